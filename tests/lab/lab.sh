@@ -1,0 +1,287 @@
+#!/bin/bash
+# A real single-node Neutron: ML2/OVS with trunks, DVR and DHCP, behind Keystone. Use it through
+# ./dev lab. Everything runs in one private net+mount+pid+uts namespace with no route out, so
+# stopping that namespace's init process removes every daemon and device.
+#
+# LAB_DIR   state: etc/, log/ and data/
+# LAB_VENV  the virtualenv that holds Neutron and Keystone
+# LAB_PATH  what "exec" puts first on the PATH
+set -euo pipefail
+
+: "${LAB_DIR:?run this through ./dev lab}"
+SELF=$(readlink -f "$0")
+VENV=$LAB_VENV ETC=$LAB_DIR/etc LOG=$LAB_DIR/log DATA=$LAB_DIR/data
+SERVICES="api rpc periodic ovs-agent dhcp-agent l3-agent"
+API=http://127.0.0.1:9696 KEYSTONE=http://127.0.0.1:5000/v3
+PASSWORD=lab-secret-4f1c  # Distinctive, so that tests can search output for it.
+
+say() { echo "lab: $*" >&2; }
+die() { say "$*"; exit 1; }
+
+wait_for() {  # SECONDS WHAT CMD...
+    local end=$((SECONDS + $1)) what=$2; shift 2
+    until "$@" >/dev/null 2>&1; do
+        ((SECONDS < end)) || die "timed out waiting for $what; see $LOG"
+        sleep 0.3
+    done
+}
+
+# Prints the pid of the lab's init. The marker guards against a recycled pid.
+init_pid() {
+    local pid
+    pid=$(cat "$LAB_DIR/init.pid" 2>/dev/null) || return 1
+    [ "$(cat "/proc/$pid/root/run/neutop-lab" 2>/dev/null)" = "$LAB_DIR" ] && echo "$pid"
+}
+
+inside() {  # BIN CMD...
+    local pid bin=$1; shift
+    pid=$(init_pid) || die "not running; start it with ./dev lab up"
+    unset "${!OS_@}" http_proxy https_proxy HTTP_PROXY HTTPS_PROXY
+    nsenter -t "$pid" --net --mount --pid --uts --wd="$PWD" \
+        env TMPDIR=/run PATH="$bin:/usr/sbin:/usr/bin:/sbin:/bin" NEUTOP_STATE_DIR="$DATA/neutop" \
+        OS_CLIENT_CONFIG_FILE="$ETC/clouds.yaml" OS_CLOUD=lab "$@"
+}
+
+write_config() {
+    cp "$VENV/etc/neutron/api-paste.ini" "$ETC/"
+    # Both applications parse sys.argv on import and would choke on gunicorn's options.
+    local wrapper='import sys\ndel sys.argv[1:]\nfrom %s.wsgi.api import application\n'
+    printf "$wrapper" neutron >"$ETC/lab_api.py"
+    printf "$wrapper" keystone >"$ETC/lab_keystone.py"
+    for s in $SERVICES; do echo "[DEFAULT]" >"$ETC/$s.conf"; done
+    cat >"$ETC/neutron.conf" <<CONF
+[DEFAULT]
+host = lab
+auth_strategy = keystone
+api_paste_config = $ETC/api-paste.ini
+state_path = $DATA/neutron
+transport_url = rabbit://guest:guest@127.0.0.1:5672/
+core_plugin = ml2
+service_plugins = router,trunk
+router_distributed = true
+rpc_workers = 1
+rpc_state_report_workers = 1
+notify_nova_on_port_status_changes = false
+notify_nova_on_port_data_changes = false
+# L3 and DHCP agents
+interface_driver = openvswitch
+ovs_use_veth = false
+agent_mode = dvr_snat
+enable_metadata_proxy = false
+enable_isolated_metadata = false
+[database]
+connection = mysql+pymysql://root@localhost/neutron?unix_socket=/run/mysqld/mysqld.sock
+[oslo_concurrency]
+lock_path = $DATA/lock
+[quotas]
+quota_network = -1
+quota_subnet = -1
+quota_port = -1
+[ml2]
+type_drivers = flat,vxlan
+tenant_network_types = vxlan
+project_network_types = vxlan
+mechanism_drivers = openvswitch,l2population
+extension_drivers = port_security
+[ml2_type_vxlan]
+vni_ranges = 1:2000
+[ovs]
+datapath_type = netdev
+ovsdb_connection = unix:/run/openvswitch/db.sock
+local_ip = 198.51.100.1
+bridge_mappings = public:br-ex
+[agent]
+root_helper = env
+tunnel_types = vxlan
+l2_population = true
+arp_responder = true
+enable_distributed_routing = true
+[securitygroup]
+firewall_driver = openvswitch
+CONF
+    keystone_config
+    cat >"$ETC/rabbitmq.conf" <<CONF
+listeners.tcp.default = 127.0.0.1:5672
+management.tcp.ip = 127.0.0.1
+management.tcp.port = 15672
+CONF
+    echo '[rabbitmq_management].' >"$ETC/enabled_plugins"
+}
+
+keystone_config() {
+    cat >"$ETC/keystone.conf" <<CONF
+[database]
+connection = mysql+pymysql://root@localhost/keystone?unix_socket=/run/mysqld/mysqld.sock
+[identity]
+password_hash_rounds = 4
+[token]
+expiration = 14400
+[fernet_tokens]
+key_repository = $DATA/fernet
+[fernet_receipts]
+key_repository = $DATA/fernet
+[credential]
+key_repository = $DATA/fernet
+CONF
+    cat >>"$ETC/neutron.conf" <<CONF
+[keystone_authtoken]
+auth_type = password
+auth_url = $KEYSTONE
+www_authenticate_uri = $KEYSTONE
+interface = public
+username = admin
+password = $PASSWORD
+project_name = admin
+user_domain_id = default
+project_domain_id = default
+CONF
+    cat >"$ETC/clouds.yaml" <<CONF
+clouds:
+  lab:
+    auth: {auth_url: "$KEYSTONE", username: admin, password: $PASSWORD, project_name: admin,
+           user_domain_id: default, project_domain_id: default}
+CONF
+}
+
+start_keystone() {
+    local manage=(keystone-manage --config-file "$ETC/keystone.conf")
+    mariadb -e 'create database keystone character set utf8'
+    mkdir -m 700 "$DATA/fernet"
+    { "${manage[@]}" db_sync &&
+        "${manage[@]}" fernet_setup --keystone-user root --keystone-group root &&
+        "${manage[@]}" bootstrap --bootstrap-password $PASSWORD --bootstrap-public-url $KEYSTONE
+    } >"$LOG/keystone.log" 2>&1 || die "Keystone setup failed; see $LOG/keystone.log"
+    spawn keystone env OS_KEYSTONE_CONFIG_DIR="$ETC" HOME="$DATA/rabbit" gunicorn \
+        --bind 127.0.0.1:5000 --threads 4 --keep-alive 600 --pythonpath "$ETC" lab_keystone:application
+    wait_for 60 Keystone curl -sf -m 5 $KEYSTONE
+    python -c "
+import openstack
+identity = openstack.connect().identity
+service = identity.create_service(name='neutron', type='network')
+identity.create_endpoint(service_id=service.id, interface='public', url='$API')"
+}
+
+spawn() {  # NAME CMD...
+    local name=$1; shift
+    setsid "$@" >>"$LOG/$name.log" 2>&1 </dev/null &
+    echo $! >"/run/$name.pid"
+}
+
+start_service() {
+    local conf=(--config-file "$ETC/neutron.conf" --config-file "$ETC/$1.conf"
+        --log-file "$LOG/$1.log")
+    case $1 in
+    # gunicorn's default keep-alive of 2 s closes connections under a client that is reusing them.
+    api) spawn api env OS_NEUTRON_CONFIG_DIR="$ETC" OS_NEUTRON_CONFIG_FILES="neutron.conf;api.conf" \
+        ASGI_WORKERS=1 HOME="$DATA" gunicorn --bind 127.0.0.1:9696 --threads 8 --timeout 600 --keep-alive 600 \
+        --pythonpath "$ETC" lab_api:application ;;
+    rpc) spawn rpc neutron-rpc-server "${conf[@]}" ;;
+    periodic) spawn periodic neutron-periodic-workers "${conf[@]}" ;;
+    ovs-agent) spawn ovs-agent neutron-openvswitch-agent "${conf[@]}" ;;
+    dhcp-agent | l3-agent) spawn "$1" "neutron-$1" "${conf[@]}" ;;
+    *) die "unknown service '$1' (one of: $SERVICES)" ;;
+    esac
+}
+
+stop_service() {
+    local pid
+    pid=$(cat "/run/$1.pid")
+    kill -- "-$pid" 2>/dev/null || return 0
+    for _ in $(seq 25); do kill -0 "$pid" 2>/dev/null || break; sleep 0.2; done
+    kill -9 -- "-$pid" 2>/dev/null || true
+}
+
+agents_alive() {  # COUNT
+    python -c "
+import openstack, sys
+sys.exit(sum(a.is_alive for a in openstack.connect(api_timeout=10).network.agents()) < $1)"
+}
+
+boot_services() {
+    ip link set lo up
+    ip addr add 198.51.100.1/32 dev lo
+    mkdir -p /run/{mysqld,openvswitch,netns,lock} "$DATA"/{neutron,lock,rabbit}
+
+    say "starting RabbitMQ, Open vSwitch and MariaDB"
+    spawn rabbit env HOME="$DATA/rabbit" RABBITMQ_NODENAME=rabbit@localhost \
+        RABBITMQ_CONFIG_FILE="$ETC/rabbitmq.conf" RABBITMQ_MNESIA_BASE="$DATA/rabbit" \
+        RABBITMQ_ENABLED_PLUGINS_FILE="$ETC/enabled_plugins" RABBITMQ_LOG_BASE="$LOG" \
+        /usr/lib/rabbitmq/bin/rabbitmq-server
+
+    ovsdb-tool create "$DATA/conf.db" /usr/share/openvswitch/vswitch.ovsschema
+    spawn ovsdb ovsdb-server "$DATA/conf.db" --pidfile --remote=punix:/run/openvswitch/db.sock \
+        --remote=db:Open_vSwitch,Open_vSwitch,manager_options
+    wait_for 20 ovsdb-server ovs-vsctl --no-wait init
+    spawn vswitchd ovs-vswitchd --pidfile
+    ovs-vsctl --timeout 30 add-br br-ex -- set Bridge br-ex datapath_type=netdev
+
+    mariadb-install-db --no-defaults --user=root --datadir="$DATA/mysql" --skip-test-db \
+        >"$LOG/mariadb.log" 2>&1
+    spawn mariadb mariadbd --no-defaults --user=root --datadir="$DATA/mysql" --skip-networking \
+        --socket=/run/mysqld/mysqld.sock --innodb-flush-log-at-trx-commit=0
+    wait_for 60 MariaDB mariadb -e 'create database neutron character set utf8'
+    say "making the databases of Neutron and Keystone"
+    start_keystone &
+    local keystone=$!
+    neutron-db-manage --config-file "$ETC/neutron.conf" upgrade heads >"$LOG/db-manage.log" 2>&1 ||
+        die "database migration failed; see $LOG/db-manage.log"
+    wait_for 90 RabbitMQ curl -sf -m 5 -u guest:guest http://127.0.0.1:15672/api/overview
+
+    wait $keystone || exit 1
+    say "starting the Neutron server"
+    for s in api rpc periodic; do start_service $s; done
+    wait_for 90 "the API" curl -sf -m 5 $API/
+    # A call sent before its queue exists is dropped, and the agent then stalls for a minute.
+    for q in q-plugin q-l3-plugin q-reports-plugin trunk; do
+        wait_for 90 "queue $q" curl -sf -m 5 -u guest:guest "http://127.0.0.1:15672/api/queues/%2F/$q"
+    done
+    say "starting the OVS, DHCP and L3 agents"
+    for s in ovs-agent dhcp-agent l3-agent; do start_service $s; done
+    wait_for 180 "the agents" agents_alive 3
+}
+
+up() {
+    init_pid >/dev/null && die "already running"
+    rm -rf "$ETC" "$LOG" "$DATA"
+    mkdir -p "$ETC" "$LOG" "$DATA"
+    write_config
+    setsid unshare --net --mount --pid --uts --fork "$SELF" _init >"$LOG/init.log" 2>&1 </dev/null &
+    wait_for 10 "the namespace" init_pid
+    inside "$VENV/bin" "$SELF" _boot || { down; exit 1; }
+    say "up in ${SECONDS}s; try: ./dev lab exec neutop"
+}
+
+down() {
+    local pid
+    if pid=$(init_pid); then
+        kill -9 "$pid"
+        wait_for 60 "the lab to exit" test ! -e "/proc/$pid/ns/pid"
+    fi
+    rm -rf "$LAB_DIR/init.pid" "$DATA"
+}
+
+case ${1:-} in
+up | down) "$1" ;;
+running) init_pid >/dev/null ;;
+exec) shift; inside "$LAB_PATH" "$@" ;;
+restart) inside "$VENV/bin" "$SELF" _restart "${2:?which service?}" ;;
+_init)
+    [ $$ = 1 ] || die "internal command"
+    read -r outer_pid _ </proc/self/stat  # /proc is still the host's here
+    mount -n -t proc proc /proc
+    mount -n -t sysfs sysfs /sys
+    mount -n -t tmpfs tmpfs /run
+    hostname lab
+    printf '127.0.0.1 localhost lab\n' >/run/hosts
+    mount -n --bind /run/hosts /etc/hosts
+    echo "$LAB_DIR" >/run/neutop-lab
+    echo "$outer_pid" >"$LAB_DIR/init.pid"
+    exec tini -- sleep infinity ;;
+_boot) [ -e /run/neutop-lab ] || die "internal command"; boot_services ;;
+_restart)
+    [ -e /run/neutop-lab ] || die "internal command"
+    [[ " $SERVICES " == *" $2 "* ]] || die "unknown service '$2' (one of: $SERVICES)"
+    PATH=$VENV/bin:$PATH
+    stop_service "$2"; start_service "$2" ;;
+*) die "unknown command '${1:-}'" ;;
+esac
