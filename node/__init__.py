@@ -1,0 +1,1 @@
+"""Knows the node. Nothing here changes it."""

@@ -1,0 +1,23 @@
+"""Each source turns one outside thing into a stream of changes."""
+
+from importlib import import_module
+
+from neutop.node.sources.config.discovery import Discovery
+from neutop.node.sources.source import Source
+
+# Imported on demand, so that `show ports` does not pay for pyroute2.
+_CLASSES = {
+    "ovsdb": "ovsdb.source.SwitchSource",
+    "netlink": "netlink.source.KernelSource",
+    "amqp": "amqp.source.WireSource",
+    "logs": "logs.source.LogSource",
+    "api": "api.source.ApiSource",
+    "config": "config.source.ConfigSource",
+}
+NAMES = tuple(_CLASSES)
+
+
+def create(name: str, discovery: Discovery) -> Source:
+    module, _, attribute = _CLASSES[name].rpartition(".")
+    source: Source = getattr(import_module(f"{__name__}.{module}"), attribute)(discovery)
+    return source

@@ -1,0 +1,33 @@
+"""Named tables. A view's module is imported when the view is first asked for."""
+
+from importlib import import_module
+from typing import Any
+
+from neutop.node.views.view import View
+
+_MODULES = {
+    "overview": "overview",
+    "findings": "overview",
+    "sources": "overview",
+    "bridges": "bridges",
+    "ports": "bridges",
+    "trunks": "trunks",
+    "subports": "trunks",
+    "namespaces": "arp",
+    "links": "arp",
+    "arp": "arp",
+    "arp-tables": "arp",
+    "rpc": "rpc",
+    "rpc-methods": "rpc",
+    "rpc-histogram": "rpc",
+    "agent-loops": "rpc",
+    "logs": "logs",
+    "jobs": "jobs",
+}
+NAMES = tuple(_MODULES)
+
+
+def named(name: str) -> View[Any]:
+    module = import_module(f"{__name__}.{_MODULES[name]}")
+    view: View[Any] = getattr(module, name.upper().replace("-", "_"))
+    return view

@@ -1,0 +1,123 @@
+"""What the Neutron API says."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+
+@dataclass(frozen=True, slots=True)
+class FixedIp:
+    subnet_id: str
+    ip: str
+
+
+@dataclass(frozen=True, slots=True)
+class AddressPair:
+    """An allowed address pair for a single address. Wider prefixes are left out."""
+
+    ip: str
+    mac: str
+
+
+@dataclass(frozen=True, slots=True)
+class NeutronPort:
+    id: str
+    network_id: str
+    mac: str
+    name: str = ""
+    status: str = "ACTIVE"
+    admin_up: bool = True
+    owner: str = ""
+    device_id: str = ""
+    host: str | None = None
+    vif_type: str | None = None
+    """None where policy hides the binding from this user."""
+    fixed_ips: tuple[FixedIp, ...] = ()
+    pairs: tuple[AddressPair, ...] = ()
+
+    @property
+    def key(self) -> str:
+        return self.id
+
+    @property
+    def bound(self) -> bool:
+        return self.vif_type not in (None, "unbound", "binding_failed")
+
+    @property
+    def addresses(self) -> set[str]:
+        return {fixed.ip for fixed in self.fixed_ips} | {pair.ip for pair in self.pairs}
+
+
+@dataclass(frozen=True, slots=True)
+class Subport:
+    port_id: str
+    vlan: int | None
+
+
+@dataclass(frozen=True)
+class Trunk:
+    id: str
+    parent_id: str
+    name: str = ""
+    status: str = "ACTIVE"
+    admin_up: bool = True
+    subports: tuple[Subport, ...] = ()
+
+    @property
+    def key(self) -> str:
+        return self.parent_id
+
+    @cached_property
+    def vlans(self) -> dict[str, int | None]:
+        return {subport.port_id: subport.vlan for subport in self.subports}
+
+
+@dataclass(frozen=True, slots=True)
+class Subnet:
+    id: str
+    cidr: str
+
+
+@dataclass(frozen=True, slots=True)
+class RouterInterface:
+    device: str
+    network_id: str
+    subnets: tuple[Subnet, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Router:
+    id: str
+    name: str = ""
+    distributed: bool | None = None
+    """None where policy hides it, and with it the ports of other projects."""
+    interfaces: tuple[RouterInterface, ...] = ()
+    """Only those that have a device on this node, and whose ports have been read."""
+
+    @property
+    def key(self) -> str:
+        return self.id
+
+
+@dataclass(frozen=True, slots=True)
+class Unlisted:
+    """The API was asked for this, and does not have it or does not show it to this user."""
+
+    resource: str
+    id: str
+
+    @property
+    def key(self) -> tuple[str, str]:
+        return self.resource, self.id
+
+
+@dataclass(frozen=True, slots=True)
+class Reading:
+    """When the API was last asked. Apart from the answer, so that a repeat changes no row."""
+
+    resource: str
+    id: str
+    time: float
+
+    @property
+    def key(self) -> tuple[str, str]:
+        return self.resource, self.id

@@ -1,0 +1,26 @@
+"""Operations that neutop has run, as their journals tell."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+JobState = Literal["running", "done", "failed", "cancelled", "interrupted", "undone", "unreadable"]
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    id: str
+    operation: str
+    title: str
+    state: JobState
+    started: float
+    done: int = 0
+    total: int = 0
+    ended: float | None = None
+    undoing: bool = False
+    """The latest run was an undo."""
+    outcome: str = ""
+    log: tuple[str, ...] = ()
+
+    @property
+    def key(self) -> str:
+        return self.id

@@ -1,0 +1,87 @@
+"""Network namespaces and what is in them."""
+
+import socket
+from dataclasses import dataclass
+
+HOST = "(host)"
+"""The name given to the namespace that neutop itself runs in."""
+
+PERMANENT = "PERMANENT"
+
+_KINDS = {
+    "qrouter": "router",
+    "qdhcp": "dhcp",
+    "snat": "snat",
+    "fip": "fip",
+    "ovnmeta": "metadata",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Namespace:
+    name: str
+    error: str | None = None
+    """Why its contents cannot be read."""
+
+    @property
+    def key(self) -> str:
+        return self.name
+
+    @property
+    def kind(self) -> str:
+        prefix, dash, _ = self.name.partition("-")
+        return "host" if self.name == HOST else _KINDS.get(prefix if dash else "", "other")
+
+
+def router_id(namespace: str) -> str | None:
+    return namespace.removeprefix("qrouter-") if namespace.startswith("qrouter-") else None
+
+
+@dataclass(frozen=True, slots=True)
+class Link:
+    namespace: str
+    name: str
+    mac: str | None = None
+    state: str = "UP"
+    mtu: int = 1500
+    addresses: tuple[str, ...] = ()
+
+    @property
+    def key(self) -> tuple[str, str]:
+        return self.namespace, self.name
+
+
+@dataclass(frozen=True, slots=True)
+class Neighbour:
+    namespace: str
+    device: str
+    ip: str
+    mac: str | None
+    state: str
+
+    @property
+    def key(self) -> tuple[str, str, str]:
+        return self.namespace, self.device, self.ip
+
+
+@dataclass(frozen=True, slots=True)
+class NeighbourTable:
+    """The kernel's one table for an address family, which all namespaces share."""
+
+    family: str
+    entries: int
+    limit: int
+    """``gc_thresh3``. PERMANENT entries do not count against it."""
+    overflows: int
+    last_overflow: float | None = None
+    """When ``overflows`` was last seen to rise."""
+
+    @property
+    def key(self) -> str:
+        return self.family
+
+
+def canonical_ip(text: str) -> str:
+    """An address as the kernel's entries are spelled. Raises OSError if it is not one."""
+    family = socket.AF_INET6 if ":" in text else socket.AF_INET
+    return socket.inet_ntop(family, socket.inet_pton(family, text))

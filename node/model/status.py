@@ -1,0 +1,71 @@
+"""What neutop knows about its own knowledge: time, source health, trends and findings."""
+
+from dataclasses import dataclass
+from typing import ClassVar, Literal
+
+HealthState = Literal["starting", "live", "stale", "absent", "denied"]
+Severity = Literal["critical", "warning", "info"]
+
+
+@dataclass(frozen=True, slots=True)
+class Clock:
+    now: float
+    key: ClassVar[None] = None
+
+
+@dataclass(frozen=True, slots=True)
+class Health:
+    source: str
+    state: HealthState
+    since: float
+    reason: str = ""
+    remedy: str = ""
+    tried: tuple[str, ...] = ()
+
+    @property
+    def key(self) -> str:
+        return self.source
+
+
+@dataclass(frozen=True, slots=True)
+class Loss:
+    """How much of its input a source could not use, such as junk lines or dropped packets."""
+
+    source: str
+    count: int
+    unit: str
+
+    @property
+    def key(self) -> str:
+        return self.source
+
+
+@dataclass(frozen=True, slots=True)
+class Sample:
+    """The overview's measures at one moment. None stands for unknown."""
+
+    time: float
+    values: tuple[tuple[str, float | None], ...]
+    KEEP: ClassVar[int] = 120
+
+    @property
+    def key(self) -> float:
+        return self.time
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    code: str
+    severity: Severity
+    subject: str
+    summary: str
+    since: float
+    evidence: tuple[str, ...] = ()
+    cure: str = ""
+    view: str = ""
+    """With ``filter``, the rows that show it."""
+    filter: str = ""
+
+    @property
+    def key(self) -> tuple[str, str]:
+        return self.code, self.view + self.filter + self.subject

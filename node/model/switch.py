@@ -1,0 +1,71 @@
+"""Open vSwitch, as OVSDB describes it."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+DEAD_VLAN = 4095
+
+
+@dataclass(frozen=True, slots=True)
+class Switch:
+    version: str | None
+    behind: bool
+    """ovs-vswitchd has not applied the database's latest configuration."""
+    ovn: bool
+    key: ClassVar[None] = None
+
+
+@dataclass(frozen=True, slots=True)
+class Bridge:
+    name: str
+    datapath_type: str
+    fail_mode: str | None = None
+
+    @property
+    def key(self) -> str:
+        return self.name
+
+
+@dataclass(frozen=True, slots=True)
+class Port:
+    """An Interface row joined with its Port row. A bond gives one for each member."""
+
+    name: str
+    bridge: str
+    type: str = "system"
+    tag: int | None = None
+    ofport: int | None = None
+    link_state: str | None = None
+    error: str | None = None
+    peer: str | None = None
+    """A patch port's other end, or a tunnel's remote address."""
+    bond: str | None = None
+    iface_id: str | None = None
+    mac: str | None = None
+    vm_id: str | None = None
+    trunk_id: str | None = None
+    subport_ids: frozenset[str] = frozenset()
+
+    @property
+    def key(self) -> str:
+        return self.name
+
+    @property
+    def is_trunk_parent(self) -> bool:
+        """The VM's own interface on a trunk's bridge, or the parent's patch port there."""
+        on_trunk = self.bridge.startswith("tbr-") and self.iface_id is not None
+        return on_trunk and not self.name.startswith("spt-")
+
+
+@dataclass(frozen=True, slots=True)
+class Traffic:
+    """Rates per second, as the switch sees them: rx is what the VM sends."""
+
+    port: str
+    rx_bytes: float
+    tx_bytes: float
+    drops: float
+
+    @property
+    def key(self) -> str:
+        return self.port

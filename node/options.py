@@ -1,0 +1,16 @@
+"""Where the user told neutop to look. Whatever is left out is discovered."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, slots=True)
+class Options:
+    ovsdb: str | None = None
+    private_key: str | None = None
+    certificate: str | None = None
+    ca_cert: str | None = None
+    os_cloud: str | None = None
+    no_api: bool = False
+    config_files: tuple[str, ...] = ()
+    config_dirs: tuple[str, ...] = ()
+    logs: tuple[str, ...] = ()

@@ -1,0 +1,16 @@
+"""Keeps passwords and tokens out of text that came from outside."""
+
+import re
+
+_NAME = r"(?:passw(?:or)?d|secret|token|adminpass|credential|private_key)"
+_SECRETS = re.compile(
+    r"(://[^\s:/@]*:)\S+(?=@)"
+    rf"|({_NAME}[\w-]{{0,20}}\\*[\"']?\s?[=:]\s{{0,2}}[ub]?\\*([\"']))(?:\\.|(?!\3).)*"
+    rf"|({_NAME}[\w-]{{0,20}}\\*[\"']?\s*[=:]\s*|--[\w-]{{0,20}}password )[^\s\"']\S*"
+    r"|gAAAAA[\w=-]{20,}",  # A Fernet token.
+    re.IGNORECASE,
+)
+
+
+def mask(text: str) -> str:
+    return _SECRETS.sub(lambda found: f"{found[1] or found[2] or found[4] or ''}***", text)

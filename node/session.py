@@ -1,0 +1,138 @@
+"""Runs sources and feeds their changes to one engine, on the thread of whoever reads it."""
+
+import contextlib
+import queue
+import time
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
+from types import TracebackType
+from typing import Any
+
+from neutop.node.engine import Engine
+from neutop.node.model import Change, Delete
+from neutop.node.model.status import Clock
+from neutop.node.sources.source import Source
+
+_MOST_HELD = 200_000
+
+
+class Session:
+    def __init__(
+        self,
+        sources: Iterable[Source],
+        *,
+        once: bool = False,
+        diagnose: bool = False,
+        clock: Callable[[], float] = time.time,
+    ) -> None:
+        """``diagnose`` also keeps findings and trends, which need every source."""
+        self.engine = Engine()
+        self.node = self.engine.node
+        self.sources = list(sources)
+        self.paused = False
+        self.on_arrival: Callable[[], None] = lambda: None
+        """Called on a source's thread when there is something to ``pump``."""
+        self._clock = clock
+        # Bounded, so that a source that outruns the reader waits instead of filling memory.
+        self._arrivals: queue.Queue[Sequence[Change]] = queue.Queue(64)
+        self._held: dict[tuple[type, Hashable], Change] = {}
+        self._diagnosed = self._sampled = 0.0
+        self._watch = None
+        if diagnose:
+            from neutop.node.findings import Watch
+
+            self._watch = Watch()
+        for source in self.sources:
+            source.once = once
+
+    def __enter__(self) -> "Session":
+        for source in self.sources:
+            source.start(self._arrive)
+        return self
+
+    def __exit__(self, kind: object, error: object, traceback: TracebackType | None) -> None:
+        self.on_arrival = lambda: None
+        for source in self.sources:
+            source.stop()
+        self._take(0)  # Frees a source that is waiting for room in the queue.
+        deadline = time.monotonic() + 0.2
+        for source in self.sources:
+            source.join(max(deadline - time.monotonic(), 0) if not source.once else 0)
+
+    def _arrive(self, changes: Sequence[Change]) -> None:
+        self._arrivals.put(changes)
+        self.on_arrival()
+
+    def _take(self, wait: float) -> list[Change]:
+        changes: list[Change] = []
+        with contextlib.suppress(queue.Empty):
+            changes += self._arrivals.get(wait > 0, wait or None)
+            for _ in range(self._arrivals.qsize()):
+                changes += self._arrivals.get_nowait()
+        return changes
+
+    def pump(self, wait: float = 0) -> Mapping[type, list[Any]]:
+        """Applies what has arrived, waiting up to ``wait`` seconds for the first of it."""
+        changes = self._take(wait)
+        if self.paused:
+            for change in changes:
+                kind = change.kind if isinstance(change, Delete) else type(change)
+                self._held[kind, change.key] = change
+            self.paused = len(self._held) < _MOST_HELD
+            return {}
+        held, self._held = self._held, {}
+        touched = self.engine.apply([*held.values(), *changes, Clock(self._clock())])
+        for source in self.sources:
+            source.observe(self.node, touched)
+        if abs(self.node.now - self._diagnosed) >= 0.9:
+            self._diagnose()
+        return touched
+
+    def _diagnose(self) -> None:
+        if self._watch is None:
+            return
+        from neutop.node.views.overview import sample
+
+        self._diagnosed = self.node.now
+        self.engine.apply(self._watch.changes(self.engine))
+        if abs(self.node.now - self._sampled) >= 5:
+            self._sampled = self.node.now
+            self.engine.apply([sample(self.node)])
+
+    def settle(
+        self, timeout: float, done: Callable[[Source], bool] = lambda source: source.settled
+    ) -> list[str]:
+        """Pumps until each source has had its say. Returns those that ran out of time."""
+        deadline = time.monotonic() + timeout
+        while True:
+            # A source sets its flag after emitting, and a pump can give it new work.
+            before = all(map(done, self.sources))
+            self.pump(0 if before else 0.005)
+            waiting = [source.name for source in self.sources if not done(source)]
+            if (before and not waiting) or time.monotonic() > deadline:
+                self._diagnose()
+                return waiting
+
+    def linger(self, seconds: float) -> None:
+        deadline = time.monotonic() + seconds
+        while (left := deadline - time.monotonic()) > 0:
+            self.pump(min(left, 0.25))
+
+    @property
+    def undecided(self) -> int:
+        """How many symptoms are too young to be findings."""
+        return len(self._watch.undecided) if self._watch else 0
+
+    def decide(self) -> None:
+        """Waits until each symptom seen so far has either passed or become a finding."""
+        watch = self._watch
+        symptoms = set(watch.undecided) if watch else set()
+        while watch and (symptoms := symptoms & watch.undecided):
+            self.pump(0.25)
+
+    def show(self, ports: Collection[str]) -> None:
+        for source in self.sources:
+            source.show(ports)
+
+    def refresh(self) -> None:
+        for source in self.sources:
+            source.refresh()

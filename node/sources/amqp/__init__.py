@@ -1,0 +1,1 @@
+"""A passive capture of this node's own plaintext AMQP connections."""

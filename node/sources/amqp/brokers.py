@@ -1,0 +1,89 @@
+"""Where this node's brokers are, and which service holds each connection to them."""
+
+import contextlib
+import os
+import socket
+import sys
+from collections.abc import Collection, Iterable, Iterator
+from typing import NamedTuple
+
+from pyroute2 import IPRoute, NetlinkError
+
+from neutop.node.sources.config.oslo import Config
+from neutop.node.sources.config.processes import Service, caller_name
+
+DEFAULT_PORT, TLS_PORT = 5672, 5671
+Address = tuple[str, int]
+
+
+def configured(config: Config) -> list[Address]:
+    """The hosts and ports in ``transport_url``, without its users and passwords."""
+    url = config.get("DEFAULT", "transport_url") or ""
+    found = []
+    for part in url.partition("://")[2].partition("/")[0].split(","):
+        place = part.rpartition("@")[2]
+        host, colon, port = place.rpartition(":")
+        if not (colon and port.isdecimal()):
+            host, port = place, str(DEFAULT_PORT)
+        if host and "@" not in url.partition("://")[2].partition("/")[2]:
+            found.append((host.strip("[]"), int(port)))
+    return found
+
+
+def uses_tls(config: Config) -> bool:
+    on = (config.get("oslo_messaging_rabbit", "ssl") or "").lower() in ("true", "1", "on", "yes")
+    query = (config.get("DEFAULT", "transport_url") or "").lower().rpartition("?")[2].split("&")
+    on |= "ssl=1" in query or "ssl=true" in query
+    return on or any(port == TLS_PORT for _, port in configured(config))
+
+
+def resolve(brokers: Iterable[Address]) -> set[Address]:
+    found = set()
+    for host, port in brokers:
+        with contextlib.suppress(OSError, UnicodeError, OverflowError):
+            answers = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)
+            found |= {(str(answer[4][0]), port) for answer in answers}
+    return found
+
+
+class Established(NamedTuple):
+    local_port: int
+    broker: Address
+    inode: str
+
+
+def connections(ports: Collection[int]) -> Iterator[Established]:
+    suffixes = tuple(f":{port:04X}" for port in ports)
+    for family, name in (socket.AF_INET, "tcp"), (socket.AF_INET6, "tcp6"):
+        with contextlib.suppress(FileNotFoundError), open(f"/proc/self/net/{name}") as table:
+            for fields in map(str.split, table):
+                if fields[2].endswith(suffixes) and fields[3] == "01":
+                    host, _, port = fields[2].partition(":")
+                    words = [int(host[i : i + 8], 16) for i in range(0, len(host), 8)]
+                    packed = b"".join(word.to_bytes(4, sys.byteorder) for word in words)
+                    ip = socket.inet_ntop(family, packed).removeprefix("::ffff:")
+                    yield Established(int(fields[1][-4:], 16), (ip, int(port, 16)), fields[9])
+
+
+def devices_towards(ips: Iterable[str]) -> set[str]:
+    devices = set()
+    with IPRoute() as route:
+        for ip in ips:
+            with contextlib.suppress(NetlinkError, OSError):
+                for answer in route.route("get", dst=ip):
+                    devices.add(socket.if_indextoname(answer.get_attr("RTA_OIF")))
+    return devices
+
+
+def owners(services: Iterable[Service], ports: Collection[int]) -> dict[int, tuple[str, int]]:
+    """The caller and the process behind each local port."""
+    by_socket = {f"socket:[{each.inode}]": each.local_port for each in connections(ports)}
+    found = {}
+    for service in services:
+        for pid in service.pids:
+            with contextlib.suppress(OSError):
+                for descriptor in os.listdir(f"/proc/{pid}/fd"):
+                    with contextlib.suppress(OSError, KeyError):
+                        port = by_socket[os.readlink(f"/proc/{pid}/fd/{descriptor}")]
+                        found[port] = caller_name(service.name), pid
+    return found

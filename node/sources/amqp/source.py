@@ -1,0 +1,152 @@
+"""RPC calls as they cross the wire."""
+
+import os
+import socket
+import time
+from contextlib import ExitStack
+
+from neutop.node.errors import Unavailable
+from neutop.node.model import Change
+from neutop.node.model.status import Loss
+from neutop.node.sources.amqp import brokers
+from neutop.node.sources.amqp.calls import Pairing
+from neutop.node.sources.amqp.capture import Capture, Segment
+from neutop.node.sources.amqp.stream import Stream
+from neutop.node.sources.config.discovery import Discovery
+from neutop.node.sources.source import Source
+
+USE_THE_LOGS = (
+    "To see calls in the logs instead, add oslo_messaging=DEBUG to the agents'"
+    " default_log_levels. With log_config_append, SIGHUP applies that without a restart."
+)
+_LOOK_AGAIN = 30.0
+
+
+class WireSource(Source):
+    name = "amqp"
+    longest_backoff = 5
+
+    def __init__(self, discovery: Discovery) -> None:
+        super().__init__(discovery)
+        self._pairing = Pairing()
+        self._streams: dict[tuple[brokers.Address, int, bool], tuple[Stream, float]] = {}
+        self._brokers: set[brokers.Address] = set()
+        self._owners: dict[int, tuple[str, int] | None] = {}
+        self._owners_read = 0.0
+        self._pids: dict[str, int] = {}
+        self._dropped = 0
+
+    def read(self) -> None:
+        try:
+            socket.socket(socket.AF_PACKET, socket.SOCK_DGRAM, 0).close()
+        except PermissionError:
+            reason = "capturing packets needs CAP_NET_RAW"
+            raise Unavailable(
+                reason, f"Run neutop with sudo. {USE_THE_LOGS}", denied=True
+            ) from None
+        devices = self._locate()
+        ports = {port for _, port in self._brokers}
+        try:
+            with ExitStack() as stack:
+                captures = []
+                for device in sorted(devices):
+                    captures.append(Capture(device, ports))
+                    stack.callback(captures[-1].socket.close)
+                places = ", ".join(f"{host}:{port}" for host, port in sorted(self._brokers))
+                self.live(f"calls to {places}, on {', '.join(sorted(devices))}")
+                self.settled = True
+                while self._locate() == devices and ports == {port for _, port in self._brokers}:
+                    self._follow(captures, time.monotonic() + _LOOK_AGAIN)
+        finally:
+            self._streams.clear()
+            self.emit(self._pairing.doubt("the capture was interrupted"))
+
+    def _locate(self) -> set[str]:
+        """Finds the brokers, and returns the devices that lead to them."""
+        config = self.discovery.config_or_empty()
+        if brokers.uses_tls(config):
+            raise Unavailable("AMQP runs over TLS, which cannot be read", USE_THE_LOGS)
+        named = brokers.configured(config)
+        ports = {port for _, port in named} or {brokers.DEFAULT_PORT}
+        self._brokers |= brokers.resolve(named) | {c.broker for c in brokers.connections(ports)}
+        devices = brokers.devices_towards({host for host, _ in self._brokers})
+        if not devices:
+            raise Unavailable(
+                "no broker is configured or connected" if not named else "no route to the broker",
+                "Run neutop where Neutron's agents run, or give --config-file.",
+                tried=["transport_url", *(f"connections to port {port}" for port in ports)],
+            )
+        return devices
+
+    def _follow(self, captures: list[Capture], until: float) -> None:
+        while time.monotonic() < until:
+            if self.wait(1, [capture.socket.fileno() for capture in captures]):
+                self.wait(0.02)  # The kernel stamps each packet, so batching costs no accuracy.
+            changes: list[Change] = []
+            for capture in captures:
+                for segment in capture.segments():
+                    changes += self._segment(segment)
+            if dropped := sum(capture.dropped() for capture in captures):
+                self._dropped += dropped
+                changes += self._pairing.doubt("packets were dropped; its reply may be among them")
+                changes.append(Loss(self.name, self._dropped, "dropped packet"))
+            self.emit(changes + self._review())
+        self._pairing.expire(time.time())
+        recent = time.time() - 600  # Connections that ended unseen.
+        self._streams = {key: each for key, each in self._streams.items() if each[1] > recent}
+
+    def _segment(self, segment: Segment) -> list[Change]:
+        if segment.broker not in self._brokers:
+            return []
+        key = segment.broker, segment.local_port, segment.outgoing
+        if segment.opens:
+            self._streams.pop(key, None)
+            self._owners.pop(segment.local_port, None)
+        changes: list[Change] = []
+        if segment.data:
+            stream = self._streams[key][0] if key in self._streams else Stream()
+            self._streams[key] = stream, segment.time
+            bodies = stream.segment(segment.sequence, segment.data, segment.time)
+            changes = self._bodies(key, bodies)
+        if segment.closes:
+            self._streams.pop(key, None)
+        return changes
+
+    def _bodies(self, key: tuple[brokers.Address, int, bool], bodies: list[bytes]) -> list[Change]:
+        _, local_port, outgoing = key
+        stream, when = self._streams[key]
+        changes: list[Change] = []
+        for body in bodies:
+            if not outgoing:
+                changes += self._pairing.delivered(body, when)
+            elif b"_reply_q" in body:
+                caller, pid = self._owner(local_port) or (None, None)
+                for call in self._pairing.published(body, when, caller):
+                    changes.append(call)
+                    if pid:
+                        self._pids[call.message_id] = pid
+        if stream.lost and not outgoing:
+            changes += self._pairing.doubt("part of the broker's stream was missed")
+        stream.lost = False
+        return changes
+
+    def _owner(self, port: int) -> tuple[str, int] | None:
+        if port not in self._owners and time.monotonic() - self._owners_read > 0.5:
+            services = self.discovery.services(fresh=True)
+            self._owners = {**brokers.owners(services, {each for _, each in self._brokers})}
+            self._owners.update((key[1], self._owners.get(key[1])) for key in self._streams)
+            self._owners_read = time.monotonic()
+        return self._owners.get(port)
+
+    def _review(self) -> list[Change]:
+        """Gives up on gaps that nothing filled, and on calls whose caller is no more."""
+        changes: list[Change] = []
+        for key, (stream, _) in self._streams.items():
+            changes += self._bodies(key, stream.advance(time.time()))
+        self._pids = {key: pid for key, pid in self._pids.items() if key in self._pairing.open}
+        dead = {pid for pid in set(self._pids.values()) if not os.path.exists(f"/proc/{pid}")}
+        if dead:
+            changes += self._pairing.doubt(
+                "the caller has exited", lambda call: self._pids.get(call.message_id) in dead
+            )
+        return changes

@@ -1,0 +1,141 @@
+"""An authenticated session with Neutron, with errors that say what to do."""
+
+import logging
+import os
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any
+from urllib.parse import parse_qs, urlsplit
+
+from neutop.node.errors import Unavailable
+from neutop.node.options import Options
+from neutop.node.secrets import mask
+
+Json = dict[str, Any]
+
+_DIRECTORIES = (".", "~/.config/openstack", "/etc/openstack")
+_GIVE_CREDENTIALS = (
+    "Give an admin's credentials: source an openrc and use sudo -E,"
+    " or put a clouds.yaml in /etc/openstack and give --os-cloud."
+)
+_VALUES_PER_URL = 60  # gunicorn refuses a request line over 4,094 bytes.
+_PAGE = 1000
+
+
+class Refused(Unavailable):
+    """Neutron answered with an error."""
+
+    def __init__(self, status: int, kind: str, message: str) -> None:
+        denied = status in (401, 403)
+        remedy = _GIVE_CREDENTIALS if denied else "Read the Neutron server's log."
+        super().__init__(f"the API answered {status}: {mask(message)[:300]}", remedy, denied=denied)
+        self.status, self.kind = status, kind
+
+
+def _require_credentials(options: Options) -> None:
+    """Importing openstacksdk takes half a second, so first see whether it could find anything."""
+    if options.no_api:
+        raise Unavailable("turned off by --no-api", "Leave that option out.")
+    directories = (*_DIRECTORIES, os.environ.get("XDG_CONFIG_HOME", "/nonexistent") + "/openstack")
+    files = [f"{d}/clouds.{ending}" for d in directories for ending in ("yaml", "yml", "json")]
+    if not (
+        options.os_cloud
+        or any(name.startswith("OS_") for name in os.environ)
+        or any(os.path.exists(os.path.expanduser(path)) for path in files)
+    ):
+        tried = ["OS_* variables", *(f"{directory}/clouds.yaml" for directory in _DIRECTORIES)]
+        raise Unavailable("no OpenStack credentials", _GIVE_CREDENTIALS, tried=tried)
+
+
+class Neutron:
+    def __init__(self, options: Options, timeout: float = 30) -> None:
+        _require_credentials(options)
+        self.timeout = timeout
+        self.cloud = ""
+        self._network = _translating(lambda: self._connect(options))
+        self.endpoint = mask(_translating(self._network.get_endpoint))
+
+    def _connect(self, options: Options) -> Any:
+        import openstack
+        import openstack.config
+
+        # Both would write over the console, and the SDK's debug log holds headers.
+        warnings.simplefilter("ignore")
+        for name in "openstack", "keystoneauth", "urllib3":
+            logging.getLogger(name).addHandler(logging.NullHandler())
+        loader = openstack.config.OpenStackConfig(app_name="neutop")
+        names = [name for name in loader.get_cloud_names() if name != "defaults"]
+        cloud = options.os_cloud or os.environ.get("OS_CLOUD")
+        if not cloud and "envvars" not in names and len(names) != 1:
+            if not names:
+                raise Unavailable("no OpenStack credentials", _GIVE_CREDENTIALS)
+            remedy = f"Choose one with --os-cloud: {', '.join(names)}."
+            raise Unavailable("clouds.yaml has several clouds", remedy)
+        region = loader.get_one(cloud, api_timeout=self.timeout)
+        self.cloud = region.name or ""
+        return openstack.connection.Connection(config=region).network
+
+    def request(self, method: str, path: str, **arguments: Any) -> Json:
+        """Never retries: only the caller knows whether that is safe. Raises Unavailable."""
+        response = _translating(
+            lambda: self._network.request(
+                path, method, raise_exc=False, connect_retries=0, timeout=self.timeout, **arguments
+            )
+        )
+        try:
+            body = response.json() if response.content else {}
+        except ValueError:
+            body = None
+        if response.status_code >= 400:
+            error = body.get("NeutronError") if isinstance(body, dict) else None
+            error = error if isinstance(error, dict) else {}
+            message = str(error.get("message") or response.reason)
+            raise Refused(response.status_code, str(error.get("type", "")), message)
+        if not isinstance(body, dict):
+            reason = f"{self.endpoint} answered, but not in JSON"
+            raise Unavailable(reason, "Check the endpoint, and any proxy in front of it.")
+        return body
+
+    def list(self, resource: str, fields: Sequence[str], **filters: object) -> Iterator[Json]:
+        """As plain dictionaries: the SDK's objects cost a millisecond each to build."""
+        query: dict[str, object] = {"limit": _PAGE, **filters, "fields": list(fields)}
+        while True:
+            body = self.request("GET", f"/{resource}", params=query)
+            if not isinstance(body.get(resource), list):
+                raise Unavailable(f"{self.endpoint} does not answer as Neutron does")
+            yield from body[resource]
+            # Only the marker is taken from the link. Behind a proxy its host is often wrong.
+            links = [k["href"] for k in body.get(f"{resource}_links", ()) if k["rel"] == "next"]
+            markers = parse_qs(urlsplit(links[0]).query).get("marker") if links else None
+            if not markers or markers[0] == query.get("marker"):
+                return
+            query["marker"] = markers[0]
+
+    def list_by(
+        self, resource: str, fields: Sequence[str], key: str, values: Iterable[str]
+    ) -> Iterator[Json]:
+        """Those whose ``key`` is any of ``values``. No values means none, not all."""
+        ordered = sorted(set(values))
+        for start in range(0, len(ordered), _VALUES_PER_URL):
+            chunk: Mapping[str, object] = {key: ordered[start : start + _VALUES_PER_URL]}
+            yield from self.list(resource, fields, **chunk)
+
+
+def _translating(call: Callable[[], Any]) -> Any:
+    try:
+        return call()
+    except Unavailable:
+        raise
+    except Exception as error:  # The SDK, keystoneauth, requests and YAML share no base class.
+        name = type(error).__name__
+        if name in ("Unauthorized", "Forbidden"):
+            reason = "Keystone refused the credentials"
+            raise Unavailable(reason, _GIVE_CREDENTIALS, denied=True) from None
+        if type(error).__module__.startswith("yaml"):  # Its message quotes the line.
+            line = getattr(getattr(error, "problem_mark", None), "line", -1) + 1
+            raise Unavailable(f"clouds.yaml is not YAML at line {line}", "Mend it.") from None
+        text = mask(str(error)).partition(": HTTP")[0][:300]
+        if any(word in name for word in ("Connect", "Discovery", "Timeout", "SSL")):
+            remedy = "Check that this node can reach Keystone and Neutron."
+            raise Unavailable(f"cannot reach the API: {text}", remedy) from None
+        raise Unavailable(f"cannot use the API: {text or name}", _GIVE_CREDENTIALS) from None

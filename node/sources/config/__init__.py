@@ -1,0 +1,1 @@
+"""Neutron's configuration, and finding things on a node."""

@@ -1,0 +1,131 @@
+"""Finds the node's config files, OVSDB and logs, wherever its deployment tool keeps them."""
+
+import os
+import threading
+import time
+from glob import glob
+
+from neutop.node.errors import BadInput
+from neutop.node.options import Options
+from neutop.node.sources.config.oslo import Config, directory_files
+from neutop.node.sources.config.processes import ProcessScanner, Service
+
+_SNAP = "/var/snap/openstack-hypervisor/common"
+CONFIG_DIRECTORIES = (
+    "/etc/neutron",
+    "/etc/kolla/neutron-*-agent",
+    "/var/lib/config-data/puppet-generated/neutron/etc/neutron",
+    "/var/lib/openstack/neutron-*-agent",
+    f"{_SNAP}/etc/neutron",
+)
+_CONFIG_NAMES = (
+    "neutron.conf",
+    "[0-9]*.conf",
+    "plugins/ml2/ml2_conf.ini",
+    "plugins/ml2/openvswitch_agent.ini",
+    "ml2_conf.ini",
+    "*_agent.ini",
+)
+LOG_PATTERNS = (
+    "/var/log/neutron/*agent.log",
+    "/var/log/kolla/neutron/*agent.log",
+    "/var/log/containers/neutron/*agent.log",
+    "/var/log/pods/*neutron*agent*/*agent*/*.log",
+)
+_FRESH_SECONDS = 5
+
+
+class Discovery:
+    """Shared by the sources' threads. Answers are kept for a few seconds."""
+
+    def __init__(self, options: Options) -> None:
+        self.options = options
+        self._lock = threading.Lock()
+        self._scanner = ProcessScanner()
+        self._services: list[Service] = []
+        self._scanned: float | None = None
+        self._configs: dict[tuple[str, ...], tuple[list[int], Config]] = {}
+
+    def check(self) -> None:
+        """Raises BadInput for any file that the user named and that cannot be read."""
+        options = self.options
+        faults = [f"{d}: no such directory" for d in options.config_dirs if not os.path.isdir(d)]
+        logs = [log for log in options.logs if log.partition(":")[0] != "journal"]
+        keys = filter(None, (options.private_key, options.certificate, options.ca_cert))
+        for path in (*options.config_files, *logs, *keys):
+            if not os.path.exists(path):
+                faults.append(f"{path}: no such file; check the name")
+            elif not os.access(path, os.R_OK):
+                faults.append(f"{path}: permission denied; run neutop with sudo")
+            elif not (os.path.isfile(path) or os.path.isdir(path) or path == os.devnull):
+                faults.append(f"{path} is a pipe or a device; save it to a file, and name that")
+        if faults:
+            raise BadInput(*faults)
+        try:
+            self._load(self._named_files())
+        except OSError as error:
+            raise BadInput(f"{error.filename}: {error.strerror}") from None
+
+    def services(self, *, fresh: bool = False) -> list[Service]:
+        with self._lock:
+            now = time.monotonic()
+            if fresh or self._scanned is None or now - self._scanned > _FRESH_SECONDS:
+                self._services, self._scanned = self._scanner.services(), now
+            return self._services
+
+    def config(self, service: Service | None = None) -> Config:
+        """One service's config, or the node's. Raises OSError or BadInput if it is unreadable."""
+        if named := self._named_files():
+            return self._load(named)
+        if service and service.config_files:
+            return self._load(service.config_files)
+        running = [each for each in self.services() if each.config_files]
+        agents = [each for each in running if each.is_agent]
+        # The L2 agent goes last and so wins: its calls are the ones that a boot waits for.
+        chosen = sorted(agents or running, key=lambda each: "openvswitch" in each.name)
+        paths = [path for each in chosen for path in each.config_files]
+        unique = tuple(dict.fromkeys(path for path in paths if os.path.exists(path)))
+        return self._load(unique or _usual_files())
+
+    def config_or_empty(self, service: Service | None = None) -> Config:
+        """For a source that has defaults. The config source reports the failure."""
+        try:
+            return self.config(service)
+        except (OSError, BadInput):
+            return Config()
+
+    def ovsdb_remotes(self) -> list[str]:
+        if self.options.ovsdb:
+            return [self.options.ovsdb]
+        if rundir := os.environ.get("OVS_RUNDIR"):
+            return [f"unix:{rundir}/db.sock"]
+        sockets = ["/run/openvswitch/db.sock", f"{_SNAP}/run/openvswitch/db.sock"]
+        present = [path for path in sockets if os.path.exists(path)] or sockets[:1]
+        return [*(f"unix:{path}" for path in present), "tcp:127.0.0.1:6640"]
+
+    def _named_files(self) -> tuple[str, ...]:
+        from_directories = [p for d in self.options.config_dirs for p in directory_files(d)]
+        return (*self.options.config_files, *from_directories)
+
+    def _load(self, paths: tuple[str, ...]) -> Config:
+        stamps = [os.stat(path).st_mtime_ns for path in paths]
+        with self._lock:
+            cached = self._configs.get(paths)
+            if cached is None or cached[0] != stamps:
+                if len(self._configs) > 32:  # Paths into containers change at each restart.
+                    self._configs.clear()
+                cached = self._configs[paths] = stamps, Config(paths)
+            return cached[1]
+
+
+def _usual_files() -> tuple[str, ...]:
+    for pattern in CONFIG_DIRECTORIES:
+        paths = []
+        for directory in sorted(glob(pattern)):
+            os.listdir(directory)  # glob would hide that it is forbidden.
+            paths += [
+                path for name in _CONFIG_NAMES for path in sorted(glob(f"{directory}/{name}"))
+            ]
+        if paths:
+            return tuple(paths)
+    return ()

@@ -1,0 +1,93 @@
+"""Finds Neutron's running services. Their command lines say where their files really are."""
+
+import contextlib
+import os
+import re
+from dataclasses import dataclass
+from itertools import pairwise
+
+from neutop.node.sources.config.oslo import directory_files
+
+_SERVICE = re.compile(r"(?:^|/)(neutron-[a-z0-9-]*(?:agent|server|workers)|nova-compute):?$")
+
+
+@dataclass(frozen=True, slots=True)
+class Service:
+    name: str
+    pids: tuple[int, ...]
+    config_files: tuple[str, ...]
+    log_file: str | None
+    log_dir: str | None
+    root: str
+    """The prefix that leads into its container's files, if it has one."""
+    unit: str | None
+
+    @property
+    def is_agent(self) -> bool:
+        return self.name.endswith("-agent")
+
+
+def caller_name(program: str) -> str:
+    """``neutron-l3-agent`` and ``l3-agent.log`` are both the caller ``l3-agent``."""
+    name = re.sub(r"\.log.*|\.txt.*|\.gz$", "", os.path.basename(program))
+    return name.removeprefix("neutron-")
+
+
+class ProcessScanner:
+    def __init__(self) -> None:
+        self._sightings: dict[str, int] = {}
+
+    def services(self) -> list[Service]:
+        """Those in this network namespace. Any others belong to some other node."""
+        found: dict[str, list[tuple[int, list[str]]]] = {}
+        sightings = {}
+        for pid in filter(str.isdigit, os.listdir("/proc")):
+            # A young process may yet exec an agent. One that is twice seen not to be is left alone.
+            sightings[pid] = self._sightings.get(pid, 0) + 1
+            if sightings[pid] <= 2 and (match := _identify(pid)):
+                sightings[pid] = 0
+                found.setdefault(match[0], []).append((int(pid), match[1]))
+        self._sightings = sightings
+        return [_service(name, sorted(each)) for name, each in sorted(found.items())]
+
+
+def _identify(pid: str) -> tuple[str, list[str]] | None:
+    try:
+        with open(f"/proc/{pid}/cmdline", errors="replace") as file:
+            line = file.read(16384)
+    except OSError:
+        return None
+    if "neutron-" not in line and "nova-compute" not in line:
+        return None
+    # Neutron retitles its processes: "neutron-l3-agent: master process [/usr/bin/... --config...]".
+    words = [word.strip("()[]") for word in re.split(r"[\0 =]+", line)]
+    program = words[1] if "python" in os.path.basename(words[0]) and words[1:] else words[0]
+    match = _SERVICE.search(program)
+    return (match[1], words) if match and _shares(pid, "net") else None
+
+
+def _shares(pid: int | str, kind: str) -> bool:
+    try:
+        return os.readlink(f"/proc/{pid}/ns/{kind}") == os.readlink(f"/proc/self/ns/{kind}")
+    except OSError as error:  # Without root there is no telling, and it is the usual case.
+        return isinstance(error, PermissionError)
+
+
+def _service(name: str, processes: list[tuple[int, list[str]]]) -> Service:
+    pid, words = next((each for each in processes if "--config-file" in each[1]), processes[0])
+    root = "" if _shares(pid, "mnt") else f"/proc/{pid}/root"
+    files: list[str] = []
+    paths: dict[str, str] = {}
+    for flag, value in pairwise(words):
+        path = paths[flag] = root + value if value.startswith("/") else f"/proc/{pid}/cwd/{value}"
+        if flag in ("--config-file", "--config-dir"):
+            files += [path] if flag == "--config-file" else directory_files(path)
+    unit = None
+    with contextlib.suppress(OSError), open(f"/proc/{pid}/cgroup") as file:
+        match = re.search(
+            r"/([^/\n]*(?:neutron|nova|devstack)[^/\n]*\.service)$", file.read(), re.M
+        )
+        unit = match[1] if match else None
+    pids = tuple(each for each, _ in processes)
+    log_file, log_dir = paths.get("--log-file"), paths.get("--log-dir")
+    return Service(name, pids, tuple(files), log_file, log_dir, root, unit)

@@ -1,0 +1,1 @@
+"""The agents' logs: files, rotated or gzipped, and journald."""

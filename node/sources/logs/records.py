@@ -1,0 +1,98 @@
+"""Takes a log line out of its envelope: oslo's formats, JSON, DevStack's, and a container's."""
+
+import calendar
+import json
+import re
+import time
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+
+class Record(NamedTuple):
+    time: float
+    pid: int
+    level: str
+    logger: str
+    message: str
+    continued: bool = False
+    """A line of a traceback."""
+
+
+_LEVEL = r"(TRACE|DEBUG|INFO|AUDIT|WARNING|ERROR|CRITICAL)"
+_BODY = rf"{_LEVEL} (\S+) ?(\[[^\]]*\] )?(.*)"
+_OSLO = re.compile(rf"(\d{{4}}-\d\d-\d\d \d\d:\d\d):(\d\d)(?:[.,](\d+)[.\d]*)? (\d+) {_BODY}", re.S)
+_BARE = re.compile(_BODY, re.S)
+_SYSLOG = re.compile(
+    r"([A-Z][a-z]{2} [ \d]\d \d\d:\d\d):(\d\d(?:\.\d+)?) \S+ \S+?(?:\[(\d+)\])?: (.*)"
+)
+_ISO = re.compile(
+    r"(\d{4}-\d\d-\d\d)T(\d\d:\d\d):(\d\d(?:\.\d+)?)(Z|[+-]\d\d:?\d\d) "
+    r"(?:std(?:out|err) [FP] |\S+ \S+?(?:\[(\d+)\])?: )(.*)"
+)
+_COLOUR = re.compile(r"(?:\x1b|#033)\[[\d;]*m")
+_MONTHS = "JanFebMarAprMayJunJulAugSepOctNovDec"
+
+
+@lru_cache(maxsize=256)
+def _local(minute: str) -> float:
+    """oslo's stamps are local time, with no zone."""
+    return time.mktime((*_fields(minute), 0, 0, 0, -1))
+
+
+def _fields(minute: str) -> tuple[int, int, int, int, int]:
+    year, month, day, hour, minutes = map(int, re.split("[- :]", minute))
+    if not (year >= 1971 and 1 <= month <= 12 and 1 <= day <= 31 and hour < 24 and minutes < 60):
+        raise ValueError(minute)
+    return year, month, day, hour, minutes
+
+
+def _syslog_minute(stamp: str) -> float:
+    """It has no year, so take the latest that is not in the future."""
+    month, year = _MONTHS.index(stamp[:3]) // 3 + 1, time.localtime().tm_year
+    moments = (_local(f"{y}-{month}-{stamp[4:].lstrip()}") for y in (year, year - 1))
+    return next(moment for moment in moments if moment < time.time() + 86400)
+
+
+def parse(line: str, stamp: float | None = None, pid: int = 0) -> Record | None:
+    """``stamp`` and ``pid`` come from an outer envelope, for a line that has none of its own."""
+    if "[" in line and ("\x1b" in line or "#033" in line):
+        line = _COLOUR.sub("", line)
+    try:
+        if found := _OSLO.match(line):
+            when = _local(found[1]) + float(f"{found[2]}.{found[3] or 0}")
+            return _record(when, int(found[4]), *found.groups()[4:])
+        if line.startswith("{"):
+            return _from_json(json.loads(line))
+        if stamp is not None:
+            found = _BARE.match(line)
+            return _record(stamp, pid, *found.groups()) if found else None
+        if found := _ISO.match(line):
+            zone = found[4].replace(":", "").replace("Z", "+0000")
+            offset = int(zone[:3]) * 3600 + int(zone[0] + zone[3:]) * 60
+            minute = calendar.timegm((*_fields(f"{found[1]} {found[2]}"), 0))
+            return parse(found[6], minute + float(found[3]) - offset, int(found[5] or 0))
+        if found := _SYSLOG.match(line):
+            return parse(found[4], _syslog_minute(found[1]) + float(found[2]), int(found[3] or 0))
+    except (ValueError, TypeError, KeyError, OverflowError, RecursionError):
+        pass
+    return None
+
+
+def _record(
+    when: float, pid: int, level: str, logger: str, context: str | None, text: str
+) -> Record:
+    return Record(when, pid, level, logger, text, continued=context is None and level == "ERROR")
+
+
+def _from_json(data: dict[str, Any]) -> Record | None:
+    if "log" in data:  # Docker's json-file driver.
+        return parse(str(data["log"]).rstrip("\n"))
+    message = str(data["message"])
+    if summary := data.get("error_summary"):
+        message += f": {summary}"
+    elif trace := data.get("traceback"):
+        message += "\n" + ("\n".join(map(str, trace)) if isinstance(trace, list) else str(trace))
+    when, level = float(data["created"]), str(data["levelname"])
+    if not 0 < when < 1e11:
+        return None
+    return Record(when, int(data.get("process") or 0), level, str(data["name"]), message)

@@ -1,0 +1,157 @@
+"""Reads each log's recent past, and then follows it."""
+
+import contextlib
+import os
+import time
+from itertools import count
+
+from neutop.node.errors import Unavailable
+from neutop.node.model import Change
+from neutop.node.model.status import Loss
+from neutop.node.sources.config.discovery import LOG_PATTERNS, Discovery
+from neutop.node.sources.config.processes import caller_name
+from neutop.node.sources.logs import files, places
+from neutop.node.sources.logs.journal import Journal
+from neutop.node.sources.logs.meaning import Interpreter
+from neutop.node.sources.logs.scan import Scanner
+from neutop.node.sources.source import Source
+
+RECENT_BYTES = 16 << 20
+RECENT_ENTRIES = 20_000
+_POLL, _LOOK_AGAIN = 0.5, 10.0
+
+
+class LogSource(Source):
+    name = "logs"
+
+    def __init__(self, discovery: Discovery) -> None:
+        super().__init__(discovery)
+        self._whole = bool(discovery.options.logs)
+        self._serials = count()
+        self._scanners: dict[str, Scanner] = {}
+        self._files: dict[str, tuple[files.LogFile, Scanner]] = {}
+        self._journal: Journal | None = None
+        self._seen: set[tuple[int, int]] = set()
+        self._unreadable: dict[str, OSError] = {}
+        self._damaged = self._reported = 0
+
+    def read(self) -> None:
+        try:
+            while True:
+                self._look()
+                until = time.monotonic() + _LOOK_AGAIN
+                while time.monotonic() < until:
+                    self._follow()
+                    self.wait(_POLL, [self._journal.descriptor] if self._journal else [])
+        finally:
+            for log, _ in self._files.values():
+                log.close()
+            self._files.clear()
+            if self._journal:
+                self._journal.close()
+                self._journal = None
+
+    def stop(self) -> None:
+        super().stop()
+        self.join(0.2 if self._journal else 0)  # So that journalctl does not outlive us.
+
+    def _scanner(self, service: str) -> Scanner:
+        if service not in self._scanners:
+            self._scanners[service] = Scanner(Interpreter(service, self._serials))
+        return self._scanners[service]
+
+    def _look(self) -> None:
+        logs = self.discovery.options.logs
+        found = places.named(logs) if logs else places.discovered(self.discovery)
+        self._unreadable.clear()
+        for path in [path for path in self._files if path.startswith("/proc/")]:
+            if not os.path.exists(path):
+                self._files.pop(path)[0].close()
+        stamped = []
+        for path in found.files.keys() - self._files.keys():
+            try:
+                stamped.append((files.first_stamp(path), path))
+            except OSError as error:
+                self._unreadable[path] = error
+        for _, path in sorted(stamped):
+            try:
+                self._open(path, self._scanner(found.files[path]))
+            except OSError as error:
+                self._unreadable[path] = error
+        if self._whole and stamped:
+            for scanner in self._scanners.values():
+                self.emit(scanner.interpreter.reached_end(scanner.last_time))
+        if found.journal_matches and not self._journal:
+            self._journal = Journal(found.journal_matches, None if self._whole else RECENT_ENTRIES)
+
+    def _open(self, path: str, scanner: Scanner) -> None:
+        status = os.stat(path)
+        known = (status.st_dev, status.st_ino) in self._seen  # Under another name, or before.
+        self._seen.add((status.st_dev, status.st_ino))
+        if known and self._whole and self._files:
+            return
+        if not (self._whole or known) and status.st_size < RECENT_BYTES:
+            self._read_predecessor(path, RECENT_BYTES - status.st_size, scanner)
+        log = files.LogFile(path, 0 if known else None if self._whole else RECENT_BYTES)
+        self._files[path] = log, scanner
+        self._scan(log, scanner, final=self.once)
+
+    def _read_predecessor(self, path: str, budget: int, scanner: Scanner) -> None:
+        """Just after a rotation, the last hour is in the previous file."""
+        with contextlib.suppress(OSError):
+            copies = [
+                p for p in files.rotated_copies(path) if time.time() - os.stat(p).st_mtime < 3600
+            ]
+            if previous := max(copies, key=files.first_stamp, default=None):
+                with contextlib.closing(files.LogFile(previous, budget)) as log:
+                    self._scan(log, scanner, final=True)
+
+    def _scan(self, log: files.LogFile, scanner: Scanner, *, final: bool = False) -> None:
+        for block in log.blocks():
+            self.emit(scanner.scan(block))
+            self.wait(0)
+        if final and (rest := log.unfinished_line()):
+            before, changes = scanner.skipped, scanner.scan(rest + b"\n")
+            log.damaged += not changes and scanner.skipped == before
+            self.emit(changes)
+        self._damaged += log.damaged
+        log.damaged = 0
+
+    def _follow(self) -> None:
+        for log, scanner in self._files.values():
+            self._scan(log, scanner)
+        skipped = self._damaged + sum(scanner.skipped for scanner in self._scanners.values())
+        if self._journal:
+            changes: list[Change] = []
+            for service, record in self._journal.entries():
+                changes += self._scanner(caller_name(service)).interpreter.read(record)
+            self.emit(changes)
+            skipped += self._journal.damaged
+        if skipped != self._reported:
+            self._reported = skipped
+            self.emit([Loss(self.name, skipped, "skipped line")])
+        if self._journal is None or self._journal.caught_up:
+            self._report_health()
+
+    def _report_health(self) -> None:
+        reading = [
+            *self._files,
+            *(["journald"] if self._journal and self._journal.has_entries else []),
+        ]
+        problems = [f"{path}: {error.strerror}" for path, error in self._unreadable.items()]
+        directories = {os.path.dirname(pattern) for pattern in LOG_PATTERNS}
+        hidden = [
+            d for d in directories if os.path.isdir(d) and not os.access(d, os.R_OK | os.X_OK)
+        ]
+        if reading:
+            self.live(", ".join(reading + [f"not {problem}" for problem in problems]))
+        elif problems or (hidden and not self._whole):
+            reason = (problems or [f"{hidden[0]}: Permission denied"])[0]
+            remedy = "Run neutop with sudo, or join the group that owns the logs."
+            self.down(Unavailable(reason, remedy, denied=True, tried=problems))
+        else:
+            usual = "running agents' log files", *LOG_PATTERNS, "journald"
+            remedy = "Name them with --log FILE, or --log journal:UNIT."
+            tried = self.discovery.options.logs or usual
+            self.down(Unavailable("found no log of a Neutron agent", remedy, tried=tried))
+        self.settled = True

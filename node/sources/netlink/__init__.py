@@ -1,0 +1,1 @@
+"""The kernel: namespaces, links and neighbours, over rtnetlink."""

@@ -1,0 +1,122 @@
+"""Every namespace, from one thread with one socket in each."""
+
+import resource
+import socket
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+from neutop.node.errors import Unavailable
+from neutop.node.model import Change, Delete
+from neutop.node.model.kernel import HOST, Namespace, NeighbourTable
+from neutop.node.sources.config.discovery import Discovery
+from neutop.node.sources.netlink import namespaces, wire
+from neutop.node.sources.netlink.tables import neighbour_tables
+from neutop.node.sources.netlink.watcher import Watcher
+from neutop.node.sources.source import Source
+
+_TICK = 2.0
+_RELOAD_AFTER = 20.0
+"""The kernel announces no move to DELAY or INCOMPLETE, so each tick rereads one namespace."""
+_NOT_ALLOWED = "needs root"
+
+
+class KernelSource(Source):
+    name = "netlink"
+
+    def __init__(self, discovery: Discovery) -> None:
+        super().__init__(discovery)
+        self._inodes: dict[str, int] = {}
+        self._watchers: dict[str, Watcher] = {}
+        self._errors: dict[str, str] = {}
+        self._reloaded: dict[str, float] = {}
+        self._tables: dict[str, NeighbourTable] = {}
+        self._leftovers: list[Change] = []
+
+    def read(self) -> None:
+        _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+        self.emit(self._leftovers)
+        try:
+            # A named namespace is a mount, and this file turns urgent when mounts change.
+            with open("/proc/self/mountinfo") as mounts, wire.open_socket(HOST) as host:
+                self._follow(mounts.fileno(), host)
+        finally:
+            self._leftovers = [each for name in list(self._inodes) for each in self._forget(name)]
+
+    def _follow(self, mounts: int, host: socket.socket) -> None:
+        ready: list[int] = []
+        due = 0.0
+        while True:
+            for name, watcher in list(self._watchers.items()):
+                if watcher.socket.fileno() in ready:
+                    self._guarded(name, watcher.events)
+            tick = time.monotonic() >= due
+            if tick or mounts in ready:
+                self._rescan()
+            if tick:
+                due = time.monotonic() + _TICK
+                self._reload_oldest()
+                self.emit([self._table(table) for table in neighbour_tables(host)])
+                self._report_health()
+            if ready:
+                self.wait(0.02)  # Lets a burst gather into one batch.
+            sockets = [watcher.socket.fileno() for watcher in self._watchers.values()]
+            ready = self.wait(due - time.monotonic(), sockets, urgent=mounts)
+
+    def _rescan(self) -> None:
+        current = namespaces.identities()
+        for name in [name for name, inode in self._inodes.items() if current.get(name) != inode]:
+            self.emit(self._forget(name))
+        for name, inode in current.items():
+            if name not in self._watchers and self._errors.get(name) != _NOT_ALLOWED:
+                self._inodes[name] = inode
+                self._guarded(name, partial(self._open, name))
+
+    def _open(self, name: str) -> list[Change]:
+        self._watchers[name] = Watcher(name)
+        self._errors.pop(name, None)
+        self._reloaded[name] = time.monotonic()
+        return [Namespace(name), *self._watchers[name].reload()]
+
+    def _close(self, name: str) -> list[Change]:
+        self._reloaded.pop(name, None)
+        return self._watchers.pop(name).close() if name in self._watchers else []
+
+    def _forget(self, name: str) -> list[Change]:
+        del self._inodes[name]
+        self._errors.pop(name, None)
+        return [*self._close(name), Delete(Namespace, name)]
+
+    def _guarded(self, name: str, action: Callable[[], list[Change]]) -> None:
+        """One namespace's failure is shown on its own row, and tried again at the next tick."""
+        try:
+            changes = action()
+        except OSError as error:
+            why = (
+                _NOT_ALLOWED if isinstance(error, PermissionError) else str(error.strerror or error)
+            )
+            self._errors[name] = why if self._inodes[name] else "no namespace is mounted here"
+            changes = [*self._close(name), Namespace(name, self._errors[name])]
+        self.emit(changes)
+
+    def _reload_oldest(self) -> None:
+        name = min(self._reloaded, key=self._reloaded.__getitem__, default=None)
+        if name and time.monotonic() - self._reloaded[name] > _RELOAD_AFTER:
+            self._reloaded[name] = time.monotonic()
+            self._guarded(name, self._watchers[name].reload)
+
+    def _table(self, table: NeighbourTable) -> NeighbourTable:
+        before = self._tables.get(table.family, table)
+        last = time.time() if table.overflows > before.overflows else before.last_overflow
+        self._tables[table.family] = replace(table, last_overflow=last)
+        return self._tables[table.family]
+
+    def _report_health(self) -> None:
+        if _NOT_ALLOWED in self._errors.values():
+            reason = "only the host's namespace can be read: entering others needs CAP_SYS_ADMIN"
+            self.down(Unavailable(reason, "Run neutop with sudo.", denied=True))
+        else:
+            self.live(f"the host's namespace and those in {namespaces.DIRECTORY}")
+        self.settled = True

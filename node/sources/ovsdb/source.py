@@ -1,0 +1,134 @@
+"""The live switch."""
+
+import time
+from collections.abc import Collection
+from contextlib import closing
+from typing import Any
+
+from neutop.node.errors import Unavailable
+from neutop.node.model import Change, Delete
+from neutop.node.sources.config.discovery import Discovery
+from neutop.node.sources.ovsdb.connection import Connection, connect
+from neutop.node.sources.ovsdb.switch import DATABASE, SwitchMirror
+from neutop.node.sources.ovsdb.traffic import TrafficMeter
+from neutop.node.sources.source import Source
+
+_PROBE_AFTER, _STALE_AFTER, _GIVE_UP_AFTER = 2.0, 5.0, 60.0
+_SAMPLE_EVERY = 1.0
+
+
+class SwitchSource(Source):
+    name = "ovsdb"
+    longest_backoff = 1.0
+
+    def __init__(self, discovery: Discovery) -> None:
+        super().__init__(discovery)
+        self._switch: SwitchMirror | None = None
+        self._loading: SwitchMirror | None = None
+        self._meter = TrafficMeter()
+        self._shown: Collection[str] = ()
+        self._asked: list[str] | None = None
+        """The ports whose counters have been asked for and have not come yet."""
+
+    def show(self, ports: Collection[str]) -> None:
+        self._shown = frozenset(ports)
+
+    def read(self) -> None:
+        with closing(self._connect()) as connection:
+            try:
+                self._follow(connection)
+            finally:
+                self.emit(self._meter.keep_only(()))
+
+    def _connect(self) -> Connection:
+        remotes = self.discovery.ovsdb_remotes()
+        try:
+            return connect(remotes, self.discovery)
+        except Unavailable:
+            # Reading the config is left until now, because it means scanning every process.
+            configured = self.discovery.config_or_empty().get("ovs", "ovsdb_connection")
+            if self.discovery.options.ovsdb or not configured or configured in remotes:
+                raise
+            return connect([*remotes, configured], self.discovery)
+
+    def _follow(self, connection: Connection) -> None:
+        connection.request("schema", "get_schema", DATABASE)
+        heard = sampled = time.monotonic()
+        probing = loaded = False
+        self._asked = None
+        while True:
+            if self.wait(_SAMPLE_EVERY, [connection.fileno()]):
+                changes: list[Change] = []
+                for message in connection.receive():
+                    changes += self._handle(connection, message)
+                    loaded |= message.get("id") == "monitor"
+                self.emit(changes)
+                heard, probing = time.monotonic(), False
+                if loaded:
+                    self.live(connection.remote)
+                    self.settled = True
+            now = time.monotonic()
+            if now - heard > _STALE_AFTER:
+                silent = Unavailable(
+                    f"ovsdb-server at {connection.remote} does not answer",
+                    "Check whether it is stopped or overloaded.",
+                )
+                if now - heard > _GIVE_UP_AFTER:
+                    raise silent
+                self.emit(self._meter.keep_only(()))
+                if loaded or not self.once:
+                    self.down(silent)
+            elif now - heard > _PROBE_AFTER and not probing:
+                connection.request("echo", "echo")
+                probing = True
+            if loaded and now - sampled >= _SAMPLE_EVERY * 0.9:
+                sampled = now
+                self._ask_for_counters(connection)
+
+    def _handle(self, connection: Connection, message: dict[str, Any]) -> list[Change]:
+        if message.get("error"):
+            raise Unavailable(
+                f"{connection.remote} refused {message.get('id')}: {message['error']}",
+                f"Point --ovsdb at the server that holds the {DATABASE} database.",
+            )
+        if message.get("method") == "update2" and self._switch:
+            return self._switch.apply(message["params"][1])
+        if message.get("id") == "schema":
+            self._loading = SwitchMirror(message["result"])
+            request = self._loading.mirror.monitor_request()
+            connection.request("monitor", "monitor_cond", DATABASE, "neutop", request)
+        elif message.get("id") == "monitor" and self._loading:
+            old, self._switch = self._switch, self._loading
+            changes = self._switch.apply(message["result"])
+            gone = old.keys() - self._switch.keys() if old else ()
+            return [*(Delete(kind, key) for kind, key in gone), *changes]
+        elif message.get("id") == "counters":
+            return self._rates(message["result"])
+        return []
+
+    def _ask_for_counters(self, connection: Connection) -> None:
+        if self._asked is not None or self._switch is None:
+            return
+        uuids = self._switch.uuid_of
+        ports = [port for port in self._shown if port in uuids]
+        self.emit(self._meter.keep_only(ports))
+        if ports:
+            self._asked = ports
+            # By UUID, which the server looks up. Any other condition scans the table.
+            select: dict[str, object] = {
+                "op": "select",
+                "table": "Interface",
+                "columns": ["statistics"],
+            }
+            selects = [select | {"where": [["_uuid", "==", ["uuid", uuids[p]]]]} for p in ports]
+            connection.request("counters", "transact", DATABASE, *selects)
+
+    def _rates(self, results: list[Any]) -> list[Change]:
+        ports, self._asked = self._asked or [], None
+        interval = self._switch.stats_interval if self._switch else 5.0
+        changes: list[Change] = []
+        for port, result in zip(ports, results, strict=False):
+            for row in (result or {}).get("rows", ()):
+                stats = dict(row["statistics"][1])
+                changes += self._meter.sample(port, stats, time.monotonic(), interval)
+        return changes

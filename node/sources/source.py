@@ -1,0 +1,140 @@
+"""What every source shares: its own thread, its health, and trying again with backoff."""
+
+import contextlib
+import select
+import socket
+import threading
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from typing import Any, ClassVar
+
+from neutop.node.errors import Unavailable
+from neutop.node.model import Change
+from neutop.node.model.status import Health, HealthState
+from neutop.node.secrets import mask
+from neutop.node.sources.config.discovery import Discovery
+from neutop.node.state import Node
+
+Sink = Callable[[Sequence[Change]], None]
+
+
+class Stopped(Exception):
+    """Unwinds a source's thread."""
+
+
+class Source(ABC):
+    name: ClassVar[str]
+    longest_backoff: ClassVar[float] = 2.0
+
+    def __init__(self, discovery: Discovery) -> None:
+        self.discovery = discovery
+        self.once = False
+        """The reader wants one complete answer and will then leave."""
+        self.settled = False
+        """All that there is to say for now has been emitted, even if that is a failure."""
+        self.has_reported = False
+        """Its health is no longer "starting"."""
+        self._health = Health(self.name, "starting", time.time())
+        self._was_live = self._stopping = False
+        self._sink: Sink = lambda changes: None
+        self._alarm, self._bell = socket.socketpair()
+        self._bell.setblocking(False)
+        # A daemon, so that a source stuck in a library call cannot delay exit.
+        self._thread = threading.Thread(target=self._run, name=self.name, daemon=True)
+
+    @abstractmethod
+    def read(self) -> None:
+        """Connects, then emits changes until something fails. All waiting is done in ``wait``."""
+
+    def observe(self, node: Node, touched: Mapping[type, list[Any]]) -> None:  # noqa: B027
+        """Called on the engine's thread, for a source whose work depends on what others see."""
+
+    def show(self, ports: Collection[str]) -> None:  # noqa: B027
+        """These ports are on screen."""
+
+    def refresh(self) -> None:
+        """The user asks for fresh data now."""
+        self.wake()
+
+    def start(self, sink: Sink) -> None:
+        self._sink = sink
+        self.emit([self._health])
+        self._thread.start()
+
+    def stop(self) -> None:
+        self._stopping = True
+        self.wake()
+
+    def join(self, timeout: float) -> None:
+        self._thread.join(timeout)
+
+    def wake(self) -> None:
+        with contextlib.suppress(OSError):
+            self._bell.send(b"!")
+
+    def emit(self, changes: Sequence[Change]) -> None:
+        if self._stopping:
+            raise Stopped
+        if changes:
+            self._sink(changes)
+
+    def wait(self, seconds: float, readable: Iterable[int] = (), urgent: int = -1) -> list[int]:
+        """Returns the descriptors that are ready, early if any is or if ``wake`` is called."""
+        poll = select.poll()
+        for descriptor in (self._alarm.fileno(), *readable):
+            poll.register(descriptor, select.POLLIN)
+        if urgent >= 0:
+            poll.register(urgent, select.POLLPRI)
+        ready = [descriptor for descriptor, _ in poll.poll(max(seconds, 0) * 1000)]
+        if self._stopping:
+            raise Stopped
+        if self._alarm.fileno() in ready:
+            self._alarm.recv(4096)
+            ready.remove(self._alarm.fileno())
+        return ready
+
+    def live(self, reading: str, remedy: str = "") -> None:
+        self._was_live = True
+        self._report("live", reading, remedy)
+
+    def down(self, problem: Unavailable) -> None:
+        state: HealthState = "denied" if problem.denied else "absent"
+        state = "stale" if self._was_live else state
+        self._report(state, problem.reason, problem.remedy, problem.tried)
+        self.settled = True
+
+    def _report(
+        self, state: HealthState, reason: str, remedy: str, tried: tuple[str, ...] = ()
+    ) -> None:
+        since = self._health.since if state == self._health.state else time.time()
+        health = Health(self.name, state, since, mask(reason), remedy, tried)
+        if health != self._health:
+            self._health = health
+            self.emit([health])
+        self.has_reported = True
+
+    def _run(self) -> None:
+        backoff = 0.25
+        with contextlib.suppress(Stopped), self._alarm, self._bell:
+            while True:
+                try:
+                    self.read()
+                except Stopped:
+                    raise
+                except Exception as error:  # A dead thread would leave its rows looking live.
+                    if self._health.state == "live":
+                        backoff = 0.25
+                    self.down(_explain(error))
+                self.wait(backoff)
+                backoff = min(backoff * 2, self.longest_backoff)
+
+
+def _explain(error: Exception) -> Unavailable:
+    if isinstance(error, Unavailable):
+        return error
+    if isinstance(error, PermissionError):
+        return Unavailable(str(error), "Run neutop with sudo.", denied=True)
+    if isinstance(error, OSError):
+        return Unavailable(str(error))
+    return Unavailable(f"{type(error).__name__}: {error}", "This is a bug in neutop; report it.")

@@ -1,0 +1,88 @@
+"""Every current fact, by kind and key, with indexes that stay in step."""
+
+from collections import defaultdict
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
+from itertools import islice
+from typing import Any, Generic, TypeVar
+
+from neutop.node.model import Change, Delete, Fact
+from neutop.node.model.status import Clock, Health
+
+F = TypeVar("F", bound=Fact)
+
+
+class Index(Generic[F]):
+    """Finds facts by something other than their key. A node builds it on first use."""
+
+    def __init__(self, kind: type[F], values: Callable[[F], Iterable[Hashable]]) -> None:
+        self.kind, self.values = kind, values
+
+
+class Node:
+    def __init__(self) -> None:
+        self._facts: defaultdict[type, dict[Hashable, Any]] = defaultdict(dict)
+        self._indexes: defaultdict[type, dict[Index[Any], dict[Hashable, dict[Hashable, Any]]]]
+        self._indexes = defaultdict(dict)
+
+    @property
+    def now(self) -> float:
+        clock = self.get(Clock, None)
+        return clock.now if clock else 0.0
+
+    def live(self, source: str) -> bool:
+        health = self.get(Health, source)
+        return health is not None and health.state == "live"
+
+    def get(self, kind: type[F], key: Hashable) -> F | None:
+        return self._facts[kind].get(key)
+
+    def all(self, kind: type[F]) -> Mapping[Any, F]:
+        return self._facts[kind]
+
+    def find(self, index: Index[F], value: Hashable) -> Collection[F]:
+        buckets = self._indexes[index.kind].get(index)
+        if buckets is None:
+            buckets = self._indexes[index.kind][index] = {}
+            for key, fact in self._facts[index.kind].items():
+                for each in index.values(fact):
+                    buckets.setdefault(each, {})[key] = fact
+        bucket = buckets.get(value)
+        return bucket.values() if bucket else ()
+
+    def apply(self, changes: Iterable[Change]) -> dict[type, list[Any]]:
+        """Returns, by kind, each fact that came or went. An update gives the old and the new."""
+        touched: defaultdict[type, list[Any]] = defaultdict(list)
+        for change in changes:
+            if isinstance(change, Delete):
+                self._set(change.kind, change.key, None, touched)
+            else:
+                self._set(type(change), change.key, change, touched)
+        for kind in list(touched):
+            facts = self._facts[kind]
+            excess = len(facts) - getattr(kind, "KEEP", len(facts))
+            for key in list(islice(facts, max(excess, 0))):
+                self._set(kind, key, None, touched)
+        return touched
+
+    def _set(
+        self, kind: type, key: Hashable, new: Fact | None, touched: defaultdict[type, list[Any]]
+    ) -> None:
+        facts = self._facts[kind]
+        old = facts.get(key)
+        if old is not None:
+            if old == new:
+                return
+            touched[kind].append(old)
+            for index, buckets in self._indexes[kind].items():
+                for value in set(index.values(old)):
+                    del buckets[value][key]
+                    if not buckets[value]:
+                        del buckets[value]
+        if new is None:
+            facts.pop(key, None)
+            return
+        facts[key] = new
+        touched[kind].append(new)
+        for index, buckets in self._indexes[kind].items():
+            for value in index.values(new):
+                buckets.setdefault(value, {})[key] = new

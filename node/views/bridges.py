@@ -1,0 +1,174 @@
+"""Bridges and their ports."""
+
+from collections.abc import Iterable, Iterator
+from typing import Annotated, NamedTuple
+
+from neutop.node import indexes, units
+from neutop.node.model.cloud import NeutronPort, Reading, Unlisted
+from neutop.node.model.switch import DEAD_VLAN, Bridge, Port, Traffic
+from neutop.node.state import Index, Node
+from neutop.node.views.view import Column, Relation, Tone, View, own_key
+
+NOT_FOUND = "NOT FOUND"
+_PORTS_BY_VM = Index(Port, lambda port: [port.vm_id] if port.vm_id else [])
+
+
+class BridgeRow(NamedTuple):
+    name: Annotated[str, Column("Bridge", "The bridge's name")]
+    ports: Annotated[int, Column("Ports", "Its ports, its own included", units.count, True)]
+    errors: Annotated[int, Column("Errors", "Interfaces that OVS could not open", number=True)]
+    datapath_type: Annotated[str, Column("Datapath", "system is the kernel; netdev is userspace")]
+    fail_mode: Annotated[str | None, Column("Fail mode", "What it does without a controller")]
+
+
+def _bridge_row(node: Node, name: str) -> BridgeRow | None:
+    bridge = node.get(Bridge, name)
+    if bridge is None:
+        return None
+    members = node.find(indexes.BOND_MEMBERS_BY_BRIDGE, name)
+    bonds = {member.bond for member in members}
+    ports = len(node.find(indexes.PORTS_BY_BRIDGE, name)) - len(members) + len(bonds)
+    errors = len(node.find(indexes.FAILED_PORTS_BY_BRIDGE, name))
+    return BridgeRow(name, ports, errors, bridge.datapath_type, bridge.fail_mode)
+
+
+def _bridge_relations(node: Node, row: BridgeRow) -> Iterator[Relation]:
+    if row.name.startswith("tbr-"):
+        yield Relation("Its trunk", "trunks", row.name)
+    yield Relation("Log lines", "logs", filter=row.name)
+
+
+BRIDGES = View(
+    name="bridges",
+    help="Open vSwitch bridges",
+    row_type=BridgeRow,
+    keys=lambda node: node.all(Bridge),
+    row=_bridge_row,
+    on={Bridge: own_key, Port: lambda node, port: [port.bridge]},
+    needs=("ovsdb",),
+    empty="Open vSwitch has no bridges.",
+    tone=lambda row: "bad" if row.errors else None,
+    related=_bridge_relations,
+)
+
+
+class PortRow(NamedTuple):
+    name: Annotated[str, Column("Port", "The interface's name")]
+    bridge: Annotated[str, Column("Bridge", "The bridge that it is on", spare=1)]
+    type: Annotated[str, Column("Type", "system is a kernel device, such as a tap", spare=2)]
+    tag: Annotated[int | None, Column("VLAN", "The port's tag; 4095 is dead", number=True)]
+    ofport: Annotated[int | None, Column("OF", "OpenFlow port; -1 is failed", number=True)]
+    link_state: Annotated[str | None, Column("Link", "up or down")]
+    neutron_port: Annotated[str | None, Column("Neutron port", "Its name, or else its id")]
+    status: Annotated[str | None, Column("API", "The port's status in Neutron", spare=3)]
+    vm_id: Annotated[str | None, Column("VM", "The server's id", units.short, spare=6)]
+    peer: Annotated[str | None, Column("Peer", "Patch peer, or tunnel's far end", spare=5)]
+    rx_rate: Annotated[
+        float | None, Column("In", "Bytes a second into the switch", units.rate, True, 4)
+    ]
+    tx_rate: Annotated[
+        float | None, Column("Out", "Bytes a second out of the switch", units.rate, True, 4)
+    ]
+    drop_rate: Annotated[
+        float | None, Column("Drop/s", "Packets dropped a second", "{:.4g}".format, True, 5)
+    ]
+    error: Annotated[str | None, Column("Error", "Why OVS could not open it", spare=1)]
+    iface_id: Annotated[str | None, Column("", "The Neutron port's id")]
+    mac: Annotated[str | None, Column("", "The MAC of what is attached")]
+    ips: Annotated[str | None, Column("", "The Neutron port's fixed addresses")]
+    bond: Annotated[str | None, Column("", "The bond that it is a member of")]
+
+
+def describe(node: Node, port_id: str) -> tuple[str, str | None, str | None]:
+    """A Neutron port's name, status and addresses, as far as the API has told."""
+    port = node.get(NeutronPort, port_id)
+    if port is None:
+        status = NOT_FOUND if node.get(Unlisted, ("port", port_id)) else None
+        return units.short(port_id), status, None
+    ips = " ".join(fixed.ip for fixed in port.fixed_ips) or None
+    return port.name or units.short(port_id), port.status, ips
+
+
+def api_age(node: Node, resource: str, resource_id: str | None) -> Iterator[tuple[str, str]]:
+    if reading := node.get(Reading, (resource, resource_id)):
+        yield "API read", f"{units.age(node.now - reading.time)} ago"
+
+
+def _port_row(node: Node, name: str) -> PortRow | None:
+    port = node.get(Port, name)
+    if port is None:
+        return None
+    label, status, ips = describe(node, port.iface_id) if port.iface_id else (None, None, None)
+    traffic = node.get(Traffic, name)
+    rx, tx, drops = (traffic.rx_bytes, traffic.tx_bytes, traffic.drops) if traffic else [None] * 3
+    return PortRow(
+        name, port.bridge, port.type, port.tag, port.ofport, port.link_state, label, status,
+        port.vm_id, port.peer, rx, tx, drops, port.error, port.iface_id, port.mac, ips, port.bond,
+    )  # fmt: skip
+
+
+def _ports_of(node: Node, fact: NeutronPort | Unlisted) -> Iterable[str]:
+    return [port.name for port in node.find(indexes.PORTS_BY_IFACE_ID, fact.id)]
+
+
+def _port_tone(row: PortRow) -> Tone:
+    if row.error or row.ofport == -1:
+        return "bad"
+    return "warn" if row.tag == DEAD_VLAN or row.status not in (None, "ACTIVE") else None
+
+
+def _port_detail(node: Node, row: PortRow) -> Iterator[tuple[str, str]]:
+    if port := node.get(NeutronPort, row.iface_id):
+        yield "network", port.network_id
+        yield "owner", port.owner
+        yield "binding", f"{port.vif_type or 'hidden'} on {port.host or 'no host'}"
+        yield "admin state", "up" if port.admin_up else "down"
+    yield from api_age(node, "port", row.iface_id)
+
+
+def port_relations(node: Node, port_id: str) -> Iterator[Relation]:
+    """Where a Neutron port leads, whichever view it is seen in."""
+    for local in node.find(indexes.PORTS_BY_IFACE_ID, port_id):
+        if local.name.startswith("spt-"):
+            yield Relation("Subport", "subports", (local.bridge, port_id))
+        elif local.bridge.startswith("tbr-"):
+            yield Relation(f"Trunk on {local.bridge}", "trunks", local.bridge)
+        yield Relation(f"Port {local.name}", "ports", local.name)
+    if port := node.get(NeutronPort, port_id):
+        for router in node.find(indexes.ROUTERS_BY_NETWORK, port.network_id):
+            namespace, name = f"qrouter-{router.id}", router.name or units.short(router.id)
+            yield Relation(f"Router {name}", "namespaces", namespace)
+            for device in [i.device for i in router.interfaces if i.network_id == port.network_id]:
+                for fixed in port.fixed_ips:
+                    key = namespace, device, fixed.ip
+                    yield Relation(f"Neighbour {fixed.ip} in {name}", "arp", key)
+    yield Relation("Log lines", "logs", filter=port_id[:11])
+
+
+def _port_relations(node: Node, row: PortRow) -> Iterator[Relation]:
+    if row.peer and node.get(Port, row.peer):
+        yield Relation(f"Port {row.peer}", "ports", row.peer)
+    if len(node.find(_PORTS_BY_VM, row.vm_id)) > 1:
+        yield Relation("This VM's ports", "ports", filter=f"vm_id={row.vm_id}")
+    for link in node.find(indexes.LINKS_BY_NAME, row.name):
+        yield Relation(f"Namespace {link.namespace}", "namespaces", link.namespace)
+    if row.iface_id:
+        yield from port_relations(node, row.iface_id)
+    else:
+        yield Relation("Log lines", "logs", filter=row.name)
+
+
+PORTS = View(
+    name="ports",
+    help="Each interface on a bridge, with its Neutron port and its traffic",
+    row_type=PortRow,
+    keys=lambda node: node.all(Port),
+    row=_port_row,
+    on={Port: own_key, Traffic: own_key, NeutronPort: _ports_of, Unlisted: _ports_of},
+    needs=("ovsdb",),
+    uses=("api",),
+    empty="No ports.",
+    tone=_port_tone,
+    detail=_port_detail,
+    related=_port_relations,
+)

@@ -1,0 +1,55 @@
+"""Running and past operations."""
+
+from typing import Annotated, NamedTuple
+
+from neutop.node import units
+from neutop.node.model.jobs import Job
+from neutop.node.state import Node
+from neutop.node.views.view import Column, Tone, View, own_key
+
+_TONES: dict[str, Tone] = {
+    "failed": "bad",
+    "unreadable": "bad",
+    "interrupted": "warn",
+    "cancelled": "warn",
+}
+
+
+class JobRow(NamedTuple):
+    id: Annotated[str, Column("Job", "Its id, for `jobs resume` and `jobs undo`")]
+    started: Annotated[float, Column("Started", "When it first began", units.moment, spare=1)]
+    title: Annotated[str, Column("What", "What it was asked to do")]
+    state: Annotated[
+        str, Column("State", "running, done, failed, cancelled, interrupted, undone or unreadable")
+    ]
+    done: Annotated[int, Column("Done", "Progress of its latest run", units.count, True)]
+    total: Annotated[int, Column("Of", "All that this run has to do", units.count, True)]
+    outcome: Annotated[str, Column("Outcome", "How it ended", spare=2)]
+    operation: Annotated[str, Column("", "The kind of operation")]
+    undoing: Annotated[bool, Column("", "Its latest run was an undo")]
+    ended: Annotated[float | None, Column("", "When its latest run ended", units.moment)]
+
+
+def _job_row(node: Node, job_id: str) -> JobRow | None:
+    job = node.get(Job, job_id)
+    return JobRow(*(getattr(job, name) for name in JobRow._fields)) if job else None
+
+
+def _job_log(node: Node, row: JobRow) -> list[tuple[str, str]]:
+    job = node.get(Job, row.id)
+    return [("log", line) for line in job.log] if job else []
+
+
+JOBS = View(
+    name="jobs",
+    help="Running and past operations, newest first",
+    row_type=JobRow,
+    keys=lambda node: node.all(Job),
+    row=_job_row,
+    on={Job: own_key},
+    needs=("jobs",),
+    order=lambda row: -row.started,
+    empty="No operation has been run on this node.",
+    tone=lambda row: _TONES.get(row.state),
+    detail=_job_log,
+)

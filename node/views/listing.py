@@ -1,0 +1,126 @@
+"""A table's rows, filtered and in order, kept that way as the table changes."""
+
+import re
+from bisect import bisect_left, insort
+from collections.abc import Callable, Hashable, Iterator
+from typing import Any, Generic
+
+from neutop.node.engine import Engine
+from neutop.node.views.view import R, View
+
+_DIGITS = re.compile(r"(\d{1,9})")
+
+
+def natural(value: object) -> tuple[int, Any]:
+    """A sort key that puts tap9 before tap10, 10.0.0.9 before 10.0.0.10, and blanks last."""
+    if value is None:
+        return 2, 0
+    if isinstance(value, int | float):
+        return 0, value
+    parts = _DIGITS.split(str(value).lower())
+    parts[1::2] = [digits.zfill(9) for digits in parts[1::2]]
+    return 1, "".join(parts)
+
+
+def matcher(view: View[R], text: str) -> Callable[[R], bool]:
+    """Every word must hold: ``word`` is anywhere in the row, ``key=value`` is that column's
+    whole value, ``a|b`` is either, and ``!`` turns a word round. Letter case does not matter."""
+    names = list(view.columns)
+    terms: list[tuple[bool, int | None, list[str]]] = []
+    for word in text.lower().split():
+        negated = word.startswith("!") and len(word) > 1
+        word = word[negated:]
+        name, equals, value = word.partition("=")
+        position = names.index(name) if equals and name in names else None
+        choices = value.split("|") if position is not None else [w for w in word.split("|") if w]
+        terms.append((negated, position, choices or [word]))
+
+    def spellings(value: object) -> tuple[str, ...]:
+        if isinstance(value, bool):
+            return ("true", "yes") if value else ("false", "no")
+        return ("", "null") if value is None else (str(value).lower(),)
+
+    def matches(row: R) -> bool:
+        whole = ""
+        for negated, position, choices in terms:
+            if position is None:
+                whole = whole or "\n".join([str(v) for v in row if v is not None]).lower()
+                found = any(choice in whole for choice in choices)
+            else:
+                found = any(spelling in choices for spelling in spellings(row[position]))
+            if found == negated:
+                return False
+        return True
+
+    return matches
+
+
+class Listing(Generic[R]):
+    def __init__(
+        self,
+        engine: Engine,
+        view: View[R],
+        *,
+        filter: str = "",
+        scope: tuple[str, object] | None = None,
+        sort: str | None = None,
+        reverse: bool = False,
+    ) -> None:
+        """``scope`` is a column and the value that it must have."""
+        self.view, self._engine, self._reverse = view, engine, reverse
+        self._matches = matcher(view, filter) if filter.strip() else None
+        self._scope = scope
+        position = list(view.columns).index(sort) if sort else 0
+        self._order: Callable[[R], Any] = lambda row: natural(row[position])
+        if view.order and not sort:
+            self._order = view.order
+        self._rows: dict[Hashable, R] = {}
+        self._sorted: list[tuple[Any, Any]] = []
+        self._serial: int | None = None
+        self.sync()
+
+    def __len__(self) -> int:
+        return len(self._sorted)
+
+    def __iter__(self) -> Iterator[R]:
+        entries = reversed(self._sorted) if self._reverse else self._sorted
+        return (self._rows[key] for _, key in entries)
+
+    def key_at(self, position: int) -> Hashable:
+        key: Hashable = self._sorted[~position if self._reverse else position][1]
+        return key
+
+    def row(self, key: Hashable) -> R | None:
+        return self._rows.get(key)
+
+    def position(self, key: Hashable) -> int | None:
+        if key not in self._rows:
+            return None
+        position = bisect_left(self._sorted, (self._order(self._rows[key]), key))
+        return len(self) - 1 - position if self._reverse else position
+
+    def sync(self) -> set[Hashable]:
+        """Catches up with the table, and returns the keys that came, went or changed here."""
+        table = self._engine.table(self.view)
+        keys = None if self._serial is None else table.changed_since(self._serial)
+        self._serial = table.serial
+        if keys is None:
+            before = self._rows
+            self._rows = {key: row for key, row in table.rows.items() if self._admits(row)}
+            self._sorted = sorted((self._order(row), key) for key, row in self._rows.items())
+            return {key for key in before | self._rows if before.get(key) != self._rows.get(key)}
+        changed = set()
+        for key in keys:
+            if (old := self._rows.pop(key, None)) is not None:
+                del self._sorted[bisect_left(self._sorted, (self._order(old), key))]
+                changed.add(key)
+            if (new := table.rows.get(key)) is not None and self._admits(new):
+                self._rows[key] = new
+                insort(self._sorted, (self._order(new), key))
+                changed.add(key)
+        return changed
+
+    def _admits(self, row: R) -> bool:
+        if self._scope and getattr(row, self._scope[0]) != self._scope[1]:
+            return False
+        return self._matches is None or self._matches(row)

@@ -1,0 +1,330 @@
+"""RPC calls, joined by message id from the wire and the logs, and the agents' loop times."""
+
+from bisect import bisect_left
+from collections.abc import Hashable, Iterable, Iterator
+from typing import Annotated, NamedTuple
+
+from neutop.node import units
+from neutop.node.model.agents import (
+    DEFAULT_RPC_TIMEOUT,
+    MAX_RPC_TIMEOUT,
+    LoggedCall,
+    Loop,
+    RaisedTimeout,
+    Settings,
+    WireCall,
+)
+from neutop.node.model.cloud import Trunk
+from neutop.node.model.status import Clock, Health
+from neutop.node.state import Index, Node
+from neutop.node.views.view import Column, Relation, Tone, View, everything, own_key
+
+SOURCES = ("amqp", "logs")
+UNKNOWN_METHOD = "(unknown)"
+
+_OPEN_ON_WIRE = Index(WireCall, lambda call: [True] if call.replied is None else [])
+_OPEN_IN_LOGS = Index(LoggedCall, lambda call: [] if call.replied or call.timed_out else [True])
+_TIMED_OUT = Index(LoggedCall, lambda call: [True] if call.timed_out else [])
+_STARTS_IN_LOGS = Index(LoggedCall, lambda call: [True] if call.started else [])
+_WIRE_BY_METHOD = Index(WireCall, lambda call: [call.method])
+_LOGGED_BY_METHOD = Index(LoggedCall, lambda call: [call.method or UNKNOWN_METHOD])
+_LOOPS_BY_AGENT = Index(Loop, lambda loop: [loop.agent])
+
+
+class CallRow(NamedTuple):
+    time: Annotated[float, Column("Time", "When it began, or else was first seen", units.moment)]
+    method: Annotated[str | None, Column("Method", "The RPC method, if known")]
+    outcome: Annotated[str, Column("Outcome", "pending, replied, timeout or unknown")]
+    seconds: Annotated[
+        float | None, Column("Took", "Its age while pending, then latency", units.duration, True)
+    ]
+    timeout: Annotated[
+        float | None, Column("Limit", "The caller's rpc_response_timeout", "{:g} s".format, True)
+    ]
+    caller: Annotated[str | None, Column("Caller", "The agent that made it", spare=2)]
+    seen_by: Annotated[str, Column("Seen by", "wire, log or both", spare=3)]
+    note: Annotated[str | None, Column("Note", "More about the outcome", spare=1)]
+    message_id: Annotated[str, Column("", "oslo.messaging's id, as the logs print it")]
+    late: Annotated[bool, Column("", "A reply came after the caller had given up")]
+    failed: Annotated[bool, Column("", "The reply was an exception")]
+    subject: Annotated[str | None, Column("", "The trunk, port or router that it is about")]
+    size: Annotated[int | None, Column("", "The request's bytes")]
+
+
+def timeout_for(node: Node, caller: str | None, method: str | None) -> float:
+    if raised := node.get(RaisedTimeout, (caller, method)):
+        return raised.seconds
+    settings = node.get(Settings, caller) or node.get(Settings, "")
+    return settings.rpc_timeout if settings else DEFAULT_RPC_TIMEOUT
+
+
+def call_row(node: Node, message_id: str) -> CallRow | None:
+    wire, log = node.get(WireCall, message_id), node.get(LoggedCall, message_id)
+    if wire is None and log is None:
+        return None
+    seen_by = "both" if wire and log else "wire" if wire else "log"
+    log = log or LoggedCall(message_id, "")
+    method = wire.method if wire else log.method
+    caller = (wire and wire.caller) or log.caller or None
+    started = wire.started if wire else log.started
+    replied = (wire and wire.replied) or log.replied
+    ended, limit, note = replied, None, None
+    late = log.late or bool(log.timed_out and replied)
+    if log.timed_out or late:
+        outcome, ended = "timeout", replied or log.timed_out
+        note = "the reply came late" if late else "no reply seen"
+    elif replied:
+        outcome, note = "replied", "with an exception" if wire and wire.failed else None
+    else:
+        outcome, ended, limit = "pending", node.now, timeout_for(node, caller, method)
+        waited = node.now - (started or node.now)
+        if waited > max(MAX_RPC_TIMEOUT, limit):
+            if log.open_until:
+                ended, limit, note = log.open_until, None, "still open where the log ends"
+            else:
+                outcome, ended, limit, note = "unknown", None, None, "no end was seen"
+        elif wire and wire.doubt and not log.started:
+            outcome, ended, limit, note = "unknown", None, None, wire.doubt
+        elif waited > limit:
+            note = "past the limit: the caller may have given up"
+    return CallRow(
+        started or log.timed_out or replied or 0.0,
+        method,
+        outcome,
+        round(max(ended - started, 0), 4) if started and ended else None,
+        limit,
+        caller,
+        seen_by,
+        note,
+        message_id,
+        late,
+        bool(wire and wire.failed),
+        wire.subject if wire else None,
+        wire.size if wire else None,
+    )
+
+
+def _open_ids(node: Node, _: object = None) -> set[str]:
+    wire, logged = node.find(_OPEN_ON_WIRE, True), node.find(_OPEN_IN_LOGS, True)
+    return {call.key for call in wire} | {call.key for call in logged}
+
+
+def _calls(node: Node, ids: Iterable[str]) -> list[CallRow]:
+    return [row for message_id in ids if (row := call_row(node, message_id))]
+
+
+def pending_calls(node: Node) -> list[CallRow]:
+    """Those that are pending at this moment, oldest first."""
+    calls = _calls(node, _open_ids(node))
+    return sorted((call for call in calls if call.timeout), key=lambda call: call.time)
+
+
+def timeouts_since(node: Node, since: float) -> list[CallRow]:
+    calls = node.find(_TIMED_OUT, True)
+    return _calls(node, [call.key for call in calls if (call.timed_out or 0) >= since])
+
+
+def latencies_since(node: Node, since: float) -> list[float]:
+    """Sorted, for the calls that began since then."""
+    ids = set()
+    for calls in node.all(WireCall), node.all(LoggedCall):
+        for message_id in reversed(calls.keys()):  # type: ignore[call-overload]
+            started = calls[message_id].started
+            if started and started < since:
+                break
+            ids.add(message_id)
+    return sorted(seconds for call in _calls(node, ids) if (seconds := _latency(call)) is not None)
+
+
+def sees_pending(node: Node) -> bool:
+    """At their default log level, the agents say nothing of a call until it has timed out."""
+    if node.live("amqp"):
+        return True
+    starts = node.find(_STARTS_IN_LOGS, True) if node.live("logs") else ()
+    # An agent reports its state every 30 s, so a log at DEBUG is never silent for long.
+    return any(node.now - (call.started or 0) < 120 for call in reversed(list(starts)))
+
+
+def _latency(call: CallRow) -> float | None:
+    return call.seconds if call.outcome == "replied" or call.late else None
+
+
+def _call_tone(row: CallRow) -> Tone:
+    if row.outcome == "timeout":
+        return "bad"
+    slow = row.timeout and row.seconds and row.seconds > row.timeout / 4
+    return "warn" if slow or row.failed else None
+
+
+def _call_relations(node: Node, row: CallRow) -> Iterator[Relation]:
+    if any(trunk.id == row.subject for trunk in node.all(Trunk).values()):
+        yield Relation("Its trunk", "trunks", filter=row.subject or "")
+    if row.method:
+        yield Relation(f"Calls of {row.method}", "rpc", filter=f"method={row.method}")
+    yield Relation("Log lines", "logs", filter=row.message_id)
+
+
+RPC = View(
+    name="rpc",
+    help="The agents' RPC calls, pending ones first",
+    row_type=CallRow,
+    keys=lambda node: [*node.all(WireCall), *node.all(LoggedCall)],
+    row=call_row,
+    on={
+        WireCall: own_key,
+        LoggedCall: own_key,
+        Clock: _open_ids,
+        Settings: _open_ids,
+        RaisedTimeout: _open_ids,
+    },
+    needs=SOURCES,
+    uses=("config",),
+    order=lambda row: (0, row.time) if row.outcome == "pending" else (1, -row.time),
+    empty="No call seen yet.",
+    tone=_call_tone,
+    related=_call_relations,
+)
+
+
+class MethodRow(NamedTuple):
+    method: Annotated[str, Column("Method", "The RPC method")]
+    calls: Annotated[int, Column("Calls", "Calls seen", units.count, True)]
+    p50: Annotated[float | None, Column("p50", "Median latency", units.duration, True)]
+    p99: Annotated[float | None, Column("p99", "99th percentile", units.duration, True)]
+    max: Annotated[float | None, Column("Max", "Longest latency", units.duration, True)]
+    timeouts: Annotated[int, Column("Timeouts", "Calls that were given up", number=True)]
+    late: Annotated[int, Column("Late", "Replies after a timeout", number=True, spare=1)]
+
+
+def _method_row(node: Node, method: str) -> MethodRow | None:
+    ids = {call.key for call in node.find(_WIRE_BY_METHOD, method)}
+    logged = node.find(_LOGGED_BY_METHOD, method)
+    ids |= {call.key for call in logged if node.get(WireCall, call.key) is None}
+    calls = _calls(node, ids)
+    if not calls:
+        return None
+    seconds = sorted(latency for call in calls if (latency := _latency(call)) is not None)
+    p50, p99, longest = (units.percentile(seconds, percent) for percent in (50, 99, 100))
+    timeouts = sum(call.outcome == "timeout" for call in calls)
+    return MethodRow(method, len(calls), p50, p99, longest, timeouts, sum(c.late for c in calls))
+
+
+def _methods_of(node: Node, call: WireCall | LoggedCall) -> list[Hashable]:
+    twins = call, node.get(WireCall, call.key), node.get(LoggedCall, call.key)
+    return [twin.method or UNKNOWN_METHOD for twin in twins if twin]
+
+
+RPC_METHODS = View(
+    name="rpc-methods",
+    help="Latency and timeouts for each RPC method",
+    row_type=MethodRow,
+    keys=lambda node: (
+        {call.method for call in node.all(WireCall).values()}
+        | {call.method or UNKNOWN_METHOD for call in node.all(LoggedCall).values()}
+    ),
+    row=_method_row,
+    on={WireCall: _methods_of, LoggedCall: _methods_of},
+    needs=SOURCES,
+    order=lambda row: (-row.timeouts, -(row.max or 0)),
+    empty="No call seen yet.",
+    tone=lambda row: "bad" if row.timeouts else None,
+    related=lambda node, row: [Relation("Its calls", "rpc", filter=f"method={row.method}")],
+)
+
+_BOUNDS = (0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 60.0)
+
+
+class BucketRow(NamedTuple):
+    latency: Annotated[str, Column("Latency", "The bucket's range")]
+    calls: Annotated[int, Column("Calls", "Answered calls in it", units.count, True)]
+    upper: Annotated[float | None, Column("", "Its upper bound in seconds, included")]
+
+
+def _bucket_of(node: Node, message_id: str) -> int | None:
+    call = call_row(node, message_id)
+    seconds = _latency(call) if call else None
+    return None if seconds is None else bisect_left(_BOUNDS, seconds)
+
+
+def _span(call: WireCall | LoggedCall) -> list[int]:
+    if not (call.started and call.replied):
+        return []
+    return [bisect_left(_BOUNDS, round(max(call.replied - call.started, 0), 4))]
+
+
+_WIRE_BY_BUCKET, _LOGGED_BY_BUCKET = Index(WireCall, _span), Index(LoggedCall, _span)
+
+
+def _bucket_row(node: Node, bucket: int) -> BucketRow:
+    calls = len(node.find(_WIRE_BY_BUCKET, bucket))
+    calls += sum(not node.get(WireCall, call.key) for call in node.find(_LOGGED_BY_BUCKET, bucket))
+    calls += sum(_bucket_of(node, call.key) == bucket for call in node.find(_OPEN_ON_WIRE, True))
+    if bucket == len(_BOUNDS):
+        return BucketRow(f"> {units.duration(_BOUNDS[-1])}", calls, None)
+    return BucketRow(f"≤ {units.duration(_BOUNDS[bucket])}", calls, _BOUNDS[bucket])
+
+
+RPC_HISTOGRAM = View(
+    name="rpc-histogram",
+    help="Answered RPC calls by latency",
+    row_type=BucketRow,
+    keys=lambda node: range(len(_BOUNDS) + 1),
+    row=_bucket_row,
+    on={WireCall: everything, LoggedCall: everything},
+    needs=SOURCES,
+    order=lambda row: row.upper or float("inf"),
+)
+
+
+class LoopRow(NamedTuple):
+    agent: Annotated[str, Column("Agent", "The L2 agent")]
+    loops: Annotated[int, Column("Loops", "Recent iterations", units.count, True)]
+    last: Annotated[float | None, Column("Last", "The latest one's time", units.duration, True)]
+    p50: Annotated[float | None, Column("p50", "Median", units.duration, True)]
+    p99: Annotated[float | None, Column("p99", "99th percentile", units.duration, True)]
+    max: Annotated[float | None, Column("Max", "The longest", units.duration, True)]
+    unfinished: Annotated[
+        float | None, Column("Open", "Age of an iteration with no end yet", units.duration, True)
+    ]
+    logged: Annotated[float, Column("Logged", "When the latest one began", units.moment)]
+
+
+def _loop_row(node: Node, agent: str) -> LoopRow | None:
+    loops = sorted(node.find(_LOOPS_BY_AGENT, agent), key=lambda loop: loop.started)
+    if not loops:
+        return None
+    seconds = [loop.seconds for loop in loops if loop.seconds is not None]
+    p50, p99, longest = (units.percentile(sorted(seconds), percent) for percent in (50, 99, 100))
+    latest = loops[-1]
+    unfinished = round(max(node.now - latest.started, 0), 1) if latest.seconds is None else None
+    last = seconds[-1] if seconds else None
+    return LoopRow(agent, len(seconds), last, p50, p99, longest, unfinished, latest.started)
+
+
+_OPEN_LOOPS = Index(Loop, lambda loop: [True] if loop.seconds is None else [])
+
+AGENT_LOOPS = View(
+    name="agent-loops",
+    help="How long the L2 agent's main loop takes",
+    row_type=LoopRow,
+    keys=lambda node: {loop.agent for loop in node.all(Loop).values()},
+    row=_loop_row,
+    on={
+        Loop: lambda node, loop: [loop.agent],
+        Clock: lambda node, _: {loop.agent for loop in node.find(_OPEN_LOOPS, True)},
+    },
+    needs=("logs",),
+    empty="No agent has logged a loop.",
+    tone=lambda row: "warn" if max(row.unfinished or 0, row.last or 0) > 30 else None,
+)
+
+
+def coverage(node: Node) -> str:
+    """One line on which source feeds these figures, and what it cannot see."""
+    wire = node.get(Health, "amqp")
+    timeouts = "timeouts from the logs" if node.live("logs") else "no logs, so timeouts are unseen"
+    if wire and wire.state == "live":
+        return f"Calls from the wire, none before {units.moment(wire.since)}; {timeouts}."
+    if sees_pending(node):
+        return "Calls and timeouts from the logs; only agents that log at DEBUG are seen."
+    return f"Pending calls are unknown (see: neutop doctor); {timeouts}."

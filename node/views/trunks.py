@@ -1,0 +1,250 @@
+"""Trunks and their subports: what the API says beside what is wired.
+
+ML2/OVS gives each trunk a bridge, ``tbr-``. It holds the VM's interface, ``tpt-`` for the parent
+and an ``spt-`` for each subport; those are patched to ``tpi-`` and ``spi-`` on br-int.
+"""
+
+from collections.abc import Collection, Hashable, Iterator, Mapping
+from typing import Annotated, NamedTuple
+
+from neutop.node import indexes, units
+from neutop.node.model.cloud import NeutronPort, Trunk, Unlisted
+from neutop.node.model.status import Health
+from neutop.node.model.switch import DEAD_VLAN, Bridge, Port
+from neutop.node.state import Index, Node
+from neutop.node.views.bridges import api_age, describe, port_relations
+from neutop.node.views.view import Column, Relation, Tone, View, Within, on_health
+
+_PARENTS_BY_BRIDGE = Index(Port, lambda port: [port.bridge] if port.is_trunk_parent else [])
+_PARENTS_BY_SUBPORT = Index(Port, lambda port: port.subport_ids if port.is_trunk_parent else [])
+
+
+def _parent(node: Node, bridge: str) -> Port | None:
+    """The VM's interface, or failing that the parent's patch port."""
+    ports = node.find(_PARENTS_BY_BRIDGE, bridge)
+    return min(ports, key=lambda port: (port.name.startswith("tpt-"), port.name), default=None)
+
+
+def _trunk(node: Node, parent: Port | None) -> Trunk | None:
+    """What the API says, unless that may be out of date."""
+    return node.get(Trunk, parent.iface_id) if parent and node.live("api") else None
+
+
+class _Wanted(NamedTuple):
+    trunk_id: str | None
+    listed: Mapping[str, int | None] | None
+    """By the API, with their VLANs."""
+    recorded: Collection[str] = ()
+    """By the agent, on the VM's interface. This stands in when the API cannot be asked."""
+
+
+def _wanted(node: Node, bridge: str) -> _Wanted:
+    parent = _parent(node, bridge)
+    if trunk := _trunk(node, parent):
+        return _Wanted(trunk.id, trunk.vlans)
+    return _Wanted(parent.trunk_id, None, parent.subport_ids) if parent else _Wanted(None, None)
+
+
+class SubportRow(NamedTuple):
+    vlan: Annotated[int | None, Column("VLAN", "The guest's VLAN", number=True)]
+    name: Annotated[str, Column("Subport", "The port's name, or else its id")]
+    status: Annotated[str | None, Column("API", "The port's status in Neutron")]
+    wired: Annotated[bool, Column("Wired", "Both of its patch ports exist")]
+    local_vlan: Annotated[int | None, Column("Local", "Its VLAN on br-int", number=True, spare=2)]
+    ips: Annotated[str | None, Column("Address", "Its fixed addresses", spare=3)]
+    bridge: Annotated[str, Column("Bridge", "The trunk's bridge", spare=4)]
+    problem: Annotated[str | None, Column("Problem", "How the API and the wiring differ")]
+    trunk_id: Annotated[str | None, Column("", "The trunk's id")]
+    port_id: Annotated[str, Column("", "The Neutron port's id")]
+
+
+def _subport(node: Node, bridge: str, port_id: str, wanted: _Wanted) -> SubportRow | None:
+    ends = sorted(node.find(indexes.PORTS_BY_IFACE_ID, port_id), key=lambda end: end.name)
+    outer = next((e for e in ends if e.bridge == bridge and e.name.startswith("spt-")), None)
+    inner = next((e for e in ends if e.name.startswith("spi-")), None)
+    listed = wanted.listed is not None and port_id in wanted.listed
+    if not (outer or listed or port_id in wanted.recorded):
+        return None
+    vlan = wanted.listed[port_id] if wanted.listed and listed else outer.tag if outer else None
+    problem = None
+    if outer is None or inner is None:
+        problem = "one patch port is gone" if outer or inner else "not wired"
+    elif outer.error or inner.error:
+        problem = outer.error or inner.error
+    elif wanted.listed is not None and not listed:
+        problem = "wired, but not on the trunk in the API"
+    elif outer.tag != vlan:
+        problem = f"wired to VLAN {outer.tag}"
+    elif inner.tag in (None, DEAD_VLAN):
+        problem = "on the dead VLAN" if inner.tag else "no local VLAN yet"
+    name, status, ips = describe(node, port_id)
+    wired, local = bool(outer and inner), inner.tag if inner else None
+    return SubportRow(
+        vlan, name, status, wired, local, ips, bridge, problem, wanted.trunk_id, port_id
+    )
+
+
+def _subport_keys(node: Node, bridge: str) -> set[tuple[str, str]]:
+    if not bridge.startswith("tbr-"):
+        return set()
+    wanted = _wanted(node, bridge)
+    ports = node.find(indexes.PORTS_BY_BRIDGE, bridge)
+    wired = [port.iface_id for port in ports if port.iface_id and port.name.startswith("spt-")]
+    return {(bridge, port_id) for port_id in (*wired, *wanted.recorded, *(wanted.listed or ()))}
+
+
+def _subport_row(node: Node, key: tuple[str, str]) -> SubportRow | None:
+    if not key[0].startswith("tbr-") or node.get(Bridge, key[0]) is None:
+        return None
+    return _subport(node, *key, _wanted(node, key[0]))
+
+
+def _bridges_with(node: Node, port_id: str | None) -> set[str]:
+    """The trunk bridges on which a Neutron port is, or should be, the parent or a subport."""
+    parents = [trunk.parent_id for trunk in node.find(indexes.TRUNKS_BY_SUBPORT, port_id)]
+    ports = [p for each in (port_id, *parents) for p in node.find(indexes.PORTS_BY_IFACE_ID, each)]
+    ports += node.find(_PARENTS_BY_SUBPORT, port_id)
+    return {port.bridge for port in ports if port.bridge.startswith("tbr-")}
+
+
+def _subports_of_port(node: Node, port: Port) -> Iterator[Hashable]:
+    if port.is_trunk_parent:
+        yield Within(port.bridge)
+    for bridge in {port.bridge, *_bridges_with(node, port.iface_id)} if port.iface_id else ():
+        yield bridge, port.iface_id
+
+
+def _subports_of(node: Node, port: NeutronPort | Unlisted) -> list[Hashable]:
+    return [(bridge, port.id) for bridge in _bridges_with(node, port.id)]
+
+
+def _subport_tone(row: SubportRow) -> Tone:
+    if not row.wired:
+        return "bad"
+    return "warn" if row.problem or row.status not in (None, "ACTIVE") else None
+
+
+SUBPORTS = View(
+    name="subports",
+    help="Each subport that the API lists or that is wired here",
+    row_type=SubportRow,
+    keys=lambda node: [key for bridge in node.all(Bridge) for key in _subport_keys(node, bridge)],
+    keys_within=_subport_keys,
+    row=_subport_row,
+    on={
+        Bridge: lambda node, bridge: [Within(bridge.name)],
+        Port: _subports_of_port,
+        Trunk: lambda node, trunk: map(Within, _bridges_with(node, trunk.parent_id)),
+        NeutronPort: _subports_of,
+        Unlisted: _subports_of,
+        Health: on_health("api"),
+    },
+    needs=("ovsdb",),
+    uses=("api",),
+    empty="No subports.",
+    tone=_subport_tone,
+    detail=lambda node, row: api_age(node, "port", row.port_id),
+    related=lambda node, row: [
+        Relation("Its trunk", "trunks", row.bridge),
+        *port_relations(node, row.port_id),
+    ],
+)
+
+
+class TrunkRow(NamedTuple):
+    name: Annotated[str, Column("Trunk", "Its name, or else its id or its bridge")]
+    status: Annotated[str | None, Column("API", "Its status, which says little of its subports")]
+    parent: Annotated[str | None, Column("Parent", "The parent port's name, or else its id")]
+    subports: Annotated[int, Column("Subports", "Subports listed or wired", units.count, True)]
+    wired: Annotated[int, Column("Wired", "Subports with both patch ports", units.count, True)]
+    active: Annotated[
+        int | None, Column("Active", "Subports that are ACTIVE in the API", units.count, True, 1)
+    ]
+    vlans: Annotated[str, Column("VLANs", "The guest's VLANs", spare=3)]
+    bridge: Annotated[str, Column("Bridge", "The trunk's bridge", spare=4)]
+    vm_id: Annotated[str | None, Column("VM", "The server's id", units.short, spare=5)]
+    problem: Annotated[str | None, Column("Problem", "What is wrong with its wiring", spare=2)]
+    trunk_id: Annotated[str | None, Column("", "The trunk's id")]
+    parent_id: Annotated[str | None, Column("", "The parent port's id")]
+    listed: Annotated[int | None, Column("", "Subports that the API lists")]
+
+
+def spans(numbers: set[int]) -> str:
+    """``100-199,300``."""
+    starts = sorted(number for number in numbers if number - 1 not in numbers)
+    ends = sorted(number for number in numbers if number + 1 not in numbers)
+    return ",".join(f"{a}-{b}" if a != b else str(a) for a, b in zip(starts, ends, strict=True))
+
+
+def _trunk_problem(
+    node: Node, parent: Port | None, wanted: _Wanted, subports: list[SubportRow]
+) -> str | None:
+    if parent is None or parent.name.startswith("tpt-"):
+        return "the bridge has no VM interface"
+    ends = {port.name[:4] for port in node.find(indexes.PORTS_BY_IFACE_ID, parent.iface_id)}
+    wired = sum(subport.wired for subport in subports)
+    if wired < len(subports):
+        return f"{units.count(wired)} of {units.plural(len(subports), 'subport')} wired"
+    if not {"tpt-", "tpi-"} <= ends:
+        return "the parent is not wired"
+    if faulty := sum(subport.problem is not None for subport in subports):
+        return f"{units.plural(faulty, 'subport')} wired wrongly"
+    # The agent records the trunk on the VM's interface last of all.
+    return "the agent has not finished wiring it" if wanted.trunk_id is None else None
+
+
+def _trunk_row(node: Node, bridge: str) -> TrunkRow | None:
+    if not bridge.startswith("tbr-") or node.get(Bridge, bridge) is None:
+        return None
+    parent, wanted = _parent(node, bridge), _wanted(node, bridge)
+    parent_id = parent.iface_id if parent else None
+    trunk, last_known = _trunk(node, parent), node.get(Trunk, parent_id)
+    subports = [row for key in _subport_keys(node, bridge) if (row := _subport(node, *key, wanted))]
+    statuses = [subport.status for subport in subports]
+    return TrunkRow(
+        name=(last_known and last_known.name) or units.short(wanted.trunk_id or bridge),
+        status=trunk.status if trunk else None,
+        parent=describe(node, parent_id)[0] if parent_id else None,
+        subports=len(subports),
+        wired=sum(subport.wired for subport in subports),
+        active=statuses.count("ACTIVE") if trunk and None not in statuses else None,
+        vlans=spans({subport.vlan for subport in subports if subport.vlan is not None}),
+        bridge=bridge,
+        vm_id=parent.vm_id if parent else None,
+        problem=_trunk_problem(node, parent, wanted, subports),
+        trunk_id=wanted.trunk_id,
+        parent_id=parent_id,
+        listed=len(trunk.subports) if trunk else None,
+    )
+
+
+def _trunk_relations(node: Node, row: TrunkRow) -> Iterator[Relation]:
+    yield Relation(f"Bridge {row.bridge}", "bridges", row.bridge)
+    if row.trunk_id:
+        yield Relation("RPC calls about it", "rpc", filter=row.trunk_id)
+    if row.parent_id:
+        yield from (each for each in port_relations(node, row.parent_id) if each.view != "logs")
+    yield Relation("Log lines", "logs", filter=f"{row.bridge[4:]}|{row.parent_id or ''}")
+
+
+TRUNKS = View(
+    name="trunks",
+    help="The trunks that have a bridge on this node",
+    row_type=TrunkRow,
+    keys=lambda node: node.all(Bridge),
+    row=_trunk_row,
+    on={
+        Bridge: lambda node, bridge: [bridge.name],
+        Port: lambda node, port: [port.bridge, *_bridges_with(node, port.iface_id)],
+        Trunk: lambda node, trunk: _bridges_with(node, trunk.parent_id),
+        NeutronPort: lambda node, port: _bridges_with(node, port.id),
+        Unlisted: lambda node, port: _bridges_with(node, port.id),
+        Health: on_health("api"),
+    },
+    needs=("ovsdb",),
+    uses=("api",),
+    empty="No trunk has a bridge on this node.",
+    tone=lambda row: "bad" if row.problem else None if row.status in (None, "ACTIVE") else "warn",
+    detail=lambda node, row: api_age(node, "trunk", row.parent_id),
+    related=_trunk_relations,
+)
