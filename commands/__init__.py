@@ -1,0 +1,1 @@
+"""Changes the node. Every write goes through ``runner``."""

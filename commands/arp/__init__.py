@@ -1,0 +1,1 @@
+"""ARP repopulation: from what Neutron says, or from a file."""

@@ -1,0 +1,108 @@
+"""Plans a repopulation from a CSV of namespace, device, ip and mac. It needs no API."""
+
+import os
+import re
+
+from neutop.commands.arp.edits import against_list
+from neutop.commands.arp.operation import Target, make_plan
+from neutop.commands.arp.table import NeighbourTable, Slot
+from neutop.commands.plan import Plan
+from neutop.commands.sheet import Sheet, read_sheet
+from neutop.node.errors import BadInput, nearest
+from neutop.node.model.kernel import PERMANENT, canonical_ip
+from neutop.node.sources.netlink import namespaces
+
+_COLUMNS = {
+    "namespace": ("netns", "ns"),
+    "device": ("dev", "interface"),
+    "ip": ("ip address", "address"),
+    "mac": ("mac address", "lladdr"),
+    "state": (),
+}
+_REQUIRED = "namespace", "device", "ip", "mac"
+_CLEAN_MAC = re.compile(r"[0-9a-f][02468ace](?::[0-9a-f]{2}){5}")
+_ANY_MAC = re.compile(
+    r"[0-9a-f]{2}([:-]?)(?:[0-9a-f]{2}\1){4}[0-9a-f]{2}|(?:[0-9a-f]{4}\.){2}[0-9a-f]{4}"
+)
+_NOT_A_HOST = re.compile(r"(?:0|127|22[4-9]|23\d)\.|255\.255\.255\.255|ff\w\w:|::1?$")
+_HINTS = 20
+
+Listed = dict[str, dict[Slot, tuple[str, int]]]
+"""By namespace and slot: the MAC and the line that gave it."""
+
+
+def _mac(text: str) -> str:
+    if _CLEAN_MAC.fullmatch(text) and text != "00:00:00:00:00:00":
+        return text
+    if not _ANY_MAC.fullmatch(text.lower()):
+        raise ValueError(f"{text!r} is not a MAC; write it like fa:16:3e:01:02:03")
+    octets = bytes.fromhex(re.sub("[:.-]", "", text))
+    if octets[0] & 1 or not any(octets):
+        kind = "multicast" if octets[0] & 1 else "all zeros"
+        raise ValueError(f"the MAC {text} is {kind}; a neighbour needs its own unicast MAC")
+    return octets.hex(":")
+
+
+def _ip(text: str) -> str:
+    try:
+        ip = canonical_ip(text.removesuffix("/128" if ":" in text else "/32"))
+    except (OSError, ValueError):
+        raise ValueError(f"{text!r} is not a single IPv4 or IPv6 address") from None
+    if _NOT_A_HOST.match(ip):
+        raise ValueError(f"{ip} is not an address that a neighbour can have")
+    return ip
+
+
+def _entries(sheet: Sheet) -> tuple[Listed, int]:
+    listed: Listed = {}
+    learned = 0
+    for line, (namespace, device, ip, mac, state) in sheet.rows:
+        if state and state.upper() != PERMANENT:  # As in a saved `show arp --csv`.
+            learned += 1
+            continue
+        try:
+            if not (namespace and device and ip and mac):
+                lacking = _REQUIRED[(namespace, device, ip, mac).index("")]
+                raise ValueError(f"no {lacking}; a row is {','.join(_REQUIRED)}")
+            ip, mac = _ip(ip), _mac(mac)
+            first = listed.setdefault(namespace, {}).setdefault((device, ip), (mac, line))
+            if first[0] != mac:
+                raise ValueError(f"{ip} has the MAC {mac} here and {first[0]} on line {first[1]}")
+        except ValueError as fault:
+            sheet.fault(line, str(fault))
+    return listed, learned
+
+
+def plan(path: str, *, prune: bool = False) -> Plan:
+    sheet = read_sheet(path, _COLUMNS, _REQUIRED)
+    listed, learned = _entries(sheet)
+    notes = [f"{learned:,} rows left out: their state is not PERMANENT"] if learned else []
+    known = [name for name, inode in namespaces.identities().items() if inode]
+    targets = []
+    for position, (namespace, entries) in enumerate(listed.items()):
+        if namespace not in known:
+            hint = nearest(namespace[:100], known) if position < _HINTS else ""
+            for _, line in entries.values():
+                sheet.fault(line, f"there is no namespace {namespace} on this node{hint}")
+            continue
+        with NeighbourTable(namespace) as table:
+            _check_devices(sheet, table, entries)
+            wanted = {slot: mac for slot, (mac, _) in entries.items()}
+            edits, right, more = against_list(table.read(), wanted, prune)
+        targets.append(Target(namespace, namespace, dict(enumerate(edits)), right))
+        notes += [f"{namespace}: {note}" for note in more]
+    sheet.check()
+    if not targets:
+        raise BadInput(f"{sheet.name} has no entries; a row is {','.join(_REQUIRED)}")
+    return make_plan(f"Repopulate ARP from {os.path.basename(sheet.name)}", targets, notes)
+
+
+def _check_devices(
+    sheet: Sheet, table: NeighbourTable, entries: dict[Slot, tuple[str, int]]
+) -> None:
+    usable = {name for name, device in table.devices.items() if device.ethernet}
+    choices = ", ".join(sorted(usable)[:5]) or "none"
+    for (device, _), (_, line) in entries.items():
+        if device not in usable:
+            what = "Ethernet device" if device in table.devices else "device"
+            sheet.fault(line, f"there is no {what} {device} in {table.namespace}; it has {choices}")

@@ -1,0 +1,83 @@
+"""Reads and writes one namespace's neighbours in bulk."""
+
+import os
+import socket
+import struct
+from collections.abc import Sequence
+from types import TracebackType
+
+from neutop.node.errors import Unavailable
+from neutop.node.sources.netlink import wire
+
+Slot = tuple[str, str]
+"""A device and an address."""
+Held = tuple[str | None, str]
+"""A MAC and a state."""
+
+_CREATE_OR_REPLACE = wire.NLM_F_REQUEST | 0x400 | 0x100
+_NLMSG_NOOP = 1
+_STATE_CODES = {name: code for code, name in wire.STATES.items()}
+_FORMS = {
+    (family, deleting): struct.Struct(f"=IHHIIBxxxiHxxHH{size}s{'' if deleting else 'HH6sxx'}")
+    for family, size in ((socket.AF_INET, 4), (socket.AF_INET6, 16))
+    for deleting in (False, True)
+}
+
+
+class NeighbourTable:
+    def __init__(self, namespace: str) -> None:
+        """Lists the namespace's devices, once. Raises FileNotFoundError if it is gone."""
+        self.namespace = namespace
+        try:
+            self._socket = wire.open_socket(namespace, buffer=8 << 20)
+        except PermissionError:
+            reason = f"entering the namespace {namespace} needs root"
+            raise Unavailable(reason, "Run neutop with sudo.", denied=True) from None
+        links = wire.dump(self._socket, wire.RTM_GETLINK)
+        self.devices = {each.name: each for each in (wire.device(link) for _, link in links)}
+
+    def __enter__(self) -> "NeighbourTable":
+        return self
+
+    def __exit__(self, kind: object, error: object, traceback: TracebackType | None) -> None:
+        self._socket.close()
+
+    def read(self) -> dict[Slot, Held]:
+        names = {device.ifindex: name for name, device in self.devices.items()}
+        entries = [wire.entry(message) for _, message in wire.dump(self._socket, wire.RTM_GETNEIGH)]
+        return {
+            (names[entry.ifindex], entry.ip): (entry.mac, entry.state)
+            for entry in entries
+            if entry and entry.ifindex in names
+        }
+
+    def write(self, batch: Sequence[tuple[str, str, str | None, str]]) -> dict[int, str]:
+        """Sets each (device, ip, mac, state), or deletes it if it has no MAC, in one system call.
+        Returns the kernel's reason for each position that it refused."""
+        packed = [self._pack(position, *each) for position, each in enumerate(batch)]
+        # The kernel answers every request that fails. Acknowledging this last one shows that
+        # it has been through them all.
+        flags = wire.NLM_F_REQUEST | wire.NLM_F_ACK
+        packed.append(wire.HEADER.pack(16, _NLMSG_NOOP, flags, len(batch), 0))
+        self._socket.send(b"".join(packed))
+        refused: dict[int, str] = {}
+        while True:
+            for _, _, position, message in wire.messages(self._socket.recv(1 << 16)):
+                if position == len(batch):
+                    return refused
+                refused[position] = os.strerror(wire.error_of(message))
+
+    def _pack(self, position: int, device: str, ip: str, mac: str | None, state: str) -> bytes:
+        family = socket.AF_INET6 if ":" in ip else socket.AF_INET
+        form, address = _FORMS[family, mac is None], socket.inet_pton(family, ip)
+        index, length = self.devices[device].ifindex, 4 + len(address)
+        if mac is None:
+            return form.pack(
+                form.size, wire.RTM_DELNEIGH, wire.NLM_F_REQUEST, position, 0,
+                family, index, 0, length, wire.NDA_DST, address,
+            )  # fmt: skip
+        return form.pack(
+            form.size, wire.RTM_NEWNEIGH, _CREATE_OR_REPLACE, position, 0,
+            family, index, _STATE_CODES[state], length, wire.NDA_DST, address,
+            10, wire.NDA_LLADDR, bytes.fromhex(mac.replace(":", "")),
+        )  # fmt: skip

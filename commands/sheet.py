@@ -1,0 +1,152 @@
+"""Reads a table that a person typed or a spreadsheet saved."""
+
+import codecs
+import csv
+import io
+import re
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import islice
+
+from neutop.node.errors import BadInput, nearest
+
+MAX_BYTES = 64 << 20
+MAX_FAULTS = 50
+_TITLE_LINES = 30
+_SEPARATORS = ",;\t| "
+_INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f\x1a")) | {0xA0: " ", 0x202F: " "}
+
+
+def read_text(path: str) -> str:
+    """``-`` is standard input."""
+    try:
+        with open(sys.stdin.fileno() if path == "-" else path, "rb", closefd=path != "-") as file:
+            data = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise BadInput(f"cannot read {path}: {error.strerror}") from None
+    if len(data) > MAX_BYTES:
+        raise BadInput(f"{path} is over the limit of {MAX_BYTES >> 20} MB; split it")
+    if data.startswith((b"PK\3\4", b"\xd0\xcf\x11\xe0")):
+        raise BadInput(f"{path} is a spreadsheet's own format; save it as CSV")
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        text = data.decode("utf-16", "replace")
+    else:
+        try:
+            text = data.decode()
+        except UnicodeDecodeError:
+            text = data.decode("cp1252", "replace")
+    if "\0" in text:
+        raise BadInput(f"{path} is not text; save it as CSV in UTF-8")
+    text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+    return text if text.isascii() and "\x1a" not in text else text.translate(_INVISIBLE)
+
+
+@dataclass
+class Sheet:
+    name: str
+    rows: list[tuple[int, list[str]]] = field(default_factory=list)
+    """Each row's line number and its cells, in the order in which the columns were asked for."""
+    other_columns: list[str] = field(default_factory=list)
+    header_line: int = 0
+    _faults: list[tuple[int, str]] = field(default_factory=list)
+
+    def fault(self, line: int, text: str) -> None:
+        self._faults.append((line, text))
+
+    def check(self) -> None:
+        """Raises all the faults at once, so that one edit can mend the file."""
+        faults = [f"{self.name}, line {n}: {text[:300]}" for n, text in sorted(self._faults)]
+        if len(faults) > MAX_FAULTS:
+            faults[MAX_FAULTS:] = [f"and {len(faults) - MAX_FAULTS} more faults"]
+        if faults:
+            raise BadInput(*faults)
+
+
+def read_sheet(path: str, columns: Mapping[str, Sequence[str]], required: Sequence[str]) -> Sheet:
+    """``columns`` gives the other headings that each column may go by. A file with no header
+    must have exactly the required columns, in order."""
+    sheet, text = Sheet("standard input" if path == "-" else path), read_text(path)
+    known = {_plain(name): column for column, more in columns.items() for name in (column, *more)}
+    sheet.header_line, separator, header = _find_header(text, known, required)
+    # A column's own name wins over a heading that only may mean it.
+    exact = {cell for cell in map(_plain, header) if cell in map(_plain, columns)}
+    names = [known.get(_plain(cell)) for cell in header]
+    names = [
+        None if name and _plain(name) in exact and _plain(name) != _plain(cell) else name
+        for name, cell in zip(names, header, strict=True)
+    ]
+    sheet.other_columns = [
+        cell for cell, name in zip(header, names, strict=True) if cell and not name
+    ]
+    for column in columns:
+        if names.count(column) > 1:
+            sheet.fault(sheet.header_line, f"two columns mean {column}; remove one")
+        elif column in required and column not in names:
+            hint = nearest(column, sheet.other_columns).replace("did you mean", "is it")
+            sheet.fault(sheet.header_line, f"no {column} column{hint}; need {','.join(required)}")
+    sheet.check()
+    width = len(header)
+    picks = [names.index(column) if column in names else width for column in columns]
+    for line, cells in _rows(text, separator, sheet):
+        if line <= sheet.header_line or cells == header:
+            continue
+        if any(cells[width:]):
+            sheet.fault(line, f"expected {width} fields ({','.join(header)}), found {len(cells)}")
+            continue
+        cells += [""] * (width + 1 - len(cells))
+        sheet.rows.append((line, [cells[pick] for pick in picks]))
+    return sheet
+
+
+def _plain(heading: str) -> str:
+    return re.sub(r"[\W_]+", "", heading).lower()
+
+
+def _split(line: str, separator: str) -> list[str]:
+    try:
+        reader = csv.reader([line.strip(" ")], delimiter=separator, skipinitialspace=True)
+        return [cell.strip() for cell in next(reader, [])]
+    except csv.Error:
+        return []
+
+
+def _find_header(
+    text: str, known: Mapping[str, str], required: Sequence[str]
+) -> tuple[int, str, list[str]]:
+    """Its line number, the separator and the headings; or line 0 and the required columns."""
+    lines = [line[:10_000].rstrip("\n") for line in islice(io.StringIO(text), _TITLE_LINES)]
+    best: tuple[int, int, str, list[str]] = 0, 0, ",", []
+    for number, line in enumerate(lines, 1):
+        for separator in _SEPARATORS:
+            cells = _split(line, separator)
+            score = len({known[name] for name in map(_plain, cells) if name in known})
+            # A sentence can hold a heading's word too, so by spaces every word must be one.
+            sentence = separator == " " and score < len(cells)
+            if score > best[0] and (score > 1 or len(required) < 2) and not sentence:
+                best = score, number, separator, cells
+    if best[0]:
+        return best[1:]
+    rows = [line for line in lines if not line.startswith("#")]
+    separator = max(
+        _SEPARATORS, key=lambda s: sum(len(_split(r, s)) >= len(required) for r in rows)
+    )
+    return 0, separator, list(required)
+
+
+def _rows(text: str, separator: str, sheet: Sheet) -> Iterator[tuple[int, list[str]]]:
+    lines = io.StringIO(text)
+    reader = csv.reader(
+        (line.strip(" ") for line in lines) if separator == " " else lines,
+        delimiter=separator,
+        skipinitialspace=True,
+    )
+    line = 1
+    try:
+        for raw in reader:
+            cells = [cell.strip() for cell in raw]
+            if any(cells) and not cells[0].startswith(("#", "sep=")):
+                yield line, cells
+            line = reader.line_num + 1
+    except csv.Error:
+        sheet.fault(line, "a quote is never closed, or a field is far too long")
