@@ -1,0 +1,1 @@
+"""Reusable Textual parts that know nothing of Neutron."""

@@ -1,0 +1,61 @@
+"""``neutop doctor``."""
+
+import argparse
+import shutil
+import textwrap
+
+from neutop.console.cli import output
+from neutop.console.cli.show import seconds, source_records
+from neutop.console.context import Context
+from neutop.node.model.status import Health
+from neutop.node.views.listing import Listing
+from neutop.node.views.overview import SOURCES, SourceRow
+from neutop.widgets.text import printable
+
+_GIVES = {
+    "ovsdb": "bridges, ports, trunks and traffic",
+    "netlink": "namespaces and ARP tables",
+    "amqp": "pending RPC calls and their latency",
+    "logs": "RPC timeouts, agent loop times and log lines",
+    "api": "names, statuses, ARP verdicts and ARP repair",
+    "config": "the host's name, its broker and rpc_response_timeout",
+    "jobs": "past operations, to resume or undo",
+}
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "neutop doctor [--json] [OPTION...]"
+    parser.epilog = "exit status: 0 if every source is live, and otherwise 1"
+    add = parser.add_argument
+    add("--json", action="store_true", help="as `show sources --json`")
+    add("--timeout", type=seconds, default=25, metavar="S", help="wait this long for a source (25)")
+
+
+def run(arguments: argparse.Namespace, context: Context) -> int:
+    with context.session(once=True) as session:
+        # Only each source's health is wanted, so the API is not asked about every port.
+        session.settle(arguments.timeout, lambda source: source.has_reported)
+        rows = list(Listing(session.engine, SOURCES))
+        if arguments.json:
+            print(output.as_json("sources", SOURCES.columns, rows, source_records(session.node)))
+        else:
+            for row in rows:
+                _explain(row, session.node.all(Health)[row.name])
+    return 0 if all(row.state == "live" for row in rows) else 1
+
+
+def _explain(row: SourceRow, health: Health) -> None:
+    print(f"{row.name:8}{row.state:9}{_GIVES[row.name]}")
+    lines = [("Reads" if row.state == "live" else "Why", row.reason or "it has not answered yet")]
+    lines += [("Tried", "; ".join(health.tried)), ("Do", row.remedy or "")]
+    width = shutil.get_terminal_size().columns - 1
+    for label, text in lines:
+        for line in textwrap.wrap(
+            printable(text),
+            width,
+            initial_indent=f"{'':8}{label + ':':9}",
+            subsequent_indent=" " * 17,
+            break_long_words=False,
+            break_on_hyphens=False,
+        ):
+            print(line)

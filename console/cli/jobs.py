@@ -1,0 +1,50 @@
+"""``neutop jobs [log|cancel|resume|undo] [JOB]``."""
+
+import argparse
+
+from neutop.commands import jobs, journal
+from neutop.console.cli import output, show
+from neutop.console.cli.operate import carry_out
+from neutop.console.context import Context
+
+_EXAMPLES = """examples:
+  neutop jobs          list them
+  neutop jobs log 7    what job 7 did
+  neutop jobs resume   finish the newest unfinished job
+  neutop jobs undo 7   take back what job 7 did
+"""
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.usage = (
+        "neutop jobs [--json | --csv]\n       neutop jobs log|cancel|resume|undo [JOB] [OPTION...]"
+    )
+    parser.epilog = f"{_EXAMPLES}\n{parser.epilog}"
+    add = parser.add_argument
+    add(
+        "action",
+        nargs="?",
+        choices=["log", "cancel", "resume", "undo"],
+        help="leave it out to list jobs",
+    )
+    add("job", nargs="?", metavar="JOB", help="its number; the newest if left out")
+    form = parser.add_mutually_exclusive_group()
+    form.add_argument("--json", action="store_true", help="as `show jobs --json`")
+    form.add_argument("--csv", action="store_true", help="as `show jobs --csv`")
+
+
+def run(arguments: argparse.Namespace, context: Context) -> int:
+    if arguments.action is None:
+        parser = argparse.ArgumentParser()
+        show.configure(parser)
+        return show.run(parser.parse_args(["jobs"], arguments), context)
+    if arguments.action == "log":
+        job = journal.read(jobs.choose(arguments.job)).job
+        output.say(f"Job {job.id} ({job.state}): {job.title}", *job.log)
+        return 0
+    if arguments.action == "cancel":
+        job_id = jobs.choose(arguments.job)
+        context.runner().cancel(job_id)
+        output.say(f"Job {job_id} will stop after the step in hand.")
+        return 0
+    return carry_out(jobs.plan(arguments.action, arguments.job, context.options), context)

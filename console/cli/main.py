@@ -1,0 +1,125 @@
+"""Parses the command line, runs the command, and turns failures into exit codes."""
+
+import argparse
+import gc
+import io
+import os
+import re
+import signal
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from typing import Any
+
+from neutop.console.cli.output import complain, crash_report
+from neutop.console.context import Context
+from neutop.node.errors import BadInput, Unavailable, nearest
+from neutop.node.options import Options
+from neutop.node.sources.config.discovery import Discovery
+
+COMMANDS = {
+    "show": "print a view as a table, JSON or CSV",
+    "arp": "repopulate the ARP tables of DVR routers",
+    "jobs": "list, cancel, resume or undo operations",
+    "doctor": "say what each source found, and how to grant what is missing",
+}
+_EXIT_CODES = "exit status: 0 fine, 1 problems found, 2 bad input, 3 a needed source is unreachable"
+
+
+def remote(text: str) -> str:
+    if text.startswith("/"):
+        return f"unix:{text}"
+    found = re.fullmatch(r"unix:.+|(?:tcp|ssl):.+:(\d{1,5})", text)
+    if not found or int(found[1] or 0) > 65535:
+        raise argparse.ArgumentTypeError(f"{text!r} is not unix:PATH, tcp:IP:PORT or ssl:IP:PORT")
+    return text
+
+
+def shared_options() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="neutop", add_help=False, allow_abbrev=False)
+    add = parser.add_argument_group("where to look (found by itself if left out)").add_argument
+    add("--ovsdb", type=remote, metavar="REMOTE", help="unix:PATH, tcp:IP:PORT or ssl:IP:PORT")
+    add("--private-key", metavar="FILE", help="for an ssl: remote")
+    add("--certificate", metavar="FILE", help="for an ssl: remote")
+    add("--ca-cert", metavar="FILE", help="for an ssl: remote")
+    add("--os-cloud", metavar="NAME", help="a cloud in clouds.yaml")
+    add("--no-api", action="store_true", help="never call the Neutron API")
+    many: dict[str, Any] = {"action": "append", "default": []}
+    add("--config-file", metavar="FILE", help="Neutron's config; later files win", **many)
+    add("--config-dir", metavar="DIR", help="every *.conf in it, after the files", **many)
+    add("--log", metavar="FILE", help="read only these, whole; or journal[:UNIT]", **many)
+    add = parser.add_argument_group("changes").add_argument
+    add("--read-only", action="store_true", help="refuse every change")
+    add("--dry-run", action="store_true", help="print the whole plan, and stop")
+    add("--yes", "-y", action="store_true", help="do not ask; needed without a terminal")
+    return parser
+
+
+def command_parser(command: str | None) -> argparse.ArgumentParser:
+    listing = "\n".join(f"  {name:10} {text}" for name, text in COMMANDS.items())
+    about = f"top for an OpenStack network node. With no command, opens the console.\n\n{listing}"
+    parser = argparse.ArgumentParser(
+        prog=f"neutop {command}" if command else "neutop",
+        usage=None if command else "neutop [COMMAND] [OPTION...]",
+        description=COMMANDS[command] if command else about,
+        epilog=_EXIT_CODES,
+        parents=[shared_options()],
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+    module = import_module(f"neutop.console.cli.{command or 'console'}")
+    module.configure(parser)
+    parser.set_defaults(run=module.run)
+    return parser
+
+
+def dispatch(arguments: Sequence[str]) -> int:
+    # Shared options are taken out first, which is what lets them stand anywhere.
+    shared, rest = shared_options().parse_known_args(arguments)
+    command = rest.pop(0) if rest and not rest[0].startswith("-") else None
+    if command is not None and command not in COMMANDS:
+        raise BadInput(f"no command {command}{nearest(command, COMMANDS)}; see `neutop --help`")
+    chosen = command_parser(command).parse_intermixed_args(rest)
+    options = Options(
+        ovsdb=shared.ovsdb,
+        private_key=shared.private_key,
+        certificate=shared.certificate,
+        ca_cert=shared.ca_cert,
+        os_cloud=shared.os_cloud,
+        no_api=shared.no_api,
+        config_files=tuple(shared.config_file),
+        config_dirs=tuple(shared.config_dir),
+        logs=tuple(shared.log),
+    )
+    discovery = Discovery(options)
+    discovery.check()
+    status: int = chosen.run(
+        chosen, Context(discovery, shared.read_only, shared.dry_run, shared.yes)
+    )
+    return status
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    # Loading makes a great many objects and few cycles, so frequent collections find nothing.
+    gc.set_threshold(200_000)
+    for stream in sys.stdout, sys.stderr:
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        status = dispatch(sys.argv[1:] if arguments is None else arguments)
+        sys.stdout.flush()
+        return status
+    except BadInput as error:
+        complain(*error.args)
+        return 2
+    except Unavailable as error:
+        complain(str(error))
+        return 3
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 128 + signal.SIGPIPE
+    except Exception as error:
+        complain(*crash_report(error))
+        return 1

@@ -1,0 +1,129 @@
+"""Plan, confirm and run, on a terminal or without one. Every changing command ends here."""
+
+import contextlib
+import shutil
+import signal
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from itertools import islice
+
+from neutop.commands.plan import Plan
+from neutop.commands.runner import Outcome, Progress
+from neutop.console.cli.output import complain, say
+from neutop.console.context import Context
+from neutop.console.wording import pace
+from neutop.node.errors import BadInput
+from neutop.widgets.text import printable
+
+_LINES_SHOWN = 30
+
+
+def carry_out(plan: Plan, context: Context) -> int:
+    say(plan.title, *(f"  {line}" for line in plan.summary))
+    lines = iter(plan.changes())
+    say(*(f"    {line}" for line in islice(lines, None if context.dry_run else _LINES_SHOWN)))
+    if next(lines, None) is not None:
+        say(f"    ... {plan.total:,} changes in all; --dry-run lists every one")
+    say(*(f"  Note: {note}" for note in plan.notes))
+    if context.dry_run:
+        say("Dry run: nothing was changed.")
+        return 0
+    if not plan.total and not plan.continues:  # A job with nothing left must still be closed.
+        say("Nothing to change.")
+        return 0
+    if plan.total and not (context.yes or context.read_only or _confirmed(plan)):
+        say("Nothing was changed.")
+        return 1
+    sys.stdout.flush()
+    with _stop_on_signals() as cancel, _Meter() as meter:
+        outcome = context.runner().run(plan, meter.show, cancel)
+    _report(outcome)
+    return 0 if outcome.succeeded else 1
+
+
+def _confirmed(plan: Plan) -> bool:
+    if not sys.stdin.isatty():
+        raise BadInput("there is no terminal to ask on, so nothing was changed; add --yes")
+    sys.stdout.flush()
+    print(
+        f"Make {plan.total:,} change{'s' * (plan.total > 1)}? [y/N] ",
+        end="",
+        file=sys.stderr,
+        flush=True,
+    )
+    return sys.stdin.readline().strip().lower() in ("y", "yes")
+
+
+def _report(outcome: Outcome) -> None:
+    line, undo = (
+        f"Job {outcome.job_id} {outcome.state}: {outcome.text}.",
+        f"neutop jobs undo {outcome.job_id}",
+    )
+    if outcome.state == "done":
+        say(f"{line} To take it back: {undo}")
+    elif outcome.succeeded:
+        say(line)
+    else:
+        complain(line, f"finish it with `neutop jobs resume {outcome.job_id}`, or `{undo}`")
+
+
+@contextlib.contextmanager
+def _stop_on_signals() -> Iterator[threading.Event]:
+    """The first signal lets the step in hand finish. A second stops at once."""
+    cancel = threading.Event()
+
+    def stop(number: int, frame: object) -> None:
+        if cancel.is_set() and number != signal.SIGHUP:
+            raise KeyboardInterrupt
+        # Event.set takes a lock that the interrupted code may be holding.
+        threading.Thread(target=cancel.set).start()
+
+    heeded = [signal.SIGINT, signal.SIGTERM]
+    heeded += [signal.SIGHUP] * (signal.getsignal(signal.SIGHUP) != signal.SIG_IGN)  # nohup
+    before = {number: signal.signal(number, stop) for number in heeded}
+    try:
+        yield cancel
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+class _Meter:
+    """A bar on a terminal, and otherwise a plain line now and then."""
+
+    def __init__(self) -> None:
+        self._terminal = sys.stderr.isatty()
+        self._drawn = 0.0 if self._terminal else time.monotonic()
+        self._unseen: Progress | None = None
+
+    def __enter__(self) -> "_Meter":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._unseen:
+            self._draw(self._unseen)
+        if self._terminal and self._drawn:
+            self._write("\n")
+
+    def show(self, progress: Progress) -> None:
+        self._unseen = progress
+        if progress.logged:
+            self._write("\r\x1b[K" * self._terminal + printable(progress.logged) + "\n")
+        if time.monotonic() - self._drawn > (0.1 if self._terminal else 2):
+            self._draw(progress)
+
+    def _draw(self, progress: Progress) -> None:
+        self._drawn, self._unseen = time.monotonic(), None
+        line = printable(f"{pace(progress)}  {progress.status}")
+        if self._terminal:
+            filled = 20 * progress.done // progress.total if progress.total else 20
+            width = shutil.get_terminal_size().columns - 1
+            self._write("\r" + f"[{'#' * filled:.<20}] {line}"[:width] + "\x1b[K")
+        else:
+            self._write(line + "\n")
+
+    def _write(self, text: str) -> None:
+        with contextlib.suppress(OSError):  # A lost terminal must not fail the step in hand.
+            print(text, end="", file=sys.stderr, flush=True)

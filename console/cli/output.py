@@ -1,0 +1,93 @@
+"""Rows as a table, JSON or CSV, and messages for people. Outside text stays text in each."""
+
+import csv
+import io
+import json
+import sys
+import unicodedata
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from neutop.node.secrets import mask
+from neutop.widgets.text import printable
+
+if TYPE_CHECKING:
+    from neutop.node.views.view import Column
+
+SCHEMA = 1
+Columns = Mapping[str, "Column"]
+
+
+def say(*lines: str) -> None:
+    for line in lines:
+        print(printable(line))
+
+
+def complain(*lines: str) -> None:
+    sys.stdout.flush()
+    for line in lines:
+        print(f"neutop: {printable(line)}", file=sys.stderr)
+
+
+def crash_report(error: BaseException) -> list[str]:
+    """With no local variables, which could hold credentials."""
+    import traceback
+
+    lines = mask("".join(traceback.format_exception(error))).splitlines()
+    return ["this is a bug; please report it with these lines:", *lines]
+
+
+def as_json(view: str, names: Iterable[str], rows: Iterable[Sequence[Any]], sources: object) -> str:
+    keys = tuple(names)
+    objects = [dict(zip(keys, row, strict=True)) for row in rows]
+    return json.dumps({"schema": SCHEMA, "view": view, "rows": objects, "sources": sources})
+
+
+def _csv_cell(value: object) -> object:
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    if isinstance(value, tuple):
+        return json.dumps(value)
+    if not isinstance(value, str):
+        return value
+    # A spreadsheet runs a cell that starts with one of these.
+    return printable(f"'{value}" if value.lstrip().startswith(("=", "+", "-", "@")) else value)
+
+
+def as_csv(rows: Iterable[Sequence[Any]]) -> str:
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(map(_csv_cell, row) for row in rows)
+    return text.getvalue()
+
+
+def _width(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    wide = sum(unicodedata.east_asian_width(character) in "WF" for character in text)
+    return len(text) + wide - sum(map(bool, map(unicodedata.combining, text)))
+
+
+def as_table(
+    columns: Columns, rows: Iterable[Sequence[Any]], width: int | None = None
+) -> list[str]:
+    """With ``width``, spare columns are dropped until the rest fit, and empty ones always are."""
+    rows = list(rows)
+    shown = []
+    for position, column in enumerate(columns.values()):
+        cells = [printable(column.show(row[position])) for row in rows] if column.title else []
+        if any(cells):
+            cells = [column.title.upper(), *(cell or "-" for cell in cells)]
+            shown.append((column, cells, max(map(_width, cells))))
+    while width and sum(size + 2 for *_, size in shown) - 2 > width:
+        spare = max(reversed(shown), key=lambda each: each[0].spare)
+        if spare[0].spare < 2:
+            break
+        shown.remove(spare)
+    padded = [
+        [
+            " " * (size - _width(c)) + c if column.number else c + " " * (size - _width(c))
+            for c in cells
+        ]
+        for column, cells, size in shown
+    ]
+    return ["  ".join(line).rstrip() for line in zip(*padded, strict=True)]

@@ -1,0 +1,186 @@
+"""``neutop show VIEW``."""
+
+import argparse
+import math
+import shutil
+import sys
+import time
+from itertools import islice
+from typing import Any
+
+from neutop.console.cli import output
+from neutop.console.context import Context
+from neutop.node import views
+from neutop.node.errors import BadInput, nearest
+from neutop.node.model.status import Health, Loss
+from neutop.node.session import Session
+from neutop.node.state import Node
+from neutop.node.views.listing import Listing
+from neutop.node.views.view import View
+from neutop.widgets.text import printable
+
+_LISTEN = 2.0
+_METERED_PORTS = 200
+_EXAMPLES = """examples:
+  neutop show ports --filter 'bridge=br-int !status=active'
+  neutop show arp --filter 'verdict=missing|wrong-mac' --csv
+  neutop show rpc --watch
+"""
+
+
+def seconds(text: str) -> float:
+    value = float(text)
+    if not 0 <= value < math.inf:
+        raise ValueError(text)
+    return value
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "neutop show [VIEW] [--json | --csv] [--filter TEXT] [--watch] [OPTION...]"
+    parser.epilog = f"{_EXAMPLES}\n{parser.epilog}"
+    parser.add_argument("view", nargs="?", metavar="VIEW", help="leave it out to list the views")
+    form = parser.add_mutually_exclusive_group()
+    form.add_argument("--json", action="store_true", help="one object; with --watch, one a line")
+    form.add_argument("--csv", action="store_true", help="every column")
+    add = parser.add_argument
+    add("--filter", default="", metavar="TEXT", help="word, key=value, a|b, !word; all must hold")
+    add("--sort", metavar="KEY", help="a column, by its JSON key")
+    add("--reverse", action="store_true", help="last row first")
+    add("--columns", action="store_true", help="describe the view's keys")
+    add("--watch", action="store_true", help="print again whenever the rows change")
+    add("--interval", type=seconds, default=1, metavar="S", help="least time between those (1)")
+    add("--listen", type=seconds, metavar="S", help="first gather RPC calls (2) or rates (0)")
+    add("--timeout", type=seconds, default=15, metavar="S", help="wait this long for a source (15)")
+
+
+def run(arguments: argparse.Namespace, context: Context) -> int:
+    if arguments.view is None:
+        rows = [(name, views.named(name).help) for name in views.NAMES]
+        if arguments.json:
+            print(output.as_json("views", ("name", "help"), rows, []))
+        elif arguments.csv:
+            print(output.as_csv([("name", "help"), *rows]), end="")
+        else:
+            output.say(*(f"{name:14} {text}" for name, text in rows))
+        return 0
+    view = _view(arguments)
+    if arguments.columns:
+        output.say(*(f"{name:14} {column.help}" for name, column in view.columns.items()))
+        return 0
+    diagnose = view.name in ("findings", "overview")
+    names = view.needs + view.uses
+    with context.session(names, once=not arguments.watch, diagnose=diagnose) as session:
+        late = session.settle(min(arguments.timeout, 2) if arguments.watch else arguments.timeout)
+        listing = Listing(
+            session.engine,
+            view,
+            filter=arguments.filter,
+            sort=arguments.sort,
+            reverse=arguments.reverse,
+        )
+        if arguments.watch:
+            return _watch(session, listing, arguments)
+        listens = session.node.live("amqp") and view.name != "sources" and not context.options.logs
+        if listen := (_LISTEN * listens if arguments.listen is None else arguments.listen):
+            _meter(session, listing)
+            session.linger(listen)
+        if view.name == "findings":
+            session.decide()
+        listing.sync()
+        _print(session.node, listing, arguments)
+        output.complain(*_caveats(session.node, view, late))
+        return (
+            3 if view.outage(session.node) and not (len(listing) and _partial(session, view)) else 0
+        )
+
+
+def _partial(session: Session, view: View[Any]) -> bool:
+    """Without root a source can still give what permissions allow, and that is an answer."""
+    health = view.outage(session.node)
+    return health is not None and health.state == "denied"
+
+
+def _view(arguments: argparse.Namespace) -> View[Any]:
+    if arguments.view not in views.NAMES:
+        hint = nearest(arguments.view, views.NAMES)
+        raise BadInput(f"no view {arguments.view}{hint}; `neutop show` lists them")
+    view = views.named(arguments.view)
+    if arguments.sort and arguments.sort not in view.columns:
+        raise BadInput(f"cannot sort by {arguments.sort}; the keys are {', '.join(view.columns)}")
+    return view
+
+
+def _meter(session: Session, listing: Listing[Any]) -> None:
+    if listing.view.name == "ports":
+        session.show([row.name for row in islice(listing, _METERED_PORTS)])
+
+
+def source_records(node: Node) -> list[dict[str, object]]:
+    return [
+        {
+            "name": health.source,
+            "state": health.state,
+            "reason": health.reason,
+            "remedy": health.remedy or None,
+            "since": health.since,
+            "skipped": loss.count if (loss := node.get(Loss, health.source)) else 0,
+        }
+        for health in node.all(Health).values()
+    ]
+
+
+def _caveats(node: Node, view: View[Any], late: list[str]) -> list[str]:
+    """What the rows cannot be trusted to show."""
+    lines = []
+    for health in node.all(Health).values() if view.name not in ("sources", "findings") else ():
+        if health.source in late and health.state in ("starting", "live"):
+            lines.append(f"{health.source} has not finished answering; --timeout waits longer")
+        elif health.state not in ("live", "starting"):
+            remedy = f". {health.remedy}" if view.outage(node) and health.remedy else ""
+            lines.append(f"{health.source} is {health.state}: {health.reason}{remedy}")
+    lines += [f"{loss.source}: {loss.count} {loss.unit}(s)" for loss in node.all(Loss).values()]
+    if "amqp" in view.needs:
+        from neutop.node.views.rpc import coverage
+
+        lines.append(coverage(node))
+    return lines
+
+
+def _print(node: Node, listing: Listing[Any], arguments: argparse.Namespace) -> None:
+    view = listing.view
+    if arguments.json:
+        print(output.as_json(view.name, view.columns, listing, source_records(node)))
+    elif arguments.csv:
+        print(output.as_csv([list(view.columns), *listing]), end="")
+    elif len(listing):
+        width = shutil.get_terminal_size().columns if sys.stdout.isatty() else None
+        print("\n".join(output.as_table(view.columns, listing, width)))
+    elif not view.outage(node):
+        output.say("No row passes the filter." if arguments.filter else view.empty)
+
+
+def _watch(session: Session, listing: Listing[Any], arguments: argparse.Namespace) -> int:
+    redraws = sys.stdout.isatty() and not (arguments.json or arguments.csv)
+    said: list[str] | None = None
+    while True:
+        caveats = _caveats(session.node, listing.view, [])
+        states = [f"{health.source} {health.state}" for health in session.node.all(Health).values()]
+        if listing.sync() or caveats + states != said:
+            if redraws:
+                _redraw(listing, caveats)
+            else:
+                _print(session.node, listing, arguments)
+                output.complain(*(line for line in caveats if line not in (said or ())))
+            sys.stdout.flush()
+            said = caveats + states
+        _meter(session, listing)
+        session.linger(max(arguments.interval, 0.05))
+
+
+def _redraw(listing: Listing[Any], caveats: list[str]) -> None:
+    width, height = shutil.get_terminal_size()
+    title = f"{listing.view.name}: {len(listing)} rows, last change {time.strftime('%X')}"
+    head = [title, *map(printable, caveats), ""]
+    rows = islice(listing, max(height - len(head) - 2, 1))
+    lines = head + output.as_table(listing.view.columns, rows, width)
+    print("\x1b[H" + "".join(f"{line[: width - 1]}\x1b[K\n" for line in lines), end="\x1b[J")

@@ -1,0 +1,9 @@
+"""Everything that can be done from a row."""
+
+from neutop.console.tui.actions import arp, jobs
+from neutop.console.tui.actions.action import Action
+
+ACTIONS: tuple[Action, ...] = (
+    *arp.ACTIONS,
+    *jobs.ACTIONS,
+)

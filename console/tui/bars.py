@@ -1,0 +1,72 @@
+"""The lines above and below the tabs."""
+
+import socket
+import time
+from collections.abc import Iterable
+
+from rich.style import Style
+from rich.text import Text
+
+from neutop.console.tui.tabs.tab import Tab
+from neutop.node.model.agents import Settings
+from neutop.node.model.status import Health
+from neutop.node.model.switch import Bridge, Switch
+from neutop.node.state import Node
+from neutop.widgets import look
+
+_SOURCES = "ovsdb", "netlink", "amqp", "logs", "api"
+_LIT = Style(reverse=True, bold=True)
+
+
+def _flavour(node: Node) -> str:
+    switch, settings = node.get(Switch, None), node.get(Settings, "")
+    if switch and switch.ovn:
+        return "OVN"
+    return (
+        "ML2/OVS" + "+DVR" * bool(settings and settings.dvr) if node.get(Bridge, "br-int") else ""
+    )
+
+
+def _light(health: Health | None) -> tuple[str, Style]:
+    state = health.state if health else "starting"
+    if state == "live":
+        return look.glyphs().on, look.GOOD
+    if state == "stale":
+        return look.glyphs().bad, look.TONES["bad"]
+    return ("?", look.DIM) if state == "starting" else (look.glyphs().off, look.TONES["warn"])
+
+
+def spread(left: Text, right: Text, width: int) -> Text:
+    left.truncate(max(width - right.cell_len - 1, 0), pad=True)
+    return left + " " + right
+
+
+def header(node: Node, width: int, *, paused: bool) -> Text:
+    settings = node.get(Settings, "")
+    host = (settings.host if settings else socket.gethostname()).partition(".")[0]
+    lights = [
+        part for name in _SOURCES for part in (f"{name} ", _light(node.get(Health, name)), " ")
+    ]
+    clock = time.strftime("%X", time.localtime(node.now or None))
+    right = look.safe(*lights, " ", (clock, _LIT if paused else look.PLAIN))
+    left = look.safe(("neutop", look.KEY), f" {host} ")
+    if left.cell_len + len(_flavour(node)) + right.cell_len < width:
+        left += look.safe((_flavour(node), look.DIM))
+    return spread(left, right, width)
+
+
+def tab_bar(tabs: Iterable[Tab], current: Tab, width: int) -> Text:
+    shown = [tab for tab in tabs if tab.key]
+    roomy = sum(len(tab.title) + 4 for tab in shown) <= width
+    bar = Text()
+    for tab in shown:
+        parts = (" " * roomy, look.PLAIN), (tab.key, look.KEY), (f" {tab.title} ", look.PLAIN)
+        bar += look.safe(*((text, _LIT if tab is current else style) for text, style in parts))
+    return bar
+
+
+def footer(first: list[tuple[str, str]], last: list[tuple[str, str]], width: int) -> Text:
+    """As many of ``first`` as fit, and all of ``last``."""
+    while first and look.hints(*first, *last).cell_len - 2 > width:
+        first = first[:-1]
+    return look.hints(*first, *last)

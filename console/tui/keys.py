@@ -1,0 +1,43 @@
+"""Every key, declared once for the bindings, the footer, the help and the settings file."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, slots=True)
+class Key:
+    name: str
+    """Its name in the settings file. The main screen has an ``action_`` method of that name."""
+    default: str
+    label: str
+    help: str
+
+
+KEYS = (
+    Key("filter", "slash", "filter", "Filter this tab: word, key=value, a|b, !word"),
+    Key("open", "enter", "open", "Go into the row, or show its details and relations"),
+    Key("details", "d", "details", "Show the row's details and relations"),
+    Key("back", "escape", "back", "Clear the filter, or go back"),
+    Key("find", "colon,ctrl+p", "find", "Find a port, trunk, router, MAC or address"),
+    Key("sort", "s", "sort", "Sort by a column; choose it again to reverse"),
+    Key("actions", "a", "actions", "List what can be done from here"),
+    Key("copy", "y", "copy", "Copy the row or one of its values"),
+    Key("logs", "l", "logs", "Show the agents' log lines"),
+    Key("pause", "space", "pause", "Freeze the screen, or let it run again"),
+    Key("refresh", "f5,ctrl+r", "refresh", "Ask the API again, and retry failed sources"),
+    Key("help", "question_mark", "help", "Show the keys, and what this table's columns mean"),
+    Key("quit", "q,ctrl+c", "quit", "Leave"),
+)
+
+NAVIGATION = (
+    ("1-9", "Go to a tab"),
+    ("tab", "Go to the tab's next table"),
+    ("↑ ↓ j k", "Move; also pageup, pagedown, home, end, g and G"),
+    ("← →", "Show the columns that did not fit"),
+)
+
+_SHOWN = {"slash": "/", "colon": ":", "question_mark": "?", "escape": "esc"}
+
+
+def shown(keys: str, *, every: bool = False) -> str:
+    names = [_SHOWN.get(key, key) for key in keys.split(",")]
+    return " ".join(names) if every else names[0]

@@ -1,0 +1,46 @@
+"""Starts the console, and makes sure that it ends."""
+
+import contextlib
+import os
+import select
+import signal
+import sys
+import threading
+
+from neutop.console.context import Context
+from neutop.console.tui import settings
+from neutop.console.tui.app import DEFAULT_KEYS, NeutopApp
+from neutop.node.session import Session
+
+
+def launch(context: Context) -> int:
+    keymap = settings.keymap(DEFAULT_KEYS)
+    with context.session(diagnose=True) as session:
+        app = NeutopApp(context, session, keymap)
+        signal.signal(signal.SIGHUP, signal.SIG_IGN)
+        signal.signal(signal.SIGTERM, lambda *_: app.exit())
+        threading.Thread(target=_end_with_terminal, args=(app, session), daemon=True).start()
+        # Without mouse reporting, the terminal's own selection keeps working.
+        app.run(mouse=False)
+        _stop_jobs(app)
+    if app.crash:
+        raise app.crash
+    return 0
+
+
+def _stop_jobs(app: NeutopApp) -> None:
+    """A job that cannot stop in time has its intent in the journal, and can be resumed."""
+    with contextlib.suppress(AttributeError):  # It ended before it had a screen.
+        for operation in list(app.main.operations):
+            operation.stop(0.5)
+
+
+def _end_with_terminal(app: NeutopApp, session: Session) -> None:
+    """After a lost SSH link Textual would go on polling a dead terminal for ever."""
+    poll = select.poll()
+    poll.register(sys.stdin.fileno(), select.POLLHUP)
+    poll.poll()
+    _stop_jobs(app)
+    for source in session.sources:
+        source.stop()
+    os._exit(128 + signal.SIGHUP)

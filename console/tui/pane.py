@@ -1,0 +1,106 @@
+"""A view on screen."""
+
+from collections.abc import Collection, Hashable, Sequence
+from typing import Any
+
+from neutop.node import units
+from neutop.node.session import Session
+from neutop.node.views.listing import Listing
+from neutop.node.views.view import View
+from neutop.widgets import look
+from neutop.widgets.columns import Heading
+from neutop.widgets.table import VirtualTable
+
+
+class _ViewRows:
+    def __init__(self, listing: Listing[Any], names: Sequence[str], blank: str | None) -> None:
+        self._listing, self._names, self._blank = listing, names, blank
+        self.key_at, self.position = listing.key_at, listing.position
+
+    def __len__(self) -> int:
+        return len(self._listing)
+
+    def cells(self, key: Hashable) -> list[str]:
+        row, columns = self._listing.row(key), self._listing.view.columns
+        return ["" if n == self._blank else columns[n].show(getattr(row, n)) for n in self._names]
+
+    def tone(self, key: Hashable) -> str | None:
+        return self._listing.view.tone(self._listing.row(key))
+
+
+class Pane(VirtualTable):
+    def __init__(
+        self,
+        session: Session,
+        view: View[Any],
+        title: str,
+        *,
+        under: "tuple[Pane, str] | None" = None,
+        only: Collection[str] = (),
+        feed: bool = False,
+        header: bool = True,
+    ) -> None:
+        """``under`` is the pane above, and this view's column that holds that pane's keys.
+        A ``feed`` has its newest rows on top, and stays there until the cursor is moved."""
+        columns = {n: c for n, c in view.columns.items() if (n in only if only else c.title)}
+        headings = [Heading(each.title, each.number, each.spare) for each in columns.values()]
+        super().__init__(headings, header=header, id=view.name)
+        self.view, self.under, self.names = view, under, list(columns)
+        self.filter = ""
+        self.sort: tuple[str | None, bool] = None, False
+        self._session, self._title, self._feed = session, title, feed
+        self._listing: Listing[Any] | None = None
+        self._made_for: tuple[object, ...] = ()
+        self._caption = ""
+
+    @property
+    def row(self) -> Any:
+        """The row under the cursor, or None."""
+        return self._listing.row(self.cursor_key) if self._listing else None
+
+    def sync(self) -> None:
+        # A filter looks through all rows, and not only those under the pane above.
+        scope = (
+            (self.under[1], self.under[0].cursor_key) if self.under and not self.filter else None
+        )
+        self._describe()
+        if self._listing is not None and self._made_for == (self.filter, scope, self.sort):
+            self.redraw(self._listing.sync())
+        else:
+            self._made_for = self.filter, scope, self.sort
+            self._listing = Listing(
+                self._session.engine,
+                self.view,
+                filter=self.filter,
+                scope=scope,
+                sort=self.sort[0],
+                reverse=self.sort[1],
+            )
+            self.pinned |= self._listing.position(self.cursor_key) is None
+            self.load(_ViewRows(self._listing, self.names, scope[0] if scope else None))
+        # Rows arrive in no order at first, so the cursor takes hold of one only after that.
+        sources = [s for s in self._session.sources if s.name in self.view.needs + self.view.uses]
+        if len(self.rows) and not self._feed and all(source.settled for source in sources):
+            self.pinned = False
+
+    def _describe(self) -> None:
+        node = self._session.node
+        outage = self.view.outage(node)
+        self.stale = outage is not None and outage.state == "stale"
+        self.empty_text = "No row passes the filter." if self.filter else self.view.empty
+        title, warning = self._title, ""
+        if self.under and not self.filter and (above := self.under[0].row):
+            title += f" {self.under[0].view.columns[above._fields[0]].show(above[0])}"
+        elif self.under:
+            title = title.rpartition(" ")[0]
+        if self.sort[0]:
+            title += f", by {self.view.columns[self.sort[0]].title} {'↓' if self.sort[1] else '↑'}"
+        if outage and outage.state == "starting":
+            self.empty_text = "Reading..."
+        elif outage:
+            self.empty_text = f"Unknown: {outage.reason}. {outage.remedy}"
+            age = f" for {units.age(node.now - outage.since)}" if self.stale else ""
+            warning = f"{outage.source} {outage.state}{age}: "
+        if warning + title != self._caption:
+            self._caption = warning + title
+            self.border_title = look.safe((warning, look.TONES["bad"] + look.BOLD), title)

@@ -1,0 +1,16 @@
+"""The tabs, in order."""
+
+from neutop.console.tui.tabs.overview import OverviewTab
+from neutop.console.tui.tabs.rpc import RpcTab
+from neutop.console.tui.tabs.tab import Tab
+from neutop.console.tui.tabs.tables import ArpTab, BridgesTab, JobsTab, LogsTab, TrunksTab
+
+TABS: tuple[type[Tab], ...] = (
+    OverviewTab,
+    BridgesTab,
+    TrunksTab,
+    ArpTab,
+    RpcTab,
+    JobsTab,
+    LogsTab,
+)

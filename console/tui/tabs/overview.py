@@ -1,0 +1,70 @@
+"""The Overview tab."""
+
+from collections.abc import Callable
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.containers import Horizontal
+
+from neutop.console.tui.pane import Pane
+from neutop.console.tui.tabs.tab import Tab
+from neutop.node import units
+from neutop.node.views.overview import FINDINGS, OVERVIEW, SOURCES, MeasureRow
+from neutop.widgets import charts, look
+from neutop.widgets.label import Label
+
+_TRENDS: dict[str, tuple[str, Callable[[float], str]]] = {
+    "ports": ("ports", units.count),
+    "neighbours": ("neighbours", units.count),
+    "rpc_pending": ("RPC pending", units.count),
+    "rpc_p50_seconds": ("RPC p50", units.duration),
+    "rpc_p99_seconds": ("RPC p99", units.duration),
+    "rpc_timeouts": ("timeouts, 1 h", units.count),
+}
+_COUNTS = "bridge", "port", "trunk", "namespace", "neighbour"
+
+
+class OverviewTab(Tab):
+    key, title = "1", "Overview"
+
+    def make_panes(self) -> list[Pane]:
+        self._trends, self._counts = Label(id="trends", classes="box"), Label(classes="line")
+        self._trends.border_title = "Trends"
+        self._cure = Label(id="cure")
+        shown = "subject", "summary"
+        findings = Pane(
+            self.session, FINDINGS, "Needs attention", only=shown, feed=True, header=False
+        )
+        return [findings, Pane(self.session, SOURCES, "Sources", header=False, feed=True)]
+
+    def compose(self) -> ComposeResult:
+        yield from (self.panes[0], self._cure)
+        yield Horizontal(self.panes[1], self._trends, id="overview-status")
+        yield self._counts
+
+    def sync(self) -> None:
+        findings, sources = self.panes
+        findings.filter = self.filter
+        findings.sync()
+        sources.filter = "!name=jobs"  # It is no part of the node. If it fails, that is a finding.
+        sources.sync()
+        if self.session.undecided or not all(source.settled for source in self.session.sources):
+            findings.empty_text = "Looking..."
+            findings.redraw()
+        row = self.current.row
+        advice = getattr(row, "cure", None) or getattr(row, "remedy", None)
+        self._cure.set(look.safe(("To mend it: ", look.DIM), advice) if advice else look.safe())
+
+    def tick(self) -> None:
+        rows = self.session.engine.table(OVERVIEW).rows
+        self._trends.set(look.lines(*(self._trend(rows[name]) for name in _TRENDS)))
+        values = [(noun, rows[f"{noun}s"].value) for noun in _COUNTS]
+        counts = [f"? {noun}s" if n is None else units.plural(int(n), noun) for noun, n in values]
+        self._counts.set(look.safe("   ".join(counts)))
+
+    def _trend(self, row: MeasureRow) -> Text:
+        label, show = _TRENDS[row.measure]
+        idle = row.measure.endswith("seconds") and self.session.node.live("amqp")
+        value = ("no call" if idle else "unknown") if row.value is None else show(row.value)
+        line = charts.sparkline(row.trend, self._trends.size.width - 22)
+        return look.safe(f"{label:13}", (f"{value:>8} ", look.BOLD), (line, look.KEY))

@@ -1,0 +1,58 @@
+"""The RPC tab."""
+
+from textual.app import ComposeResult
+from textual.containers import Horizontal
+
+from neutop.console.tui.pane import Pane
+from neutop.console.tui.tabs.tab import Tab
+from neutop.node import units
+from neutop.node.views import rpc
+from neutop.widgets import charts, look
+from neutop.widgets.label import Label
+
+
+class RpcTab(Tab):
+    key, title = "6", "RPC"
+
+    def make_panes(self) -> list[Pane]:
+        self._coverage, self._loops = Label(classes="line"), Label(classes="line")
+        self._histogram = Label(id="histogram", classes="box")
+        self._histogram.border_title = "Latency"
+        calls = Pane(self.session, rpc.RPC, "Calls, pending first", feed=True)
+        return [calls, Pane(self.session, rpc.RPC_METHODS, "Methods", feed=True)]
+
+    def compose(self) -> ComposeResult:
+        yield from (self._coverage, self.panes[0])
+        yield Horizontal(self.panes[1], self._histogram, id="rpc-totals")
+        yield self._loops
+
+    def sync(self) -> None:
+        calls, methods = self.panes
+        calls.filter = self.filter
+        calls.sync()
+        if methods.has_focus:  # Percentiles are worth computing only once a second otherwise.
+            methods.sync()
+
+    def tick(self) -> None:
+        engine, node = self.session.engine, self.session.node
+        self.panes[1].sync()
+        style = look.DIM if rpc.sees_pending(node) else look.TONES["warn"]
+        self._coverage.set(look.safe((rpc.coverage(node), style)))
+        buckets = [row[:2] for _, row in sorted(engine.table(rpc.RPC_HISTOGRAM).rows.items())]
+        self._histogram.set(charts.histogram(buckets, self._histogram.size.width))
+        loops = max(
+            engine.table(rpc.AGENT_LOOPS).rows.values(), key=lambda r: r.logged, default=None
+        )
+        if loops is None:
+            self._loops.set(look.safe(("Agent loop: unknown, none is in the logs", look.DIM)))
+            return
+        figures = {"last": loops.last, "p50": loops.p50, "p99": loops.p99, "max": loops.max}
+        text = ", ".join(
+            f"{name} {units.duration(v)}" for name, v in figures.items() if v is not None
+        )
+        silence = node.now - loops.logged
+        since = f"; none {'ended' if loops.unfinished else 'logged'} for {units.age(silence)}"
+        tone = "warn" if silence > 10 else rpc.AGENT_LOOPS.tone(loops)
+        self._loops.set(
+            look.safe((f"Agent loop: {text}{since * (silence > 10)}", look.TONES[tone]))
+        )

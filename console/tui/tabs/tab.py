@@ -1,0 +1,50 @@
+"""What every tab shares."""
+
+from typing import ClassVar
+
+from textual.app import ComposeResult
+from textual.containers import Vertical
+
+from neutop.console.tui.pane import Pane
+from neutop.node.session import Session
+
+
+class Tab(Vertical):
+    """A subclass lists its panes, with each parent before its child, and lays them out."""
+
+    key: ClassVar[str]
+    """Its digit. A tab without one is not in the tab bar."""
+    title: ClassVar[str]
+
+    def __init__(self, session: Session) -> None:
+        super().__init__(id=f"tab-{self.title.lower()}")
+        self.session = session
+        self.panes = self.make_panes()
+        self.current = self.panes[0]
+        self.filter = ""
+        for pane in self.panes:
+            if pane.under:
+                pane.under[0].marks_its_row = True
+
+    def make_panes(self) -> list[Pane]:
+        raise NotImplementedError
+
+    def compose(self) -> ComposeResult:
+        yield from self.panes
+
+    def child_of(self, parent: Pane) -> Pane | None:
+        return next((pane for pane in self.panes if pane.under and pane.under[0] is parent), None)
+
+    def sync(self) -> None:
+        """Called after every change while the tab is showing."""
+        for pane in self.panes:
+            pane.filter = self.filter
+            pane.sync()
+            if self.child_of(pane):  # A parent is as tall as its rows need, up to its share.
+                height = min(max(len(pane.rows), 1) + 3, max(self.size.height * 2 // 5, 4))
+                height = max(height, 5) if not len(pane.rows) else height
+                if pane.styles.height is None or pane.styles.height.cells != height:
+                    pane.styles.height = height
+
+    def tick(self) -> None:
+        """Called once a second while the tab is showing, for what is not a pane."""

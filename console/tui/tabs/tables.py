@@ -1,0 +1,84 @@
+"""The tabs that are a table, or a table above the rows that belong to it."""
+
+from textual.app import ComposeResult
+
+from neutop.console.tui.pane import Pane
+from neutop.console.tui.tabs.tab import Tab
+from neutop.node import units
+from neutop.node.model.jobs import Job
+from neutop.node.views.arp import ARP, ARP_TABLES, NAMESPACES
+from neutop.node.views.bridges import BRIDGES, PORTS
+from neutop.node.views.jobs import JOBS
+from neutop.node.views.logs import LOGS
+from neutop.node.views.trunks import SUBPORTS, TRUNKS
+from neutop.widgets import look
+from neutop.widgets.label import Label
+from neutop.widgets.progress import ProgressBar
+
+
+class BridgesTab(Tab):
+    key, title = "3", "Bridges"
+
+    def make_panes(self) -> list[Pane]:
+        bridges = Pane(self.session, BRIDGES, "Bridges")
+        return [bridges, Pane(self.session, PORTS, "Ports on", under=(bridges, "bridge"))]
+
+    def tick(self) -> None:
+        self.session.show([str(name) for name in self.panes[1].visible_keys])
+
+
+class TrunksTab(Tab):
+    key, title = "4", "Trunks"
+
+    def make_panes(self) -> list[Pane]:
+        trunks = Pane(self.session, TRUNKS, "Trunks")
+        return [trunks, Pane(self.session, SUBPORTS, "Subports of", under=(trunks, "bridge"))]
+
+
+class ArpTab(Tab):
+    key, title = "5", "ARP"
+
+    def make_panes(self) -> list[Pane]:
+        self._kernel = Label(classes="line")
+        namespaces = Pane(self.session, NAMESPACES, "Namespaces")
+        return [
+            namespaces,
+            Pane(self.session, ARP, "Neighbours in", under=(namespaces, "namespace")),
+        ]
+
+    def compose(self) -> ComposeResult:
+        yield from (*self.panes, self._kernel)
+
+    def tick(self) -> None:
+        tables = sorted(self.session.engine.table(ARP_TABLES).rows.values())
+        use = [f"{t.family} {units.count(t.entries)} of {units.count(t.limit)}" for t in tables]
+        overflows = units.plural(sum(table.overflows for table in tables), "overflow")
+        tone = "bad" if any(table.last_overflow for table in tables) else None
+        text = f"Kernel table: {', '.join(use)}; {overflows}" if tables else "Kernel table: unknown"
+        self._kernel.set(look.safe((text, look.TONES[tone])))
+
+
+class JobsTab(Tab):
+    key, title = "9", "Jobs"
+
+    def make_panes(self) -> list[Pane]:
+        self._bar = ProgressBar(id="job")
+        self._bar.border_title = "Progress and log"
+        return [Pane(self.session, JOBS, "Jobs", feed=True)]
+
+    def compose(self) -> ComposeResult:
+        yield from (*self.panes, self._bar)
+
+    def sync(self) -> None:
+        super().sync()
+        if job := self.session.node.get(Job, self.panes[0].cursor_key):
+            self._bar.show(job.done, job.total, *job.log[-max(self._bar.size.height - 1, 1) :])
+        else:
+            self._bar.set(look.safe())
+
+
+class LogsTab(Tab):
+    key, title = "", "Logs"
+
+    def make_panes(self) -> list[Pane]:
+        return [Pane(self.session, LOGS, "Log lines", feed=True)]

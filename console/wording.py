@@ -1,0 +1,15 @@
+"""Sentences that the console and the command line share."""
+
+from neutop.commands.runner import Progress
+from neutop.node import units
+
+
+def pace(progress: Progress) -> str:
+    parts = [f"{progress.done:,} of {progress.total:,}"]
+    if rate := progress.rate:
+        parts.append(f"{rate:,.0f}/s" if rate >= 10 else f"{rate:.2g}/s")
+    if progress.done >= progress.total:
+        parts.append(f"took {units.duration(progress.elapsed)}")
+    elif progress.seconds_left is not None:
+        parts.append(f"{units.age(progress.seconds_left)} left")
+    return ", ".join(parts)

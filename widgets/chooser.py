@@ -1,0 +1,62 @@
+"""Pick one of a list: a menu, or with ``search`` a palette."""
+
+from collections.abc import Callable, Sequence
+from typing import ClassVar, TypeVar
+
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.widgets import Input
+
+from neutop.widgets.columns import Heading
+from neutop.widgets.dialog import Dialog
+from neutop.widgets.table import FixedRows, VirtualTable
+
+T = TypeVar("T")
+Choices = Sequence[tuple[str, str, T]]
+"""A label, a remark and the value to return."""
+
+
+class Chooser(Dialog[T]):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("enter", "choose", priority=True),
+        Binding("up", "step(-1)"),
+        Binding("down", "step(1)"),
+    ]
+
+    def __init__(
+        self,
+        title: str,
+        choices: Choices[T] = (),
+        search: Callable[[str], Choices[T]] | None = None,
+    ) -> None:
+        super().__init__()
+        self._title, self._choices, self._search = title, choices, search
+        self._table = VirtualTable([Heading(""), Heading("")], header=False)
+        self._table.always_lit, self._table.can_focus = True, search is None
+        self._table.empty_text = "Nothing matches."
+
+    def compose(self) -> ComposeResult:
+        with self.frame(self._title, ("enter", "choose"), ("esc", "close")):
+            if self._search:
+                yield Input(placeholder="A name, id, MAC or address", compact=True)
+            yield self._table
+
+    def on_mount(self) -> None:
+        self._table.styles.height = 14 if self._search else min(len(self._choices), 18)
+        self._offer(self._search("") if self._search else self._choices)
+
+    def on_input_changed(self, event: Input.Changed) -> None:
+        event.stop()
+        if self._search:
+            self._offer(self._search(event.value))
+
+    def _offer(self, choices: Choices[T]) -> None:
+        self._choices, self._table.pinned = choices, True
+        self._table.load(FixedRows([choice[:2] for choice in choices]))
+
+    def action_step(self, rows: int) -> None:
+        self._table.action_step(rows)
+
+    def action_choose(self) -> None:
+        if isinstance(self._table.cursor_key, int):
+            self.dismiss(self._choices[self._table.cursor_key][2])

@@ -1,0 +1,76 @@
+"""A form of text fields and switches."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+from textual import events
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Horizontal
+from textual.widgets import Input
+
+from neutop.widgets import look
+from neutop.widgets.dialog import Dialog
+from neutop.widgets.label import Label
+
+
+@dataclass(frozen=True, slots=True)
+class Field:
+    name: str
+    label: str
+    value: str | bool
+    """A bool makes it a switch."""
+    help: str
+
+
+class Switch(Label, can_focus=True):
+    """Says yes or no in words. Textual's checkbox shows its state by colour alone."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("space", "flip")]
+
+    def __init__(self, value: bool, id: str) -> None:
+        super().__init__(id=id)
+        self.value = not value
+        self.action_flip()
+
+    def action_flip(self) -> None:
+        self.value = not self.value
+        self.set(look.safe("[x] yes" if self.value else "[ ] no", ("  space changes it", look.DIM)))
+
+
+class Form(Dialog[dict[str, str | bool]]):
+    """Returns each field's value by name."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("enter", "submit", priority=True),
+        Binding("up", "app.focus_previous"),
+        Binding("down", "app.focus_next"),
+    ]
+
+    def __init__(self, title: str, fields: Sequence[Field]) -> None:
+        super().__init__()
+        self._title, self._fields, self._help = title, fields, Label(classes="help")
+        self._inputs = {
+            field.name: Switch(field.value, field.name)
+            if isinstance(field.value, bool)
+            else Input(field.value, id=field.name, compact=True)
+            for field in fields
+        }
+
+    def compose(self) -> ComposeResult:
+        keys = ("↑↓", "field"), ("enter", "show the plan"), ("esc", "close")
+        with self.frame(self._title, *keys):
+            for field in self._fields:
+                with Horizontal(classes="field"):
+                    yield Label(look.safe(field.label), classes="name")
+                    yield self._inputs[field.name]
+            yield self._help
+
+    def on_descendant_focus(self, event: events.DescendantFocus) -> None:
+        for field in self._fields:
+            if field.name == event.widget.id:
+                self._help.set(look.safe(field.help))
+
+    def action_submit(self) -> None:
+        self.dismiss({name: widget.value for name, widget in self._inputs.items()})

@@ -1,0 +1,211 @@
+"""A table that draws only the lines on screen, so that its size does not matter."""
+
+import textwrap
+import time
+from collections.abc import Collection, Hashable, Sequence
+from typing import ClassVar, Protocol
+
+from rich.cells import cell_len
+from rich.segment import Segment
+from rich.style import Style
+from textual.binding import Binding, BindingType
+from textual.geometry import Region
+from textual.message import Message
+from textual.strip import Strip
+from textual.widget import Widget
+
+from neutop.widgets import look
+from neutop.widgets.columns import GAP, Heading, fit, pages
+from neutop.widgets.text import printable
+
+_FLASH_SECONDS = 0.9
+_MEASURED = 200
+_CURSOR, _RESTING = Style(reverse=True), Style(underline=True)
+
+
+class Rows(Protocol):
+    def __len__(self) -> int: ...
+    def key_at(self, position: int) -> Hashable: ...
+    def position(self, key: Hashable) -> int | None: ...
+    def cells(self, key: Hashable) -> Sequence[str]: ...
+    def tone(self, key: Hashable) -> str | None: ...
+
+
+class FixedRows:
+    """Rows that do not change. Their keys are their positions."""
+
+    def __init__(self, rows: Sequence[Sequence[str]] = ()) -> None:
+        self._rows = rows
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def key_at(self, position: int) -> Hashable:
+        return position
+
+    def position(self, key: Hashable) -> int | None:
+        return key if isinstance(key, int) and key < len(self._rows) else None
+
+    def cells(self, key: Hashable) -> Sequence[str]:
+        return self._rows[self.position(key) or 0]
+
+    def tone(self, key: Hashable) -> str | None:
+        return None
+
+
+class VirtualTable(Widget, can_focus=True):
+    ALLOW_SELECT = False
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("up,k", "step(-1)"),
+        Binding("down,j", "step(1)"),
+        Binding("pageup", "leap(-1)"),
+        Binding("pagedown", "leap(1)"),
+        Binding("home,g", "step(-1000000000)"),
+        Binding("end,G", "step(1000000000)"),
+        Binding("left", "turn(-1)"),
+        Binding("right", "turn(1)"),
+    ]
+
+    class Moved(Message):
+        """The user moved the cursor."""
+
+    def __init__(
+        self, headings: Sequence[Heading], *, header: bool = True, id: str | None = None
+    ) -> None:
+        super().__init__(id=id)
+        self.headings = headings
+        self.rows: Rows = FixedRows()
+        self.cursor_key: Hashable = None
+        self.pinned = True
+        """The cursor keeps to the top, whichever row that is, until the user moves it."""
+        self.stale = self.always_lit = False
+        self.marks_its_row = False
+        """The cursor stays visible without the focus, because something else depends on it."""
+        self.empty_text = ""
+        self._header = int(header)
+        self._cursor = self._top = self._page = 0
+        self._sizes = [0] * len(headings)
+        self._pages: list[dict[int, int]] = [{}]
+        self._flashes: dict[Hashable, float] = {}
+        self._strips: list[Strip] = []
+
+    @property
+    def room(self) -> int:
+        return max(self.size.height - self._header, 1)
+
+    @property
+    def visible_keys(self) -> list[Hashable]:
+        end = min(self._top + self.room, len(self.rows))
+        return [self.rows.key_at(position) for position in range(self._top, end)]
+
+    def load(self, rows: Rows) -> None:
+        self.rows, self._sizes = rows, [0] * len(self.headings)
+        self._measure([rows.cells(rows.key_at(n)) for n in range(min(len(rows), _MEASURED))])
+        self.redraw()
+
+    def select(self, key: Hashable) -> bool:
+        position = self.rows.position(key)
+        if position is not None:
+            self._place(position)
+        return position is not None
+
+    def redraw(self, changed: Collection[Hashable] = ()) -> None:
+        """Call it when the rows have changed. Only lines that differ reach the terminal."""
+        found = 0 if self.pinned else self.rows.position(self.cursor_key)
+        if found is not None:  # Its row stays on the same line of the screen.
+            self._top += found - self._cursor if self._top else 0
+            self._cursor = found
+        self._settle()
+        now, keys = time.monotonic(), self.visible_keys
+        self._flashes = {key: until for key, until in self._flashes.items() if until > now}
+        if len(changed) < len(self.rows):  # A first load is no news.
+            self._flashes.update((key, now + _FLASH_SECONDS) for key in keys if key in changed)
+        cells = [self.rows.cells(key) for key in keys]
+        self._measure(cells)
+        self._pages = pages(self.headings, self._sizes, self.size.width - 2)
+        self._page = min(self._page, len(self._pages) - 1)
+        strips = [self._line(" ", [each.title for each in self.headings], look.BOLD)] * self._header
+        strips += [self._row(key, each) for key, each in zip(keys, cells, strict=True)]
+        self._show(strips if keys else self._placeholder())
+        self._label()
+
+    def render_line(self, y: int) -> Strip:
+        return (
+            self._strips[y] if y < len(self._strips) else Strip.blank(self.size.width, look.PLAIN)
+        )
+
+    def _settle(self) -> None:
+        count = len(self.rows)
+        self._cursor = max(min(self._cursor, count - 1), 0)
+        self.cursor_key = self.rows.key_at(self._cursor) if count else None
+        top = max(min(self._top, self._cursor), self._cursor - self.room + 1)
+        self._top = max(min(top, count - self.room), 0)
+
+    def _measure(self, rows: Sequence[Sequence[str]]) -> None:
+        """Columns only grow, so that the table does not jitter."""
+        for column, cells in enumerate(zip(*rows, strict=True)):
+            if size := max(cell_len(printable(cell[:400])) for cell in cells):
+                title = len(self.headings[column].title) * self._header
+                self._sizes[column] = max(self._sizes[column], size, title)
+
+    def _row(self, key: Hashable, cells: Sequence[str]) -> Strip:
+        tone = self.rows.tone(key)
+        style = look.DIM if self.stale else look.TONES[tone]
+        style += look.BOLD if key in self._flashes else look.PLAIN
+        if key == self.cursor_key and (self.has_focus or self.always_lit):
+            style += _CURSOR
+        elif key == self.cursor_key and self.marks_its_row:
+            style += _RESTING
+        return self._line(look.mark(tone), cells, style)
+
+    def _line(self, mark: str, cells: Sequence[str], style: Style) -> Strip:
+        text = (" " * GAP).join(
+            fit(printable(cells[column][:400]), width, self.headings[column].right)
+            for column, width in self._pages[self._page].items()
+        )
+        return Strip([Segment(f"{mark} {text}", style)]).adjust_cell_length(self.size.width, style)
+
+    def _placeholder(self) -> list[Strip]:
+        width = self.size.width
+        wrapped = textwrap.wrap(printable(self.empty_text), max(width - 3, 1))
+        return [
+            Strip([Segment(f"  {line}", look.PLAIN)]).adjust_cell_length(width, look.PLAIN)
+            for line in wrapped
+        ]
+
+    def _show(self, strips: list[Strip]) -> None:
+        before, self._strips = self._strips, strips
+        for y in range(max(len(before), len(strips))):
+            if before[y : y + 1] != strips[y : y + 1]:
+                self.refresh(Region(0, y, self.size.width, 1))
+
+    def _label(self) -> None:
+        parts = [f"{self._cursor + 1:,} of {len(self.rows):,}"] * (len(self.rows) > self.room)
+        if len(self._pages) > 1:
+            parts.insert(0, f"←→ columns {self._page + 1}/{len(self._pages)}")
+        if (label := "  ".join(parts) or None) != self.border_subtitle:
+            self.border_subtitle = label
+
+    def _place(self, position: int) -> None:
+        self.pinned, self._cursor = False, position
+        self._settle()
+        self.redraw()
+        self.post_message(self.Moved())
+
+    def action_step(self, rows: int) -> None:
+        self._place(self._cursor + rows)
+
+    def action_leap(self, screens: int) -> None:
+        self._top += screens * self.room
+        self.action_step(screens * self.room)
+
+    def action_turn(self, direction: int) -> None:
+        self._page = (self._page + direction) % len(self._pages)
+        self.redraw()
+
+    def on_resize(self) -> None:
+        self.redraw()
+
+    def watch_has_focus(self, focused: bool) -> None:
+        super().watch_has_focus(focused)
+        self.redraw()

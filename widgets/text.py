@@ -1,0 +1,11 @@
+"""The one sanitiser for outside text. It imports no Textual, so the command line shares it."""
+
+
+def printable(text: str) -> str:
+    """Spells out escape, control and direction characters, so that they stay text."""
+    if text.isprintable():
+        return text
+    return "".join(
+        character if character.isprintable() else character.encode("unicode_escape").decode()
+        for character in text
+    )
