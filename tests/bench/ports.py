@@ -1,0 +1,68 @@
+"""Listing 10,000 ports, and following one port's change among them."""
+
+import json
+import select
+import statistics
+
+from neutop.node.engine import Engine
+from neutop.node.sources.ovsdb.connection import Connection
+from neutop.node.sources.ovsdb.switch import DATABASE, SwitchMirror
+from neutop.node.views import named
+from neutop.node.views.listing import Listing
+from tests.bench.measure import medians, process, report, timed
+from tests.switch import Switch
+from tests.system import NEUTOP, wait_for
+
+
+def switch_with(ports):
+    switch = Switch().start()
+    switch.vsctl("init -- add-br br-int")
+    switch.add_vm_ports("br-int", range(ports))
+    return switch
+
+
+class Follower:
+    """All of neutop's work for a change, from the bytes on the socket to the sorted rows."""
+
+    def __init__(self, ports):
+        self.ports, self.switch, self.engine = ports, switch_with(ports), Engine()
+        self.connection = Connection(self.switch.remote)
+        self.connection.request("schema", "get_schema", DATABASE)
+        self.mirror = SwitchMirror(wait_for(self.connection.receive)[0]["result"])
+        request = self.mirror.mirror.monitor_request()
+        self.connection.request("monitor", "monitor_cond", DATABASE, "bench", request)
+        self.engine.apply(self.mirror.apply(wait_for(self.connection.receive)[0]["result"]))
+        views = "bridges", "ports", "trunks", "subports"
+        self.listings = [Listing(self.engine, named(view)) for view in views]
+
+    def absorb(self):
+        for message in self.connection.receive():
+            self.engine.apply(self.mirror.apply(message["params"][1]))
+        assert [len(listing.sync()) for listing in self.listings] == [1, 1, 0, 0]
+
+    def one_change(self):
+        """A port comes and goes."""
+        self.switch.vsctl("add-port br-int tap8 tag=5")
+        select.select([self.connection], [], [])
+        cost = timed(self.absorb)
+        self.switch.vsctl("del-port tap8")
+        select.select([self.connection], [], [])
+        return (cost + timed(self.absorb)) / 2
+
+
+def main():
+    small, large = Follower(100), Follower(10_000)
+    ours = process(NEUTOP, "show", "ports", "--json", "--ovsdb", large.switch.remote)
+    assert len(json.loads(ours().stdout)["rows"]) == 10_001
+    times = medians(ours, process("ovs-vsctl", f"--db={large.switch.remote}", "show"))
+    report(
+        "neutop show ports --json, 10,000 ports", times[0], "ovs-vsctl show", times[1], at_most=1.5
+    )
+
+    costs = [(large.one_change(), small.one_change()) for _ in range(100)]
+    at_large, at_small = map(statistics.median, zip(*costs, strict=True))
+    report("one port's change among 10,000", at_large, "among 100", at_small, at_most=2)
+
+
+if __name__ == "__main__":
+    main()

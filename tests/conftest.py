@@ -1,0 +1,61 @@
+import itertools
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.switch import Switch
+from tests.system import sh
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def isolated(request, tmp_path, monkeypatch):
+    """Tests make namespaces and start servers, which must never happen on somebody's own host."""
+    harmless = request.path.parent.name in ("unit", "packaging")
+    if not (harmless or os.path.exists("/run/neutop-sandbox") or os.path.exists("/run/neutop-lab")):
+        pytest.fail("run this through ./dev test, which gives it a sandbox")
+    monkeypatch.setenv("NEUTOP_STATE_DIR", str(tmp_path / "state"))
+
+
+@pytest.fixture
+def ovsdb():
+    """ovsdb-server alone, where neutop looks for it."""
+    switch = Switch("/run/openvswitch").start()
+    switch.vsctl("init")
+    yield switch
+    switch.close()
+
+
+@pytest.fixture
+def ovs(ovsdb):
+    """ovsdb-server and ovs-vswitchd, with br-int."""
+    ovsdb.start_vswitchd().add_bridge("br-int")
+    return ovsdb
+
+
+@pytest.fixture
+def netns():
+    """Makes a namespace with an Ethernet device that is up."""
+    made, numbers = [], itertools.count()
+
+    def make(name=None, device="eth0"):
+        name = name or f"test-{next(numbers)}"
+        sh("ip netns add", name)
+        made.append(name)
+        sh(f"ip -n {name} link add {device} up type veth peer name peer0")
+        sh(f"ip -n {name} link set peer0 up")
+        return name
+
+    yield make
+    for name in made:
+        if os.path.exists(f"/run/netns/{name}"):
+            sh("ip netns del", name)

@@ -1,0 +1,99 @@
+"""Runs the engine, or the whole console, in the test's own process."""
+
+import time
+from contextlib import asynccontextmanager, contextmanager
+
+from neutop.console.context import ALL_SOURCES, Context
+from neutop.console.tui.app import DEFAULT_KEYS, NeutopApp
+from neutop.node import views
+from neutop.node.model.status import Health
+from neutop.node.options import Options
+from neutop.node.search import search
+from neutop.node.sources.config.discovery import Discovery
+from neutop.node.views.listing import Listing
+
+
+class Live:
+    def __init__(self, session):
+        self.session, self.node = session, session.node
+
+    def rows(self, view, filter=""):
+        self.session.pump()
+        return list(Listing(self.session.engine, views.named(view), filter=filter))
+
+    def health(self, source):
+        self.session.pump()
+        return self.node.get(Health, source)
+
+    def until(self, condition, timeout=30):
+        deadline = time.monotonic() + timeout
+        while not (value := condition()):
+            assert time.monotonic() < deadline, f"timed out; {list(self.node.all(Health).values())}"
+            self.session.pump(0.05)
+        return value
+
+    def until_rows(self, view, filter="", timeout=30):
+        return self.until(lambda: self.rows(view, filter), timeout)
+
+
+@contextmanager
+def live(*sources, **options):
+    context = Context(Discovery(Options(**options)))
+    with context.session(sources or ALL_SOURCES, diagnose=True) as session:
+        assert session.settle(60) == []
+        yield Live(session)
+
+
+class Console:
+    def __init__(self, app, pilot):
+        self.app, self.pilot = app, pilot
+
+    @property
+    def strips(self):
+        return self.app.screen._compositor.render_strips()
+
+    @property
+    def text(self):
+        return "\n".join(strip.text for strip in self.strips)
+
+    @property
+    def row(self):
+        return self.app.main.pane.row
+
+    def line(self, text):
+        return next((line for line in self.text.splitlines() if text in line), "")
+
+    async def press(self, *keys):
+        await self.pilot.press(*keys)
+
+    async def type(self, text):
+        await self.pilot.press(*text)
+
+    async def until(self, condition, timeout=30):
+        deadline = time.monotonic() + timeout
+        while not (value := condition()):
+            assert time.monotonic() < deadline, f"timed out, with this on screen:\n{self.text}"
+            await self.pilot.pause(0.05)
+        return value
+
+    async def sees(self, *texts, timeout=30):
+        await self.until(lambda: all(text in self.text for text in texts), timeout)
+
+    async def stops_seeing(self, text, timeout=30):
+        await self.until(lambda: text not in self.text, timeout)
+
+    async def find(self, text, expected):
+        """Jumps to it through the palette."""
+        await self.until(lambda: search(self.app.main.session.node, text), 60)
+        await self.press("colon", *text)
+        await self.sees(expected)
+        await self.press("enter")
+
+
+@asynccontextmanager
+async def console(size=(80, 24), read_only=False, keymap=DEFAULT_KEYS, **options):
+    context = Context(Discovery(Options(**options)), read_only=read_only)
+    with context.session(diagnose=True) as session:
+        app = NeutopApp(context, session, keymap)
+        async with app.run_test(size=size) as pilot:
+            yield Console(app, pilot)
