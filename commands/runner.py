@@ -89,7 +89,7 @@ class Run:
         while not (self._cancel.is_set() or self._cancel_file.exists()):
             if (left := deadline - time.monotonic()) <= 0:
                 return
-            self._cancel.wait(min(left, 0.25))
+            time.sleep(min(left, 0.1))  # Event.wait holds a lock that a signal handler needs.
         raise Cancelled
 
     def status(self, text: str) -> None:

@@ -7,6 +7,11 @@ import time
 from pathlib import Path
 
 NEUTOP = str(Path(sys.executable).with_name("neutop"))
+# An ordinary user, who may read files only so that the interpreter can live under /root.
+NOBODY = [
+    *("setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"),
+    *("--inh-caps=+dac_read_search", "--ambient-caps=+dac_read_search"),
+]
 
 
 def sh(command, *arguments, stdin=None):

@@ -17,7 +17,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.usage = "neutop arp repopulate [ROUTER... | --from FILE] [--prune] [OPTION...]"
     parser.epilog = f"{_EXAMPLES}\n{parser.epilog}"
     add = parser.add_argument
-    add("action", choices=["repopulate"], help=argparse.SUPPRESS)
+    add("action", choices=["repopulate"], metavar="repopulate", help=argparse.SUPPRESS)
     add("routers", nargs="*", default=[], metavar="ROUTER", help="name, id or prefix; none is all")
     add("--from", dest="file", metavar="FILE", help="a CSV of namespace,device,ip,mac; - is stdin")
     add("--prune", action="store_true", help="also remove permanent entries that do not belong")

@@ -1,6 +1,7 @@
 """Parses the command line, runs the command, and turns failures into exit codes."""
 
 import argparse
+import contextlib
 import gc
 import io
 import os
@@ -9,7 +10,7 @@ import signal
 import sys
 from collections.abc import Sequence
 from importlib import import_module
-from typing import Any
+from typing import Any, NoReturn
 
 from neutop.console.cli.output import complain, crash_report
 from neutop.console.context import Context
@@ -100,8 +101,6 @@ def dispatch(arguments: Sequence[str]) -> int:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    # Loading makes a great many objects and few cycles, so frequent collections find nothing.
-    gc.set_threshold(200_000)
     for stream in sys.stdout, sys.stderr:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
@@ -123,3 +122,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except Exception as error:
         complain(*crash_report(error))
         return 1
+
+
+def script() -> NoReturn:
+    # Loading makes a great many objects and few cycles, so frequent collections find nothing.
+    gc.set_threshold(50_000, 50)
+    status = main()
+    with contextlib.suppress(OSError):
+        sys.stdout.flush()
+        sys.stderr.flush()
+    os._exit(status)  # Freeing the objects one by one would take a tenth of a short command.

@@ -77,8 +77,7 @@ def _stop_on_signals() -> Iterator[threading.Event]:
     def stop(number: int, frame: object) -> None:
         if cancel.is_set() and number != signal.SIGHUP:
             raise KeyboardInterrupt
-        # Event.set takes a lock that the interrupted code may be holding.
-        threading.Thread(target=cancel.set).start()
+        cancel.set()
 
     heeded = [signal.SIGINT, signal.SIGTERM]
     heeded += [signal.SIGHUP] * (signal.getsignal(signal.SIGHUP) != signal.SIG_IGN)  # nohup

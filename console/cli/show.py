@@ -1,6 +1,7 @@
 """``neutop show VIEW``."""
 
 import argparse
+import gc
 import math
 import shutil
 import sys
@@ -67,6 +68,8 @@ def run(arguments: argparse.Namespace, context: Context) -> int:
     if arguments.columns:
         output.say(*(f"{name:14} {column.help}" for name, column in view.columns.items()))
         return 0
+    if not (arguments.watch or arguments.listen):
+        gc.disable()  # The process ends before garbage could matter.
     diagnose = view.name in ("findings", "overview")
     names = view.needs + view.uses
     with context.session(names, once=not arguments.watch, diagnose=diagnose) as session:

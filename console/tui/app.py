@@ -27,7 +27,7 @@ class NeutopApp(App[None]):
     def __init__(
         self, context: Context, session: Session, keymap: Mapping[str, str] = DEFAULT_KEYS
     ) -> None:
-        super().__init__()
+        super().__init__(ansi_color=True)
         self.theme, self.animation_level = "ansi-dark", "none"
         self.crash: Exception | None = None
         self._context_and_keys = context, keymap

@@ -161,10 +161,9 @@ class MainScreen(Screen[None]):
         self.navigator.set_filter(event.value.strip())
         self.sync()
         # The cursor goes to where the matches are.
-        if not len(tab.current.rows):
-            tab.current = next(
-                (pane for pane in tab.panes[:2] if pane.filter and len(pane.rows)), tab.current
-            )
+        other = tab.child_of(tab.current) or (tab.current.under and tab.current.under[0])
+        if other and len(other.rows) and not len(tab.current.rows):
+            tab.current = other
 
     def on_input_submitted(self) -> None:
         self._arrive()

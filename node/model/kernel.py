@@ -2,6 +2,7 @@
 
 import socket
 from dataclasses import dataclass
+from typing import NamedTuple
 
 HOST = "(host)"
 """The name given to the namespace that neutop itself runs in."""
@@ -51,8 +52,9 @@ class Link:
         return self.namespace, self.name
 
 
-@dataclass(frozen=True, slots=True)
-class Neighbour:
+class Neighbour(NamedTuple):
+    """A tuple for speed, as Port is."""
+
     namespace: str
     device: str
     ip: str

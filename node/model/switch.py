@@ -1,7 +1,7 @@
 """Open vSwitch, as OVSDB describes it."""
 
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 DEAD_VLAN = 4095
 
@@ -26,9 +26,11 @@ class Bridge:
         return self.name
 
 
-@dataclass(frozen=True, slots=True)
-class Port:
-    """An Interface row joined with its Port row. A bond gives one for each member."""
+class Port(NamedTuple):
+    """An Interface row joined with its Port row. A bond gives one for each member.
+
+    A tuple, because a frozen dataclass takes several times as long to make, and there are many.
+    """
 
     name: str
     bridge: str

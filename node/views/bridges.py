@@ -167,6 +167,7 @@ PORTS = View(
     on={Port: own_key, Traffic: own_key, NeutronPort: _ports_of, Unlisted: _ports_of},
     needs=("ovsdb",),
     uses=("api",),
+    order=lambda row: row.name,
     empty="No ports.",
     tone=_port_tone,
     detail=_port_detail,

@@ -3,6 +3,7 @@
 import re
 from bisect import bisect_left, insort
 from collections.abc import Callable, Hashable, Iterator
+from dataclasses import dataclass
 from typing import Any, Generic
 
 from neutop.node.engine import Engine
@@ -20,6 +21,14 @@ def natural(value: object) -> tuple[int, Any]:
     parts = _DIGITS.split(str(value).lower())
     parts[1::2] = [digits.zfill(9) for digits in parts[1::2]]
     return 1, "".join(parts)
+
+
+@dataclass(frozen=True, slots=True)
+class _Down:
+    key: Any
+
+    def __lt__(self, other: "_Down") -> bool:
+        return bool(other.key < self.key)
 
 
 def matcher(view: View[R], text: str) -> Callable[[R], bool]:
@@ -67,13 +76,17 @@ class Listing(Generic[R]):
         reverse: bool = False,
     ) -> None:
         """``scope`` is a column and the value that it must have."""
-        self.view, self._engine, self._reverse = view, engine, reverse
+        self.view, self._engine = view, engine
         self._matches = matcher(view, filter) if filter.strip() else None
         self._scope = scope
         position = list(view.columns).index(sort) if sort else 0
         self._order: Callable[[R], Any] = lambda row: natural(row[position])
         if view.order and not sort:
             self._order = view.order
+        if reverse:
+            forward = self._order
+            blanks_last = bool(sort)
+            self._order = lambda row: (blanks_last and row[position] is None, _Down(forward(row)))
         self._rows: dict[Hashable, R] = {}
         self._sorted: list[tuple[Any, Any]] = []
         self._serial: int | None = None
@@ -83,11 +96,10 @@ class Listing(Generic[R]):
         return len(self._sorted)
 
     def __iter__(self) -> Iterator[R]:
-        entries = reversed(self._sorted) if self._reverse else self._sorted
-        return (self._rows[key] for _, key in entries)
+        return (self._rows[key] for _, key in self._sorted)
 
     def key_at(self, position: int) -> Hashable:
-        key: Hashable = self._sorted[~position if self._reverse else position][1]
+        key: Hashable = self._sorted[position][1]
         return key
 
     def row(self, key: Hashable) -> R | None:
@@ -96,8 +108,7 @@ class Listing(Generic[R]):
     def position(self, key: Hashable) -> int | None:
         if key not in self._rows:
             return None
-        position = bisect_left(self._sorted, (self._order(self._rows[key]), key))
-        return len(self) - 1 - position if self._reverse else position
+        return bisect_left(self._sorted, (self._order(self._rows[key]), key))
 
     def sync(self) -> set[Hashable]:
         """Catches up with the table, and returns the keys that came, went or changed here."""

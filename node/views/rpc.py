@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Hashable, Iterable, Iterator
-from typing import Annotated, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 from neutop.node import units
 from neutop.node.model.agents import (
@@ -25,7 +25,10 @@ UNKNOWN_METHOD = "(unknown)"
 _OPEN_ON_WIRE = Index(WireCall, lambda call: [True] if call.replied is None else [])
 _OPEN_IN_LOGS = Index(LoggedCall, lambda call: [] if call.replied or call.timed_out else [True])
 _TIMED_OUT = Index(LoggedCall, lambda call: [True] if call.timed_out else [])
-_STARTS_IN_LOGS = Index(LoggedCall, lambda call: [True] if call.started else [])
+_BY_MINUTE: list[Index[Any]] = [
+    Index(WireCall, lambda call: [int(call.started // 60)]),
+    Index(LoggedCall, lambda call: [int(call.started // 60)] if call.started else []),
+]
 _WIRE_BY_METHOD = Index(WireCall, lambda call: [call.method])
 _LOGGED_BY_METHOD = Index(LoggedCall, lambda call: [call.method or UNKNOWN_METHOD])
 _LOOPS_BY_AGENT = Index(Loop, lambda loop: [loop.agent])
@@ -126,23 +129,19 @@ def timeouts_since(node: Node, since: float) -> list[CallRow]:
 
 def latencies_since(node: Node, since: float) -> list[float]:
     """Sorted, for the calls that began since then."""
-    ids = set()
-    for calls in node.all(WireCall), node.all(LoggedCall):
-        for message_id in reversed(calls.keys()):  # type: ignore[call-overload]
-            started = calls[message_id].started
-            if started and started < since:
-                break
-            ids.add(message_id)
-    return sorted(seconds for call in _calls(node, ids) if (seconds := _latency(call)) is not None)
+    minutes = range(int(since // 60), int(node.now // 60) + 1)
+    ids = {call.key for m in minutes for index in _BY_MINUTE for call in node.find(index, m)}
+    calls = [call for call in _calls(node, ids) if call.time >= since]
+    return sorted(seconds for call in calls if (seconds := _latency(call)) is not None)
 
 
 def sees_pending(node: Node) -> bool:
     """At their default log level, the agents say nothing of a call until it has timed out."""
     if node.live("amqp"):
         return True
-    starts = node.find(_STARTS_IN_LOGS, True) if node.live("logs") else ()
     # An agent reports its state every 30 s, so a log at DEBUG is never silent for long.
-    return any(node.now - (call.started or 0) < 120 for call in reversed(list(starts)))
+    minute = int(node.now // 60)
+    return node.live("logs") and any(node.find(_BY_MINUTE[1], minute - ago) for ago in range(3))
 
 
 def _latency(call: CallRow) -> float | None:

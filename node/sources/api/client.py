@@ -68,7 +68,8 @@ class Neutron:
         cloud = options.os_cloud or os.environ.get("OS_CLOUD")
         if not cloud and "envvars" not in names and len(names) != 1:
             if not names:
-                raise Unavailable("no OpenStack credentials", _GIVE_CREDENTIALS)
+                reason = "no OpenStack credentials: any clouds.yaml is empty, or is not YAML"
+                raise Unavailable(reason, _GIVE_CREDENTIALS)
             remedy = f"Choose one with --os-cloud: {', '.join(names)}."
             raise Unavailable("clouds.yaml has several clouds", remedy)
         region = loader.get_one(cloud, api_timeout=self.timeout)

@@ -37,11 +37,11 @@ class ApiSource(Source):
         self._unwanted: list[Question] = []
         self._networks_of: dict[str, set[str]] = {}
         self._ports_on: dict[str, set[str]] = {}
-        self._reachable = False
+        self._reachable = self._behind = False
 
     @property
     def settled(self) -> bool:
-        return self._schedule.complete if self._reachable else self._failed
+        return self._schedule.complete and not self._behind if self._reachable else self._failed
 
     @settled.setter
     def settled(self, failed: bool) -> None:
@@ -55,6 +55,11 @@ class ApiSource(Source):
         self.wake()
 
     def observe(self, node: Node, touched: Mapping[type, list[Any]]) -> None:
+        if self._failed and not self._was_live:  # Usually for want of credentials, and for good.
+            self._behind = True
+            return
+        if self._behind:
+            touched = {kind: list(node.all(kind).values()) for kind in (Port, Namespace)}
         shown = filter(None, (node.get(Port, name) for name in self._shown))
         self._urgent = [port.iface_id for port in shown if port.iface_id]
         questions = _affected(node, touched)
@@ -69,10 +74,9 @@ class ApiSource(Source):
                     k.name: k.mac for k in links if k.mac and k.name.startswith(dvr.DEVICE_PREFIX)
                 }
             self._schedule.want(question)
+        self._behind = False
         if questions and self._reachable:
             self.wake()
-        elif not self._reachable and not node.all(Reading):
-            self._unwanted.clear()  # Nothing was ever read, so there is nothing to take back.
 
     def down(self, problem: Unavailable) -> None:
         super().down(problem)

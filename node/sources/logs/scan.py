@@ -30,7 +30,7 @@ class Scanner:
         """``block`` is whole lines. Searching it for each keyword is far quicker than parsing."""
         block = block.removeprefix(b"\xef\xbb\xbf")
         if b"\0" in block:  # copytruncate leaves a hole before a writer's next line.
-            block = re.sub(rb"\0+", b"\n?\n", block)
+            block = re.sub(rb"\0+(?=\d{4}-\d\d-)", b"\n?\n", re.sub(rb"\0+", b"\0", block))
         joined = block.count(b" P ")
         while joined:
             block, joined = _CRI_FRAGMENT.subn(rb"\1 \3 \2", block)

@@ -105,7 +105,7 @@ class Watcher:
         orphans: list[Neighbour] = []
         if old and (kind == wire.RTM_DELLINK or old.name != name):
             keys = [key for key in self._neighbours if key[1] == old.name]
-            orphans = [replace(self._neighbours.pop(key), device=name) for key in keys]
+            orphans = [self._neighbours.pop(key)._replace(device=name) for key in keys]
             changes = self._gone([old], keys)
         if kind == wire.RTM_DELLINK:
             return changes

@@ -29,9 +29,9 @@ def _optional(value: Any) -> Any:
 
 
 def _set(value: Any) -> set[Any]:
-    if type(value) is list and value[0] == "set":
-        return set(map(_atom, value[1]))
-    return {_atom(value)}
+    if type(value) is not list:
+        return {value}
+    return set(map(_atom, value[1])) if value[0] == "set" else {value[1]}
 
 
 def _string_map(value: Any) -> dict[Any, Any]:

@@ -55,7 +55,7 @@ class SwitchMirror:
             interfaces.update(_reparent(change, "interfaces", self._port_of))
             ports.add(change.uuid)
         for uuid in ports & tables["Port"].keys():
-            interfaces.update(tables["Port"][uuid]["interfaces"])
+            interfaces |= tables["Port"][uuid]["interfaces"]
         for change in changed.get("Interface", ()):
             interfaces.add(change.uuid)
             if change.deleted and self.uuid_of.pop(change.row.get("name", ""), ""):

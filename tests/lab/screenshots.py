@@ -1,0 +1,105 @@
+"""Draws screenshots/ from the console running on the demo."""
+
+import asyncio
+import os
+import tempfile
+from pathlib import Path
+
+from PIL import Image, ImageDraw, ImageFont
+
+from tests.driver import console
+from tests.lab import demo
+from tests.lab.cloud import Cloud, frozen
+
+DIRECTORY = Path(__file__).parents[2] / "screenshots"
+FONT = "/usr/share/fonts/truetype/dejavu/DejaVuSansMono{}.ttf"
+CELL, MARGIN = (12, 23), 14
+BACKGROUND, FOREGROUND, DIM = "#14171c", "#d8dee9", "#7f8896"
+COLOURS = "#14171c", "#ff6b6b", "#7bd88f", "#f5c451", "#61afef", "#c678dd", "#5ccfe6", "#d8dee9"
+
+
+def draw(strips, name):
+    fonts = [ImageFont.truetype(FONT.format(weight), 20) for weight in ("", "-Bold")]
+    size = strips[0].cell_length * CELL[0] + 2 * MARGIN, len(strips) * CELL[1] + 2 * MARGIN
+    image = Image.new("RGB", size, BACKGROUND)
+    pen = ImageDraw.Draw(image)
+    for row, strip in enumerate(strips):
+        x, y = MARGIN, MARGIN + row * CELL[1]
+        for text, style, _ in strip:
+            number = style.color.number if style and style.color else None
+            ink = (
+                COLOURS[number % 8]
+                if number is not None
+                else DIM
+                if style and style.dim
+                else FOREGROUND
+            )
+            box = x, y, x + len(text) * CELL[0] - 1, y + CELL[1] - 1
+            if text and style and style.reverse:
+                pen.rectangle(box, ink)
+                ink = BACKGROUND
+            if text and style and style.underline:
+                pen.line((box[0], box[3], *box[2:]), DIM)
+            for character in text:
+                pen.text((x, y), character, ink, fonts[bool(style and style.bold)])
+                x += CELL[0]
+    image.quantize(64).save(DIRECTORY / f"{name}.png", optimize=True)
+
+
+async def wide(scene):
+    async with console((160, 36)) as screen:
+        await screen.find("web-0", "web-0")
+        await screen.sees("kB/s", timeout=60)
+        draw(screen.strips, "bridges")
+
+
+async def tour(cloud, scene):
+    async with console((100, 28)) as screen:
+        await screen.sees("ARP entries missing")
+        first = cloud.plug(cloud.port("batch-1", scene.web), wait=False)
+        await screen.until(
+            lambda: (
+                "no call" not in screen.text and len(screen.line("RPC pending").split()[-2]) > 6
+            ),
+            90,
+        )
+        late = cloud.port("batch-2", scene.web)
+        with frozen("rpc"):
+            late = cloud.plug(late, wait=False)
+            await screen.sees("pending 1")
+            draw(screen.strips, "overview")
+            for key, name, text in (
+                ("6", "rpc", "pending"),
+                ("4", "trunks", "db-vlan-3"),
+                ("5", "arp", "missing"),
+            ):
+                await screen.press(key)
+                await screen.sees(text)
+                await screen.pilot.pause(1.1)
+                draw(screen.strips, name)
+        await screen.press("r")
+        await screen.sees("changes?")
+        await screen.press("y")
+        await screen.sees("done:")
+        draw(screen.strips, "repair")
+    for port in first, late:
+        cloud.unplug(port)
+        cloud.api.delete_port(port)
+
+
+def main():
+    DIRECTORY.mkdir(exist_ok=True)
+    os.environ["NEUTOP_STATE_DIR"] = tempfile.mkdtemp()
+    cloud = Cloud()
+    scene = demo.build(cloud)
+    demo.lose_arp_entries(scene)
+    traffic = demo.send_traffic(scene)
+    try:
+        asyncio.run(tour(cloud, scene))
+        asyncio.run(wide(scene))
+    finally:
+        traffic.terminate()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,78 @@
+"""What a real Neutron will not do on demand: hang, answer in HTML, or link to the wrong host."""
+
+import json
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import parse_qs, urlsplit
+
+import pytest
+
+from neutop.node.options import Options
+from neutop.node.sources.api.client import Neutron
+from tests.system import neutop
+
+
+@pytest.fixture
+def api(tmp_path, monkeypatch):
+    class Handler(BaseHTTPRequestHandler):
+        def log_message(self, *_):
+            pass
+
+        def do_GET(self):
+            url = urlsplit(self.path)
+            version = {
+                "id": "v2.0",
+                "status": "CURRENT",
+                "links": [{"rel": "self", "href": f"{base}/v2.0"}],
+            }
+            body = (
+                json.dumps({"versions": [version]})
+                if url.path == "/"
+                else server.answer(parse_qs(url.query))
+            )
+            self.send_response(200)
+            self.end_headers()
+            self.wfile.write(body.encode())
+
+    server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+    base = f"http://127.0.0.1:{server.server_port}"
+    clouds = {"clouds": {"only": {"auth_type": "none", "auth": {"endpoint": base}}}}
+    (tmp_path / "clouds.yaml").write_text(json.dumps(clouds))
+    monkeypatch.setenv("OS_CLIENT_CONFIG_FILE", str(tmp_path / "clouds.yaml"))
+    threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+    yield server
+    server.shutdown()
+
+
+def test_a_hanging_api_holds_up_nothing_else(api, ovsdb):
+    over = threading.Event()
+    api.answer = lambda query: over.wait(60) and "{}"
+    ovsdb.vsctl("add-br br-int")
+    done = neutop("show", "ports", "--timeout", "3")
+    over.set()
+    assert "br-int" in done.stdout
+    assert "api has not finished answering" in done.stderr
+
+
+def test_html_is_not_taken_for_an_answer(api):
+    api.answer = lambda query: "<html>Please log in</html>"
+    assert "not in JSON" in " ".join(neutop("doctor", expect=1).stdout.split())
+
+
+def test_paging_takes_only_the_marker_from_the_link(api):
+    def answer(query):
+        page = int(query.get("marker", ["0"])[0])
+        links = [{"rel": "next", "href": f"http://127.0.0.1:9/ports?marker={page + 1}"}] * (
+            page < 2
+        )
+        return json.dumps({"ports": [{"id": page}], "ports_links": links})
+
+    api.answer = answer
+    assert [port["id"] for port in Neutron(Options()).list("ports", ["id"])] == [0, 1, 2]
+
+
+def test_a_broken_clouds_file_is_not_quoted(api, tmp_path):
+    (tmp_path / "clouds.yaml").write_text("clouds:\n  a:\n    password: [hunter2\n")
+    said = neutop("doctor", expect=1).stdout
+    assert "not YAML" in " ".join(said.split())
+    assert "hunter2" not in said

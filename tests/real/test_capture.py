@@ -1,0 +1,68 @@
+"""The capture, on loopback. tests/lab has it on a real broker; these are the rarer cases."""
+
+import socket
+from functools import partial
+
+import pytest
+
+from neutop.node.model.status import Loss
+from neutop.node.sources.amqp import source
+from tests import amqp
+from tests.driver import live
+from tests.system import neutop
+
+
+@pytest.fixture(params=["127.0.0.1"])
+def connection(request):
+    family = socket.AF_INET6 if ":" in request.param else socket.AF_INET
+    with (
+        socket.create_server((request.param, 5672), family=family) as server,
+        socket.create_connection((request.param, 5672)) as agent,
+        server.accept()[0] as broker,
+    ):
+        yield agent, broker
+
+
+@pytest.mark.parametrize("connection", ["127.0.0.1", "::1"], indirect=True)
+def test_a_call_is_pending_until_its_last_reply_and_leaves_no_token(connection):
+    agent, broker = connection
+    with live("amqp") as node:
+        agent.sendall(
+            amqp.oslo(method="a_cast", args={})
+            + amqp.call("id1", "slow")
+            + amqp.call("id2", "quick")
+        )
+        broker.sendall(amqp.reply("id1", ending=False) + amqp.reply("id2", failure="{}"))
+        assert node.until_rows("rpc", "outcome=replied")[0].failed
+        assert [(row.method, row.outcome) for row in node.rows("rpc")] == [
+            ("slow", "pending"),
+            ("quick", "replied"),
+        ]
+        assert "s3cret" not in repr(vars(node.node))
+
+
+def test_after_dropped_packets_no_call_is_called_pending(connection, monkeypatch):
+    monkeypatch.setattr(source, "Capture", partial(source.Capture, buffer=1))
+    agent, broker = connection
+    agent.setblocking(False)
+    with live("amqp") as node:
+        agent.send(amqp.call("id1", "slow"))
+        node.until_rows("rpc", "outcome=pending")
+
+        def flood():
+            for _ in range(200):
+                broker.sendall(amqp.reply("other"))
+                agent.recv(1 << 16)
+            return node.node.get(Loss, "amqp")
+
+        node.until(flood)
+        assert node.rows("rpc")[0].outcome == "unknown"
+
+
+def test_under_tls_doctor_says_how_to_use_the_logs(tmp_path):
+    config = tmp_path / "neutron.conf"
+    config.write_text("[DEFAULT]\ntransport_url = rabbit://u:hunter2@127.0.0.1:5671/\n")
+    said = neutop("doctor", "--config-file", config, expect=1).stdout
+    assert "TLS" in said
+    assert "oslo_messaging=DEBUG" in said
+    assert "hunter2" not in said

@@ -1,0 +1,77 @@
+import gzip
+import shutil
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+
+from tests.driver import live
+from tests.switch import accepts
+from tests.system import sh, show, wait_for
+
+
+def late(digit):
+    return f"INFO oslo_messaging [-] No calling threads waiting for msg_id : {digit * 32}\n"
+
+
+def stamped(text, ago=0):
+    return f"{time.strftime('%F %T', time.localtime(time.time() - ago))}.000 41 {text}"
+
+
+@pytest.fixture
+def journald():
+    """It needs a machine id and a cgroup tree, which a bare container may lack."""
+    for directory in "/run/etc/upper", "/run/etc/work":
+        Path(directory).mkdir(parents=True, exist_ok=True)
+    Path("/run/etc/upper/machine-id").write_text("1" * 32 + "\n")
+    sh("mount -t overlay -o lowerdir=/etc,upperdir=/run/etc/upper,workdir=/run/etc/work none /etc")
+    sh("mount -t cgroup2 -o ro none /sys/fs/cgroup")
+    daemon = subprocess.Popen(["/lib/systemd/systemd-journald"], stderr=subprocess.DEVNULL)
+    wait_for(lambda: accepts("/run/systemd/journal/stdout"))
+    yield lambda text: sh("systemd-cat -t neutron-l3-agent", stdin=text)
+    daemon.kill()
+    daemon.wait()
+    sh("umount -l /etc /sys/fs/cgroup")
+    shutil.rmtree("/run/log")
+    shutil.rmtree("/run/systemd")
+
+
+def test_journald_is_found_read_and_followed(journald):
+    journald(late("a"))
+    wait_for(lambda: "aaaa" in sh("journalctl -t neutron-l3-agent"))
+    with live("logs") as node:
+        assert [row.caller for row in node.rows("rpc")] == ["l3-agent"]
+        journald("\x1b[00;36m" + late("b"))
+        node.until(lambda: len(node.rows("rpc")) == 2)
+    assert len(show("rpc", "--log", "journal:neutron-l3-agent")) == 2
+    assert "journalctl" not in sh("ps -eo stat,comm").replace("Z    journalctl", "")
+
+
+def test_a_deployments_log_is_found_with_its_predecessor_and_followed_across_rotation():
+    log = Path("/var/log/kolla/neutron/neutron-openvswitch-agent.log")
+    log.parent.mkdir(parents=True)
+    try:
+        Path(f"{log}.1.gz").write_bytes(gzip.compress(stamped(late("a"), 60).encode()))
+        log.write_text(stamped(late("b")))
+        with live("logs") as node:
+            assert [row.caller for row in node.rows("rpc")] == ["openvswitch-agent"] * 2
+            log.rename(f"{log}.2")
+            log.write_text(stamped(late("c")))
+            node.until(lambda: len(node.rows("rpc")) == 3)
+    finally:
+        shutil.rmtree("/var/log/kolla")
+
+
+def test_named_logs_are_ordered_by_their_stamps(tmp_path):
+    began = stamped(f"DEBUG x [-] Expecting reply to msg {'a' * 32} in queue q\n", 9000)
+    ended = stamped(f"DEBUG x [-] received reply msg_id: {'a' * 32}\n", 8990)
+    unfinished = stamped(f"DEBUG x [-] Expecting reply to msg {'b' * 32} in queue q\n", 8980)
+    (tmp_path / "l2.log.2.gz").write_bytes(gzip.compress(began.encode()))
+    (tmp_path / "l2.log").write_text(ended + unfinished)
+    rows = show("rpc", "--log", tmp_path / "l2.log", "--log", tmp_path / "l2.log.2.gz")
+    assert [(row["outcome"], row["note"]) for row in rows] == [
+        ("pending", "still open where the log ends"),
+        ("replied", None),
+    ]
+    assert 10 <= rows[1]["seconds"] <= 11

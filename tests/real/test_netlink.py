@@ -1,0 +1,69 @@
+import os
+
+from neutop.node.sources.netlink import wire
+from tests.driver import live
+from tests.system import sh
+
+MAC = "fa:16:3e:00:00:01"
+
+
+def add(namespace, ip, device="eth0"):
+    sh(f"ip -n {namespace} neigh add {ip} lladdr {MAC} dev {device}")
+
+
+def test_neighbours_links_and_addresses_follow_events(netns):
+    with live("netlink") as node:
+        name = netns("qdhcp-1")
+        assert node.until_rows("namespaces", name)[0].kind == "dhcp"
+        add(name, "10.0.0.9")
+        add(name, "FD00:0::9")
+        sh(f"ip -n {name} addr add 10.0.0.1/24 dev eth0")
+        node.until_rows("links", "10.0.0.1/24")
+        assert [row[:6] for row in node.rows("arp", "state=permanent")] == [
+            (name, "eth0", ip, MAC, "PERMANENT", None) for ip in ("10.0.0.9", "fd00::9")
+        ]
+        sh(f"ip -n {name} link del eth0")
+        node.until(lambda: not node.rows("arp", name) and not node.rows("links", "eth0"))
+
+
+def test_a_deleted_namespace_is_let_go_and_one_made_again_is_read_afresh(netns):
+    name = netns()
+    add(name, "10.0.0.9")
+    sh(f"ip link add witness type veth peer name inside netns {name}")
+    with live("netlink") as node:
+        sh("ip netns del", name)
+        netns(name)
+        add(name, "10.0.0.8")
+        node.until(lambda: [row.ip for row in node.rows("arp", "state=permanent")] == ["10.0.0.8"])
+        # The kernel takes a veth away only when nothing holds its far end's namespace.
+        node.until(lambda: not os.path.exists("/sys/class/net/witness"))
+
+
+def test_an_overrun_is_followed_by_a_new_dump(netns, monkeypatch):
+    enlarge = wire.enlarge
+    monkeypatch.setattr(wire, "enlarge", lambda sock, _: enlarge(sock, 40_000))
+    name = netns()
+    with live("netlink") as node:
+        lines = [f"neigh add 10.1.{n >> 8}.{n & 255} lladdr {MAC} dev eth0\n" for n in range(5000)]
+        sh(f"ip -n {name} -batch -", stdin="".join(lines))
+        node.until(lambda: len(node.rows("arp", "state=permanent")) == 5000, timeout=15)
+
+
+def test_the_kernel_table_counts_every_namespace(netns):
+    name = netns()
+    for host in range(1, 21):
+        add(name, f"10.0.0.{host}")
+    with live("netlink") as node:
+        ipv4, ipv6 = node.rows("arp-tables")
+        assert ipv4.entries >= 20
+        assert f"thresh3 {ipv4.limit} " in sh("ip ntable show name arp_cache")
+        assert f"table_fulls {ipv6.overflows}" in sh("ip -s ntable show name ndisc_cache")
+
+
+def test_without_the_api_a_routers_entries_are_unknown(netns):
+    name = netns("qrouter-1", "qr-1")
+    add(name, "10.0.0.9", "qr-1")
+    add(name, "169.254.64.1", "peer0")
+    with live() as node:
+        assert [row.verdict for row in node.rows("arp", "state=permanent")] == [None, "unknown"]
+        assert node.rows("namespaces", name)[0].summary == "unknown: needs the Neutron API"

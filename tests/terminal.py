@@ -1,0 +1,38 @@
+"""A program in a real terminal."""
+
+import shlex
+import subprocess
+from contextlib import contextmanager
+
+from tests.system import sh, wait_for
+
+
+class Terminal:
+    def __init__(self, socket):
+        self.tmux = f"tmux -u -S {socket}"
+
+    def text(self, *options):
+        return sh(f"{self.tmux} capture-pane -p", *options)
+
+    def press(self, *keys):
+        sh(f"{self.tmux} send-keys", *keys)
+
+    def sees(self, *texts):
+        try:
+            wait_for(lambda: all(text in self.text() for text in texts), 60)
+        except TimeoutError:
+            raise AssertionError(f"{texts} never showed:\n{self.text()}") from None
+
+    def close(self):
+        subprocess.run([*self.tmux.split(), "kill-server"], capture_output=True)
+
+
+@contextmanager
+def terminal(directory, *command, size=(80, 24)):
+    it = Terminal(f"{directory}/tmux")
+    line = f"LANG=C.UTF-8 {shlex.join(map(str, command))}; echo exit $?; read -r _"
+    sh(f"{it.tmux} -f /dev/null new -d -x {size[0]} -y {size[1]} -c {directory}", line)
+    try:
+        yield it
+    finally:
+        it.close()

@@ -1,0 +1,158 @@
+"""Incremental results equal full ones, after any sequence of changes."""
+
+import random
+
+import pytest
+
+from neutop.node import views
+from neutop.node.engine import Engine
+from neutop.node.model import Delete
+from neutop.node.model.agents import LoggedCall, LogLine, Loop, RaisedTimeout, Settings, WireCall
+from neutop.node.model.cloud import (
+    AddressPair,
+    FixedIp,
+    NeutronPort,
+    Router,
+    RouterInterface,
+    Subnet,
+    Subport,
+    Trunk,
+    Unlisted,
+)
+from neutop.node.model.kernel import Link, Namespace, Neighbour
+from neutop.node.model.status import Clock, Health
+from neutop.node.model.switch import Bridge, Port, Traffic
+from neutop.node.views.bridges import PORTS
+from neutop.node.views.listing import Listing
+
+BRIDGES, IDS = ["br-int", "tbr-a", "tbr-b"], ["p1", "p2", "p3", "p4"]
+PORTS_NAMED = ["tap1", "tap2", "tpt-1", "tpi-1", "spt-1", "spi-1", "spt-2", "spi-2"]
+SPACES, DEVICES = ["qrouter-r1", "qrouter-r2", "qdhcp-n"], ["qr-1", "qr-2", "rfp-1"]
+IPS, MACS, NETWORKS = ["10.0.0.1", "10.0.0.2", "10.9.0.1"], ["m1", "m2"], ["n1", "n2"]
+
+
+def random_fact(rng):
+    def one(*choices):
+        return rng.choice(choices)
+
+    def some(choices):
+        return rng.sample(choices, rng.randint(0, min(len(choices), 2)))
+
+    def port():
+        return Port(
+            one(*PORTS_NAMED),
+            one(*BRIDGES),
+            tag=one(None, 1, 100, 4095),
+            error=one(None, None, "no device"),
+            bond=one(None, None, "bond0"),
+            iface_id=one(None, *IDS),
+            trunk_id=one(None, "t1"),
+            subport_ids=frozenset(some(IDS)),
+        )
+
+    def neutron_port():
+        return NeutronPort(
+            one(*IDS),
+            one(*NETWORKS),
+            one(*MACS),
+            name=one("", "web"),
+            status=one("ACTIVE", "DOWN"),
+            vif_type=one("ovs", "ovs", "unbound"),
+            fixed_ips=tuple(FixedIp(one("s1", "s2"), ip) for ip in some(IPS)),
+            pairs=tuple(AddressPair(ip, one(*MACS)) for ip in some(IPS)),
+        )
+
+    def router():
+        subnets = (Subnet("s1", "10.0.0.0/24"),)
+        interfaces = tuple(RouterInterface(d, one(*NETWORKS), subnets) for d in some(DEVICES[:2]))
+        return Router(one("r1", "r2"), one("", "edge"), one(True, True, False, None), interfaces)
+
+    def when():
+        return one(None, 990.0, 1000.5)
+
+    call, method = one("c1", "c2", "c3"), one("a", "b")
+    return one(
+        *[port] * 4,
+        *[neutron_port] * 2,
+        router,
+        lambda: Bridge(one(*BRIDGES), one("system", "netdev")),
+        lambda: Traffic(one(*PORTS_NAMED), rng.random(), 0, 0),
+        lambda: Trunk(
+            one("t1", "t2"), one(*IDS), subports=tuple(Subport(i, 100) for i in some(IDS))
+        ),
+        lambda: one(Unlisted("port", one(*IDS)), Unlisted("router", one("r1", "r2"))),
+        lambda: Namespace(one(*SPACES), one(None, None, "needs root")),
+        *[lambda: Link(one(*SPACES), one(*DEVICES))] * 2,
+        lambda: Neighbour(
+            one(*SPACES), one(*DEVICES), one(*IPS), one(*MACS), one("PERMANENT", "STALE")
+        ),
+        lambda: Health("api", one("live", "live", "live", "stale"), 0),
+        lambda: WireCall(
+            call, method, 980.0, caller=one(None, "l2"), replied=when(), doubt=one(None, "x")
+        ),
+        lambda: LoggedCall(call, "l2", one(None, method), one(None, 980.0), when(), when()),
+        lambda: one(RaisedTimeout("l2", method, 120), Settings(one("", "l2"), "host", one(4, 60))),
+        lambda: Loop("l2", 1, one(990.0, 995.0), one(None, 0.5)),
+    )()
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_incremental_rows_equal_a_full_recompute(seed):
+    rng, engine, facts = random.Random(seed), Engine(), {}
+    every = [views.named(name) for name in views.NAMES]
+    listings = {view: Listing(engine, view) for view in every}
+    for step in range(400):
+        batch = [Clock(1000.0 + step * 2)]
+        for _ in range(rng.choice([1, 1, 2, 6])):
+            fact = random_fact(rng)
+            batch.append(Delete(type(fact), fact.key) if rng.random() < 0.2 else fact)
+        for change in batch:
+            gone = isinstance(change, Delete)
+            facts[change.kind if gone else type(change), change.key] = None if gone else change
+        engine.apply(batch)
+        fresh = Engine()
+        fresh.apply(fact for fact in facts.values() if fact is not None)
+        for view in rng.sample(every, len(every) // 2):  # The others save up their changes.
+            listings[view].sync()
+            assert list(listings[view]) == list(Listing(fresh, view)), (view.name, step, batch)
+    assert engine.tables["arp"].incremental_runs > engine.tables["arp"].full_runs > 0
+
+
+def test_one_change_recomputes_one_row_however_many_there_are():
+    engine = Engine()
+    engine.apply(Port(f"tap{n}", "br-int") for n in range(5000))
+    table = engine.table(PORTS)
+    serial, untouched = table.serial, table.rows["tap1"]
+    engine.apply([Port("tap7", "br-int", tag=9)])
+    assert engine.table(PORTS).changed_since(serial) == {"tap7"}
+    assert (table.full_runs, table.incremental_runs) == (1, 1)
+    assert table.rows["tap1"] is untouched
+
+
+def test_history_is_bounded_and_the_oldest_goes_first():
+    engine = Engine()
+    listing = Listing(engine, views.named("logs"))
+    engine.apply(LogLine(n, n, "l2", "ERROR", "x") for n in range(LogLine.KEEP + 10))
+    listing.sync()
+    assert len(listing) == LogLine.KEEP
+    assert min(engine.node.all(LogLine)) == 10
+
+
+@pytest.mark.parametrize(
+    ("text", "names"),
+    [
+        ("TAP1", ["tap1", "tap10"]),
+        ("name=tap1", ["tap1"]),
+        ("tag=5|7 !br-ex", ["tap1"]),
+        ("tag=", ["tap10"]),
+        ("!tag=", ["tap1", "tap2"]),
+        ("tap2|tap10", ["tap10", "tap2"]),
+        ("a=b", []),
+    ],
+)
+def test_the_filter(text, names):
+    engine = Engine()
+    engine.apply(
+        [Port("tap1", "br-int", tag=5), Port("tap2", "br-ex", tag=7), Port("tap10", "br-int")]
+    )
+    assert [row.name for row in Listing(engine, PORTS, filter=text)] == names

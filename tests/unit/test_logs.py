@@ -1,0 +1,199 @@
+import gzip
+import itertools
+import json
+import os
+import shutil
+import time
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from neutop.node.engine import Engine
+from neutop.node.model.status import Clock
+from neutop.node.sources.logs import records
+from neutop.node.sources.logs.files import LogFile
+from neutop.node.sources.logs.meaning import Interpreter
+from neutop.node.sources.logs.scan import Scanner
+from neutop.node.views import named
+
+A, B = "a" * 32, "b" * 32
+START = time.mktime((2026, 3, 4, 10, 15, 0, 0, 0, -1))
+TIMED_OUT = (
+    f"oslo_messaging.exceptions.MessagingTimeout: Timed out waiting for a reply to message ID {A}"
+)
+
+
+def line(second, message, level="INFO", context="[-] "):
+    return f"2026-03-04 10:15:{second:06.3f} 41 {level} some.logger {context}{message}\n"
+
+
+def read(*lines, view="rpc", now=START + 50):
+    scanner, engine = Scanner(Interpreter("l2", itertools.count())), Engine()
+    data = b"".join(each if isinstance(each, bytes) else each.encode() for each in lines)
+    engine.apply([*scanner.scan(data), Clock(now)])
+    return engine.table(named(view)).rows, scanner.skipped
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "2026-03-04 10:15:02.118 41 INFO a.b [None req-1 - - - - - -] hello",
+        "2026-03-04 10:15:02,118.118 41 INFO a.b [-] hello",
+        "2026-03-04T10:15:02.118204551Z stdout F 2026-03-04 10:15:02.118 41 INFO a.b [-] hello",
+        "Mar 04 10:15:02.118204 cmp-1 neutron-l3-agent[41]: "
+        "\x1b[00;36mINFO a.b [\x1b[01;36mNone\x1b[00m] hello",
+        "2026-03-04T10:15:02.118204+01:00 cmp-1 neutron-l3-agent[41]: INFO a.b [-] hello",
+        json.dumps(
+            {"message": "hello", "created": 1e9, "levelname": "INFO", "name": "a.b", "process": 41}
+        ),
+        json.dumps({"log": "2026-03-04 10:15:02.118 41 INFO a.b [-] hello\n"}),
+    ],
+)
+def test_each_envelope_gives_the_same_record(text):
+    assert records.parse(text)[1:] == (41, "INFO", "a.b", "hello", False)
+    rows, skipped = read(text.replace("INFO", "WARNING") + "\n", view="logs")
+    assert ([row.text for row in rows.values()], skipped) == (["hello"], 0)
+
+
+def test_a_timeout_is_one_call_however_many_tracebacks_name_it():
+    rows, _ = read(
+        line(
+            4,
+            f"Timeout in RPC method trunk.update_subport_bindings. Waiting: {TIMED_OUT}",
+            "ERROR",
+        ),
+        line(5, f"Got messaging error: {TIMED_OUT}", "ERROR"),
+        line(5, TIMED_OUT, "ERROR", context=""),
+        line(22, f"No calling threads waiting for msg_id : {A}"),
+    )
+    (call,) = rows.values()
+    assert (call.method, call.outcome, call.late) == ("update_subport_bindings", "timeout", True)
+    assert call.seconds is None  # At INFO, the log does not say when it began.
+
+
+def test_older_releases_name_the_id_only_in_the_traceback():
+    rows, _ = read(
+        line(4, "Failed reporting state!", "ERROR"),
+        line(4, "Traceback (most recent call last):", "ERROR", context=""),
+        line(4, TIMED_OUT, "ERROR", context=""),
+    )
+    assert rows[A].method == "report_state"
+
+
+def test_debug_lines_give_pending_and_replied_calls():
+    lines = (
+        line(1, "Calling RPC method sync_routers on target q-l3-plugin", "DEBUG"),
+        line(1, f"Expecting reply to msg {A} in queue reply_1", "DEBUG"),
+        line(1, f"CALL msg_id: {A} exchange 'neutron' topic 't'", "DEBUG"),
+        line(2, "Calling RPC method a_cast on target t", "DEBUG"),
+        line(2, "CAST unique_id: 1 FANOUT topic 't'", "DEBUG"),
+        line(3, f"CALL msg_id: {B} exchange 'neutron' topic 't'", "DEBUG"),
+        line(3.5, f"received reply msg_id: {A}", "DEBUG"),
+        line(9, f"received reply msg_id: {B}", "DEBUG"),
+        line(9, "Call monitor heartbeat received; renewing timeout timer", "DEBUG"),
+    )
+    rows, _ = read(*lines)
+    assert rows[A][1:4] == ("sync_routers", "replied", 2.5)
+    assert rows[B][1:4] == (None, "pending", 47)
+    assert read(*lines, now=START + 9000)[0][B].outcome == "unknown"
+
+
+def test_a_raised_timeout_holds_until_the_agent_restarts():
+    raised = line(1, "Increasing timeout for trunk.bind calls to 120 seconds. Restart", "WARNING")
+    call = (
+        line(3, "Calling RPC method bind on target t"),
+        line(3, f"Expecting reply to msg {A} in q"),
+    )
+    assert read(raised, *call)[0][A].timeout == 120
+    assert read(raised, line(2, "Logging enabled!"), *call)[0][A].timeout == 60
+
+
+def test_loop_times():
+    done = "Agent rpc_loop - iteration:7 completed. Processed ports statistics: {}. Elapsed:2.500"
+    rows, _ = read(
+        line(1, "Agent rpc_loop - iteration:7 started"),
+        line(3.5, done),
+        line(10, "Agent rpc_loop - iteration:8 started"),
+        view="agent-loops",
+    )
+    assert (rows["l2"].loops, rows["l2"].last, rows["l2"].unfinished) == (1, 2.5, 40)
+
+
+def test_junk_and_cut_off_lines_are_skipped_and_counted():
+    rows, skipped = read(
+        b"\x89PNG\xff\xfe\x01 ERROR\n",
+        line(1, f"No calling threads waiting for msg_id : {A[:9]}"),
+        "2026-03-04 10:1\n",
+        b"\0" * 99 + line(2, f"No calling threads waiting for msg_id : {B}").encode(),
+    )
+    assert (list(rows), skipped) == ([B], 4)
+
+
+def test_log_text_is_kept_without_its_passwords():
+    rows, _ = read(line(1, "cannot reach rabbit://guest:hunter2@mq/", "ERROR"), view="logs")
+    assert rows[0].text == "cannot reach rabbit://guest:***@mq/"
+
+
+@given(
+    st.binary(max_size=60),
+    st.integers(0, 150),
+    st.sampled_from(["", "{", "Mar 04 ", "2026-13-45 "]),
+)
+def test_no_damage_to_one_line_costs_the_next(junk, cut, prefix):
+    damaged = (
+        prefix.encode() + line(1, f"Timeout: {TIMED_OUT}", "ERROR").encode()[:cut] + junk + b"\n"
+    )
+    assert B in read(damaged, line(2, f"No calling threads waiting for msg_id : {B}"))[0]
+
+
+def news(log):
+    return b"".join(log.blocks()).decode().split()
+
+
+@pytest.fixture
+def followed(tmp_path):
+    path = tmp_path / "agent.log"
+    with open(path, "a", buffering=1) as writer:
+        writer.write("one\n")
+        log = LogFile(str(path))
+        assert news(log) == ["one"]
+        yield path, writer, log
+        log.close()
+
+
+def test_half_a_line_waits_for_the_rest(followed):
+    _, writer, log = followed
+    print("tw", end="", file=writer, flush=True)
+    assert news(log) == []
+    writer.write("o\n")
+    assert news(log) == ["two"]
+
+
+def test_rotation_by_rename_loses_nothing(followed):
+    path, writer, log = followed
+    path.rename(f"{path}.1")
+    path.touch()
+    assert news(log) == []
+    writer.write("two\n")
+    path.write_text("three\n")
+    assert news(log) == ["two", "three"]
+
+
+def test_rotation_by_copytruncate_loses_nothing(followed):
+    path, writer, log = followed
+    writer.write("two\n")
+    shutil.copy(path, f"{path}.1")
+    os.truncate(path, 0)
+    writer.write("three-which-is-longer-than-all-before\n")
+    assert news(log) == ["two", "three-which-is-longer-than-all-before"]
+
+
+def test_a_truncated_gzip_gives_what_it_has(tmp_path):
+    packed = gzip.compress("".join(f"line{n}\n" for n in range(20_000)).encode())
+    (tmp_path / "a.gz").write_bytes(packed[: len(packed) // 2])
+    log = LogFile(str(tmp_path / "a.gz"))
+    lines = news(log)
+    log.close()
+    assert lines == [f"line{n}" for n in range(len(lines))]
+    assert (len(lines) > 5000, log.damaged) == (True, 1)

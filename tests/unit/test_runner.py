@@ -1,0 +1,142 @@
+import shutil
+import threading
+from pathlib import Path
+
+import pytest
+
+from neutop.commands import jobs, journal, state
+from neutop.commands.arp.edits import Edit
+from neutop.commands.plan import Plan
+from neutop.commands.runner import Runner
+from neutop.console.tui import settings
+from neutop.console.tui.app import DEFAULT_KEYS
+from neutop.node.errors import BadInput, Unavailable
+from neutop.node.options import Options
+
+SAMPLES = Path(__file__).parent.parent / "samples"
+
+
+def plan(write, steps=3, **fields):
+    def perform(run):
+        for number in range(steps):
+            with run.step(number=number) as result:
+                result["wrote"] = write(run, number)
+                run.done += 1
+        return "fine"
+
+    return Plan(
+        operation="test",
+        title="t",
+        summary=(),
+        changes=list,
+        total=steps,
+        perform=perform,
+        **fields,
+    )
+
+
+def test_the_intent_is_in_the_journal_before_the_write():
+    def write(run, number):
+        history = journal.read(run.job_id)
+        assert (history.job.state, history.job.done) == ("running", number)
+        assert (history.steps[-1].intent, history.steps[-1].result) == ({"number": number}, None)
+        return number
+
+    outcome = Runner().run(plan(write))
+    assert [step.result["wrote"] for step in journal.read(outcome.job_id).steps] == [0, 1, 2]
+    assert journal.path_of(outcome.job_id).stat().st_mode & 0o777 == 0o600
+
+
+@pytest.mark.parametrize("option", ["read_only", "dry_run"])
+def test_the_runner_itself_refuses(option):
+    with pytest.raises(BadInput, match="forbids"):
+        Runner(**{option: True}).run(plan(lambda *_: pytest.fail("it wrote")))
+    assert not state.directory().exists()
+
+
+def test_cancelling_lets_the_step_in_hand_finish():
+    cancel = threading.Event()
+    assert Runner().run(plan(lambda *_: cancel.set()), cancel=cancel).text == "stopped after 1 of 3"
+    assert Runner().run(plan(lambda run, _: Runner().cancel(run.job_id))).state == "cancelled"
+
+
+def test_one_job_at_a_time_holds_a_subject():
+    def write(run, number):
+        with pytest.raises(BadInput, match="job 1 is at work on router"):
+            Runner().run(plan(print, holds=("router",)))
+
+    assert Runner().run(plan(write, steps=1, holds=("router",))).succeeded
+    assert journal.job_ids() == ["1"]
+
+
+def test_a_plan_to_continue_a_job_is_void_once_somebody_else_has():
+    Runner().run(plan(lambda *_: 0))
+    undo = plan(lambda *_: 0, mode="undo", continues=("1", journal.read("1").length))
+    assert Runner().run(undo).state == "undone"
+    with pytest.raises(BadInput, match="has been run since"):
+        Runner().run(undo)
+
+
+def test_a_state_directory_that_others_can_write_is_refused():
+    state.directory().mkdir()
+    state.directory().chmod(0o777)
+    with pytest.raises(Unavailable, match="another user can write"):
+        Runner().run(plan(lambda *_: pytest.fail("it wrote")))
+
+
+@pytest.fixture
+def sample():
+    return Path(shutil.copy(SAMPLES / "journal-v1-arp.jsonl", journal.path_of("1", create=True)))
+
+
+def test_a_version_1_journal_opens_whole(sample):
+    history = journal.read("1")
+    assert (history.job.state, history.job.done, history.job.total) == ("done", 2, 2)
+    (edits,) = history.work["edits"].values()
+    assert str(Edit(*edits[1])) == "~ qr-1 fd00::5 fa:16:3e:00:00:02 (was fa:16:3e:00:00:09)"
+    assert [step.intent["edits"] for step in history.steps] == [[0, 1]]
+    with pytest.raises(BadInput, match="rebooted"):
+        jobs.plan("undo", "1", Options())
+
+
+def test_a_journal_cut_anywhere_opens_up_to_its_last_whole_record(sample):
+    data = sample.read_bytes()
+    for length in range(data.index(b"\n") + 1, len(data), 7):
+        sample.write_bytes(data[:length])
+        assert journal.read("1").job.state == "interrupted"
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "why"),
+    [
+        ('"version":1', '"version":2', "needs a newer neutop"),
+        ('{"type":"run"', "\xff", "line 3 is damaged"),
+    ],
+)
+def test_a_newer_or_damaged_journal_is_listed_and_never_run(sample, old, new, why):
+    sample.write_text(sample.read_text().replace(old, new))
+    assert journal.read("1").job.state == "unreadable"
+    with pytest.raises(BadInput, match=why):
+        jobs.plan("undo", "1", Options())
+
+
+def test_a_version_1_settings_file_opens_whole(monkeypatch):
+    monkeypatch.setenv("NEUTOP_SETTINGS", str(SAMPLES / "settings-v1.ini"))
+    assert settings.keymap(DEFAULT_KEYS) == DEFAULT_KEYS | {"filter": "f,slash", "quit": "f10"}
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("[keys]\nfiltre = f", "did you mean filter"),
+        ("[keys]\nfilter = q", "key of both"),
+        ("[keys]\nfilter = 3", "use a free letter"),
+        ("filter = f", "no section headers"),
+        ("[neutop]\nversion = 2", "newer neutop"),
+    ],
+)
+def test_bad_settings_are_named(monkeypatch, tmp_path, text, message):
+    (tmp_path / "s").write_text(text)
+    monkeypatch.setenv("NEUTOP_SETTINGS", str(tmp_path / "s"))
+    with pytest.raises(BadInput, match=message):
+        settings.keymap(DEFAULT_KEYS)

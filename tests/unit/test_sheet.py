@@ -1,0 +1,62 @@
+"""A table as people save or type it reads the same as a clean one."""
+
+import pytest
+
+from neutop.commands import sheet
+from neutop.node.errors import BadInput
+
+COLUMNS = {"namespace": (), "device": ("dev",), "ip": ("ip address",), "mac": ()}
+CLEAN = "namespace,device,ip,mac\nns,eth0,10.0.0.1,m1\nns,eth0,10.0.0.2,m2\n"
+ROWS = [["ns", "eth0", "10.0.0.1", "m1"], ["ns", "eth0", "10.0.0.2", "m2"]]
+
+
+def read(tmp_path, data):
+    (tmp_path / "t.csv").write_bytes(data if isinstance(data, bytes) else data.encode())
+    found = sheet.read_sheet(str(tmp_path / "t.csv"), COLUMNS, list(COLUMNS))
+    found.check()
+    return found
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        CLEAN,
+        CLEAN.partition("\n")[2],
+        CLEAN.rstrip(),
+        "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", "\r"),
+        CLEAN.replace(",", "\t").encode("utf-16"),
+        "sep=;\n" + CLEAN.replace(",", ";"),
+        CLEAN.replace(",", " , "),
+        CLEAN.replace(",", "   "),
+        CLEAN.replace("\n", ",,\n,,,\n\n"),
+        "ARP entries: ip and mac of edge-a,,,\n\n" + CLEAN + "# the end\n",
+        'MAC,IP Address,Dev,Namespace,Note\n"m1",10.0.0.1,eth0,ns,"a, b"\nm2,10.0.0.2,eth0,ns,\n',
+    ],
+)
+def test_every_spelling_gives_the_same_rows(tmp_path, data):
+    assert [cells for _, cells in read(tmp_path, data).rows] == ROWS
+
+
+def test_line_numbers_are_those_of_the_file(tmp_path):
+    assert [line for line, _ in read(tmp_path, "A title\n\n" + CLEAN).rows] == [4, 5]
+
+
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [
+        ("namespace,device,ip,macc\n", r"line 1: no mac column \(is it macc\?\)"),
+        ("namespace,device,ip,mac,mac\n", "line 1: two columns mean mac"),
+        (CLEAN + "a,b,c,d,e\n", "line 4: expected 4 fields"),
+        (b"PK\3\4....", "save it as CSV"),
+        (b"\x7fELF\0\0", "not text"),
+    ],
+)
+def test_a_fault_is_named(tmp_path, data, message):
+    with pytest.raises(BadInput, match=message):
+        read(tmp_path, data)
+
+
+def test_an_endless_file_is_refused():
+    with pytest.raises(BadInput, match="over the limit"):
+        sheet.read_text("/dev/zero")
