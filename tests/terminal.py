@@ -30,7 +30,7 @@ class Terminal:
 @contextmanager
 def terminal(directory, *command, size=(80, 24)):
     it = Terminal(f"{directory}/tmux")
-    line = f"LANG=C.UTF-8 {shlex.join(map(str, command))}; echo exit $?; read -r _"
+    line = f"LANG=C.UTF-8 {shlex.join(map(str, command))}; echo exit $?; exec sleep 600"
     sh(f"{it.tmux} -f /dev/null new -d -x {size[0]} -y {size[1]} -c {directory}", line)
     try:
         yield it

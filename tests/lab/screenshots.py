@@ -77,7 +77,7 @@ async def tour(cloud, scene):
                 await screen.sees(text)
                 await screen.pilot.pause(1.1)
                 draw(screen.strips, name)
-        await screen.press("r")
+        await screen.press("1", "slash", *"edge-a", "enter", "r")
         await screen.sees("changes?")
         await screen.press("y")
         await screen.sees("done:")

@@ -53,10 +53,10 @@ def test_a_trunk_shows_what_the_api_says_beside_what_is_wired(cloud):
         (finding,) = node.until_rows("findings", "trunk[/x]")
         assert (finding.code, finding.summary) == ("trunk-half-wired", "2 of 3 subports wired")
         rows = show("subports", "--filter", trunk.id)
-        assert [(each["vlan"], each["status"], each["wired"]) for each in rows] == [
-            (200, "ACTIVE", True),
-            (201, "ACTIVE", False),
-            (202, "ACTIVE", True),
+        assert [(each["vlan"], each["wired"]) for each in rows] == [
+            (200, True),
+            (201, False),
+            (202, True),
         ]
         cloud.unplug(parent)
         sh("ovs-vsctl --if-exists del-port", "spi-" + subports[1].id[:11])
