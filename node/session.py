@@ -90,9 +90,11 @@ class Session:
     def _diagnose(self) -> None:
         if self._watch is None:
             return
+        from neutop.node.boots.routing import readiness_marks
         from neutop.node.views.overview import sample
 
         self._diagnosed = self.node.now
+        self.engine.apply(list(readiness_marks(self.node)))
         self.engine.apply(self._watch.changes(self.engine))
         if abs(self.node.now - self._sampled) >= 5:
             self._sampled = self.node.now
@@ -122,12 +124,18 @@ class Session:
         """How many symptoms are too young to be findings."""
         return len(self._watch.undecided) if self._watch else 0
 
-    def decide(self) -> None:
-        """Waits until each symptom seen so far has either passed or become a finding."""
-        watch = self._watch
+    def decide(self, patience: float = 5) -> None:
+        """Waits for each symptom seen so far to pass or to become a finding. One that needs
+        longer than that is shown as information."""
+        watch, began = self._watch, time.monotonic()
         symptoms = set(watch.undecided) if watch else set()
         while watch and (symptoms := symptoms & watch.undecided):
-            self.pump(0.25)
+            if time.monotonic() - began > patience:
+                watch.impatient_with = symptoms
+                self._diagnose()
+                return
+            self.linger(1.1)
+            self.refresh()
 
     def show(self, ports: Collection[str]) -> None:
         for source in self.sources:

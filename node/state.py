@@ -2,13 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
-from itertools import islice
+from operator import attrgetter
 from typing import Any, Generic, TypeVar
 
-from neutop.node.model import Change, Delete, Fact
+from neutop.node.model import KEPT, Change, Delete, Fact
 from neutop.node.model.status import Clock, Health
 
 F = TypeVar("F", bound=Fact)
+T = TypeVar("T")
 
 
 class Index(Generic[F]):
@@ -23,6 +24,7 @@ class Node:
         self._facts: defaultdict[type, dict[Hashable, Any]] = defaultdict(dict)
         self._indexes: defaultdict[type, dict[Index[Any], dict[Hashable, dict[Hashable, Any]]]]
         self._indexes = defaultdict(dict)
+        self._derived: dict[Hashable, tuple[tuple[type, ...], Any]] = {}
 
     @property
     def now(self) -> float:
@@ -49,6 +51,16 @@ class Node:
         bucket = buckets.get(value)
         return bucket.values() if bucket else ()
 
+    def derived(
+        self, compute: Callable[..., T], *kinds: type, arguments: tuple[Hashable, ...] = ()
+    ) -> T:
+        """``compute(node, *arguments)``, kept until a fact of one of these kinds changes."""
+        key = compute, arguments
+        if key not in self._derived:
+            self._derived[key] = kinds, compute(self, *arguments)
+        value: T = self._derived[key][1]
+        return value
+
     def apply(self, changes: Iterable[Change]) -> dict[type, list[Any]]:
         """Returns, by kind, each fact that came or went. An update gives the old and the new."""
         touched: defaultdict[type, list[Any]] = defaultdict(list)
@@ -59,9 +71,12 @@ class Node:
                 self._set(type(change), change.key, change, touched)
         for kind in list(touched):
             facts = self._facts[kind]
-            excess = len(facts) - getattr(kind, "KEEP", len(facts))
-            for key in list(islice(facts, max(excess, 0))):
-                self._set(kind, key, None, touched)
+            keep = KEPT.get(kind, len(facts))
+            # By time, since old logs are read after new ones; in lots, to share the sort's cost.
+            if len(facts) > keep * 1.1:
+                for fact in sorted(facts.values(), key=attrgetter("time"))[:-keep]:
+                    self._set(kind, fact.key, None, touched)
+        self._derived = {k: v for k, v in self._derived.items() if touched.keys().isdisjoint(v[0])}
         return touched
 
     def _set(

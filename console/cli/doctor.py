@@ -17,6 +17,7 @@ _GIVES = {
     "netlink": "namespaces and ARP tables",
     "amqp": "pending RPC calls and their latency",
     "logs": "RPC timeouts, agent loop times and log lines",
+    "history": "past boots and incidents, from the last day's rotated logs",
     "api": "names, statuses, ARP verdicts and ARP repair",
     "config": "the host's name, its broker and rpc_response_timeout",
     "jobs": "past operations, to resume or undo",

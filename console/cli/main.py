@@ -19,9 +19,11 @@ from neutop.node.options import Options
 from neutop.node.sources.config.discovery import Discovery
 
 COMMANDS = {
+    "why": "say why a boot is or was slow, and what to run",
     "show": "print a view as a table, JSON or CSV",
     "arp": "repopulate the ARP tables of DVR routers",
     "jobs": "list, cancel, resume or undo operations",
+    "wait": "wait until metadata, a trunk or a port is ready",
     "doctor": "say what each source found, and how to grant what is missing",
 }
 _EXIT_CODES = "exit status: 0 fine, 1 problems found, 2 bad input, 3 a needed source is unreachable"

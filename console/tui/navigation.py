@@ -44,7 +44,7 @@ class Navigator:
         if self._filter_is_ours:
             here.filter = ""
         self.tab, pane = next(
-            (t, p) for t in self.tabs for p in t.panes if p.view.name == relation.view
+            (t, p) for t in self.tabs for p in t.panes if p.id == relation.view
         )
         self.tab.current, self.tab.filter = pane, relation.filter
         self._filter_is_ours = bool(relation.filter)

@@ -39,12 +39,14 @@ class Pane(VirtualTable):
         only: Collection[str] = (),
         feed: bool = False,
         header: bool = True,
+        id: str | None = None,
     ) -> None:
         """``under`` is the pane above, and this view's column that holds that pane's keys.
-        A ``feed`` has its newest rows on top, and stays there until the cursor is moved."""
+        A ``feed`` has its newest rows on top, and stays there until the cursor is moved.
+        A view's second pane needs an ``id``; relations lead to the one without."""
         columns = {n: c for n, c in view.columns.items() if (n in only if only else c.title)}
         headings = [Heading(each.title, each.number, each.spare) for each in columns.values()]
-        super().__init__(headings, header=header, id=view.name)
+        super().__init__(headings, header=header, id=id or view.name)
         self.view, self.under, self.names = view, under, list(columns)
         self.filter = ""
         self.sort: tuple[str | None, bool] = None, False

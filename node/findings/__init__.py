@@ -1,19 +1,21 @@
 """What needs attention. Each rule is a pure function of the engine's state."""
 
 from collections.abc import Hashable
+from dataclasses import replace
 
 from neutop.node.engine import Engine
-from neutop.node.findings import neighbours, rpc, sources, switch
-from neutop.node.findings.rule import Rule
+from neutop.node.findings import agents, boots, logged, neighbours, rpc, sources, switch, trunks
+from neutop.node.findings.rule import Rule, Symptom
 from neutop.node.model import Change, Delete
 from neutop.node.model.status import Finding
 
 RULES = [
     rule
-    for module in (sources, switch, neighbours, rpc)
+    for module in (sources, agents, rpc, boots, switch, trunks, neighbours, logged)
     for rule in vars(module).values()
     if isinstance(rule, Rule)
 ]
+_MOST_APART = 4
 
 
 class Watch:
@@ -23,23 +25,60 @@ class Watch:
         self._first_seen: dict[Hashable, float] = {}
         self.undecided: set[Hashable] = set()
         """The symptoms that may yet pass."""
+        self.impatient_with: set[Hashable] = set()
+        """Those of them to show as information, for a reader who cannot wait."""
 
     def changes(self, engine: Engine) -> list[Change]:
-        node = engine.node
-        seen: dict[Hashable, float] = {}
-        findings: dict[Hashable, Finding] = {}
-        self.undecided = set()
-        for rule in RULES:
-            for it in rule.look(engine) if rule.needs is None or node.live(rule.needs) else ():
-                key = rule.code, it.view + it.filter + it.subject
-                since = seen[key] = it.since or self._first_seen.get(key, node.now)
-                if node.now - since < rule.grace:
-                    self.undecided.add(key)
-                    continue
-                findings[key] = Finding(
-                    rule.code, rule.severity, it.subject, it.summary, since,
-                    it.evidence, it.cure, it.view, it.filter,
-                )  # fmt: skip
-        self._first_seen = seen
+        node, before = engine.node, self._first_seen
+        self._first_seen, self.undecided = {}, set()
+        by_rule = {
+            rule: [f for it in rule.look(engine) if (f := self._judge(rule, it, node.now, before))]
+            for rule in RULES
+            if all(map(node.live, rule.needs))
+        }
+        active = [
+            rule for rule, found in by_rule.items() if any(f.severity != "info" for f in found)
+        ]
+        explained = {code for rule in active for code in rule.explains}
+        findings = {
+            finding.key: finding
+            for rule, found in by_rule.items()
+            for finding in (_fold(rule, found) if rule.code not in explained else ())
+        }
         gone = [Delete(Finding, key) for key in node.all(Finding) if key not in findings]
         return [*gone, *findings.values()]
+
+    def _judge(
+        self, rule: Rule, it: Symptom, now: float, before: dict[Hashable, float]
+    ) -> Finding | None:
+        key = rule.code, it.subject, it.view
+        seen = {(key, member): before.get((key, member), now) for member in it.members}
+        self._first_seen.update(seen.items())
+        since = it.since or min(seen.values())
+        severity, summary = "info" if it.past else rule.severity, it.summary
+        grace = rule.grace if it.grace is None else it.grace
+        if grace and (it.checked or now) - since < grace:
+            self.undecided.add(key)
+            if key not in self.impatient_with:
+                return None
+            severity, summary = "info", f"{summary} (it may yet pass)"
+        return Finding(
+            rule.code, severity, it.subject, summary, since,
+            it.evidence, it.cure, it.view, it.filter, rule.runbook,
+        )  # fmt: skip
+
+
+def _fold(rule: Rule, found: list[Finding]) -> list[Finding]:
+    """Many subjects with the same fault have one cause, so they make one finding."""
+    if len(found) <= _MOST_APART or rule.code.startswith("source-"):
+        return found
+    first = min(found, key=lambda each: (each.severity == "info", each.since, each.subject))
+    return [
+        replace(
+            first,
+            subject=f"{first.subject} and {len(found) - 1} more",
+            evidence=tuple(f"{each.subject}: {each.summary}" for each in found[:50]),
+            cure=rule.cure_all or first.cure,
+            filter="",
+        )
+    ]

@@ -1,48 +1,93 @@
-"""Faults in the neighbour tables."""
+"""Faults in routers' namespaces and in the kernel's tables."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from neutop.node import units
+from neutop.node.boots.routing import has_metadata
 from neutop.node.engine import Engine
 from neutop.node.findings.rule import Symptom, rule
-from neutop.node.model.kernel import NeighbourTable, router_id
-from neutop.node.views.arp import NAMESPACES, NamespaceRow
+from neutop.node.model.cloud import NeutronPort, Reading, Router
+from neutop.node.model.kernel import (
+    Conntrack,
+    Link,
+    Listeners,
+    Neighbour,
+    NeighbourTable,
+    router_id,
+)
+from neutop.node.state import Node
+from neutop.node.views import arp
+from neutop.node.views.arp import NAMESPACES, ArpRow, NamespaceRow
 
 
-def _symptom(row: NamespaceRow, summary: str, options: str, verdicts: str) -> Symptom:
+def _label(node: Node, namespace: str) -> str:
+    owner = router_id(namespace)
+    router = node.get(Router, owner)
+    return f"router {(router and router.name) or units.short(owner)}" if owner else namespace
+
+
+def _symptom(
+    node: Node, row: NamespaceRow, summary: str, options: str, entries: list[ArpRow]
+) -> Symptom:
     router = router_id(row.name) or ""
+    reading = node.get(Reading, ("router", router))
     return Symptom(
-        f"router {row.router or units.short(router)}",
+        _label(node, row.name),
         summary,
         f"neutop arp repopulate {options}{router}",
-        (f"{row.name}: {row.summary}",),
+        tuple(f"{each.device} {each.ip}: {each.verdict}" for each in entries[:10]),
         "arp",
-        f"namespace={row.name} verdict={verdicts}",
+        f"namespace={row.name} verdict={'extra' if options else 'missing|wrong-mac'}",
+        members=[each.ip for each in entries],
+        checked=reading.time if reading else None,
     )
 
 
-# The agent learns of a new port by a cast, a moment after the API has it.
-@rule("arp-missing", "critical", needs="netlink", grace=4)
+def _entries(node: Node, namespace: str, *verdicts: str) -> list[ArpRow]:
+    faulty = node.derived(
+        arp.faulty_entries, Neighbour, NeutronPort, Router, Link, arguments=(namespace,)
+    )
+    return [entry for entry in faulty if entry.verdict in verdicts]
+
+
+@rule("arp-missing", "critical", needs="netlink api", grace=2, cure_all="neutop arp repopulate")
 def arp_missing(engine: Engine) -> Iterator[Symptom]:
+    """A DVR router lacks permanent entries for bound ports, or has a wrong MAC for them, so routed
+    traffic from this host to them fails. The entries come by casts, which a broker outage loses
+    silently. `neutop arp repopulate` writes them with no restart."""
+    node = engine.node
     for row in engine.table(NAMESPACES).rows.values():
         if row.repairable:
+            entries = _entries(node, row.name, "missing", "wrong-mac")
             how = "missing or wrong" if row.wrong_mac else "missing"
-            entries = units.plural(row.expected or 0, "ARP entry", "ARP entries")
-            summary = f"{units.count(row.repairable)} of {entries} {how}"
-            yield _symptom(row, summary, "", "missing|wrong-mac")
+            all_ = units.plural(row.expected or 0, "ARP entry", "ARP entries")
+            summary = f"{units.count(row.repairable)} of {all_} {how}"
+            symptom = _symptom(node, row, summary, "", [e for e in entries if e.has_one_mac])
+            # A few are late on any busy node, because the agent learns of a port after the API.
+            yield (
+                symptom if row.repairable * 2 > (row.expected or 0) else replace(symptom, grace=15)
+            )
 
 
-@rule("arp-extra", "info", needs="netlink", grace=4)
+@rule("arp-extra", "info", needs="netlink api", grace=15, cure_all="neutop arp repopulate --prune")
 def arp_extra(engine: Engine) -> Iterator[Symptom]:
+    """A DVR router holds permanent entries for addresses that no port has. Neutron leaves them when
+    an address or a pair is changed, and restarting the agent does not clear them. They do harm
+    once a virtual IP takes such an address."""
+    node = engine.node
     for row in engine.table(NAMESPACES).rows.values():
-        if row.extra:
-            entries = units.plural(row.extra, "ARP entry", "ARP entries")
-            yield _symptom(row, f"{entries} that no bound port has", "--prune ", "extra")
+        # Neutron adds an entry for a port as it is made, bound or not, so those prove little.
+        if row.extra and (stale := [e for e in _entries(node, row.name, "extra") if not e.port_id]):
+            entries = units.plural(len(stale), "ARP entry", "ARP entries")
+            yield _symptom(node, row, f"{entries} that no port has", "--prune ", stale)
 
 
-# The entry count can pass the limit harmlessly, because permanent entries are exempt from it.
 @rule("arp-table-full", "critical", needs="netlink")
 def arp_table_full(engine: Engine) -> Iterator[Symptom]:
+    """The kernel's neighbour table, which all namespaces share, overflowed while neutop watched.
+    New neighbours then cannot be resolved, and HA routers may fail over. The entry count can pass
+    the limit harmlessly, because permanent entries are exempt; only overflows count."""
     for table in engine.node.all(NeighbourTable).values():
         if table.last_overflow and engine.node.now - table.last_overflow < 300:
             yield Symptom(
@@ -50,4 +95,33 @@ def arp_table_full(engine: Engine) -> Iterator[Symptom]:
                 f"overflowed at {units.moment(table.last_overflow)}",
                 f"Raise net.{table.family.lower()}.neigh.default.gc_thresh1 to gc_thresh3.",
                 (f"{table.entries} entries, limit {table.limit}, {table.overflows} overflows",),
+            )
+
+
+@rule("conntrack-full", "critical", needs="netlink")
+def conntrack_full(engine: Engine) -> Iterator[Symptom]:
+    """The connection tracking table is within 1% of its limit. At the limit, new connections of
+    every VM behind a security group are dropped. Often one guest holds most of the entries."""
+    table = engine.node.get(Conntrack, None)
+    if table and table.limit and table.entries >= table.limit * 0.99:
+        summary = f"{units.count(table.entries)} of {units.count(table.limit)} entries in use"
+        yield Symptom(
+            "conntrack table",
+            summary,
+            "Raise nf_conntrack_max and its buckets; find the busy guest.",
+        )
+
+
+@rule("metadata-missing", "critical", needs="netlink config", grace=45)
+def metadata_missing(engine: Engine) -> Iterator[Symptom]:
+    """Nothing listens on the metadata port in this namespace, so cloud-init fails in VMs that boot
+    behind it. A port goes ACTIVE without waiting for the proxy. Restart the L3 agent, or on OVN
+    the metadata agent, and look for haproxy's errors in its log."""
+    node = engine.node
+    for namespace in node.all(Listeners):
+        if has_metadata(node, namespace) is False:
+            agent = "neutron-l3-agent" if router_id(namespace) else "the OVN metadata agent"
+            summary = "no metadata proxy listens"
+            yield Symptom(
+                _label(node, namespace), summary, f"Restart {agent}.", (), "namespaces", namespace
             )

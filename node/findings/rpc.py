@@ -3,17 +3,21 @@
 from collections.abc import Iterator
 
 from neutop.node import units
+from neutop.node.boots.causes import RPC_CURE
 from neutop.node.engine import Engine
+from neutop.node.findings.logged import horizon
 from neutop.node.findings.rule import Symptom, rule
+from neutop.node.model.timeline import NamedLogs
 from neutop.node.views import rpc
 
-_CURE = "Look at the load on the Neutron server's RPC workers, and at the broker."
 
-
-@rule("rpc-slow", "warning")
+@rule("rpc-slow", "warning", explains="boot-slow agent-loop-slow")
 def rpc_slow(engine: Engine) -> Iterator[Symptom]:
-    pending = rpc.pending_calls(engine.node)
-    slow = [c for c in pending if (c.seconds or 0) > min(5, (c.timeout or 0) / 2)]
+    """A call has waited 10 s, or half its timeout, for the Neutron server. If many hosts see this
+    at once, the server needs more RPC workers, or is restarting too many agents together. A longer
+    timeout only hides it."""
+    pending = [c for c in rpc.pending_calls(engine.node) if c.method != "update_subport_bindings"]
+    slow = [c for c in pending if (c.seconds or 0) > min(10, (c.timeout or 0) / 2)]
     if slow:
         oldest = slow[0]
         more = f", and {len(slow) - 1} more" if len(slow) > 1 else ""
@@ -21,7 +25,7 @@ def rpc_slow(engine: Engine) -> Iterator[Symptom]:
             "RPC",
             f"{oldest.method or 'a call'} pending {oldest.seconds:.0f} s"
             f" of {oldest.timeout:g} s{more}",
-            _CURE,
+            RPC_CURE,
             tuple(f"{call.method} {call.message_id}" for call in slow[:10]),
             "rpc",
             "outcome=pending",
@@ -29,17 +33,29 @@ def rpc_slow(engine: Engine) -> Iterator[Symptom]:
         )
 
 
-@rule("rpc-timeout", "critical", needs="logs")
+@rule("rpc-timeout", "critical", needs="logs", explains="agent-resync")
 def rpc_timeout(engine: Engine) -> Iterator[Symptom]:
-    if calls := rpc.timeouts_since(engine.node, engine.node.now - 900):
+    """An agent gave up on a call. A late reply means that the server is too slow: add RPC workers,
+    or use smaller batches. If every call of one agent times out and no reply ever comes, its reply
+    queue is lost: heal the broker, and restart that agent."""
+    node = engine.node
+    if calls := rpc.timeouts_since(node, horizon(node)):
         last = max(calls, key=lambda call: call.time)
+        recovered = (
+            last.late
+            or node.now - last.time > 900
+            or rpc.latencies_since(node, max(last.time, node.now - 120))
+        )
         yield Symptom(
             "RPC",
-            f"{units.plural(len(calls), 'timeout')} in 15 min; last {last.method or 'call'}"
-            f" at {units.moment(last.time)}",
-            _CURE if any(call.late for call in calls) else f"No reply came, even late. {_CURE}",
+            f"{units.plural(len(calls), 'timeout')},"
+            f" last {last.method or 'call'} at {units.moment(last.time)}",
+            RPC_CURE
+            if any(call.late for call in calls)
+            else f"No reply came, even late. {RPC_CURE}",
             tuple(f"{call.method} {call.message_id}: {call.note}" for call in calls[-10:]),
             "rpc",
             "outcome=timeout",
             min(call.time for call in calls),
+            past=bool(recovered) and not node.get(NamedLogs, None),
         )

@@ -1,6 +1,7 @@
 """How a kind of finding is declared."""
 
-from collections.abc import Callable, Iterable
+import inspect
+from collections.abc import Callable, Collection, Hashable, Iterable
 from dataclasses import dataclass
 
 from neutop.node.engine import Engine
@@ -19,23 +20,56 @@ class Symptom:
     filter: str = ""
     since: float | None = None
     """When it began, if the evidence says."""
+    members: Collection[Hashable] = (None,)
+    """What it is made of. One of them must last: a stream of passing faults is not a fault."""
+    checked: float | None = None
+    """When its evidence was last read, if not just now. The grace must pass between readings."""
+    grace: float | None = None
+    past: bool = False
+    """It is over, and is shown as information."""
+
+
+Look = Callable[[Engine], Iterable[Symptom]]
 
 
 @dataclass(frozen=True, slots=True)
 class Rule:
     code: str
     severity: Severity
-    look: Callable[[Engine], Iterable[Symptom]]
-    needs: str | None
-    """The rule is silent unless this source is live: stale rows prove nothing."""
+    look: Look
+    runbook: str
+    needs: tuple[str, ...]
+    """The rule is silent unless these sources are live: stale rows prove nothing."""
     grace: float
     """How many seconds the state may last on a healthy node."""
-
-
-Look = Callable[[Engine], Iterable[Symptom]]
+    explains: tuple[str, ...]
+    """The codes that are only this one's symptoms while it holds."""
+    cure_all: str
+    """The cure when many subjects are folded into one finding."""
 
 
 def rule(
-    code: str, severity: Severity, *, needs: str | None = None, grace: float = 0
+    code: str,
+    severity: Severity,
+    *,
+    needs: str = "",
+    grace: float = 0,
+    explains: str = "",
+    cure_all: str = "",
 ) -> Callable[[Look], Rule]:
-    return lambda look: Rule(code, severity, look, needs, grace)
+    """The function's docstring is the runbook entry, for the console and the docs alike."""
+
+    def declare(look: Look) -> Rule:
+        runbook = " ".join((inspect.getdoc(look) or "").split())
+        return Rule(
+            code,
+            severity,
+            look,
+            runbook,
+            tuple(needs.split()),
+            grace,
+            tuple(explains.split()),
+            cure_all,
+        )
+
+    return declare

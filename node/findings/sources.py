@@ -17,9 +17,13 @@ def _in_state(engine: Engine, *states: str) -> Iterator[Symptom]:
 
 @rule("source-stale", "critical")
 def source_stale(engine: Engine) -> Iterator[Symptom]:
+    """A source that worked has stopped. Its rows are dimmed and show how things last stood, and the
+    rules that need it are silent. neutop keeps trying to reconnect."""
     return _in_state(engine, "stale")
 
 
 @rule("source-missing", "info")
 def source_missing(engine: Engine) -> Iterator[Symptom]:
+    """A source was never found, or is forbidden, so neutop is blind to what it would show.
+    `neutop doctor` says what was tried and how to grant it."""
     return _in_state(engine, "absent", "denied")

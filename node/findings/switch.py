@@ -1,17 +1,45 @@
-"""Faults in the wiring of bridges and trunks."""
+"""Faults in the switch and its ports."""
 
 from collections.abc import Iterator
 
 from neutop.node import indexes, units
+from neutop.node.boots.verdict import DEVICE_CURE, REBIND_CURE
 from neutop.node.engine import Engine
 from neutop.node.findings.rule import Symptom, rule
-from neutop.node.model.switch import Bridge, Switch
-from neutop.node.views import rpc
-from neutop.node.views.trunks import TRUNKS
+from neutop.node.model.agents import Settings
+from neutop.node.model.cloud import NeutronPort, Reading, Unlisted
+from neutop.node.model.switch import DEAD_VLAN, Bridge, Port, Switch
+from neutop.node.state import Index, Node
+
+_ON_DEAD_VLAN = Index(Port, lambda port: [True] if port.tag == DEAD_VLAN else [])
 
 
-@rule("vswitchd-behind", "critical", needs="ovsdb", grace=4)
+def about_ports(
+    ports: list[Port],
+    summary: str,
+    cure: str,
+    evidence: list[str],
+    filter: str,
+    checked: float | None = None,
+) -> Symptom:
+    subject = f"port {ports[0].name}" if len(ports) == 1 else units.plural(len(ports), "port")
+    members = [port.name for port in ports]
+    return Symptom(
+        subject,
+        summary,
+        cure,
+        tuple(evidence[:20]),
+        "ports",
+        filter,
+        members=members,
+        checked=checked,
+    )
+
+
+@rule("vswitchd-behind", "critical", needs="ovsdb", grace=4, explains="boot-slow")
 def vswitchd_behind(engine: Engine) -> Iterator[Symptom]:
+    """ovs-vswitchd has not applied what is in OVSDB, so it is dead or stuck. New ports get no
+    ofport, and the link states and rates on screen are old."""
     switch = engine.node.get(Switch, None)
     if switch and switch.behind:
         yield Symptom(
@@ -19,35 +47,80 @@ def vswitchd_behind(engine: Engine) -> Iterator[Symptom]:
             "is not applying changes, so link states and rates are stale",
             "Check that ovs-vswitchd runs, and read its log.",
             ("Open_vSwitch.cur_cfg is behind next_cfg",),
+            members=[switch.applied],
         )
 
 
-# A port can precede its tap device by a moment.
 @rule("port-failed", "critical", needs="ovsdb", grace=4)
 def port_failed(engine: Engine) -> Iterator[Symptom]:
-    for bridge in engine.node.all(Bridge):
-        if ports := list(engine.node.find(indexes.FAILED_PORTS_BY_BRIDGE, bridge)):
-            yield Symptom(
-                f"bridge {bridge}",
-                f"OVS cannot open {ports[0].name if len(ports) == 1 else f'{len(ports)} ports'}",
-                "Plug the device again. Delete the port only if its VM is gone.",
-                tuple(f"{port.name}: {port.error or 'ofport -1'}" for port in ports[:10]),
-                "ports",
-                f"bridge={bridge} !error=",
-            )
+    """The port is in OVSDB, and its device does not exist, so its ofport is -1. That is normal for
+    a moment, since a port can precede its tap. If it lasts, the VM died or was never started."""
+    node = engine.node
+    failed = [
+        p for bridge in node.all(Bridge) for p in node.find(indexes.FAILED_PORTS_BY_BRIDGE, bridge)
+    ]
+    # A trunk's patch port fails when its peer is gone, which the trunk rules explain better.
+    if ports := [
+        port for port in failed if not port.name.startswith(("tpt-", "tpi-", "spt-", "spi-"))
+    ]:
+        evidence = [f"{port.name}: {port.error or 'ofport -1'}" for port in ports]
+        yield about_ports(ports, "OVS cannot open the device", DEVICE_CURE, evidence, "!error=")
 
 
-@rule("trunk-half-wired", "critical", needs="ovsdb", grace=4)
-def trunk_half_wired(engine: Engine) -> Iterator[Symptom]:
-    for trunk in engine.table(TRUNKS).rows.values():
-        if trunk.problem is None:
-            continue
-        summary = trunk.problem
-        cure = "Restart neutron-openvswitch-agent, with a longer rpc_response_timeout if need be."
-        for call in rpc.pending_calls(engine.node):
-            if call.subject and call.subject == trunk.trunk_id:
-                summary += f"; call pending {call.seconds:.0f} s of {call.timeout:g} s"
-                cure = "Wait: the server is still at work on it."
-                break
-        evidence = f"{units.count(trunk.wired)} wired", f"API status: {trunk.status or 'unknown'}"
-        yield Symptom(f"trunk {trunk.name}", summary, cure, evidence, "trunks", trunk.bridge)
+@rule("dead-vlan", "warning", needs="ovsdb", grace=30)
+def dead_vlan(engine: Engine) -> Iterator[Symptom]:
+    """The port has stayed on VLAN 4095, where it passes no traffic. Router and DHCP ports start
+    there, and a port that is administratively down belongs there; without the API, neutop cannot
+    tell the last apart."""
+    node = engine.node
+    known = [
+        (port, node.get(NeutronPort, port.iface_id)) for port in node.find(_ON_DEAD_VLAN, True)
+    ]
+    if ports := [port for port, api in known if api is None or api.admin_up]:
+        evidence = [f"{port.name}: tag 4095" for port in ports]
+        yield about_ports(ports, "on the dead VLAN", REBIND_CURE, evidence, "tag=4095")
+
+
+def _disagreements(node: Node) -> list[tuple[str, str]]:
+    settings, ports = node.get(Settings, ""), node.all(NeutronPort).values()
+    here = settings.host.partition(".")[0].lower() if settings else None
+    hosts = {port.id: port.host.partition(".")[0].lower() for port in ports if port.host}
+    found = [
+        (p.id, f"wired here, but {p.status} in the API")
+        for p in ports
+        if p.status != "ACTIVE" and p.admin_up
+    ]
+    if here in hosts.values():  # Or else this user sees no bindings, or our own name is not known.
+        found += [
+            (i, f"wired here, but bound to {host}") for i, host in hosts.items() if host != here
+        ]
+        found += [
+            (gone.id, "wired here, but not in the API") for gone in node.all(Unlisted).values()
+        ]
+    return [each for each in found if node.get(Reading, ("port", each[0]))]
+
+
+@rule("port-disagrees", "warning", needs="ovsdb api", grace=30)
+def port_disagrees(engine: Engine) -> Iterator[Symptom]:
+    """OVSDB and the API have disagreed about a port for 30 s. Wired but not ACTIVE usually means
+    that the DHCP agent is behind and holds the port. A port that the API lacks, or has on another
+    host, is left over from a failed delete or migration."""
+    node, ports, evidence, read = engine.node, [], [], []
+    for port_id, text in node.derived(_disagreements, NeutronPort, Unlisted, Settings):
+        local = [
+            p
+            for p in node.find(indexes.PORTS_BY_IFACE_ID, port_id)
+            if p.is_ready and p.type != "internal"
+        ]
+        if local and (reading := node.get(Reading, ("port", port_id))):
+            ports.append(local[0])
+            evidence.append(f"{local[0].name}: {text}")
+            read.append(reading.time)
+    if ports:
+        summary, cure = (
+            evidence[0].partition(": ")[2],
+            "Look at the DHCP agent, and at the port's binding.",
+        )
+        yield about_ports(
+            ports, summary, cure, evidence, "|".join(p.name for p in ports[:20]), min(read)
+        )

@@ -1,8 +1,12 @@
 """Neutron's agents: their settings, their RPC calls and their logs."""
 
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
+from neutop.node.model import history
+
+L2_AGENT = "openvswitch-agent"
+DEFAULT_VIF_TIMEOUT = 300.0
 DEFAULT_RPC_TIMEOUT = 60.0
 MAX_RPC_TIMEOUT = 600.0
 """The default ``rpc_response_max_timeout``: no caller waits longer."""
@@ -17,12 +21,26 @@ class Settings:
     host: str
     rpc_timeout: float = DEFAULT_RPC_TIMEOUT
     dvr: bool = False
+    metadata_proxy: bool = True
+    metadata_port: int = 9697
+    vif_timeout: float = DEFAULT_VIF_TIMEOUT
+    """Nova's ``vif_plugging_timeout``."""
 
     @property
     def key(self) -> str:
         return self.agent
 
 
+@dataclass(frozen=True, slots=True)
+class Agents:
+    """The agents that have a process. There is none of these if processes cannot be seen."""
+
+    running: frozenset[str]
+    stopped: frozenset[str]
+    key: ClassVar[None] = None
+
+
+@history(20_000)
 @dataclass(frozen=True, slots=True)
 class WireCall:
     """An RPC call as seen on this node's AMQP connections."""
@@ -38,16 +56,20 @@ class WireCall:
     failed: bool = False
     doubt: str | None = None
     """Why the reply may have come and gone unseen."""
-    KEEP: ClassVar[int] = 20_000
+    subports: int = 0
+
+    @property
+    def time(self) -> float:
+        return self.started
 
     @property
     def key(self) -> str:
         return self.message_id
 
 
-@dataclass(frozen=True, slots=True)
-class LoggedCall:
-    """An RPC call as far as its caller's log tells."""
+@history(20_000)
+class LoggedCall(NamedTuple):
+    """An RPC call as far as its caller's log tells. A tuple for speed, as Port is."""
 
     message_id: str
     caller: str
@@ -58,7 +80,26 @@ class LoggedCall:
     late: bool = False
     open_until: float | None = None
     """The end of a log that the user named, if the call was still open there."""
-    KEEP: ClassVar[int] = 20_000
+
+    @property
+    def time(self) -> float:
+        """A timeout counts as a day newer, so that quick calls do not push it out of history."""
+        return self.timed_out + 86400 if self.timed_out else self.started or self.replied or 0
+
+    @property
+    def key(self) -> str:
+        return self.message_id
+
+
+@history(20_000)
+@dataclass(frozen=True, slots=True)
+class ServedCall:
+    """The server's side of a call, from its own log."""
+
+    message_id: str
+    time: float
+    seconds: float
+    method: str | None = None
 
     @property
     def key(self) -> str:
@@ -78,6 +119,7 @@ class RaisedTimeout:
         return self.caller, self.method
 
 
+@history(900)
 @dataclass(frozen=True, slots=True)
 class Loop:
     """One iteration of an L2 agent's main loop."""
@@ -87,13 +129,17 @@ class Loop:
     started: float
     seconds: float | None = None
     ports: int = 0
-    KEEP: ClassVar[int] = 900
+
+    @property
+    def time(self) -> float:
+        return self.started
 
     @property
     def key(self) -> tuple[str, float]:
         return self.agent, self.started
 
 
+@history(5_000)
 @dataclass(frozen=True, slots=True)
 class LogLine:
     serial: int
@@ -101,7 +147,6 @@ class LogLine:
     origin: str
     level: str
     text: str
-    KEEP: ClassVar[int] = 5_000
 
     @property
     def key(self) -> int:

@@ -2,7 +2,7 @@
 
 import socket
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 HOST = "(host)"
 """The name given to the namespace that neutop itself runs in."""
@@ -81,6 +81,25 @@ class NeighbourTable:
     @property
     def key(self) -> str:
         return self.family
+
+
+@dataclass(frozen=True, slots=True)
+class Listeners:
+    """The TCP ports that are listened on in a namespace where a metadata proxy may be due."""
+
+    namespace: str
+    ports: frozenset[int]
+
+    @property
+    def key(self) -> str:
+        return self.namespace
+
+
+@dataclass(frozen=True, slots=True)
+class Conntrack:
+    entries: int
+    limit: int
+    key: ClassVar[None] = None
 
 
 def canonical_ip(text: str) -> str:

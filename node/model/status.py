@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import ClassVar, Literal
 
+from neutop.node.model import history
+
 HealthState = Literal["starting", "live", "stale", "absent", "denied"]
 Severity = Literal["critical", "warning", "info"]
 
@@ -40,13 +42,13 @@ class Loss:
         return self.source
 
 
+@history(120)
 @dataclass(frozen=True, slots=True)
 class Sample:
     """The overview's measures at one moment. None stands for unknown."""
 
     time: float
     values: tuple[tuple[str, float | None], ...]
-    KEEP: ClassVar[int] = 120
 
     @property
     def key(self) -> float:
@@ -65,6 +67,7 @@ class Finding:
     view: str = ""
     """With ``filter``, the rows that show it."""
     filter: str = ""
+    runbook: str = ""
 
     @property
     def key(self) -> tuple[str, str]:

@@ -12,6 +12,8 @@ class Switch:
     behind: bool
     """ovs-vswitchd has not applied the database's latest configuration."""
     ovn: bool
+    applied: int = 0
+    """The number of the last configuration that it did apply."""
     key: ClassVar[None] = None
 
 
@@ -47,10 +49,31 @@ class Port(NamedTuple):
     vm_id: str | None = None
     trunk_id: str | None = None
     subport_ids: frozenset[str] = frozenset()
+    installed: bool = False
+    """ovn-controller has installed its flows."""
 
     @property
     def key(self) -> str:
         return self.name
+
+    @property
+    def has_ofport(self) -> bool:
+        return self.ofport is not None and self.ofport > 0
+
+    @property
+    def is_vm(self) -> bool:
+        plausible = self.type not in ("patch", "internal") and self.name.startswith(
+            ("tap", "qvo", "vhu")
+        )
+        return self.iface_id is not None and (self.vm_id is not None or plausible)
+
+    @property
+    def is_ready(self) -> bool:
+        """As far as OVSDB shows, it is wired."""
+        wired = (
+            self.trunk_id is not None if self.is_trunk_parent else self.tag not in (None, DEAD_VLAN)
+        )
+        return self.has_ofport and (self.installed or wired)
 
     @property
     def is_trunk_parent(self) -> bool:

@@ -11,6 +11,7 @@ _CLASSES = {
     "netlink": "netlink.source.KernelSource",
     "amqp": "amqp.source.WireSource",
     "logs": "logs.source.LogSource",
+    "history": "logs.history.HistorySource",
     "api": "api.source.ApiSource",
     "config": "config.source.ConfigSource",
 }

@@ -9,6 +9,8 @@ _MODULES = {
     "overview": "overview",
     "findings": "overview",
     "sources": "overview",
+    "boots": "boots",
+    "boot-stages": "boots",
     "bridges": "bridges",
     "ports": "bridges",
     "trunks": "trunks",

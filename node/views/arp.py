@@ -45,8 +45,12 @@ class ArpRow(NamedTuple):
     expected_mac: Annotated[str | None, Column("", "The MACs that Neutron allows")]
     port_id: Annotated[str | None, Column("", "The Neutron port's id")]
 
+    @property
+    def has_one_mac(self) -> bool:
+        return self.expected_mac is not None and " " not in self.expected_mac
 
-def _arp_row(node: Node, key: ArpKey) -> ArpRow | None:
+
+def arp_row(node: Node, key: ArpKey) -> ArpRow | None:
     namespace, device, ip = key
     entry = node.get(Neighbour, key)
     verdict = note = name = expected = port_id = None
@@ -79,6 +83,11 @@ def _arp_keys(node: Node, namespace: str) -> set[ArpKey]:
         for port in node.find(indexes.NEUTRON_PORTS_BY_NETWORK, interface.network_id):
             keys.update((namespace, interface.device, ip) for ip in port.addresses)
     return keys
+
+
+def faulty_entries(node: Node, namespace: str) -> list[ArpRow]:
+    entries = filter(None, (arp_row(node, key) for key in sorted(_arp_keys(node, namespace))))
+    return [entry for entry in entries if entry.verdict in ("missing", "wrong-mac", "extra")]
 
 
 def _entries_of(node: Node, port: NeutronPort) -> Iterator[ArpKey]:
@@ -118,7 +127,7 @@ ARP = View(
         *(key for router in node.all(Router) for key in _arp_keys(node, f"qrouter-{router}")),
     ],
     keys_within=_arp_keys,
-    row=_arp_row,
+    row=arp_row,
     on={
         Neighbour: own_key,
         Link: lambda node, link: [Within(link.namespace)] if router_id(link.namespace) else [],
@@ -172,7 +181,7 @@ def _namespace_row(node: Node, name: str) -> NamespaceRow | None:
         return row._replace(summary=f"unknown: {why}")
     if not (router and router.distributed):
         return row
-    entries = [entry for key in _arp_keys(node, name) if (entry := _arp_row(node, key))]
+    entries = [entry for key in _arp_keys(node, name) if (entry := arp_row(node, key))]
     tally = Counter(entry.verdict for entry in entries)
     faults = [f"{tally[v]} {v}" for v in ("missing", "wrong-mac", "extra", "unknown") if tally[v]]
     wanting = [entry for entry in entries if entry.verdict in ("missing", "wrong-mac")]
@@ -182,7 +191,7 @@ def _namespace_row(node: Node, name: str) -> NamespaceRow | None:
         missing=tally["missing"],
         wrong_mac=tally["wrong-mac"],
         extra=tally["extra"],
-        repairable=sum(" " not in (entry.expected_mac or "") for entry in wanting),
+        repairable=sum(entry.has_one_mac for entry in wanting),
     )
 
 

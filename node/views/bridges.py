@@ -142,6 +142,8 @@ def port_relations(node: Node, port_id: str) -> Iterator[Relation]:
                 for fixed in port.fixed_ips:
                     key = namespace, device, fixed.ip
                     yield Relation(f"Neighbour {fixed.ip} in {name}", "arp", key)
+    if any(local.is_vm for local in node.find(indexes.PORTS_BY_IFACE_ID, port_id)):
+        yield Relation("Its boots", "boots", filter=port_id[:11])
     yield Relation("Log lines", "logs", filter=port_id[:11])
 
 

@@ -128,7 +128,9 @@ def finding_of(node: Node, row: FindingRow) -> Finding | None:
 
 def _evidence(node: Node, row: FindingRow) -> list[tuple[str, str]]:
     finding = finding_of(node, row)
-    return [("evidence", line) for line in finding.evidence] if finding else []
+    if finding is None:
+        return []
+    return [("runbook", finding.runbook), *(("evidence", line) for line in finding.evidence)]
 
 
 def _finding_relations(node: Node, row: FindingRow) -> Iterator[Relation]:
@@ -145,7 +147,7 @@ FINDINGS = View(
     keys=lambda node: node.all(Finding),
     row=_finding_row,
     on={Finding: own_key},
-    uses=NODE_SOURCES,
+    uses=(*NODE_SOURCES, "history"),
     order=lambda row: (list(_SEVERITIES).index(row.severity), row.code, row.subject),
     empty="Nothing found in what can be seen.",
     tone=lambda row: _SEVERITIES[row.severity],

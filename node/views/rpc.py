@@ -11,6 +11,7 @@ from neutop.node.model.agents import (
     LoggedCall,
     Loop,
     RaisedTimeout,
+    ServedCall,
     Settings,
     WireCall,
 )
@@ -52,6 +53,9 @@ class CallRow(NamedTuple):
     failed: Annotated[bool, Column("", "The reply was an exception")]
     subject: Annotated[str | None, Column("", "The trunk, port or router that it is about")]
     size: Annotated[int | None, Column("", "The request's bytes")]
+    server_seconds: Annotated[
+        float | None, Column("", "The server's own time, from its log", units.duration)
+    ]
 
 
 def timeout_for(node: Node, caller: str | None, method: str | None) -> float:
@@ -67,6 +71,7 @@ def call_row(node: Node, message_id: str) -> CallRow | None:
         return None
     seen_by = "both" if wire and log else "wire" if wire else "log"
     log = log or LoggedCall(message_id, "")
+    served = node.get(ServedCall, message_id)
     method = wire.method if wire else log.method
     caller = (wire and wire.caller) or log.caller or None
     started = wire.started if wire else log.started
@@ -92,7 +97,7 @@ def call_row(node: Node, message_id: str) -> CallRow | None:
             note = "past the limit: the caller may have given up"
     return CallRow(
         started or log.timed_out or replied or 0.0,
-        method,
+        method or (served.method if served else None),
         outcome,
         round(max(ended - started, 0), 4) if started and ended else None,
         limit,
@@ -104,6 +109,7 @@ def call_row(node: Node, message_id: str) -> CallRow | None:
         bool(wire and wire.failed),
         wire.subject if wire else None,
         wire.size if wire else None,
+        served.seconds if served else None,
     )
 
 
@@ -125,6 +131,19 @@ def pending_calls(node: Node) -> list[CallRow]:
 def timeouts_since(node: Node, since: float) -> list[CallRow]:
     calls = node.find(_TIMED_OUT, True)
     return _calls(node, [call.key for call in calls if (call.timed_out or 0) >= since])
+
+
+def calls_around(node: Node, began: float, ended: float) -> list[CallRow]:
+    """Those that could have been open at some moment in that time."""
+    minutes = range(int((began - MAX_RPC_TIMEOUT) // 60), int(min(ended, began + 86400) // 60) + 1)
+    ids = {call.key for m in minutes for index in _BY_MINUTE for call in node.find(index, m)}
+    return _calls(node, ids | {call.key for call in node.find(_TIMED_OUT, True)})
+
+
+def gave_up_after(node: Node, message_id: str) -> float | None:
+    wire, log = node.get(WireCall, message_id), node.get(LoggedCall, message_id)
+    started = wire.started if wire else log.started if log else None
+    return log.timed_out - started if log and log.timed_out and started else None
 
 
 def latencies_since(node: Node, since: float) -> list[float]:
@@ -172,6 +191,7 @@ RPC = View(
     on={
         WireCall: own_key,
         LoggedCall: own_key,
+        ServedCall: own_key,
         Clock: _open_ids,
         Settings: _open_ids,
         RaisedTimeout: _open_ids,
@@ -300,7 +320,7 @@ def _loop_row(node: Node, agent: str) -> LoopRow | None:
     return LoopRow(agent, len(seconds), last, p50, p99, longest, unfinished, latest.started)
 
 
-_OPEN_LOOPS = Index(Loop, lambda loop: [True] if loop.seconds is None else [])
+OPEN_LOOPS = Index(Loop, lambda loop: [True] if loop.seconds is None else [])
 
 AGENT_LOOPS = View(
     name="agent-loops",
@@ -310,7 +330,7 @@ AGENT_LOOPS = View(
     row=_loop_row,
     on={
         Loop: lambda node, loop: [loop.agent],
-        Clock: lambda node, _: {loop.agent for loop in node.find(_OPEN_LOOPS, True)},
+        Clock: lambda node, _: {loop.agent for loop in node.find(OPEN_LOOPS, True)},
     },
     needs=("logs",),
     empty="No agent has logged a loop.",

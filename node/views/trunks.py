@@ -15,6 +15,8 @@ from neutop.node.state import Index, Node
 from neutop.node.views.bridges import api_age, describe, port_relations
 from neutop.node.views.view import Column, Relation, Tone, View, Within, on_health
 
+NO_VM = "the bridge has no VM interface"
+
 _PARENTS_BY_BRIDGE = Index(Port, lambda port: [port.bridge] if port.is_trunk_parent else [])
 _PARENTS_BY_SUBPORT = Index(Port, lambda port: port.subport_ids if port.is_trunk_parent else [])
 
@@ -99,7 +101,7 @@ def _subport_row(node: Node, key: tuple[str, str]) -> SubportRow | None:
     return _subport(node, *key, _wanted(node, key[0]))
 
 
-def _bridges_with(node: Node, port_id: str | None) -> set[str]:
+def bridges_with(node: Node, port_id: str | None) -> set[str]:
     """The trunk bridges on which a Neutron port is, or should be, the parent or a subport."""
     parents = [trunk.parent_id for trunk in node.find(indexes.TRUNKS_BY_SUBPORT, port_id)]
     ports = [p for each in (port_id, *parents) for p in node.find(indexes.PORTS_BY_IFACE_ID, each)]
@@ -110,12 +112,12 @@ def _bridges_with(node: Node, port_id: str | None) -> set[str]:
 def _subports_of_port(node: Node, port: Port) -> Iterator[Hashable]:
     if port.is_trunk_parent:
         yield Within(port.bridge)
-    for bridge in {port.bridge, *_bridges_with(node, port.iface_id)} if port.iface_id else ():
+    for bridge in {port.bridge, *bridges_with(node, port.iface_id)} if port.iface_id else ():
         yield bridge, port.iface_id
 
 
 def _subports_of(node: Node, port: NeutronPort | Unlisted) -> list[Hashable]:
-    return [(bridge, port.id) for bridge in _bridges_with(node, port.id)]
+    return [(bridge, port.id) for bridge in bridges_with(node, port.id)]
 
 
 def _subport_tone(row: SubportRow) -> Tone:
@@ -134,7 +136,7 @@ SUBPORTS = View(
     on={
         Bridge: lambda node, bridge: [Within(bridge.name)],
         Port: _subports_of_port,
-        Trunk: lambda node, trunk: map(Within, _bridges_with(node, trunk.parent_id)),
+        Trunk: lambda node, trunk: map(Within, bridges_with(node, trunk.parent_id)),
         NeutronPort: _subports_of,
         Unlisted: _subports_of,
         Health: on_health("api"),
@@ -180,7 +182,7 @@ def _trunk_problem(
     node: Node, parent: Port | None, wanted: _Wanted, subports: list[SubportRow]
 ) -> str | None:
     if parent is None or parent.name.startswith("tpt-"):
-        return "the bridge has no VM interface"
+        return NO_VM
     ends = {port.name[:4] for port in node.find(indexes.PORTS_BY_IFACE_ID, parent.iface_id)}
     wired = sum(subport.wired for subport in subports)
     if wired < len(subports):
@@ -193,7 +195,7 @@ def _trunk_problem(
     return "the agent has not finished wiring it" if wanted.trunk_id is None else None
 
 
-def _trunk_row(node: Node, bridge: str) -> TrunkRow | None:
+def trunk_row(node: Node, bridge: str) -> TrunkRow | None:
     if not bridge.startswith("tbr-") or node.get(Bridge, bridge) is None:
         return None
     parent, wanted = _parent(node, bridge), _wanted(node, bridge)
@@ -232,13 +234,13 @@ TRUNKS = View(
     help="The trunks that have a bridge on this node",
     row_type=TrunkRow,
     keys=lambda node: node.all(Bridge),
-    row=_trunk_row,
+    row=trunk_row,
     on={
         Bridge: lambda node, bridge: [bridge.name],
-        Port: lambda node, port: [port.bridge, *_bridges_with(node, port.iface_id)],
-        Trunk: lambda node, trunk: _bridges_with(node, trunk.parent_id),
-        NeutronPort: lambda node, port: _bridges_with(node, port.id),
-        Unlisted: lambda node, port: _bridges_with(node, port.id),
+        Port: lambda node, port: [port.bridge, *bridges_with(node, port.iface_id)],
+        Trunk: lambda node, trunk: bridges_with(node, trunk.parent_id),
+        NeutronPort: lambda node, port: bridges_with(node, port.id),
+        Unlisted: lambda node, port: bridges_with(node, port.id),
         Health: on_health("api"),
     },
     needs=("ovsdb",),

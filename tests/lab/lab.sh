@@ -14,6 +14,9 @@ VENV=$LAB_VENV ETC=$LAB_DIR/etc LOG=$LAB_DIR/log DATA=$LAB_DIR/data
 SERVICES="api rpc periodic ovs-agent dhcp-agent l3-agent"
 API=http://127.0.0.1:9696 KEYSTONE=http://127.0.0.1:5000/v3
 PASSWORD=lab-secret-4f1c  # Distinctive, so that tests can search output for it.
+RABBIT=(env HOME="$DATA/rabbit" RABBITMQ_NODENAME=rabbit@localhost RABBITMQ_LOG_BASE="$LOG"
+    RABBITMQ_CONFIG_FILE="$ETC/rabbitmq.conf" RABBITMQ_MNESIA_BASE="$DATA/rabbit"
+    RABBITMQ_ENABLED_PLUGINS_FILE="$ETC/enabled_plugins")
 
 say() { echo "lab: $*" >&2; }
 die() { say "$*"; exit 1; }
@@ -67,7 +70,6 @@ notify_nova_on_port_data_changes = false
 interface_driver = openvswitch
 ovs_use_veth = false
 agent_mode = dvr_snat
-enable_metadata_proxy = false
 enable_isolated_metadata = false
 [database]
 connection = mysql+pymysql://root@localhost/neutron?unix_socket=/run/mysqld/mysqld.sock
@@ -203,16 +205,13 @@ boot_services() {
     mkdir -p /run/{mysqld,openvswitch,netns,lock} "$DATA"/{neutron,lock,rabbit}
 
     say "starting RabbitMQ, Open vSwitch and MariaDB"
-    spawn rabbit env HOME="$DATA/rabbit" RABBITMQ_NODENAME=rabbit@localhost \
-        RABBITMQ_CONFIG_FILE="$ETC/rabbitmq.conf" RABBITMQ_MNESIA_BASE="$DATA/rabbit" \
-        RABBITMQ_ENABLED_PLUGINS_FILE="$ETC/enabled_plugins" RABBITMQ_LOG_BASE="$LOG" \
-        /usr/lib/rabbitmq/bin/rabbitmq-server
+    spawn rabbit "${RABBIT[@]}" /usr/lib/rabbitmq/bin/rabbitmq-server
 
     ovsdb-tool create "$DATA/conf.db" /usr/share/openvswitch/vswitch.ovsschema
     spawn ovsdb ovsdb-server "$DATA/conf.db" --pidfile --remote=punix:/run/openvswitch/db.sock \
         --remote=db:Open_vSwitch,Open_vSwitch,manager_options
     wait_for 20 ovsdb-server ovs-vsctl --no-wait init
-    spawn vswitchd ovs-vswitchd --pidfile
+    spawn vswitchd ovs-vswitchd --pidfile -vconsole:off --log-file="$LOG/vswitchd.log"
     ovs-vsctl --timeout 30 add-br br-ex -- set Bridge br-ex datapath_type=netdev
 
     mariadb-install-db --no-defaults --user=root --datadir="$DATA/mysql" --skip-test-db \
@@ -271,6 +270,11 @@ _init)
     mount -n -t proc proc /proc
     mount -n -t sysfs sysfs /sys
     mount -n -t tmpfs tmpfs /run
+    # The logs are also where a packaged node has them, so that a dead agent's are found.
+    mount -n -t tmpfs tmpfs /var/log
+    mkdir /var/log/openvswitch
+    ln -s "$LOG" /var/log/neutron
+    ln -s "$LOG/vswitchd.log" /var/log/openvswitch/ovs-vswitchd.log
     hostname lab
     printf '127.0.0.1 localhost lab\n' >/run/hosts
     mount -n --bind /run/hosts /etc/hosts
@@ -278,6 +282,8 @@ _init)
     echo "$outer_pid" >"$LAB_DIR/init.pid"
     exec tini -- sleep infinity ;;
 _boot) [ -e /run/neutop-lab ] || die "internal command"; boot_services ;;
+_rabbitmqctl) shift; "${RABBIT[@]}" /usr/lib/rabbitmq/bin/rabbitmqctl "$@" ;;
+_stop) [ -e /run/neutop-lab ] || die "internal command"; stop_service "$2" ;;
 _restart)
     [ -e /run/neutop-lab ] || die "internal command"
     [[ " $SERVICES " == *" $2 "* ]] || die "unknown service '$2' (one of: $SERVICES)"

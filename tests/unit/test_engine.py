@@ -6,7 +6,7 @@ import pytest
 
 from neutop.node import views
 from neutop.node.engine import Engine
-from neutop.node.model import Delete
+from neutop.node.model import KEPT, Delete
 from neutop.node.model.agents import LoggedCall, LogLine, Loop, RaisedTimeout, Settings, WireCall
 from neutop.node.model.cloud import (
     AddressPair,
@@ -22,6 +22,7 @@ from neutop.node.model.cloud import (
 from neutop.node.model.kernel import Link, Namespace, Neighbour
 from neutop.node.model.status import Clock, Health
 from neutop.node.model.switch import Bridge, Port, Traffic
+from neutop.node.model.timeline import Mark
 from neutop.node.views.bridges import PORTS
 from neutop.node.views.listing import Listing
 
@@ -43,6 +44,7 @@ def random_fact(rng):
             one(*PORTS_NAMED),
             one(*BRIDGES),
             tag=one(None, 1, 100, 4095),
+            ofport=one(None, 5),
             error=one(None, None, "no device"),
             bond=one(None, None, "bond0"),
             iface_id=one(None, *IDS),
@@ -66,6 +68,14 @@ def random_fact(rng):
         subnets = (Subnet("s1", "10.0.0.0/24"),)
         interfaces = tuple(RouterInterface(d, one(*NETWORKS), subnets) for d in some(DEVICES[:2]))
         return Router(one("r1", "r2"), one("", "edge"), one(True, True, False, None), interfaces)
+
+    def mark():
+        at = one(900.0, 903.0, 990.0)
+        if rng.random() < 0.2:
+            return Mark("tbr-a", one("subport", "trunk-failed"), at, "")
+        event = one("nova", "added", "ofport", "details", "up", "removed", "unbound", "wired")
+        port_id = one(*IDS)
+        return Mark(port_id, event, at, "", port_id, one(None, "br-int", "tbr-a"))
 
     def when():
         return one(None, 990.0, 1000.5)
@@ -92,6 +102,8 @@ def random_fact(rng):
         ),
         lambda: LoggedCall(call, "l2", one(None, method), one(None, 980.0), when(), when()),
         lambda: one(RaisedTimeout("l2", method, 120), Settings(one("", "l2"), "host", one(4, 60))),
+        *[mark] * 4,
+        lambda: Health(one("logs", "ovsdb"), one("live", "live", "stale"), 0),
         lambda: Loop("l2", 1, one(990.0, 995.0), one(None, 0.5)),
     )()
 
@@ -132,10 +144,10 @@ def test_one_change_recomputes_one_row_however_many_there_are():
 def test_history_is_bounded_and_the_oldest_goes_first():
     engine = Engine()
     listing = Listing(engine, views.named("logs"))
-    engine.apply(LogLine(n, n, "l2", "ERROR", "x") for n in range(LogLine.KEEP + 10))
+    engine.apply(LogLine(n, n, "l2", "ERROR", "x") for n in reversed(range(KEPT[LogLine] + 900)))
     listing.sync()
-    assert len(listing) == LogLine.KEEP
-    assert min(engine.node.all(LogLine)) == 10
+    assert len(listing) == KEPT[LogLine]
+    assert min(engine.node.all(LogLine)) == 900
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """The tabs, in order."""
 
+from neutop.console.tui.tabs.boots import BootsTab
 from neutop.console.tui.tabs.overview import OverviewTab
 from neutop.console.tui.tabs.rpc import RpcTab
 from neutop.console.tui.tabs.tab import Tab
@@ -7,6 +8,7 @@ from neutop.console.tui.tabs.tables import ArpTab, BridgesTab, JobsTab, LogsTab,
 
 TABS: tuple[type[Tab], ...] = (
     OverviewTab,
+    BootsTab,
     BridgesTab,
     TrunksTab,
     ArpTab,

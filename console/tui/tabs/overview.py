@@ -9,6 +9,7 @@ from textual.containers import Horizontal
 from neutop.console.tui.pane import Pane
 from neutop.console.tui.tabs.tab import Tab
 from neutop.node import units
+from neutop.node.views.boots import BOOTS
 from neutop.node.views.overview import FINDINGS, OVERVIEW, SOURCES, MeasureRow
 from neutop.widgets import charts, look
 from neutop.widgets.label import Label
@@ -31,22 +32,28 @@ class OverviewTab(Tab):
         self._trends, self._counts = Label(id="trends", classes="box"), Label(classes="line")
         self._trends.border_title = "Trends"
         self._cure = Label(id="cure")
-        shown = "subject", "summary"
+        shown: tuple[str, ...] = "subject", "summary"
         findings = Pane(
             self.session, FINDINGS, "Needs attention", only=shown, feed=True, header=False
         )
-        return [findings, Pane(self.session, SOURCES, "Sources", header=False, feed=True)]
+        sources = Pane(self.session, SOURCES, "Sources", header=False, feed=True)
+        shown = "name", "seconds", "nova_left", "note"
+        self._waiting = Pane(self.session, BOOTS, "Waiting now", only=shown, feed=True, id="waiting")
+        self._waiting.filter = "outcome=waiting"
+        return [findings, sources, self._waiting]
 
     def compose(self) -> ComposeResult:
-        yield from (self.panes[0], self._cure)
+        yield from (self.panes[0], self._cure, self._waiting)
         yield Horizontal(self.panes[1], self._trends, id="overview-status")
         yield self._counts
 
     def sync(self) -> None:
-        findings, sources = self.panes
+        findings, sources, waiting = self.panes
+        waiting.sync()
+        waiting.display = bool(len(waiting.rows)) or self.current is waiting
         findings.filter = self.filter
         findings.sync()
-        sources.filter = "!name=jobs"  # It is no part of the node. If it fails, that is a finding.
+        sources.filter = "!name=jobs|history"  # If either fails, that is a finding.
         sources.sync()
         if self.session.undecided or not all(source.settled for source in self.session.sources):
             findings.empty_text = "Looking..."

@@ -28,16 +28,17 @@ def _word(value: object) -> str | None:
     return value if isinstance(value, str) and _WORD.fullmatch(value) else None
 
 
-def _subject(arguments: Any) -> str | None:
+def _subject(arguments: Any) -> tuple[str | None, int]:
+    """What the call is about, and how many subports it carries."""
     try:
-        if subports := arguments.get("subports"):
+        if subports := arguments.get("subports") or ():
             value = subports[0]["versioned_object.data"]["trunk_id"]
         else:
             keys = "trunk_id", "port_id", "router_id", "device"
             value = next(filter(None, map(arguments.get, keys)), "")
-        return value if _UUID.fullmatch(value) else None
+        return value if _UUID.fullmatch(value) else None, len(subports)
     except (AttributeError, LookupError, TypeError):
-        return None
+        return None, 0
 
 
 class Pairing:
@@ -51,7 +52,8 @@ class Pairing:
         message_id, method = _word(message.get("_msg_id")), _word(message.get("method"))
         if not (message_id and method) or message_id in self.open:
             return []
-        call = WireCall(message_id, method, now, len(body), caller, _subject(message.get("args")))
+        subject, subports = _subject(message.get("args"))
+        call = WireCall(message_id, method, now, len(body), caller, subject, subports=subports)
         self.open[message_id] = call
         return [call]
 

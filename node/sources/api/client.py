@@ -1,7 +1,9 @@
 """An authenticated session with Neutron, with errors that say what to do."""
 
+import contextlib
 import logging
 import os
+import re
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
@@ -74,7 +76,8 @@ class Neutron:
             raise Unavailable("clouds.yaml has several clouds", remedy)
         region = loader.get_one(cloud, api_timeout=self.timeout)
         self.cloud = region.name or ""
-        return openstack.connection.Connection(config=region).network
+        self._connection = openstack.connection.Connection(config=region)
+        return self._connection.network
 
     def request(self, method: str, path: str, **arguments: Any) -> Json:
         """Never retries: only the caller knows whether that is safe. Raises Unavailable."""
@@ -113,13 +116,38 @@ class Neutron:
             query["marker"] = markers[0]
 
     def list_by(
-        self, resource: str, fields: Sequence[str], key: str, values: Iterable[str]
+        self,
+        resource: str,
+        fields: Sequence[str],
+        key: str,
+        values: Iterable[str],
+        **filters: object,
     ) -> Iterator[Json]:
         """Those whose ``key`` is any of ``values``. No values means none, not all."""
         ordered = sorted(set(values))
         for start in range(0, len(ordered), _VALUES_PER_URL):
-            chunk: Mapping[str, object] = {key: ordered[start : start + _VALUES_PER_URL]}
+            chunk: Mapping[str, object] = {key: ordered[start : start + _VALUES_PER_URL], **filters}
             yield from self.list(resource, fields, **chunk)
+
+    def server_ports(self, name: str) -> Sequence[str]:
+        """The ids of the ports of the servers of that name or id. None, if Nova cannot be asked."""
+
+        def ask() -> Sequence[str]:
+            compute: Any = self._connection.compute
+            query = {"name": f"^{re.escape(name)}$", "all_tenants": 1}  # Nova takes a regex.
+            listed = compute.get("/servers", params=query).json()["servers"]
+            ids = [each["id"] for each in listed] or [name] * bool(
+                re.fullmatch("[0-9a-f-]{36}", name)
+            )
+            answers = [compute.get(f"/servers/{each}/os-interface").json() for each in ids[:20]]
+            return [
+                each["port_id"] for answer in answers for each in answer["interfaceAttachments"]
+            ]
+
+        with contextlib.suppress(Unavailable):
+            found: Sequence[str] = _translating(ask)
+            return found
+        return ()
 
 
 def _translating(call: Callable[[], Any]) -> Any:

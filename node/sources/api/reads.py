@@ -2,8 +2,10 @@
 
 from collections.abc import Iterable, Mapping
 from ipaddress import ip_address, ip_network
+from itertools import islice
 
 from neutop.node.dvr import ROUTER_INTERFACE_OWNERS
+from neutop.node.errors import Unavailable
 from neutop.node.model.cloud import (
     AddressPair,
     FixedIp,
@@ -117,3 +119,47 @@ def routers(
         distributed = None if blind else data.get("distributed")
         result.append(Router(data["id"], data.get("name") or "", distributed, tuple(interfaces)))
     return result, neighbours
+
+
+def ports_called(api: Neutron, word: str) -> list[NeutronPort]:
+    """By id, name, MAC or address; failing those, the ports of the server of that id or name."""
+    for key, value in (
+        ("id", word),
+        ("name", word),
+        ("mac_address", word.lower()),
+        ("fixed_ips", f"ip_address={word}"),
+    ):
+        plausible = {"mac_address": word.count(":") == 5, "fixed_ips": _is_address(word)}.get(
+            key, True
+        )
+        if plausible and (found := ports(api, key, [value])):
+            return found
+    return ports(api, "id", api.server_ports(word))
+
+
+def _is_address(word: str) -> bool:
+    try:
+        return bool(ip_address(word))
+    except ValueError:
+        return False
+
+
+def routers_needed_by(api: Neutron, host: str) -> dict[str, set[str]]:
+    """The distributed routers of the VMs that are bound to a host, each with those networks."""
+    fields = "device_owner", "device_id", "network_id", "fixed_ips", "binding:host_id"
+    bound = list(api.list_by("ports", fields, "binding:host_id", [host]))
+    if not bound and not any(
+        "binding:host_id" in p for p in islice(api.list("ports", fields, limit=1), 1)
+    ):
+        raise Unavailable(
+            "the API does not show this user how ports are bound", "Use an admin's credentials."
+        )
+    own = [port for port in bound if port["device_owner"].startswith(("compute:", "trunk:"))]
+    subnets = {fixed["subnet_id"] for port in own for fixed in port["fixed_ips"]}
+    needed: dict[str, set[str]] = {}
+    networks, owner = {port["network_id"] for port in own}, "network:router_interface_distributed"
+    for port in api.list_by("ports", fields, "network_id", networks, device_owner=owner):
+        if any(fixed["subnet_id"] in subnets for fixed in port["fixed_ips"]):
+            needed.setdefault(port["device_id"], set()).add(port["network_id"])
+    routers = _optional(api, "routers", ("id", "admin_state_up"), "id", needed)
+    return {router["id"]: needed[router["id"]] for router in routers if router["admin_state_up"]}

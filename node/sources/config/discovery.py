@@ -27,10 +27,27 @@ _CONFIG_NAMES = (
     "*_agent.ini",
 )
 LOG_PATTERNS = (
-    "/var/log/neutron/*agent.log",
-    "/var/log/kolla/neutron/*agent.log",
-    "/var/log/containers/neutron/*agent.log",
+    *(
+        f"{directory}/{name}"
+        for directory in ("/var/log", "/var/log/kolla", "/var/log/containers")
+        for name in (
+            "neutron/*agent.log",
+            "nova/nova-compute.log",
+            "openvswitch/ovs-vswitchd.log",
+            "openvswitch/ovn-controller.log",
+            "ovn/ovn-controller.log",
+        )
+    ),
     "/var/log/pods/*neutron*agent*/*agent*/*.log",
+    "/var/log/pods/*/nova-compute/*.log",
+    "/var/log/pods/*/openvswitch-vswitchd/*.log",
+    f"{_SNAP}/log/openvswitch/ovs-vswitchd.log",
+)
+NOVA_CONFIGS = (
+    "/etc/nova/nova.conf",
+    "/etc/kolla/nova-compute/nova.conf",
+    "/var/lib/config-data/puppet-generated/nova_libvirt/etc/nova/nova.conf",
+    f"{_SNAP}/etc/nova/nova.conf",
 )
 _FRESH_SECONDS = 5
 
@@ -79,7 +96,7 @@ class Discovery:
             return self._load(named)
         if service and service.config_files:
             return self._load(service.config_files)
-        running = [each for each in self.services() if each.config_files]
+        running = [s for s in self.services() if s.config_files and s.name != "nova-compute"]
         agents = [each for each in running if each.is_agent]
         # The L2 agent goes last and so wins: its calls are the ones that a boot waits for.
         chosen = sorted(agents or running, key=lambda each: "openvswitch" in each.name)
@@ -91,6 +108,16 @@ class Discovery:
         """For a source that has defaults. The config source reports the failure."""
         try:
             return self.config(service)
+        except (OSError, BadInput):
+            return Config()
+
+    def nova_config(self) -> Config:
+        running = [each.config_files for each in self.services() if each.name == "nova-compute"]
+        paths = (
+            running[0] if running and running[0] else tuple(filter(os.path.isfile, NOVA_CONFIGS))
+        )
+        try:
+            return self._load(paths)
         except (OSError, BadInput):
             return Config()
 

@@ -9,6 +9,12 @@ from itertools import pairwise
 from neutop.node.sources.config.oslo import directory_files
 
 _SERVICE = re.compile(r"(?:^|/)(neutron-[a-z0-9-]*(?:agent|server|workers)|nova-compute):?$")
+_OTHER_NAMES = {
+    "ovs-agent": "openvswitch-agent",
+    "q-agt": "openvswitch-agent",
+    "q-l3": "l3-agent",
+    "q-dhcp": "dhcp-agent",
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,7 +36,17 @@ class Service:
 def caller_name(program: str) -> str:
     """``neutron-l3-agent`` and ``l3-agent.log`` are both the caller ``l3-agent``."""
     name = re.sub(r"\.log.*|\.txt.*|\.gz$", "", os.path.basename(program))
-    return name.removeprefix("neutron-")
+    name = name.replace("_", "-").removeprefix("screen-").removeprefix("neutron-")
+    return _OTHER_NAMES.get(name, name)
+
+
+def state_of(service: Service) -> str | None:
+    """ "running", "stopped" if any of its processes is, or None if they have all ended."""
+    states = set()
+    for pid in service.pids:
+        with contextlib.suppress(OSError), open(f"/proc/{pid}/stat", errors="replace") as file:
+            states.add(file.read().rpartition(") ")[2][:1])
+    return "stopped" if "T" in states else "running" if states - {"Z", "X"} else None
 
 
 class ProcessScanner:

@@ -1,22 +1,31 @@
 """The settings of the node and of each running agent."""
 
+import os
 import socket
 
 from neutop.node.errors import BadInput, Unavailable
 from neutop.node.model import Delete
-from neutop.node.model.agents import DEFAULT_RPC_TIMEOUT, Settings
+from neutop.node.model.agents import DEFAULT_RPC_TIMEOUT, DEFAULT_VIF_TIMEOUT, Agents, Settings
 from neutop.node.sources.config.discovery import CONFIG_DIRECTORIES
 from neutop.node.sources.config.oslo import Config
-from neutop.node.sources.config.processes import caller_name
+from neutop.node.sources.config.processes import caller_name, state_of
 from neutop.node.sources.source import Source
 
 
-def settings(agent: str, config: Config) -> Settings:
+def host_name(config: Config) -> str:
+    """The name that this node's ports are bound to."""
+    return config.get("DEFAULT", "host") or socket.gethostname()
+
+
+def settings(agent: str, config: Config, nova: Config) -> Settings:
     return Settings(
         agent,
-        config.get("DEFAULT", "host") or socket.gethostname(),
+        host_name(config),
         config.number("DEFAULT", "rpc_response_timeout", DEFAULT_RPC_TIMEOUT),
         config.flag("agent", "enable_distributed_routing"),
+        config.flag("DEFAULT", "enable_metadata_proxy", True),
+        int(config.number("DEFAULT", "metadata_port", 9697)),
+        nova.number("DEFAULT", "vif_plugging_timeout", DEFAULT_VIF_TIMEOUT),
     )
 
 
@@ -28,9 +37,11 @@ class ConfigSource(Source):
         known: set[str] = set()
         while True:
             try:
-                config = self.discovery.config()
-                found = [settings("", config)] + [
-                    settings(caller_name(service.name), self.discovery.config_or_empty(service))
+                config, nova = self.discovery.config(), self.discovery.nova_config()
+                found = [settings("", config, nova)] + [
+                    settings(
+                        caller_name(service.name), self.discovery.config_or_empty(service), nova
+                    )
                     for service in self.discovery.services()
                 ]
             except BadInput as error:
@@ -44,6 +55,12 @@ class ConfigSource(Source):
             current = {each.agent for each in found}
             self.emit([*found, *(Delete(Settings, agent) for agent in known - current)])
             known = current
+            if os.geteuid() == 0:  # /proc may hide other users' processes from anybody else.
+                states = {
+                    caller_name(each.name): state_of(each) for each in self.discovery.services()
+                }
+                stopped = frozenset(name for name, state in states.items() if state == "stopped")
+                self.emit([Agents(frozenset(filter(states.get, states)), stopped)])
             self.live(", ".join(config.paths))
             self.settled = True
-            self.wait(10)
+            self.wait(2)

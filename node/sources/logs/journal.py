@@ -10,7 +10,8 @@ from typing import Any
 from neutop.node.sources.logs import records
 
 _AGENTS = "openvswitch", "l3", "dhcp", "metadata", "sriov-nic", "ovn-metadata", "ovn"
-USUAL_MATCHES = tuple(f"SYSLOG_IDENTIFIER=neutron-{agent}-agent" for agent in _AGENTS)
+_PROGRAMS = *(f"neutron-{agent}-agent" for agent in _AGENTS), "nova-compute", "nova_compute"
+USUAL_MATCHES = tuple(f"SYSLOG_IDENTIFIER={program}" for program in _PROGRAMS)
 _FIELDS = "MESSAGE,SYSLOG_IDENTIFIER,_PID,LOGGER_NAME,LOGGER_LEVEL,EXCEPTION_INFO,EXCEPTION_TEXT"
 
 
@@ -86,7 +87,7 @@ class Journal:
         if record is None and "LOGGER_NAME" in entry:  # oslo.log's use_journal.
             trace = _text(entry.get("EXCEPTION_TEXT") or entry.get("EXCEPTION_INFO") or "")
             level, logger = _text(entry.get("LOGGER_LEVEL", "INFO")), _text(entry["LOGGER_NAME"])
-            record = records.Record(when, pid, level, logger, f"{message}\n{trace}".rstrip())
+            record = records.parse(f"{level} {logger} [-] {message}\n{trace}".rstrip(), when, pid)
         if record is None:
             raise ValueError("not an oslo log line")
         yield _text(entry.get("SYSLOG_IDENTIFIER") or "journal"), record._replace(time=when)

@@ -31,7 +31,9 @@ def named(logs: tuple[str, ...]) -> Places:
 
 def discovered(discovery: Discovery) -> Places:
     places, units = Places(), []
-    for service in filter(lambda each: each.is_agent, discovery.services()):
+    for service in discovery.services():
+        if not (service.is_agent or service.name == "nova-compute"):
+            continue
         if path := _log_of(service, discovery):
             places.files[path] = caller_name(service.name)
         elif service.unit:
@@ -41,8 +43,9 @@ def discovered(discovery: Discovery) -> Places:
     for path in sorted(path for pattern in LOG_PATTERNS for path in glob(pattern)):
         if _writer(path) not in running:
             places.files.setdefault(path, _writer(path))
-    if journal.present() and (units or not places.files):
-        places.journal_matches = [*units, *(() if places.files else journal.USUAL_MATCHES)]
+    in_files = any(name.endswith("-agent") for name in places.files.values())
+    if journal.present() and (units or not in_files):
+        places.journal_matches = [*units, *(() if in_files else journal.USUAL_MATCHES)]
     return places
 
 

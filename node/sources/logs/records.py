@@ -16,6 +16,8 @@ class Record(NamedTuple):
     message: str
     continued: bool = False
     """A line of a traceback."""
+    tag: str = ""
+    """What stood in brackets before the message: Nova's instance, or a connection's id."""
 
 
 _LEVEL = r"(TRACE|DEBUG|INFO|AUDIT|WARNING|ERROR|CRITICAL)"
@@ -29,6 +31,9 @@ _ISO = re.compile(
     r"(\d{4}-\d\d-\d\d)T(\d\d:\d\d):(\d\d(?:\.\d+)?)(Z|[+-]\d\d:?\d\d) "
     r"(?:std(?:out|err) [FP] |\S+ \S+?(?:\[(\d+)\])?: )(.*)"
 )
+_OVS = re.compile(r"(\d{4}-\d\d-\d\d)T(\d\d:\d\d):(\d\d(?:\.\d+)?)Z\|\d+\|(\w+)[^|]*\|(\w+)\|(.*)")
+_BARE_OVS = re.compile(r"ovs\|\d+\|(\w+)[^|]*\|(\w+)\|(.*)")
+_OVS_LEVELS = {"DBG": "DEBUG", "WARN": "WARNING", "ERR": "ERROR", "EMER": "CRITICAL"}
 _COLOUR = re.compile(r"(?:\x1b|#033)\[[\d;]*m")
 _MONTHS = "JanFebMarAprMayJunJulAugSepOctNovDec"
 
@@ -63,6 +68,11 @@ def parse(line: str, stamp: float | None = None, pid: int = 0) -> Record | None:
             return _record(when, int(found[4]), *found.groups()[4:])
         if line.startswith("{"):
             return _from_json(json.loads(line))
+        if found := _OVS.match(line):  # Its stamps are UTC.
+            when = calendar.timegm((*_fields(f"{found[1]} {found[2]}"), 0)) + float(found[3])
+            return Record(when, pid, _OVS_LEVELS.get(found[5], found[5]), found[4], found[6])
+        if stamp is not None and (found := _BARE_OVS.match(line)):
+            return Record(stamp, pid, _OVS_LEVELS.get(found[2], found[2]), found[1], found[3])
         if stamp is not None:
             found = _BARE.match(line)
             return _record(stamp, pid, *found.groups()) if found else None
@@ -81,7 +91,10 @@ def parse(line: str, stamp: float | None = None, pid: int = 0) -> Record | None:
 def _record(
     when: float, pid: int, level: str, logger: str, context: str | None, text: str
 ) -> Record:
-    return Record(when, pid, level, logger, text, continued=context is None and level == "ERROR")
+    tag = ""
+    if text.startswith("[") and (end := text.find("] ", 0, 60)) > 0:
+        tag, text = text[1:end], text[end + 2 :]
+    return Record(when, pid, level, logger, text, context is None and level == "ERROR", tag)
 
 
 def _from_json(data: dict[str, Any]) -> Record | None:
@@ -95,4 +108,4 @@ def _from_json(data: dict[str, Any]) -> Record | None:
     when, level = float(data["created"]), str(data["levelname"])
     if not 0 < when < 1e11:
         return None
-    return Record(when, int(data.get("process") or 0), level, str(data["name"]), message)
+    return _record(when, int(data.get("process") or 0), level, str(data["name"]), "", message)

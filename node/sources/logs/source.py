@@ -8,6 +8,7 @@ from itertools import count
 from neutop.node.errors import Unavailable
 from neutop.node.model import Change
 from neutop.node.model.status import Loss
+from neutop.node.model.timeline import NamedLogs
 from neutop.node.sources.config.discovery import LOG_PATTERNS, Discovery
 from neutop.node.sources.config.processes import caller_name
 from neutop.node.sources.logs import files, places
@@ -36,6 +37,7 @@ class LogSource(Source):
         self._damaged = self._reported = 0
 
     def read(self) -> None:
+        self.emit([NamedLogs()] if self._whole else [])
         try:
             while True:
                 self._look()
@@ -80,7 +82,7 @@ class LogSource(Source):
                 self._unreadable[path] = error
         if self._whole and stamped:
             for scanner in self._scanners.values():
-                self.emit(scanner.interpreter.reached_end(scanner.last_time))
+                self.emit(scanner.interpreter.calls.reached_end(scanner.last_time))
         if found.journal_matches and not self._journal:
             self._journal = Journal(found.journal_matches, None if self._whole else RECENT_ENTRIES)
 
@@ -150,7 +152,7 @@ class LogSource(Source):
             remedy = "Run neutop with sudo, or join the group that owns the logs."
             self.down(Unavailable(reason, remedy, denied=True, tried=problems))
         else:
-            usual = "running agents' log files", *LOG_PATTERNS, "journald"
+            usual = "running agents' log files", "the usual directories in /var/log", "journald"
             remedy = "Name them with --log FILE, or --log journal:UNIT."
             tried = self.discovery.options.logs or usual
             self.down(Unavailable("found no log of a Neutron agent", remedy, tried=tried))

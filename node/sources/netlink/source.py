@@ -1,5 +1,6 @@
 """Every namespace, from one thread with one socket in each."""
 
+import contextlib
 import resource
 import socket
 import time
@@ -9,10 +10,11 @@ from functools import partial
 
 from neutop.node.errors import Unavailable
 from neutop.node.model import Change, Delete
-from neutop.node.model.kernel import HOST, Namespace, NeighbourTable
+from neutop.node.model.kernel import HOST, Listeners, Namespace, NeighbourTable
 from neutop.node.sources.config.discovery import Discovery
 from neutop.node.sources.netlink import namespaces, wire
-from neutop.node.sources.netlink.tables import neighbour_tables
+from neutop.node.sources.netlink.listeners import listening_ports
+from neutop.node.sources.netlink.tables import conntrack, neighbour_tables
 from neutop.node.sources.netlink.watcher import Watcher
 from neutop.node.sources.source import Source
 
@@ -31,6 +33,7 @@ class KernelSource(Source):
         self._watchers: dict[str, Watcher] = {}
         self._errors: dict[str, str] = {}
         self._reloaded: dict[str, float] = {}
+        self._listened: dict[str, float] = {}
         self._tables: dict[str, NeighbourTable] = {}
         self._leftovers: list[Change] = []
 
@@ -59,6 +62,7 @@ class KernelSource(Source):
                 due = time.monotonic() + _TICK
                 self._reload_oldest()
                 self.emit([self._table(table) for table in neighbour_tables(host)])
+                self.emit([*conntrack(), *self._listeners()])
                 self._report_health()
             if ready:
                 self.wait(0.02)  # Lets a burst gather into one batch.
@@ -87,7 +91,8 @@ class KernelSource(Source):
     def _forget(self, name: str) -> list[Change]:
         del self._inodes[name]
         self._errors.pop(name, None)
-        return [*self._close(name), Delete(Namespace, name)]
+        self._listened.pop(name, None)
+        return [*self._close(name), Delete(Listeners, name), Delete(Namespace, name)]
 
     def _guarded(self, name: str, action: Callable[[], list[Change]]) -> None:
         """One namespace's failure is shown on its own row, and tried again at the next tick."""
@@ -106,6 +111,16 @@ class KernelSource(Source):
         if name and time.monotonic() - self._reloaded[name] > _RELOAD_AFTER:
             self._reloaded[name] = time.monotonic()
             self._guarded(name, self._watchers[name].reload)
+
+    def _listeners(self) -> list[Listeners]:
+        """No event announces a listener, so look at each tick until there is one, then seldom."""
+        found, now = [], time.monotonic()
+        for name in self._watchers:
+            if name.startswith(("qrouter-", "ovnmeta-")) and now >= self._listened.get(name, 0):
+                with contextlib.suppress(OSError):  # Unknown, for a kernel without sock_diag.
+                    found.append(Listeners(name, listening_ports(name)))
+                    self._listened[name] = now + 10 * bool(found[-1].ports)
+        return found
 
     def _table(self, table: NeighbourTable) -> NeighbourTable:
         before = self._tables.get(table.family, table)

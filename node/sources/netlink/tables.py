@@ -6,8 +6,9 @@ request works in any. pyroute2's decoder stops short of the overflow counter.
 
 import socket
 import struct
+from pathlib import Path
 
-from neutop.node.model.kernel import NeighbourTable
+from neutop.node.model.kernel import Conntrack, NeighbourTable
 from neutop.node.sources.netlink import wire
 
 _NDTA_THRESH3, _NDTA_CONFIG, _NDTA_STATS = 4, 5, 7
@@ -24,3 +25,12 @@ def neighbour_tables(sock: socket.socket) -> list[NeighbourTable]:
             (overflows,) = struct.unpack_from("=Q", found[_NDTA_STATS], 80)
             tables.append(NeighbourTable(_FAMILIES[message[16]], entries, limit, overflows))
     return tables
+
+
+def conntrack() -> list[Conntrack]:
+    """Nothing if the module is not loaded."""
+    try:
+        files = (Path(f"/proc/sys/net/netfilter/nf_conntrack_{name}") for name in ("count", "max"))
+        return [Conntrack(*(int(file.read_text()) for file in files))]
+    except OSError:
+        return []

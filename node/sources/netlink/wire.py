@@ -101,10 +101,10 @@ def error_of(message: bytes) -> int:
     return -int.from_bytes(message[16:20], sys.byteorder, signed=True)
 
 
-def dump(sock: socket.socket, request: int) -> list[tuple[int, bytes]]:
+def dump(sock: socket.socket, request: int, body: bytes = b"") -> list[tuple[int, bytes]]:
     """A whole table, with any events that arrive meanwhile, in the kernel's order."""
     for attempts_left in range(4, -1, -1):
-        body = bytes(_REQUEST_SIZES[request])
+        body = body or bytes(_REQUEST_SIZES[request])
         sock.send(HEADER.pack(16 + len(body), request, NLM_F_REQUEST | NLM_F_DUMP, 1, 0) + body)
         found, interrupted = _read_dump(sock)
         if not interrupted or not attempts_left:

@@ -7,8 +7,10 @@ from typing import Any
 
 from neutop.node.errors import Unavailable
 from neutop.node.model import Change, Delete
+from neutop.node.model.switch import Port
 from neutop.node.sources.config.discovery import Discovery
 from neutop.node.sources.ovsdb.connection import Connection, connect
+from neutop.node.sources.ovsdb.marks import marks_between
 from neutop.node.sources.ovsdb.switch import DATABASE, SwitchMirror
 from neutop.node.sources.ovsdb.traffic import TrafficMeter
 from neutop.node.sources.source import Source
@@ -25,6 +27,7 @@ class SwitchSource(Source):
         super().__init__(discovery)
         self._switch: SwitchMirror | None = None
         self._loading: SwitchMirror | None = None
+        self._ports: dict[str, Port] = {}
         self._meter = TrafficMeter()
         self._shown: Collection[str] = ()
         self._asked: list[str] | None = None
@@ -92,7 +95,7 @@ class SwitchSource(Source):
                 f"Point --ovsdb at the server that holds the {DATABASE} database.",
             )
         if message.get("method") == "update2" and self._switch:
-            return self._switch.apply(message["params"][1])
+            return self._with_marks(self._switch.apply(message["params"][1]))
         if message.get("id") == "schema":
             self._loading = SwitchMirror(message["result"])
             request = self._loading.mirror.monitor_request()
@@ -100,11 +103,22 @@ class SwitchSource(Source):
         elif message.get("id") == "monitor" and self._loading:
             old, self._switch = self._switch, self._loading
             changes = self._switch.apply(message["result"])
+            self._ports = {each.name: each for each in changes if isinstance(each, Port)}
             gone = old.keys() - self._switch.keys() if old else ()
             return [*(Delete(kind, key) for kind, key in gone), *changes]
         elif message.get("id") == "counters":
             return self._rates(message["result"])
         return []
+
+    def _with_marks(self, changes: list[Change]) -> list[Change]:
+        marks, now = [], time.time()
+        for change in changes:
+            if isinstance(change, Port):
+                marks += marks_between(self._ports.get(change.name), change, now)
+                self._ports[change.name] = change
+            elif isinstance(change, Delete) and change.kind is Port:
+                marks += marks_between(self._ports.pop(str(change.key), None), None, now)
+        return [*changes, *marks]
 
     def _ask_for_counters(self, connection: Connection) -> None:
         if self._asked is not None or self._switch is None:

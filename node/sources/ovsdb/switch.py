@@ -67,7 +67,8 @@ class SwitchMirror:
         interval = row.get("other_config", _NOTHING).get("stats-update-interval", "")
         self.stats_interval = max(int(interval) / 1000, 5.0) if interval.isdecimal() else 5.0
         behind = row.get("cur_cfg", 0) < row.get("next_cfg", 0)
-        return Switch(row.get("ovs_version"), behind, "ovn-remote" in row.get("external_ids", ()))
+        ovn = "ovn-remote" in row.get("external_ids", ())
+        return Switch(row.get("ovs_version"), behind, ovn, row.get("cur_cfg", 0))
 
     def _port(self, uuid: str) -> Port | None:
         tables = self.mirror.tables
@@ -94,6 +95,7 @@ class SwitchMirror:
             ids.get("vm-uuid"),
             ids.get("trunk_id"),
             _subport_ids(ids["subport_ids"]) if "subport_ids" in ids else _NO_SUBPORTS,
+            ids.get("ovn-installed") == "true",
         )
 
 

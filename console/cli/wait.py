@@ -1,0 +1,90 @@
+"""``neutop wait metadata|trunk|port``: a gate for scripts and systemd."""
+
+import argparse
+import os
+import shutil
+import sys
+import time
+from collections.abc import Callable
+from importlib.resources import files
+
+from neutop.console.cli import output
+from neutop.console.cli.show import seconds
+from neutop.console.context import Context
+from neutop.node import units
+from neutop.node.boots import gates
+from neutop.node.engine import Engine
+from neutop.node.errors import BadInput, Unavailable
+from neutop.node.sources.api import reads
+from neutop.node.sources.api.client import Neutron
+from neutop.node.sources.config.source import host_name
+
+_EPILOG = """examples:
+  neutop wait port web-0 --timeout 60   until it is wired, and ACTIVE if the API can be asked
+  neutop wait trunk db-gw               until each of its subports is
+  neutop wait metadata                  until this host's routers have ARP entries and proxies
+  neutop wait metadata --print-unit > /etc/systemd/system/neutop-wait-metadata.service
+
+exit status: 0 when ready, and 1 with what is lacking when the time is up
+"""
+_ASK_AGAIN = 3.0
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "neutop wait metadata | trunk TRUNK | port PORT  [--timeout S] [OPTION...]"
+    parser.epilog = _EPILOG
+    add = parser.add_argument
+    add("gate", choices=["metadata", "trunk", "port"], help="what to wait for")
+    add("what", nargs="?", metavar="NAME", help="the trunk or port, as `neutop why` takes it")
+    add("--timeout", type=seconds, default=120, metavar="S", help="give up after this long (120)")
+    add("--print-unit", action="store_true", help="print a systemd unit that holds nova-compute back")
+
+
+def run(arguments: argparse.Namespace, context: Context) -> int:
+    if (arguments.gate == "metadata") != (arguments.what is None):
+        raise BadInput("use `wait metadata`, `wait trunk TRUNK` or `wait port PORT`")
+    if arguments.print_unit:
+        program = os.path.abspath(shutil.which(sys.argv[0]) or sys.argv[0])
+        unit = files("neutop.console").joinpath("neutop-wait-metadata.service").read_text()
+        print(unit.replace("/usr/local/bin/neutop", program), end="")
+        return 0
+    began = time.monotonic()
+    lacking: Callable[[Engine], list[str]]
+    if arguments.gate == "metadata":
+        names, lacking = ["netlink", "api", "config"], _Routers(context, arguments.timeout).lacking
+    else:
+        gate = gates.trunk if arguments.gate == "trunk" else gates.port
+        names, lacking = ["ovsdb", "logs", "api", "config"], lambda engine: gate(engine, arguments.what)
+    with context.session(names) as session:
+        session.settle(max(arguments.timeout, 5))
+        asked = time.monotonic()
+        while lacks := lacking(session.engine):
+            if time.monotonic() - began >= arguments.timeout:
+                output.complain(f"not ready after {units.duration(time.monotonic() - began)}:", *lacks)
+                return 1
+            if time.monotonic() - asked > _ASK_AGAIN and all(each.settled for each in session.sources):
+                asked = time.monotonic()
+                session.refresh()
+            session.linger(0.25)
+    output.say(f"Ready after {units.duration(time.monotonic() - began)}.")
+    return 0
+
+
+class _Routers:
+    """After a reboot the node holds no trace of the routers that it needs, so the API is asked."""
+
+    def __init__(self, context: Context, timeout: float) -> None:
+        self._context, self._timeout = context, min(max(timeout, 5), 30)
+        self._needed: dict[str, set[str]] | None = None
+
+    def lacking(self, engine: Engine) -> list[str]:
+        if self._needed is None:
+            if problems := gates.blind(engine.node, "api"):
+                return problems
+            host = host_name(self._context.discovery.config_or_empty())
+            try:
+                self._needed = reads.routers_needed_by(Neutron(self._context.options, self._timeout), host)
+            except Unavailable as error:
+                return [str(error)]
+            output.say(f"The ports of {host} need {units.plural(len(self._needed), 'distributed router')}.")
+        return gates.metadata(engine, self._needed)

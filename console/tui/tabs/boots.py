@@ -1,0 +1,64 @@
+"""The Boots tab."""
+
+import textwrap
+
+from textual.app import ComposeResult
+
+from neutop.console import waterfall
+from neutop.console.tui.pane import Pane
+from neutop.console.tui.tabs.tab import Tab
+from neutop.node.boots.verdict import FINE, verdict
+from neutop.node.views.boots import BOOT_STAGES, BOOTS, boot_of
+from neutop.widgets import look
+from neutop.widgets.label import Label
+from neutop.widgets.text import printable
+from neutop.widgets.waterfall import waterfall as draw
+
+_TALL = 40
+
+
+class BootsTab(Tab):
+    """A short terminal has room for the waterfall or the stages' times, and Tab swaps them."""
+
+    key, title = "2", "Boots"
+
+    def make_panes(self) -> list[Pane]:
+        self._waterfall = Label(id="waterfall", classes="box")
+        boots = Pane(self.session, BOOTS, "Waiting now, then past boots", feed=True)
+        return [boots, Pane(self.session, BOOT_STAGES, "Time in each stage", feed=True)]
+
+    def compose(self) -> ComposeResult:
+        yield from (self.panes[0], self._waterfall, self.panes[1])
+
+    def sync(self) -> None:
+        boots, stages = self.panes
+        boots.filter = self.filter
+        boots.sync()
+        tall = self.size.height >= _TALL
+        self._waterfall.display = tall or self.current is boots
+        stages.set_class(not tall and self.current is boots, "folded")
+        if self.current is stages:
+            stages.sync()
+        self._draw()
+
+    def tick(self) -> None:
+        if not self.panes[1].has_class("folded"):
+            self.panes[1].sync()
+
+    def _draw(self) -> None:
+        node, row, width = self.session.node, self.panes[0].row, max(self._waterfall.size.width, 20)
+        boot = boot_of(node, row) if row else None
+        if boot is None:
+            self._waterfall.set(look.safe())
+            return
+        said, bars = verdict(node, boot), waterfall.bars(boot, node.now)
+        lines = [
+            look.safe((line, look.DIM if bar.start is None else look.TONES[bar.tone]))
+            for bar, line in zip(bars, draw(bars, width), strict=True)
+        ]
+        text = " ".join(filter(None, (said.text, said.cure, said.missing and f"Missing: {said.missing}")))
+        style = look.PLAIN if said.cause in FINE else look.BOLD
+        wrapped = textwrap.wrap(printable(text), width, max_lines=3, break_on_hyphens=False)
+        self._waterfall.set(look.lines(*lines, *(look.safe((line, style)) for line in wrapped)))
+        self._waterfall.border_title = look.safe(f"Boot of {boot.name}")
+        self._waterfall.border_subtitle = "enter: evidence  tab: time in each stage"

@@ -1,0 +1,85 @@
+"""What is still lacking before a port, a trunk or this host's routers can be used."""
+
+from collections.abc import Mapping
+
+from neutop.node import units
+from neutop.node.boots import lookup
+from neutop.node.boots.boot import Boot
+from neutop.node.boots.routing import has_metadata
+from neutop.node.boots.verdict import verdict
+from neutop.node.engine import Engine
+from neutop.node.model.agents import Settings
+from neutop.node.model.cloud import Router
+from neutop.node.model.status import Health
+from neutop.node.state import Node
+from neutop.node.views.arp import NAMESPACES
+from neutop.node.views.trunks import trunk_row
+
+
+def blind(node: Node, *sources: str) -> list[str]:
+    down = [
+        health for each in sources if (health := node.get(Health, each)) and health.state != "live"
+    ]
+    return [
+        f"{health.source} is {health.state}: {health.reason or 'no answer yet'}" for health in down
+    ]
+
+
+def _api_is_expected(node: Node) -> bool:
+    health = node.get(Health, "api")
+    return health is not None and health.state != "absent"
+
+
+def _port_lacks(node: Node, boot: Boot) -> list[str]:
+    if boot.port is None or not boot.port.is_ready:
+        return [f"port {boot.name} is not wired. {verdict(node, boot).text}"]
+    status = boot.known.status if boot.known and node.live("api") else "unknown"
+    if _api_is_expected(node) and status != "ACTIVE":
+        return [f"port {boot.name} is wired, but its status in the API is {status}"]
+    return []
+
+
+def port(engine: Engine, word: str) -> list[str]:
+    node = engine.node
+    boots = lookup.latest_boots(node, word)
+    lacks = [text for boot in boots for text in _port_lacks(node, boot)]
+    return blind(node, "ovsdb") or (lacks if boots else [f"{word} has no interface on this node"])
+
+
+def trunk(engine: Engine, word: str) -> list[str]:
+    """Judges by each subport, because a trunk turns ACTIVE before they do."""
+    node = engine.node
+    bridges = [boot.trunk_bridge or "" for boot in lookup.latest_boots(node, word)]
+    rows = [row for bridge in bridges or [word] if (row := trunk_row(node, bridge))]
+    lacks = []
+    for row in rows:
+        if row.problem:
+            lacks.append(f"trunk {row.name}: {row.problem}")
+        elif _api_is_expected(node) and row.active != row.subports:
+            subports = units.plural(row.subports, "subport")
+            lacks.append(f"trunk {row.name}: {row.active or 0} of {subports} ACTIVE")
+        elif row.parent_id:
+            lacks += port(engine, row.parent_id)
+    return blind(node, "ovsdb") or (
+        lacks if rows else [f"no trunk {word} has a bridge on this node"]
+    )
+
+
+def metadata(engine: Engine, needed: Mapping[str, set[str]]) -> list[str]:
+    """``needed`` has the distributed routers that this host's ports need, with their networks."""
+    node, lacks = engine.node, []
+    settings = node.get(Settings, "l3-agent") or node.get(Settings, "")
+    for router_id, networks in sorted(needed.items()):
+        namespace, router = f"qrouter-{router_id}", node.get(Router, router_id)
+        name = f"router {(router and router.name) or units.short(router_id)}"
+        row = engine.table(NAMESPACES).rows.get(namespace)
+        if row is None:
+            lacks.append(f"{name} has no namespace")
+        elif router is None or networks - {each.network_id for each in router.interfaces}:
+            lacks.append(f"{name} lacks an interface")
+        else:
+            if row.repairable != 0:
+                lacks.append(f"{name} lacks ARP entries: {row.summary}")
+            if (settings is None or settings.metadata_proxy) and not has_metadata(node, namespace):
+                lacks.append(f"{name} has no metadata proxy")
+    return blind(node, "netlink", "api") or lacks

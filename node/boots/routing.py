@@ -1,0 +1,55 @@
+"""Whether a port's router is ready for it: its ARP entry, and its metadata proxy."""
+
+from collections.abc import Iterator
+
+from neutop.node import indexes
+from neutop.node.boots.boot import Boot, boots_of, open_stems
+from neutop.node.model.agents import Settings
+from neutop.node.model.kernel import PERMANENT, Listeners, Neighbour, router_id
+from neutop.node.model.timeline import Mark
+from neutop.node.state import Index, Node
+
+_PINNED_BY_MAC = Index(
+    Neighbour, lambda n: [n.mac] if n.state == PERMANENT and router_id(n.namespace) else []
+)
+_WATCHED = 300.0
+
+
+def has_metadata(node: Node, namespace: str) -> bool | None:
+    """None if no proxy is due there, or if its listeners cannot be seen."""
+    listeners = node.get(Listeners, namespace)
+    if listeners is None:
+        return None
+    if namespace.startswith("ovnmeta-"):
+        return 80 in listeners.ports
+    settings = node.get(Settings, "l3-agent") or node.get(Settings, "") or Settings("", "")
+    if settings.metadata_port in listeners.ports:
+        return True
+    links = node.find(indexes.LINKS_BY_NAMESPACE, namespace)
+    serving = any("." in a for k in links if k.name.startswith("qr-") for a in k.addresses)
+    return False if settings.metadata_proxy and serving else None  # A standby has no addresses.
+
+
+def readiness_marks(node: Node) -> Iterator[Mark]:
+    """No log names the moment, so it is noted by looking, for boots that neutop saw begin."""
+    for stem in open_stems(node, node.now):
+        for boot in boots_of(node, stem)[-1:]:
+            added = boot.timeline.first.get("added")
+            if added and node.now - added.time < _WATCHED:
+                yield from _marks(node, boot)
+
+
+def _marks(node: Node, boot: Boot) -> Iterator[Mark]:
+    seen = boot.timeline.first
+    for entry in list(node.find(_PINNED_BY_MAC, boot.port.mac))[:1] if boot.port else ():
+        if "arp" not in seen:
+            yield Mark(
+                boot.stem, "arp", node.now, f"netlink: {entry.namespace} held {entry.ip} by then"
+            )
+        if "metadata" not in seen and has_metadata(node, entry.namespace):
+            yield Mark(
+                boot.stem,
+                "metadata",
+                node.now,
+                f"netlink: {entry.namespace} had a listener by then",
+            )

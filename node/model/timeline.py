@@ -1,0 +1,57 @@
+"""Things that happened: steps in a port's boot, and trouble that a service logged."""
+
+from dataclasses import dataclass
+from typing import ClassVar, NamedTuple
+
+from neutop.node.model import history
+
+STEM = 11
+"""An interface's name holds this much of its port's id, and ovs-vswitchd logs only the name."""
+
+
+@history(40_000)
+class Mark(NamedTuple):
+    """One piece of evidence about a boot. A tuple for speed, as Port is."""
+
+    subject: str
+    """The stem of a port's id, or a trunk's bridge."""
+    event: str
+    time: float
+    evidence: str
+    port_id: str | None = None
+    bridge: str | None = None
+    aliases: str = ""
+    """Other words for the port, with spaces between: its interface, server, MAC and addresses."""
+    detail: str = ""
+
+    @property
+    def key(self) -> tuple[str, str, float, str]:
+        return self.subject, self.event, self.time, self.detail
+
+
+@history(5_000)
+@dataclass(frozen=True, slots=True)
+class Incident:
+    """A run of log lines of one kind from one service."""
+
+    kind: str
+    origin: str
+    time: float
+    last: float
+    text: str
+    count: int = 1
+    worst: float = 0.0
+    """The longest duration that the lines state, in seconds."""
+    over: bool = False
+    """The log says that it ended, at ``last``."""
+
+    @property
+    def key(self) -> tuple[str, str, float]:
+        return self.kind, self.origin, self.time
+
+
+@dataclass(frozen=True, slots=True)
+class NamedLogs:
+    """The user named the logs, so all that is in them matters, however old."""
+
+    key: ClassVar[None] = None

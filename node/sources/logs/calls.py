@@ -1,0 +1,116 @@
+"""What a log says about RPC calls, as their caller or as their server."""
+
+import re
+from typing import Any
+
+from neutop.node.model import Change, Delete
+from neutop.node.model.agents import LoggedCall, RaisedTimeout, ServedCall
+from neutop.node.sources.logs.records import Record
+from neutop.node.sources.logs.shapes import SECONDS, Reader, on
+
+_ID = r"([0-9a-f]{32})\b"
+_METHOD = r"(?:\w+\.)*(\w+)"  # The log puts the namespace first; the wire has it apart.
+_REMEMBERED = 2000
+
+TIMED_OUT = "Timed out waiting for a reply"
+"""This comes at the end of other messages, and in tracebacks."""
+TIMED_OUT_ID = re.compile(rf"{TIMED_OUT}.{{0,200}}?\b(?:message ID|msg_id'?:?) '?{_ID}")
+
+
+class CallReader(Reader):
+    def __init__(self, origin: str) -> None:
+        super().__init__(origin)
+        self._calls: dict[str, LoggedCall] = {}
+        self._raised: set[str] = set()
+        # These lines carry no id, and pair with the next line of the same process that does.
+        self._calling: dict[int, str] = {}
+        self._timing_out: dict[int, str] = {}
+        self._last_reply: dict[int, str] = {}
+
+    def reached_end(self, last_time: float) -> list[Change]:
+        """Marks the calls that are still open, for a log that may be long over."""
+        open_calls = [c for c in self._calls.values() if not (c.replied or c.timed_out or c.late)]
+        return [call._replace(open_until=last_time) for call in open_calls]
+
+    def new_error(self, record: Record) -> None:
+        self._timing_out.pop(record.pid, None)
+
+    def _update(self, message_id: str, **fields: Any) -> list[Change]:
+        known = self._calls.get(message_id)
+        call = known._replace(**fields) if known else LoggedCall(message_id, self.origin, **fields)
+        self._calls[message_id] = call
+        if len(self._calls) > 2 * _REMEMBERED:
+            self._calls = dict(list(self._calls.items())[-_REMEMBERED:])
+        return [call]
+
+    @on("Calling RPC method ", rf"{_METHOD} on")
+    def calling(self, record: Record, method: str) -> list[Change]:
+        self._calling[record.pid] = method
+        return []
+
+    @on("CAST unique_id")
+    def cast(self, record: Record) -> list[Change]:
+        self._calling.pop(record.pid, None)
+        return []
+
+    @on("Expecting reply to msg ", _ID)
+    @on("CALL msg_id: ", _ID)
+    def began(self, record: Record, message_id: str) -> list[Change]:
+        if message_id in self._calls:  # Some releases log the start twice.
+            return []
+        return self._update(
+            message_id, started=record.time, method=self._calling.pop(record.pid, None)
+        )
+
+    @on("received reply msg_id: ", _ID)
+    @on("Received RPC response for msg ", _ID)
+    def replied(self, record: Record, message_id: str) -> list[Change]:
+        if message_id not in self._calls or self._calls[message_id].replied:
+            return []
+        self._last_reply[record.pid] = message_id
+        return self._update(message_id, replied=record.time)
+
+    @on("Call monitor heartbeat received")
+    def reply_was_a_heartbeat(self, record: Record) -> list[Change]:
+        message_id = self._last_reply.pop(record.pid, None)
+        return self._update(message_id, replied=None) if message_id else []
+
+    @on("Timeout in RPC method ", rf"{_METHOD}\. Waiting")
+    @on("Failed reporting state!")
+    def method_timed_out(self, record: Record, method: str = "report_state") -> list[Change]:
+        self._timing_out[record.pid] = method
+        return []
+
+    def timed_out(self, record: Record, message_id: str) -> list[Change]:
+        known = self._calls.get(message_id) or LoggedCall(message_id, self.origin)
+        # Each traceback that the exception passes through names the id again.
+        method = self._timing_out.pop(record.pid, None) or known.method
+        return self._update(message_id, method=method, timed_out=known.timed_out or record.time)
+
+    @on("No calling threads waiting for msg_id", rf" ?: {_ID}")
+    def replied_late(self, record: Record, message_id: str) -> list[Change]:
+        return self._update(message_id, replied=record.time, late=True)
+
+    @on("Increasing timeout for ", rf"{_METHOD} calls to (\d{{1,9}}) sec")
+    def timeout_raised(self, record: Record, method: str, seconds: str) -> list[Change]:
+        self._raised.add(method)
+        return [RaisedTimeout(self.origin, method, float(seconds))]
+
+    @on("Logging enabled!")
+    def restarted(self, record: Record) -> list[Change]:
+        raised, self._raised = self._raised, set()
+        for by_pid in self._calling, self._timing_out, self._last_reply:
+            by_pid.clear()
+        return [Delete(RaisedTimeout, (self.origin, method)) for method in raised]
+
+    @on(
+        "Replied ", rf"(?:.{{0,40}} with id {_ID} and method: {_METHOD}\. Time elapsed: {SECONDS})?"
+    )
+    def served(
+        self, record: Record, message_id: str | None, method: str, seconds: str
+    ) -> list[Change]:
+        return [ServedCall(message_id, record.time, float(seconds), method)] if message_id else []
+
+    @on("sending reply msg_id: ", rf"{_ID}(?:.{{0,200}} time elapsed: {SECONDS})?")
+    def sending_reply(self, record: Record, message_id: str, seconds: str | None) -> list[Change]:
+        return [ServedCall(message_id, record.time, float(seconds))] if seconds else []

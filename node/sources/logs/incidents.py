@@ -1,0 +1,106 @@
+"""Trouble that services log. A run of like lines becomes one incident."""
+
+import re
+from dataclasses import replace
+
+from neutop.node.model import Change
+from neutop.node.model.timeline import Incident
+from neutop.node.sources.logs.records import Record
+from neutop.node.sources.logs.shapes import SECONDS, Reader, on
+
+SAME_RUN = 70.0
+"""oslo.messaging's retries are at most 30 s apart, so a longer silence ends an outage."""
+_SLOW_ROUTER, _SLOW_LOOP, _STALL = 60.0, 30.0, 3.0
+PROBE = "no response to inactivity probe"
+"""This follows the peer's name."""
+
+
+class IncidentReader(Reader):
+    def __init__(self, origin: str) -> None:
+        super().__init__(origin)
+        self._latest: dict[str, Incident] = {}
+
+    def _note(self, kind: str, record: Record, seconds: float = 0) -> list[Change]:
+        run = self._latest.get(kind)
+        if run is None or run.over or not 0 <= record.time - run.last <= SAME_RUN:
+            run = Incident(kind, self.origin, record.time, record.time, self.quote(record, 200), 0)
+        text = self.quote(record, 200) if seconds > run.worst else run.text
+        run = replace(
+            run, last=record.time, count=run.count + 1, worst=max(run.worst, seconds), text=text
+        )
+        self._latest[kind] = run
+        return [run]
+
+    @on("AMQP server on ", r"\S+ is unreachable")
+    @on("The broker has blocked the connection")
+    def broker_lost(self, record: Record) -> list[Change]:
+        return self._note("broker", record)
+
+    @on("Reconnected to AMQP server")
+    @on("The broker has unblocked the connection")
+    def broker_back(self, record: Record) -> list[Change]:
+        run = self._latest.pop("broker", None)
+        return [replace(run, last=record.time, over=True)] if run else []
+
+    @on("Logging enabled!")
+    def restarted(self, record: Record) -> list[Change]:
+        return [*self.broker_back(record), *self._note("start", record)]
+
+    @on("The reply ", r"(.{0,100}missing queue)?")
+    @on("reply_", r"(\S+ doesn't exist, drop reply)?")
+    def reply_queue_lost(self, record: Record, matched: str | None) -> list[Change]:
+        return self._note("reply-queue", record) if matched else []
+
+    @on("Agent out of sync with plugin")
+    @on("Agent has just been revived")
+    @on("Error while processing VIF ports")
+    @on("OVS is dead")
+    @on("OVS is restarted")
+    def resync(self, record: Record) -> list[Change]:
+        start = self._latest.get("start")
+        starting = (
+            start is not None and record.time - start.last < SAME_RUN and record.level != "ERROR"
+        )
+        return [] if starting else self._note("resync", record)
+
+    # Iteration 0 wires every port, and is long by nature.
+    @on("Agent rpc_loop - iteration:", rf"(?:[1-9]\d* completed.*Elapsed: ?{SECONDS})?")
+    def loop(self, record: Record, seconds: str | None) -> list[Change]:
+        return (
+            self._note("loop", record, float(seconds or 0))
+            if float(seconds or 0) > _SLOW_LOOP
+            else []
+        )
+
+    @on("Starting router update for ", rf"(?:.*ime elapsed: {SECONDS})?")
+    @on("Finished a router update for ", rf"(?:.*ime elapsed: {SECONDS})?")
+    def router(self, record: Record, seconds: str | None) -> list[Change]:
+        slow = float(seconds or 0) > _SLOW_ROUTER
+        return self._note("router", record, float(seconds or 0)) if slow else []
+
+    @on("Hit retry limit with router update")
+    def router_given_up(self, record: Record) -> list[Change]:
+        return self._note("router", record)
+
+    @on("Unreasonably long ", r"(\d{1,12})ms poll")
+    def stall(self, record: Record, milliseconds: str) -> list[Change]:
+        seconds = int(milliseconds) / 1000
+        kind = "ovn" if self.origin.startswith("ovn") else "stall"
+        return self._note(kind, record, seconds) if seconds >= _STALL else []
+
+    @on("node: ", r"(?:.* took (\d{1,12})ms)?")
+    def ovn_engine(self, record: Record, milliseconds: str | None) -> list[Change]:
+        seconds = int(milliseconds or 0) / 1000
+        return self._note("ovn", record, seconds) if seconds >= _STALL else []
+
+    @on("HashRing is empty")
+    def hash_ring(self, record: Record) -> list[Change]:
+        return self._note("hash-ring", record)
+
+    @on("Attempt ", r"(?:(\d{1,4}) to provision port)?")
+    def provisioning(self, record: Record, attempt: str | None) -> list[Change]:
+        return self._note("provisioning", record) if int(attempt or 0) > 2 else []
+
+    def probe_failed(self, record: Record) -> list[Change]:
+        openflow = record.logger == "rconn" or re.match(r"\S+<->", record.message)
+        return self._note("openflow-probe" if openflow else "ovsdb-probe", record)

@@ -1,0 +1,45 @@
+"""How a reader declares the log messages that it understands."""
+
+import re
+from collections.abc import Callable
+from typing import NamedTuple, TypeVar
+
+from neutop.node.model import Change
+from neutop.node.secrets import mask
+from neutop.node.sources.logs.records import Record
+
+UUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
+SECONDS = r"(\d{1,9}(?:\.\d+)?)"
+Action = TypeVar("Action", bound=Callable[..., list[Change]])
+
+
+class Shape(NamedTuple):
+    prefix: str
+    rest: re.Pattern[str]
+    method: str
+
+
+class Reader:
+    """Follows one service's log. Its methods are given the record and the pattern's groups."""
+
+    def __init__(self, origin: str) -> None:
+        self.origin = origin
+
+    @classmethod
+    def shapes(cls) -> list[Shape]:
+        return [each for method in vars(cls).values() for each in getattr(method, "shapes", ())]
+
+    def quote(self, record: Record, longest: int = 140) -> str:
+        text = mask(record.message[: longest * 2].partition("\n")[0])
+        return f"{self.origin}: {text[:longest]}{'...' * (len(text) > longest)}"
+
+
+def on(prefix: str, rest: str = "") -> Callable[[Action], Action]:
+    """For messages that begin with ``prefix`` and go on as the pattern ``rest``."""
+
+    def declare(method: Action) -> Action:
+        shape = Shape(prefix, re.compile(rest, re.S), method.__name__)
+        vars(method).setdefault("shapes", []).append(shape)
+        return method
+
+    return declare

@@ -1,0 +1,45 @@
+"""The steps of a boot that show in OVSDB as it happens."""
+
+from neutop.node.model.switch import Port
+from neutop.node.model.timeline import STEM, Mark
+
+
+def marks_between(old: Port | None, new: Port | None, now: float) -> list[Mark]:
+    port = new or old
+    if port is None or port.iface_id is None:
+        return []
+    if port.name.startswith("spt-"):
+        evidence = f"ovsdb: {port.name} added"
+        return (
+            []
+            if old
+            else [Mark(port.bridge, "subport", now, evidence, detail=port.iface_id[:STEM])]
+        )
+    if not port.is_vm:
+        return []
+    before = old if old and old.iface_id == port.iface_id else None
+    steps = (
+        [("removed", "removed")]
+        if new is None
+        else [("added", f"added to {port.bridge}")] * (not before)
+    )
+    before = before or Port(port.name, port.bridge)
+    if port.has_ofport and not before.has_ofport:
+        steps.append(("ofport", f"has ofport {port.ofport}"))
+    if port.trunk_id and not before.trunk_id:
+        steps.append(("wired", f"lists {len(port.subport_ids)} wired subports"))
+    if port.installed and not before.installed:
+        steps.append(("installed", "is ovn-installed"))
+    aliases = " ".join(filter(None, (port.name, port.vm_id, port.mac)))
+    return [
+        Mark(
+            port.iface_id[:STEM],
+            event,
+            now,
+            f"ovsdb: {port.name} {text}",
+            port.iface_id,
+            port.bridge,
+            aliases,
+        )
+        for event, text in steps
+    ]
