@@ -7,20 +7,36 @@ from neutop.widgets.waterfall import Bar
 
 
 def bars(boot: Boot, now: float) -> list[Bar]:
-    seen = [index for index, s in enumerate(boot.stages) if s.ended and s.name in ("added", *COUNTED) and s.name != "wired"]
-    following = [s for s in boot.stages[max(seen, default=-1) + 1 :] if s.name in COUNTED and not s.ended]
+    seen = [
+        index
+        for index, s in enumerate(boot.stages)
+        if s.ended and s.name in ("added", *COUNTED) and s.name != "wired"
+    ]
+    following = [
+        s for s in boot.stages[max(seen, default=-1) + 1 :] if s.name in COUNTED and not s.ended
+    ]
     open_stages = [*following[:1], *(s for s in boot.stages if s.name == "wired" and not s.ended)]
     failed = boot.timeline.first.get("trunk-failed")
     made = []
     for stage in boot.stages:
         label = LABELS[stage.name]
         if stage.ended is not None:
-            made.append(_seen(stage, label, slowest=stage == boot.slowest and (stage.seconds or 0) > 5))
+            made.append(
+                _seen(stage, label, slowest=stage == boot.slowest and (stage.seconds or 0) > 5)
+            )
         elif stage.name == "wired" and failed and stage.began:
             figure = units.duration(failed.time - stage.began)
             made.append(Bar(label, stage.began, failed.time, f"{figure}, failed", "bad"))
         elif boot.outcome == "waiting" and stage in open_stages and stage.began:
-            made.append(Bar(label, stage.began, now, f"{units.duration(max(now - stage.began, 0))} so far", "warn"))
+            made.append(
+                Bar(
+                    label,
+                    stage.began,
+                    now,
+                    f"{units.duration(max(now - stage.began, 0))} so far",
+                    "warn",
+                )
+            )
         else:
             made.append(Bar(label, None, None, "unseen"))
     return made
@@ -32,5 +48,7 @@ def _seen(stage: Stage, label: str, *, slowest: bool) -> Bar:
         return Bar(label, ended, ended, units.moment(ended)[-8:])
     if stage.name in BESIDE and ended <= stage.began:
         return Bar(label, stage.began, stage.began, "beforehand")
-    figure = ("" if stage.exact or stage.name == "dhcp" else "≤ ") + units.duration(stage.seconds or 0)
+    figure = (
+        "" if stage.exact or stage.name in ("dhcp", "provisioned") else "≤ "
+    ) + units.duration(stage.seconds or 0)
     return Bar(label, min(stage.began, ended), ended, figure, "warn" if slowest else None)

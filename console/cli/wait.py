@@ -37,7 +37,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("gate", choices=["metadata", "trunk", "port"], help="what to wait for")
     add("what", nargs="?", metavar="NAME", help="the trunk or port, as `neutop why` takes it")
     add("--timeout", type=seconds, default=120, metavar="S", help="give up after this long (120)")
-    add("--print-unit", action="store_true", help="print a systemd unit that holds nova-compute back")
+    add(
+        "--print-unit",
+        action="store_true",
+        help="print a systemd unit that holds nova-compute back",
+    )
 
 
 def run(arguments: argparse.Namespace, context: Context) -> int:
@@ -54,15 +58,22 @@ def run(arguments: argparse.Namespace, context: Context) -> int:
         names, lacking = ["netlink", "api", "config"], _Routers(context, arguments.timeout).lacking
     else:
         gate = gates.trunk if arguments.gate == "trunk" else gates.port
-        names, lacking = ["ovsdb", "logs", "api", "config"], lambda engine: gate(engine, arguments.what)
+        names, lacking = (
+            ["ovsdb", "logs", "api", "config"],
+            lambda engine: gate(engine, arguments.what),
+        )
     with context.session(names) as session:
         session.settle(max(arguments.timeout, 5))
         asked = time.monotonic()
         while lacks := lacking(session.engine):
             if time.monotonic() - began >= arguments.timeout:
-                output.complain(f"not ready after {units.duration(time.monotonic() - began)}:", *lacks)
+                output.complain(
+                    f"not ready after {units.duration(time.monotonic() - began)}:", *lacks
+                )
                 return 1
-            if time.monotonic() - asked > _ASK_AGAIN and all(each.settled for each in session.sources):
+            if time.monotonic() - asked > _ASK_AGAIN and all(
+                each.settled for each in session.sources
+            ):
                 asked = time.monotonic()
                 session.refresh()
             session.linger(0.25)
@@ -83,8 +94,12 @@ class _Routers:
                 return problems
             host = host_name(self._context.discovery.config_or_empty())
             try:
-                self._needed = reads.routers_needed_by(Neutron(self._context.options, self._timeout), host)
+                self._needed = reads.routers_needed_by(
+                    Neutron(self._context.options, self._timeout), host
+                )
             except Unavailable as error:
                 return [str(error)]
-            output.say(f"The ports of {host} need {units.plural(len(self._needed), 'distributed router')}.")
+            output.say(
+                f"The ports of {host} need {units.plural(len(self._needed), 'distributed router')}."
+            )
         return gates.metadata(engine, self._needed)

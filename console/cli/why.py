@@ -51,7 +51,9 @@ def run(arguments: argparse.Namespace, context: Context) -> int:
         elsewhere: list[NeutronPort] = []
         if not boots:
             boots, elsewhere = _ask_the_api(session, context, word)
-        elif node.live("amqp") and any(verdict(node, b).cause == "undecided" and b.outcome == "waiting" for b in boots):
+        elif node.live("amqp") and any(
+            verdict(node, b).missing and b.outcome == "waiting" for b in boots
+        ):
             session.linger(_LISTEN)  # A call may show on the wire meanwhile.
             boots = lookup.latest_boots(node, word)
         output.complain(*(f"{source} has not finished answering" for source in late))
@@ -59,9 +61,15 @@ def run(arguments: argparse.Namespace, context: Context) -> int:
         absent = [(port, _not_here(port)) for port in elsewhere]
         if arguments.json:
             rows = [_record(node, boot, said) for boot, said in zip(boots, verdicts, strict=True)]
-            rows += [{"port_id": port.id, "name": port.name, **_said(said)} for port, said in absent]
+            rows += [
+                {"port_id": port.id, "name": port.name, **_said(said)} for port, said in absent
+            ]
             sources = source_records(node)
-            print(json.dumps({"schema": output.SCHEMA, "view": "why", "rows": rows, "sources": sources}))
+            print(
+                json.dumps(
+                    {"schema": output.SCHEMA, "view": "why", "rows": rows, "sources": sources}
+                )
+            )
         else:
             for boot, said in zip(boots, verdicts, strict=True):
                 _print(node, boot, said)
@@ -70,31 +78,50 @@ def run(arguments: argparse.Namespace, context: Context) -> int:
     return 0 if not absent and all(said.cause in FINE for said in verdicts) else 1
 
 
-def _ask_the_api(session: Session, context: Context, word: str) -> tuple[list[Boot], list[NeutronPort]]:
+def _ask_the_api(
+    session: Session, context: Context, word: str
+) -> tuple[list[Boot], list[NeutronPort]]:
     """For a server's name, a port that has left this node, and one that never reached it."""
     node = session.node
     ports = reads.ports_called(Neutron(context.options), word) if node.live("api") else []
     found = {port: lookup.latest_boots(node, port.id) for port in ports}
     if found:
-        return [b for boots in found.values() for b in boots], [p for p, b in found.items() if not b]
+        return [b for boots in found.values() for b in boots], [
+            p for p, b in found.items() if not b
+        ]
     if outage := BOOTS.outage(node):
         raise Unavailable(outage.reason, outage.remedy)
     hint = nearest(word.lower(), lookup.names(node))
     blind = "" if node.live("api") else "; names need the API"
-    raise BadInput(f"no port or server {word} is on this node or in its logs{hint}{blind}; see `neutop show boots`")
+    raise BadInput(
+        f"no port or server {word} is here or in the logs{hint}{blind}; see `neutop show boots`"
+    )
 
 
 def _not_here(port: NeutronPort) -> Verdict:
     name = f"Port {port.name or port.id}"
     if port.vif_type == "binding_failed":
-        return Verdict("binding-failed", f"{name} could not be bound to {port.host}, so it was never plugged.", REBIND_CURE)
+        return Verdict(
+            "binding-failed",
+            f"{name} could not be bound to {port.host}, so it was never plugged.",
+            REBIND_CURE,
+        )
     if port.host:
-        return Verdict("elsewhere", f"{name} is bound to {port.host}, and has no interface here.", f"Run neutop on {port.host}.")
+        return Verdict(
+            "elsewhere",
+            f"{name} is bound to {port.host}, and has no interface here.",
+            f"Run neutop on {port.host}.",
+        )
     return Verdict("elsewhere", f"{name} has no interface here, and the API shows no host for it.")
 
 
 def _said(said: Verdict) -> dict[str, object]:
-    return {"cause": said.cause, "verdict": said.text, "cure": said.cure or None, "missing": said.missing or None}
+    return {
+        "cause": said.cause,
+        "verdict": said.text,
+        "cure": said.cure or None,
+        "missing": said.missing or None,
+    }
 
 
 def _record(node: Node, boot: Boot, said: Verdict) -> dict[str, object]:
@@ -108,11 +135,15 @@ def _record(node: Node, boot: Boot, said: Verdict) -> dict[str, object]:
 def _print(node: Node, boot: Boot, said: Verdict) -> None:
     width, began = min(shutil.get_terminal_size().columns, 120) - 1, boot.timeline.began
     when = f", began {units.moment(began)}" if began else ""
-    name = f"{boot.name} ({boot.port_id})" if not boot.port_id.startswith(boot.name) else boot.port_id
+    name = (
+        f"{boot.name} ({boot.port_id})" if not boot.port_id.startswith(boot.name) else boot.port_id
+    )
     output.say(f"Port {name}: {boot.outcome}{when}", "")
     output.say(*(f"  {line}" for line in draw(waterfall.bars(boot, node.now), width - 2)), "")
-    if seen := [stage for stage in boot.stages if stage.ended]:
-        output.say(*(f"  {units.moment(s.ended or 0)}  {LABELS[s.name]}: {s.evidence}" for s in seen), "")
+    if seen := sorted((s for s in boot.stages if s.ended), key=lambda s: s.ended or 0):
+        output.say(
+            *(f"  {units.moment(s.ended or 0)}  {LABELS[s.name]}: {s.evidence}" for s in seen), ""
+        )
     _print_verdict(said)
 
 

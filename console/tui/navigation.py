@@ -43,9 +43,7 @@ class Navigator:
         self._history = [*self._history[-_DEPTH:], _Place(here, here.current, here.filter, cursors)]
         if self._filter_is_ours:
             here.filter = ""
-        self.tab, pane = next(
-            (t, p) for t in self.tabs for p in t.panes if p.id == relation.view
-        )
+        self.tab, pane = next((t, p) for t in self.tabs for p in t.panes if p.id == relation.view)
         self.tab.current, self.tab.filter = pane, relation.filter
         self._filter_is_ours = bool(relation.filter)
         self.tab.sync()

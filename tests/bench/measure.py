@@ -11,8 +11,8 @@ def timed(action):
     return time.perf_counter() - began
 
 
-def process(*command):
-    return lambda: subprocess.run(list(map(str, command)), check=True, capture_output=True)
+def process(*command, check=True):
+    return lambda: subprocess.run(list(map(str, command)), check=check, capture_output=True)
 
 
 def medians(*actions, rounds=7, before=lambda: None):

@@ -84,14 +84,21 @@ class Cloud:
 
         With ``guest``, the interface is a veth whose far end, in namespace vm-<id>, can ping.
         """
-        port = self.bind(port)
+        port = self.attach(self.bind(port), guest=guest)
+        if wait:
+            self.wait_active(port)
+        return port
+
+    def attach(self, port, *, guest=False, device=True):
+        """The second half of ``plug``. Without ``device``, the tap is left unmade."""
         bridge, tap = port.binding_vif_details.get("bridge_name", "br-int"), tap_of(port)
         mtu = self.api.get_network(port.network_id).mtu
         if guest:
             self._make_guest(port, mtu)
-        else:
+        elif device:
             sh("ip", "tuntap", "add", tap, "mode", "tap")
-        sh("ip", "link", "set", tap, "mtu", mtu, "up")
+        if device:
+            sh("ip", "link", "set", tap, "mtu", mtu, "up")
         ids = {
             "iface-id": port.id,
             "iface-status": "active",
@@ -103,8 +110,6 @@ class Cloud:
             f" -- add-port {bridge} {tap} -- set Interface {tap}",
             *(f'external_ids:{key}="{value}"' for key, value in ids.items()),
         )
-        if wait:
-            self.wait_active(port)
         return port
 
     def _make_guest(self, port, mtu):
@@ -128,6 +133,10 @@ class Cloud:
         if os.path.exists(f"/run/netns/{guest_of(port)}"):
             sh("ip netns del", guest_of(port))
         self.api.update_port(port.id, binding_host_id="", device_owner="", device_id="")
+
+    def delete(self, port):
+        self.unplug(port)
+        self.api.delete_port(port)
 
     def wait_active(self, *ports, timeout=120):
         ids = [port.id for port in ports]
@@ -153,6 +162,16 @@ def lab_file(name):
 
 def restart(service):
     sh(Path(__file__).with_name("lab.sh"), "_restart", service)
+
+
+@contextmanager
+def broker_stopped():
+    script = Path(__file__).with_name("lab.sh")
+    sh(script, "_rabbitmqctl", "stop_app")
+    try:
+        yield
+    finally:
+        sh(script, "_rabbitmqctl", "start_app")
 
 
 @contextmanager

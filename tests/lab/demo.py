@@ -70,8 +70,7 @@ def keep_booting(scene, stop):
         running.append(cloud.plug(cloud.port(f"batch-{number}", scene.web), wait=False))
         done = stop.wait(6)
         while len(running) > (0 if done else 3):
-            cloud.unplug(running[0])
-            cloud.api.delete_port(running.pop(0))
+            cloud.delete(running.pop(0))
         if done:
             return
 

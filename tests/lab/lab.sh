@@ -283,7 +283,6 @@ _init)
     exec tini -- sleep infinity ;;
 _boot) [ -e /run/neutop-lab ] || die "internal command"; boot_services ;;
 _rabbitmqctl) shift; "${RABBIT[@]}" /usr/lib/rabbitmq/bin/rabbitmqctl "$@" ;;
-_stop) [ -e /run/neutop-lab ] || die "internal command"; stop_service "$2" ;;
 _restart)
     [ -e /run/neutop-lab ] || die "internal command"
     [[ " $SERVICES " == *" $2 "* ]] || die "unknown service '$2' (one of: $SERVICES)"

@@ -56,7 +56,9 @@ class BootsTab(Tab):
             look.safe((line, look.DIM if bar.start is None else look.TONES[bar.tone]))
             for bar, line in zip(bars, draw(bars, width), strict=True)
         ]
-        text = " ".join(filter(None, (said.text, said.cure, said.missing and f"Missing: {said.missing}")))
+        text = " ".join(
+            filter(None, (said.text, said.cure, said.missing and f"Missing: {said.missing}"))
+        )
         style = look.PLAIN if said.cause in FINE else look.BOLD
         wrapped = textwrap.wrap(printable(text), width, max_lines=3, break_on_hyphens=False)
         self._waterfall.set(look.lines(*lines, *(look.safe((line, style)) for line in wrapped)))

@@ -38,7 +38,9 @@ class OverviewTab(Tab):
         )
         sources = Pane(self.session, SOURCES, "Sources", header=False, feed=True)
         shown = "name", "seconds", "nova_left", "note"
-        self._waiting = Pane(self.session, BOOTS, "Waiting now", only=shown, feed=True, id="waiting")
+        self._waiting = Pane(
+            self.session, BOOTS, "Waiting now", only=shown, feed=True, id="waiting"
+        )
         self._waiting.filter = "outcome=waiting"
         return [findings, sources, self._waiting]
 

@@ -1,0 +1,197 @@
+"""Each fault is caused for real. The verdict names it, and its finding clears after the cure."""
+
+import json
+import time
+from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
+
+import pytest
+
+from neutop.node.boots import lookup
+from neutop.node.boots.verdict import verdict
+from tests.driver import Live, console, live
+from tests.lab.cloud import broker_stopped, frozen, tap_of
+from tests.system import neighbours, neutop, sh, show, wait_for
+
+
+class Watched(Live):
+    def verdict(self, port):
+        self.session.pump()
+        return next(
+            (verdict(self.node, boot) for boot in lookup.latest_boots(self.node, port.id)), None
+        )
+
+    def names(self, cause, port):
+        """Prints how long that took after the fault was caused, for ``pytest -s``."""
+        began = time.monotonic()
+        said = self.until(lambda: (it := self.verdict(port)) and it.cause == cause and it, 90)
+        print(f"\n{cause} after {time.monotonic() - began:.1f} s: {said.text}")
+        return said
+
+    def finds(self, code):
+        return self.until_rows("findings", f"code={code} !severity=info", 90)[0]
+
+    def clears(self, code):
+        self.until(lambda: not self.rows("findings", f"code={code} !severity=info"), 180)
+
+
+@pytest.fixture(scope="module")
+def scene(cloud):
+    network = cloud.network("boots")
+    router = cloud.router("boots-router", network)
+    resident = cloud.plug(cloud.port("boots-resident", network))
+    neutop("wait", "metadata", "--timeout", "180")
+    return SimpleNamespace(
+        network=network, router=router, resident=resident, namespace=f"qrouter-{router.id}"
+    )
+
+
+@pytest.fixture
+def node(scene):
+    with live() as plain:
+        yield Watched(plain.session)
+
+
+@pytest.fixture
+def port(cloud, scene, request):
+    bound = cloud.bind(cloud.port(request.node.name[5:25], scene.network))
+    yield bound
+    cloud.delete(bound)
+
+
+def test_a_healthy_boot_is_seen_stage_by_stage_live_and_afterwards(cloud, node, port):
+    assert (
+        "has no interface" in neutop("wait", "port", port.name, "--timeout", "0", expect=1).stderr
+    )
+    cloud.attach(port)
+    neutop("wait", "port", port.name)
+    (row,) = node.until_rows("boots", f"{port.id} outcome=up")
+    seen = {"added", "ofport", "picked", "details", "up", "dhcp", "arp", "metadata"}
+    node.until(
+        lambda: (
+            {s.name for s in lookup.latest_boots(node.node, port.id)[0].stages if s.ended} == seen
+        )
+    )
+    # A new process has only the logs.
+    for word in (
+        port.name,
+        port.id[:8],
+        tap_of(port),
+        port.mac_address,
+        port.fixed_ips[0]["ip_address"],
+        port.device_id,
+    ):
+        assert [boot.port_id for boot in lookup.latest_boots(node.node, word)] == [port.id]
+    (later,) = show("boots", "--filter", port.id, "--listen", "0")
+    assert later["seconds"] == pytest.approx(row.seconds, abs=0.5)
+    assert node.rows("boot-stages", "stage=total window=hour")[0].max >= row.seconds
+
+
+async def test_rpc_server_stopped(cloud, node, port):
+    async with console() as screen:
+        with frozen("rpc"):
+            cloud.attach(port)
+            node.names("rpc-slow", port)
+            await screen.sees("Waiting now", "Nova in", "the server has not answered")
+            await screen.press("2")
+            await screen.sees("so far", "unseen", "It has waited")
+            node.finds("rpc-slow")
+        node.until_rows("boots", f"{port.id} outcome=up", 120)
+    node.clears("rpc-slow")
+    assert node.verdict(port).cause in ("rpc-slow", "fine")
+
+
+def test_ovs_agent_stopped(cloud, node, port):
+    with frozen("ovs-agent"):
+        cloud.attach(port)
+        node.names("agent-down", port)
+        assert node.finds("agent-down").subject == "openvswitch-agent"
+        said = neutop("why", port.name, expect=1).stdout
+        assert "neutron-openvswitch-agent is stopped" in " ".join(said.split())
+    node.clears("agent-down")
+    cloud.wait_active(port)
+
+
+def test_l3_agent_stopped(cloud, scene, node):
+    with frozen("l3-agent"):
+        port = cloud.plug(cloud.port("no-route", scene.network))
+        assert "neutron-l3-agent is stopped" in node.names("agent-down", port).text
+        assert node.finds("agent-down").subject == "l3-agent"
+        assert "lacks ARP entries" in neutop("wait", "metadata", "--timeout", "1", expect=1).stderr
+    node.clears("agent-down")
+    neutop("wait", "metadata")
+    cloud.delete(port)
+
+
+def test_failed_binding(cloud, node):
+    network = cloud.api.create_network(
+        provider_network_type="flat", provider_physical_network="unmapped"
+    )
+    port = cloud.api.update_port(
+        cloud.port("unbindable", network),
+        binding_host_id="lab",
+        device_owner="compute:nova",
+        device_id="vm",
+    )
+    assert (
+        json.loads(neutop("why", "unbindable", "--json", expect=1).stdout)["rows"][0]["cause"]
+        == "binding-failed"
+    )
+    cloud.attach(port)
+    node.names("binding-failed", port)
+    node.finds("binding-failed")
+    cloud.delete(port)
+    node.clears("binding-failed")
+    cloud.api.delete_network(network)
+
+
+def test_missing_tap_device(cloud, node, port):
+    cloud.attach(port, device=False)
+    assert "No such device" in node.names("port-failed", port).text
+    node.finds("port-failed")
+    sh("ip tuntap add", tap_of(port), "mode", "tap")
+    node.clears("port-failed")
+    cloud.wait_active(port)
+
+
+def test_flushed_arp_table(scene, node):
+    (device,) = {device for device, _ in neighbours(scene.namespace)}
+    sh(f"ip -n {scene.namespace} neigh flush dev {device} nud all")
+    cure = node.names("arp-missing", scene.resident).cure
+    node.finds("arp-missing")
+    neutop(*cure.split()[1:], "--yes")
+    node.clears("arp-missing")
+
+
+def test_fifty_healthy_boots_with_deletes_and_a_disabled_port_raise_no_finding(cloud, scene, node):
+    before, raised = {row.code + row.subject for row in node.rows("findings")}, set()
+    ports = cloud.ports("healthy", scene.network, 50)
+
+    def boot_them():
+        disabled = cloud.plug(
+            cloud.port("disabled", scene.network, is_admin_state_up=False), wait=False
+        )
+        for start in range(0, 50, 10):
+            wave = [cloud.plug(port, wait=False) for port in ports[start : start + 10]]
+            cloud.wait_active(*wave)
+            for port in wave:
+                cloud.delete(port)
+        cloud.delete(disabled)
+
+    with ThreadPoolExecutor() as pool:
+        booting = pool.submit(boot_them)
+        node.until(lambda: raised.update(node.rows("findings")) or booting.done(), 380)
+        booting.result()
+    assert [row for row in raised if row.code + row.subject not in before] == []
+    outcomes = {row.port_id: row.outcome for row in node.rows("boots")}
+    assert [outcomes[port.id] for port in ports] == ["up"] * 50
+
+
+def test_broker_stopped(cloud, node, port):
+    with broker_stopped():
+        node.finds("broker-lost")
+        cloud.attach(port)
+        node.names("broker-lost", port)
+    node.clears("broker-lost")
+    cloud.wait_active(port, timeout=300)
+    wait_for(lambda: all(agent.is_alive for agent in cloud.api.agents()), 120, every=1)
