@@ -11,6 +11,7 @@ from neutop.node.sources.config.discovery import Discovery
 if TYPE_CHECKING:
     from neutop.commands.runner import Runner
     from neutop.node.session import Session
+    from neutop.node.sources.source import Source
 
 ALL_SOURCES = (*sources.NAMES, "jobs")
 
@@ -38,9 +39,11 @@ class Context:
     ) -> "Session":
         from neutop.node.session import Session
 
-        chosen = [sources.create(name, self.discovery) for name in names if name != "jobs"]
-        if "jobs" in names:
-            from neutop.commands.jobs import JobSource
+        return Session(map(self._source, names), once=once, diagnose=diagnose)
 
-            chosen.append(JobSource(self.discovery))
-        return Session(chosen, once=once, diagnose=diagnose)
+    def _source(self, name: str) -> "Source":
+        if name != "jobs":
+            return sources.create(name, self.discovery)
+        from neutop.commands.jobs import JobSource
+
+        return JobSource(self.discovery)

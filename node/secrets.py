@@ -12,5 +12,11 @@ _SECRETS = re.compile(
 )
 
 
+_CLUES = "://", "passw", "secret", "token", "adminpass", "credential", "private_key", "gaaaaa"
+
+
 def mask(text: str) -> str:
+    lowered = text.lower()
+    if not any(clue in lowered for clue in _CLUES):  # Far quicker than the pattern.
+        return text
     return _SECRETS.sub(lambda found: f"{found[1] or found[2] or found[4] or ''}***", text)

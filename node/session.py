@@ -27,7 +27,8 @@ class Session:
         """``diagnose`` also keeps findings and trends, which need every source."""
         self.engine = Engine()
         self.node = self.engine.node
-        self.sources = list(sources)
+        self.sources: list[Source] = []
+        self._to_start, self._once = sources, once
         self.paused = False
         self.on_arrival: Callable[[], None] = lambda: None
         """Called on a source's thread when there is something to ``pump``."""
@@ -41,11 +42,12 @@ class Session:
             from neutop.node.findings import Watch
 
             self._watch = Watch()
-        for source in self.sources:
-            source.once = once
 
     def __enter__(self) -> "Session":
-        for source in self.sources:
+        # One by one, so that a server is already at work while the next source is imported.
+        for source in self._to_start:
+            self.sources.append(source)
+            source.once = self._once
             source.start(self._arrive)
         return self
 

@@ -2,6 +2,7 @@
 
 import os
 import re
+from contextlib import ExitStack
 
 from neutop.commands.arp.edits import against_list
 from neutop.commands.arp.operation import Target, make_plan
@@ -53,7 +54,46 @@ def _ip(text: str) -> str:
     return ip
 
 
-def _entries(sheet: Sheet) -> tuple[Listed, int]:
+class _Places:
+    """Checks namespaces and devices against the node, listing each namespace's devices once."""
+
+    def __init__(self, stack: ExitStack) -> None:
+        self.tables: dict[str, NeighbourTable] = {}
+        self._stack = stack
+        self._known = [name for name, inode in namespaces.identities().items() if inode]
+        self._found: dict[tuple[str, str], tuple[str, str]] = {}
+        self._hints_left = _HINTS
+
+    def find(self, namespace: str, device: str) -> tuple[str, str]:
+        if (namespace, device) not in self._found:
+            self._found[namespace, device] = self._look_up(namespace, device)
+        return self._found[namespace, device]
+
+    def _look_up(self, namespace: str, device: str) -> tuple[str, str]:
+        name = _spelled(namespace, self._known)
+        if name is None:
+            self._hints_left -= 1
+            hint = nearest(namespace[:100], self._known) if self._hints_left > 0 else ""
+            raise ValueError(f"there is no namespace {namespace} on this node{hint}")
+        if name not in self.tables:
+            self.tables[name] = self._stack.enter_context(NeighbourTable(name))
+        devices = self.tables[name].devices
+        usable = [each.name for each in devices.values() if each.ethernet]
+        if found := _spelled(device, usable):
+            return name, found
+        what = "Ethernet device" if device in devices else "device"
+        raise ValueError(
+            f"there is no {what} {device} in {name}; it has {', '.join(usable[:5]) or 'none'}"
+        )
+
+
+def _spelled(name: str, known: list[str]) -> str | None:
+    """Letter case matters only where it tells two names apart."""
+    alike = [name] if name in known else [each for each in known if each.lower() == name.lower()]
+    return alike[0] if len(alike) == 1 else None
+
+
+def _entries(sheet: Sheet, places: _Places) -> tuple[Listed, int]:
     listed: Listed = {}
     learned = 0
     for line, (namespace, device, ip, mac, state) in sheet.rows:
@@ -65,44 +105,27 @@ def _entries(sheet: Sheet) -> tuple[Listed, int]:
                 lacking = _REQUIRED[(namespace, device, ip, mac).index("")]
                 raise ValueError(f"no {lacking}; a row is {','.join(_REQUIRED)}")
             ip, mac = _ip(ip), _mac(mac)
+            namespace, device = places.find(namespace, device)
             first = listed.setdefault(namespace, {}).setdefault((device, ip), (mac, line))
             if first[0] != mac:
                 raise ValueError(f"{ip} has the MAC {mac} here and {first[0]} on line {first[1]}")
         except ValueError as fault:
             sheet.fault(line, str(fault))
+    sheet.check()
     return listed, learned
 
 
 def plan(path: str, *, prune: bool = False) -> Plan:
-    sheet = read_sheet(path, _COLUMNS, _REQUIRED)
-    listed, learned = _entries(sheet)
-    notes = [f"{learned:,} rows left out: their state is not PERMANENT"] if learned else []
-    known = [name for name, inode in namespaces.identities().items() if inode]
-    targets = []
-    for position, (namespace, entries) in enumerate(listed.items()):
-        if namespace not in known:
-            hint = nearest(namespace[:100], known) if position < _HINTS else ""
-            for _, line in entries.values():
-                sheet.fault(line, f"there is no namespace {namespace} on this node{hint}")
-            continue
-        with NeighbourTable(namespace) as table:
-            _check_devices(sheet, table, entries)
+    sheet, targets = read_sheet(path, _COLUMNS, _REQUIRED), []
+    with ExitStack() as stack:
+        places = _Places(stack)
+        listed, learned = _entries(sheet, places)
+        notes = [f"{learned:,} rows left out: their state is not PERMANENT"] if learned else []
+        for namespace, entries in listed.items():
             wanted = {slot: mac for slot, (mac, _) in entries.items()}
-            edits, right, more = against_list(table.read(), wanted, prune)
-        targets.append(Target(namespace, namespace, dict(enumerate(edits)), right))
-        notes += [f"{namespace}: {note}" for note in more]
-    sheet.check()
+            edits, right, more = against_list(places.tables[namespace].read(), wanted, prune)
+            targets.append(Target(namespace, namespace, dict(enumerate(edits)), right))
+            notes += [f"{namespace}: {note}" for note in more]
     if not targets:
         raise BadInput(f"{sheet.name} has no entries; a row is {','.join(_REQUIRED)}")
     return make_plan(f"Repopulate ARP from {os.path.basename(sheet.name)}", targets, notes)
-
-
-def _check_devices(
-    sheet: Sheet, table: NeighbourTable, entries: dict[Slot, tuple[str, int]]
-) -> None:
-    usable = {name for name, device in table.devices.items() if device.ethernet}
-    choices = ", ".join(sorted(usable)[:5]) or "none"
-    for (device, _), (_, line) in entries.items():
-        if device not in usable:
-            what = "Ethernet device" if device in table.devices else "device"
-            sheet.fault(line, f"there is no {what} {device} in {table.namespace}; it has {choices}")

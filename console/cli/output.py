@@ -40,7 +40,12 @@ def crash_report(error: BaseException) -> list[str]:
 def as_json(view: str, names: Iterable[str], rows: Iterable[Sequence[Any]], sources: object) -> str:
     keys = tuple(names)
     objects = [dict(zip(keys, row, strict=True)) for row in rows]
-    return json.dumps({"schema": SCHEMA, "view": view, "rows": objects, "sources": sources})
+    return envelope(view, objects, sources)
+
+
+def envelope(view: str, rows: object, sources: object) -> str:
+    whole = {"schema": SCHEMA, "view": view, "rows": rows, "sources": sources}
+    return json.dumps(whole, check_circular=False)
 
 
 def _csv_cell(value: object) -> object:

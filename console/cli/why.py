@@ -1,7 +1,6 @@
 """``neutop why PORT|SERVER``."""
 
 import argparse
-import json
 import shutil
 import textwrap
 
@@ -64,12 +63,7 @@ def run(arguments: argparse.Namespace, context: Context) -> int:
             rows += [
                 {"port_id": port.id, "name": port.name, **_said(said)} for port, said in absent
             ]
-            sources = source_records(node)
-            print(
-                json.dumps(
-                    {"schema": output.SCHEMA, "view": "why", "rows": rows, "sources": sources}
-                )
-            )
+            print(output.envelope("why", rows, source_records(node)))
         else:
             for boot, said in zip(boots, verdicts, strict=True):
                 _print(node, boot, said)

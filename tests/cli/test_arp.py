@@ -47,7 +47,7 @@ def test_it_writes_the_difference_once_and_undo_restores_what_was_there(sheet):
         f"ns,eth0,10.0.0.1,{A}",
         f"ns,eth0,10.0.0.2,{B}",
         f"ns,eth0,10.0.0.3,{B}",
-        "ns,eth0,FD00:0::4,FA-16-3E-00-00-03",
+        "NS,ETH0,FD00:0::4,FA-16-3E-00-00-03",
     )
     done = repopulate(path, "--yes")
     assert "add 1, replace 2; 1 already right" in done.stdout

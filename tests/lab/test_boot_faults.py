@@ -72,7 +72,6 @@ def test_a_healthy_boot_is_seen_stage_by_stage_live_and_afterwards(cloud, node, 
             {s.name for s in lookup.latest_boots(node.node, port.id)[0].stages if s.ended} == seen
         )
     )
-    # A new process has only the logs.
     for word in (
         port.name,
         port.id[:8],
@@ -81,7 +80,9 @@ def test_a_healthy_boot_is_seen_stage_by_stage_live_and_afterwards(cloud, node, 
         port.fixed_ips[0]["ip_address"],
         port.device_id,
     ):
-        assert [boot.port_id for boot in lookup.latest_boots(node.node, word)] == [port.id]
+        (boot,) = node.until(lambda word=word: lookup.latest_boots(node.node, word))
+        assert boot.port_id == port.id
+    # A new process has only the logs.
     (later,) = show("boots", "--filter", port.id, "--listen", "0")
     assert later["seconds"] == pytest.approx(row.seconds, abs=0.5)
     assert node.rows("boot-stages", "stage=total window=hour")[0].max >= row.seconds

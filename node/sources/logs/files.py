@@ -128,11 +128,10 @@ class LogFile:
         if self._skipping:
             _, newline, data = data.partition(b"\n")
             self._skipping = not newline
-        whole, newline, rest = data.rpartition(b"\n")
-        if newline:
-            block, self._partial = self._partial + whole + newline, b""
+        if end := data.rfind(b"\n") + 1:
+            block, self._partial = self._partial + memoryview(data)[:end], b""
             yield block
-        self._partial += rest
+        self._partial += data[end:]
         if len(self._partial) > LONGEST_LINE:
             self.damaged += 1
             self._partial, self._skipping = b"", True

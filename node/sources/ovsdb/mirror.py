@@ -79,7 +79,11 @@ class Mirror:
                 row = rows.pop(uuid)
                 yield RowChange(uuid, row, True, row)
                 continue
-            delta = {column: decoders[column](value) for column, value in columns.items()}
+            # The message is ours, so it is decoded in place. Most values need nothing done.
+            delta = columns
+            for column, value in columns.items():
+                if type(value) is list or decoders[column] is _set:
+                    delta[column] = decoders[column](value)
             if action == "modify":
                 _patch(rows[uuid], delta)
             else:
