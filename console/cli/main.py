@@ -20,6 +20,7 @@ from neutop.node.sources.config.discovery import Discovery
 COMMANDS = {
     "show": "print a view as a table, JSON or CSV",
     "arp": "repopulate the ARP tables of DVR routers",
+    "check": "test whether this host can do what its config asks",
     "jobs": "list, cancel, resume or undo operations",
     "doctor": "say what each source found, and how to grant what is missing",
 }

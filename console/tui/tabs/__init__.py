@@ -1,5 +1,6 @@
 """The tabs, in order."""
 
+from neutop.console.tui.tabs.checks import ChecksTab
 from neutop.console.tui.tabs.overview import OverviewTab
 from neutop.console.tui.tabs.rpc import RpcTab
 from neutop.console.tui.tabs.tab import Tab
@@ -11,6 +12,7 @@ TABS: tuple[type[Tab], ...] = (
     TrunksTab,
     ArpTab,
     RpcTab,
+    ChecksTab,
     JobsTab,
     LogsTab,
 )
