@@ -5,17 +5,31 @@ import os
 import re
 import stat
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from glob import escape, glob
 from typing import TypeVar
 
 from neutop.node.errors import BadInput
 
 MAX_BYTES = 16 << 20
-_VARIABLE = re.compile(r"\$(?:(\$)|([A-Za-z_][\w.]*)|\{([A-Za-z_][\w.]*)\})")
+_DEEPEST, _LONGEST = 50, 1 << 16
+_VARIABLE = re.compile(r"\$(?:(\$)|([A-Za-z_][\w.]*)|\{([A-Za-z_][\w.]*)\})", re.ASCII)
 _TRUE, _FALSE = ("true", "1", "on", "yes"), ("false", "0", "off", "no")
 
 T = TypeVar("T")
-Values = dict[tuple[str, str], list[str]]
+
+
+@dataclass(slots=True)
+class _Value:
+    place: str
+    lines: list[str]
+
+    @property
+    def text(self) -> str:
+        return "\n".join(self.lines)
+
+
+Values = dict[tuple[str, str], _Value]
 
 
 class Config:
@@ -28,29 +42,41 @@ class Config:
             _parse(path, _read(path), self._values)
 
     def get(self, section: str, option: str) -> str | None:
-        return self._get(section.lower(), option, depth=0)
+        return self._get(_normal(section), option, {}, depth=0)
 
-    def _get(self, section: str, option: str, depth: int) -> str | None:
-        values = self._values.get((section, option))
-        if values is None:
-            return None
+    def _get(
+        self, section: str, option: str, known: dict[tuple[str, str], str | None], depth: int
+    ) -> str | None:
+        """``known`` ends loops, and keeps nested variables from costing exponential time."""
+        key = section, option
+        if key in known or key not in self._values or depth > _DEEPEST:
+            return known.get(key)
+        known[key], room = None, _LONGEST
 
         def substitute(found: re.Match[str]) -> str:
-            group, _, name = (found[2] or found[3] or "").rpartition(".")
-            for each in () if found[1] or depth > 4 else (group.lower() or section, "default"):
-                if (value := self._get(each, name, depth + 1)) is not None:
-                    return value[:4096]
-            return found[1] or found[0]
+            nonlocal room
+            if found[1]:
+                return "$"
+            word = found[2] or found[3]
+            group, _, name = word.partition(".") if "." in word else (section, "", word)
+            for place in (_normal(group), name), ("DEFAULT", word):
+                if (value := self._get(*place, known, depth + 1)) is not None:
+                    value = value[:room]
+                    room -= len(value)
+                    return value
+            return found[0]  # Its default is in Neutron's code, if it has one.
 
-        return _VARIABLE.sub(substitute, values[-1].replace(r"\$", "$$"), count=8)
+        known[key] = _VARIABLE.sub(substitute, self._values[key].text.replace(r"\$", "$$"))
+        return known[key]
 
     def flag(self, section: str, option: str, default: bool = False) -> bool:
         return self._typed(section, option, default, _flag, "true or false")
 
     def number(self, section: str, option: str, default: float) -> float:
-        return self._typed(
-            section, option, default, lambda text: float(int(text)), "a whole number"
-        )
+        def convert(text: str) -> float:
+            return float(int(text)) if text.strip() else default
+
+        return self._typed(section, option, default, convert, "a whole number")
 
     def items(self, section: str, option: str) -> list[str]:
         return [
@@ -62,10 +88,15 @@ class Config:
     ) -> T:
         text = self.get(section, option)
         try:
-            return convert(text) if text else default
-        except ValueError:
-            files = ", ".join(self.paths)
-            raise BadInput(f"[{section}] {option} must be {kind}; see {files}") from None
+            return default if text is None else convert(text)
+        except (ValueError, OverflowError):
+            place = self._values[_normal(section), option].place
+            raise BadInput(f"{place}: [{section}] {option} must be {kind}") from None
+
+
+def _normal(section: str) -> str:
+    """Case does not count, except that [default] is not [DEFAULT]."""
+    return section if section == "DEFAULT" else section.lower()
 
 
 def _flag(text: str) -> bool:
@@ -100,11 +131,11 @@ def _parse(path: str, text: str, values: Values) -> None:
             if last is None:
                 fault = "an indented line continues a value, but none comes before it"
             else:
-                last[-1] += "\n" + line.lstrip()
+                last.append(line.lstrip())
         elif line[0] in "#;":
             last = None
         elif line[0] == "[":
-            section, last = line[1:-1].lower(), None
+            section, last = _normal(line[1:-1]), None
             fault = None if line[-1] == "]" and section else "a section is written [name]"
         elif not (found := re.match(r"([^=:]+)[=:](.*)", line)):
             fault = "expected option = value"
@@ -112,8 +143,8 @@ def _parse(path: str, text: str, values: Values) -> None:
             fault = "an option comes before any section; put [DEFAULT] above it"
         else:
             value = found[2].strip()
-            quoted = len(value) > 1 and value[0] == value[-1] and value[0] in "\"'"
-            last = values.setdefault((section, found[1].strip()), [])
-            last.append(value[1:-1] if quoted else value)
+            quoted = value.startswith(('"', "'")) and value[0] == value[-1]
+            last = [value[1:-1] if quoted else value]
+            values[section, found[1].strip()] = _Value(f"{path}, line {number}", last)
         if fault:  # The line itself is not quoted, because it may hold a password.
             raise BadInput(f"{path}, line {number}: {fault}")
