@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 from urllib.parse import quote
 
 from neutop.commands import journal, state
@@ -15,6 +15,8 @@ from neutop.commands.plan import Plan
 from neutop.node.errors import BadInput, Unavailable
 from neutop.node.model.jobs import JobState
 from neutop.node.secrets import mask
+
+T = TypeVar("T")
 
 
 class Failed(Exception):
@@ -133,6 +135,12 @@ class Runner:
             with contextlib.suppress(OSError):  # On a full disk it stays "interrupted".
                 writer.append("end", state=outcome.state, outcome=outcome.text)
             return outcome
+
+    def probe(self, make_scratch: Callable[[], T]) -> T:
+        """Permits scratch things that their maker removes again. They are no job, as there is
+        nothing to resume or undo."""
+        self._permit()
+        return make_scratch()
 
     def cancel(self, job_id: str) -> None:
         """Asks a job to stop, whichever neutop runs it."""

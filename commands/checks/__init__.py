@@ -1,0 +1,1 @@
+"""Sanity checks: can this host do what its config asks?"""

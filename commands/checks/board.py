@@ -1,0 +1,96 @@
+"""Checks for a long-lived session: they run in the background, and their results become facts."""
+
+import threading
+from collections import deque
+from collections.abc import Callable
+from functools import cached_property
+from typing import TYPE_CHECKING
+from weakref import WeakKeyDictionary
+
+from neutop.commands.runner import Runner
+from neutop.node.errors import BadInput
+from neutop.node.model import Change, Delete
+from neutop.node.model.checks import CheckResult
+from neutop.node.session import Session
+from neutop.node.sources.config.discovery import Discovery
+
+if TYPE_CHECKING:
+    from neutop.commands.checks.catalogue import Catalogue
+
+_BOARDS: "WeakKeyDictionary[Session, Board]" = WeakKeyDictionary()
+
+
+def board_of(session: Session) -> "Board":
+    if session not in _BOARDS:
+        _BOARDS[session] = Board(session.sources[0].discovery)
+    return _BOARDS[session]
+
+
+class Board:
+    """Its methods import late, so that a console that never shows checks pays nothing."""
+
+    def __init__(self, discovery: Discovery) -> None:
+        self.done = self.total = 0
+        self.fault = ""
+        """Why the config selects nothing, if it cannot be read."""
+        self._discovery = discovery
+        self._changes: deque[Change] = deque()
+        self._cancel = threading.Event()
+        self._thread: threading.Thread | None = None
+
+    @cached_property
+    def _catalogue(self) -> "Catalogue":
+        from neutop.commands.checks import catalogue, suite
+
+        checks = catalogue.load()
+        try:
+            config = catalogue.read_config(self._discovery)
+            chosen = {name for name, each in checks.items() if catalogue.selected_by(config, each)}
+        except BadInput as fault:
+            self.fault, chosen = str(fault), set()
+        for name, each in checks.items():
+            note = "" if name in chosen or self.fault else "the config does not select it"
+            self._changes.append(suite.described(each, reason=note))
+        return checks
+
+    @property
+    def running(self) -> bool:
+        return bool(self._thread and self._thread.is_alive())
+
+    def take(self) -> list[Change]:
+        """What has changed since the last call. The first lists every check, and runs none."""
+        self._catalogue  # noqa: B018
+        return [self._changes.popleft() for _ in range(len(self._changes))]
+
+    def start(self, name: str | None, runner: Runner, changed: Callable[[], None]) -> None:
+        """One check, or all that the config selects. Raises BadInput."""
+        from neutop.commands.checks import catalogue, suite
+
+        if self.running:
+            raise BadInput("checks are running; wait for them to end")
+        config = catalogue.read_config(self._discovery)
+        if name and name in self._catalogue:
+            checks = [self._catalogue[name]]
+        elif name == suite.CLEANUP:
+            checks = []
+        else:
+            checks = [c for c in self._catalogue.values() if catalogue.selected_by(config, c)]
+        self.done, self.total, self.fault = 0, len(checks), ""
+        self._changes.append(Delete(CheckResult, suite.CLEANUP))
+        self._changes += [suite.described(each, "waiting") for each in checks]
+
+        def report(result: CheckResult) -> None:
+            self.done = min(self.done + result.is_final, self.total)
+            self._changes.append(result)
+            changed()
+
+        run = suite.Suite(self._discovery, config, runner).run
+        self._thread = threading.Thread(target=run, args=(checks, report, self._cancel))
+        self._thread.start()
+        changed()
+
+    def stop(self) -> None:
+        """Returns once the scratch things are gone."""
+        self._cancel.set()
+        if self._thread:
+            self._thread.join()

@@ -1,0 +1,69 @@
+"""The message broker."""
+
+import contextlib
+import socket
+from concurrent.futures import ThreadPoolExecutor
+
+from neutop.commands.checks.check import Fail, Skip, check
+from neutop.commands.checks.host import Host
+from neutop.node.sources.config.oslo import Config
+
+_GREETING = b"AMQP\x00\x00\x09\x01"
+_CONNECTION_START = b"\x00\x0a\x00\x0a"
+_RABBIT = "oslo_messaging_rabbit"
+
+
+def _secured(config: Config, plain: socket.socket, name: str) -> socket.socket:
+    """As the agents do it: the broker is verified only if a CA is configured."""
+    import ssl
+
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.check_hostname = False
+    if authority := config.get(_RABBIT, "ssl_ca_file"):
+        context.load_verify_locations(authority)
+    else:
+        context.verify_mode = ssl.CERT_NONE
+    if certificate := config.get(_RABBIT, "ssl_cert_file"):
+        context.load_cert_chain(certificate, config.get(_RABBIT, "ssl_key_file") or None, "")
+    return context.wrap_socket(plain, server_hostname=name)
+
+
+def _fault(config: Config, address: tuple[str, int], tls: bool, seconds: float) -> str | None:
+    """It stops before logging in, so no password is sent."""
+    try:
+        with contextlib.ExitStack() as stack:
+            connection = stack.enter_context(socket.create_connection(address, seconds))
+            if tls:
+                connection = stack.enter_context(_secured(config, connection, address[0]))
+            connection.sendall(_GREETING)
+            answer = stack.enter_context(connection.makefile("rb")).read(11)
+    except (OSError, UnicodeError, OverflowError) as error:
+        return str(getattr(error, "strerror", None) or error)
+    return None if answer[7:] == _CONNECTION_START else "it does not speak AMQP"
+
+
+@check(
+    why="Agents learn of ports and report on them through it. A dead member stalls each failover.",
+    fix="Start the broker or open the path to it, or mend transport_url.",
+)
+def broker_reachable(host: Host) -> str:
+    """Each broker in transport_url answers an AMQP greeting."""
+    scheme, _, rest = (host.config.get("DEFAULT", "transport_url") or "").partition("://")
+    if not scheme:
+        raise Skip("the config has no transport_url")
+    if rest and not scheme.startswith(("rabbit", "kombu")):
+        raise Skip("transport_url is not RabbitMQ's")
+    from neutop.node.sources.amqp import brokers
+
+    addresses = list(dict.fromkeys(brokers.configured(host.config)))
+    with_login = ["@" in member for member in rest.partition("/")[0].split(",")]
+    # After a bare comma or slash in a password, a piece of it would be taken for a host.
+    if not addresses or with_login != sorted(with_login, reverse=True):
+        raise Fail("transport_url cannot be parsed", "Name a host, and percent-encode passwords.")
+    tls, seconds = brokers.uses_tls(host.config), max(host.deadline.within(10).seconds, 0.01)
+    with ThreadPoolExecutor(8) as pool:
+        faults = list(pool.map(lambda each: _fault(host.config, each, tls, seconds), addresses))
+    names = [f"[{name}]:{port}" if ":" in name else f"{name}:{port}" for name, port in addresses]
+    if down := [f"{name}: {fault}" for name, fault in zip(names, faults, strict=True) if fault]:
+        raise Fail("; ".join(down) + f" ({len(down)} of {len(names)} down)" * (len(names) > 1))
+    return f"{', '.join(names)} answered{' over TLS' * tls}"

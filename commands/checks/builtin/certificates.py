@@ -1,0 +1,69 @@
+"""The certificates of OVSDB and OVN connections."""
+
+import os
+from datetime import datetime, timedelta, timezone
+from pathlib import Path
+
+from neutop.commands.checks.check import Fail, Skip, check
+from neutop.commands.checks.host import Host
+from neutop.node.errors import Unavailable
+
+_NOTICE = timedelta(days=30)
+_OPTIONS = (
+    ("ovs", "ssl_cert_file"),
+    ("ovs", "ssl_ca_cert_file"),
+    ("ovn", "ovn_nb_certificate"),
+    ("ovn", "ovn_nb_ca_cert"),
+    ("ovn", "ovn_sb_certificate"),
+    ("ovn", "ovn_sb_ca_cert"),
+)
+
+
+def _found(host: Host, path: str) -> Path:
+    """A containerised agent's config names paths inside its container."""
+    roots = [] if os.path.exists(path) else [each.root for each in host.discovery.services()]
+    return next((Path(root + path) for root in roots if os.path.exists(root + path)), Path(path))
+
+
+def _expiry(path: Path, now: datetime) -> datetime:
+    from cryptography import x509
+
+    try:
+        certificates = x509.load_pem_x509_certificates(path.read_bytes() if path.is_file() else b"")
+    except ValueError:
+        fault = "holds no PEM certificate" if path.exists() else "does not exist"
+        raise Fail(f"{path} {fault}", "Put the certificate there, or mend the path.") from None
+    # During a rotation a bundle holds a subject twice, and the later one is what counts.
+    ends: dict[object, datetime] = {}
+    for each in certificates:
+        if each.not_valid_before_utc <= now:
+            end = each.not_valid_after_utc
+            ends[each.subject] = max(end, ends.get(each.subject, end))
+    if early := [each for each in certificates if each.subject not in ends]:
+        start = early[0].not_valid_before_utc
+        raise Fail(f"{path} is not valid until {start:%F %R} UTC", "Check the clocks.")
+    return min(ends.values())
+
+
+@check(
+    why="Open connections outlive a certificate, so it fails later, at the next reconnection.",
+    fix="Renew it, and restart what uses it.",
+)
+def certificate_expiry(host: Host) -> str:
+    """The certificates for OVSDB and OVN are valid for 30 more days."""
+    options, unknown = host.discovery.options, None
+    named = [options.certificate, options.ca_cert, *(host.config.get(*each) for each in _OPTIONS)]
+    try:
+        named += [p for row in host.ovsdb.rows("SSL", "certificate ca_cert") for p in row.values()]
+    except Unavailable as problem:  # An expired certificate may be just why.
+        unknown = problem
+    now = datetime.now(timezone.utc)
+    paths = sorted({_found(host, path) for path in named if path and path != "none"})
+    ends = sorted((_expiry(path, now), path) for path in paths)
+    if due := [(end, path) for end, path in ends if end < now + _NOTICE]:
+        raise Fail("; ".join(f"{p} expire{'d' if e < now else 's'} on {e:%F}" for e, p in due))
+    if unknown:
+        raise unknown
+    if not ends:
+        raise Skip("no certificate is configured")
+    return f"the first of {len(ends)} to expire is {ends[0][1]}, on {ends[0][0]:%F}"

@@ -1,0 +1,119 @@
+"""The connections between the agents, ovsdb-server and ovs-vswitchd."""
+
+import contextlib
+import time
+from pathlib import Path
+
+from neutop.commands.checks.builtin import wiring
+from neutop.commands.checks.check import Fail, Skip, check
+from neutop.commands.checks.database import SWITCH, Database, members
+from neutop.commands.checks.deadline import TimedOut
+from neutop.commands.checks.host import Host
+from neutop.node.errors import Unavailable
+
+_DEFAULT_PROBE = 5000
+"""Milliseconds. A busy peer already misses OVS's default, so anything shorter is a fault."""
+_PATIENCE = 10
+
+
+def _probe(what: str, setting: int | str | None) -> str:
+    try:
+        interval = _DEFAULT_PROBE if setting is None else int(setting)
+    except ValueError:
+        raise Fail(f"{what} has probe interval {setting!r}, which is not a number") from None
+    if 0 < interval < _DEFAULT_PROBE:
+        raise Fail(f"{what} is probed every {interval} ms, under OVS's default of {_DEFAULT_PROBE}")
+    return f"{what} is probed every {interval / 1000:g} s" if interval else f"{what} is not probed"
+
+
+@check(
+    why="A client that misses a probe is dropped, and each reconnection loads the whole database.",
+    fix="Set the Manager's inactivity_probe, or ovn-remote-probe-interval, to 30000 or more.",
+)
+def ovsdb_manager(host: Host) -> str:
+    """OVSDB listens where the agents connect, with probe intervals of 5 s or more."""
+    observed = []
+    for row in host.ovsdb.rows("Manager", "target inactivity_probe is_connected"):
+        target = row["target"]
+        if not target.startswith("p") and not row["is_connected"]:
+            raise Fail(f"manager {target} is not connected", "Start that manager, or remove it.")
+        if "unix:" not in target:
+            observed.append(_probe(target, row["inactivity_probe"]))
+    if settings := host.ovn_settings:
+        observed.append(_probe("ovn-remote", settings.get("ovn-remote-probe-interval")))
+    if remote := host.config.get("ovs", "ovsdb_connection"):
+        try:
+            Database(remote, host.deadline, host.ovsdb.keys).call("list_dbs")
+        except Unavailable as problem:
+            if problem.denied or isinstance(problem, TimedOut):
+                raise
+            fix = "Add a manager that listens there, or mend [ovs] ovsdb_connection."
+            raise Fail(problem.reason, fix) from None
+        observed.insert(0, f"{remote} answers")
+    if not observed:
+        raise Skip("no manager is set, and the config names no ovsdb_connection")
+    return "; ".join(observed)
+
+
+@check(
+    why="Without its controller a bridge gets no new flows, and each reconnection is a resync.",
+    fix="Start the OVS agent, and keep [ovs] of_inactivity_probe at 10 or more.",
+)
+def openflow_controller(host: Host) -> str:
+    """The agent's bridges are connected to it, with probe intervals of 5 s or more."""
+    config = host.config
+    if settings := host.ovn_settings:
+        found = _probe("ovn-controller", settings.get("ovn-openflow-probe-interval", 0))
+        raise Skip(f"OVN uses no Controller row; {found}")
+    wanted = [config.get("ovs", "integration_bridge") or "br-int"]
+    if config.items("agent", "tunnel_types"):
+        wanted.append(config.get("ovs", "tunnel_bridge") or "br-tun")
+    bridges = {r["name"]: r["controller"] for r in host.ovsdb.rows("Bridge", "name controller")}
+    if wanted[0] not in bridges:
+        raise Skip(f"there is no {wanted[0]}, so the OVS agent has never run here")
+    with contextlib.suppress(Fail):  # bridge_mappings reports that, and any missing bridge.
+        wanted += [name for _, name in wiring.mapped_bridges(host) if name in bridges]
+    rows = host.ovsdb.rows("Controller", "_uuid target is_connected inactivity_probe")
+    for name in wanted:
+        own = [row for row in rows if row["_uuid"] in members(bridges.get(name))]
+        if not own:
+            raise Fail(f"{name} has no controller" if name in bridges else f"there is no {name}")
+        probes = [_probe(f"{name}'s {row['target']}", row["inactivity_probe"]) for row in own]
+        if not any(row["is_connected"] for row in own):
+            raise Fail(f"{name} is not connected to {own[0]['target']}")
+    return f"{', '.join(wanted)} connected; {probes[0]}"
+
+
+@check(
+    why="While it is silent, no port is plugged and no new flow is set up.",
+    fix="Start ovs-vswitchd, or find what blocks it in ovs-vswitchd.log.",
+)
+def ovs_vswitchd_answers(host: Host) -> str:
+    """ovs-vswitchd answers on its control socket, and keeps up with OVSDB."""
+    database, began = host.ovsdb, time.monotonic()
+    directory = Path(database.run_directory)
+    # A crash leaves its socket behind, so each is tried.
+    sockets = sorted(directory.glob("ovs-vswitchd*.ctl"))
+    if not sockets and not database.remote.startswith("unix:") and not directory.is_dir():
+        raise Unavailable(f"{directory} is not here", "Set OVS_RUNDIR to where its sockets are.")
+    patience = host.deadline.within(_PATIENCE)
+    for path in sockets:
+        try:
+            version = Database(f"unix:{path}", patience).call("version").splitlines()[0]
+            break
+        except TimedOut:
+            raise Fail(f"no answer on {path} in {patience.seconds:.2g} s") from None
+        except Unavailable as problem:
+            if problem.denied:
+                raise
+    else:
+        raise Fail(f"it is not running: no control socket in {directory} accepts")
+    took = time.monotonic() - began
+    wanted = database.rows(SWITCH, "next_cfg")[0]["next_cfg"]
+    try:
+        host.deadline.within(_PATIENCE).until(
+            lambda: database.rows(SWITCH, "cur_cfg")[0]["cur_cfg"] >= wanted, "ovs-vswitchd"
+        )
+    except TimedOut:
+        raise Fail(f"it answers, but has not applied OVSDB's change {wanted}") from None
+    return f"{version} answered in {took * 1000:.0f} ms"

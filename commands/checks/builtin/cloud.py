@@ -1,0 +1,139 @@
+"""This node as the Neutron API sees it."""
+
+import contextlib
+import socket
+import threading
+import time
+from collections import Counter
+from email.utils import parsedate_to_datetime
+
+from neutop.commands.checks.check import Fail, Skip, check
+from neutop.commands.checks.database import includes, members
+from neutop.commands.checks.host import Host
+from neutop.node.errors import Unavailable
+from neutop.node.model.agents import DEFAULT_RPC_TIMEOUT
+from neutop.node.sources.api import client, reads
+
+_MOST_SKEW = 5
+_SECONDS_A_SUBPORT = 0.2
+"""Measured on an idle server: one call bound 64 subports in 12 s, and 256 in 53 s."""
+_SAMPLED_PORTS = 60
+_CONNECTING = threading.Lock()
+
+
+class _Neutron(client.Neutron):
+    def date(self) -> str | None:
+        response = client._translating(
+            lambda: self._network.get(
+                "/extensions/agent", raise_exc=False, connect_retries=0, timeout=self.timeout
+            )
+        )
+        date: str | None = response.headers.get("Date")
+        return date
+
+
+def _api(host: Host) -> _Neutron:
+    try:
+        # openstacksdk's modules import each other in a cycle, which two threads can deadlock on.
+        with host.deadline.holding(_CONNECTING, "the API"):
+            return _Neutron(host.discovery.options, max(host.deadline.within(20).seconds, 0.1))
+    except Unavailable as problem:
+        if problem.reason == "no OpenStack credentials" or host.discovery.options.no_api:
+            raise Skip(f"needs the API: {problem.reason}") from None
+        raise
+
+
+def _bound_hosts(host: Host, api: _Neutron) -> Counter[str]:
+    """The names that a sample of this node's VM ports are bound to."""
+    plugged = includes("external_ids", "iface-status", "active")
+    rows = host.ovsdb.rows("Interface", "external_ids", plugged)
+    ids = [row["external_ids"].get("iface-id") for row in rows if "vm-uuid" in row["external_ids"]]
+    ports = api.list_by("ports", ["binding:host_id"], "id", filter(None, ids[:_SAMPLED_PORTS]))
+    return Counter(filter(None, (port.get("binding:host_id") for port in ports)))
+
+
+@check(
+    why="Neutron binds a port only to a host whose agent is alive under exactly that name.",
+    fix="Read that agent's log; check the broker, and the clocks against agent_down_time.",
+)
+def agents_alive(host: Host) -> str:
+    """This host's agents are alive in the API, under the name that its ports are bound to."""
+    api = _api(host)
+    name = host.ovn_settings.get("hostname") or host.config.get("DEFAULT", "host")
+    name, bound = name or socket.gethostname(), _bound_hosts(host, api)
+    rename = "Give Neutron's and Nova's [DEFAULT] host the same value, and restart the agents."
+    # One request for every candidate name: on OVN, listing agents wakes every chassis.
+    names = {name, name.partition(".")[0], socket.gethostname(), *bound}
+    fields = "binary", "host", "alive", "admin_state_up"
+    listed = list(api.list("agents", fields, host=sorted(names)))
+    if not (agents := [each for each in listed if each["host"] == name]):
+        if others := sorted({each["host"] for each in listed}):
+            raise Fail(f"no agent is listed for {name}, but some are for {others[0]}", rename)
+        raise Fail(f"no agent is listed for {name}", "Start the agents; only an admin sees them.")
+    # A VM that is migrating here is still bound to its source, so a few strangers are normal.
+    if bound and not bound[name]:
+        raise Fail(f"agents are {name}, but ports are bound to {bound.most_common()[0][0]}", rename)
+    faults = [f"{each['binary']} is dead" for each in agents if not each["alive"]]
+    faults += [f"{each['binary']} is disabled" for each in agents if not each["admin_state_up"]]
+    known = {each["binary"] for each in agents}
+    running = {each.name for each in host.discovery.services() if each.is_agent}
+    faults += [f"{each} runs here but is not listed" for each in sorted(running - known)]
+    if faults:
+        raise Fail(f"on {name}, {'; '.join(faults)}")
+    ports = f"{bound[name]} of {bound.total()} sampled ports are" if bound else "no VM port is"
+    return f"{len(agents)} alive on {name}; {ports} bound to that name"
+
+
+@check(
+    why="The server ignores agent reports whose time is far off, and logs cannot be lined up.",
+    fix="Run chrony or another NTP client here and on the controllers.",
+)
+def clock_skew(host: Host) -> str:
+    """This node's clock is within 5 s of the API's."""
+    api = _api(host)
+    api.date()  # The first request may have to fetch a token, which would blur the second's time.
+    before, date, after = time.time(), api.date(), time.time()
+    try:
+        theirs = parsedate_to_datetime(date or "").timestamp()
+    except ValueError:
+        raise Unavailable(f"{api.endpoint} sent no usable Date header") from None
+    # The header is cut to the second, and was written at some moment during the request.
+    least, most = before - theirs - 1, after - theirs
+    if least > _MOST_SKEW or most < -_MOST_SKEW:
+        skew = (least + most) / 2
+        raise Fail(
+            f"this node is {abs(skew):,.0f} s {'ahead of' if skew > 0 else 'behind'} the API"
+        )
+    if (bound := max(-least, most)) > _MOST_SKEW + 2:
+        raise Unavailable(f"the API took {after - before:.0f} s to answer, too long to compare by")
+    return f"within {bound:.1f} s of the API"
+
+
+@check(
+    why="A booting trunk's subports are bound in one call. If it times out, none is wired.",
+    fix="Raise rpc_response_timeout for the OVS agent, or spread the subports over more trunks.",
+)
+def trunk_rpc_timeout(host: Host) -> str:
+    """Binding this node's largest trunk should take under 80% of rpc_response_timeout."""
+    patches = host.ovsdb.rows("Interface", "name external_ids", ["type", "==", "patch"])
+    parents = [r["external_ids"].get("iface-id") for r in patches if r["name"].startswith("tpt-")]
+    bridges = [r for r in host.ovsdb.rows("Bridge", "name ports") if r["name"].startswith("tbr-")]
+    if not bridges:
+        raise Skip("no trunk is wired by the OVS agent here")
+    subports = host.ovsdb.rows("Port", "_uuid name")
+    wired = {row["_uuid"] for row in subports if row["name"].startswith("spt-")}
+    sizes = [(len(wired.intersection(members(row["ports"]))), row["name"]) for row in bridges]
+    asked = False
+    with contextlib.suppress(Skip):
+        trunks = reads.trunks(_api(host), "port_id", filter(None, parents))
+        sizes += [(len(each.subports), f"trunk {each.name or each.id}") for each in trunks]
+        asked = True
+    size, name = max(sizes)
+    limit = host.config.number("DEFAULT", "rpc_response_timeout", DEFAULT_RPC_TIMEOUT)
+    needs = size * _SECONDS_A_SUBPORT
+    observed = f"{name} has {size} subports, about {needs:.3g} s to bind, of {limit:g} s allowed"
+    if needs > 0.8 * limit:
+        raise Fail(observed)
+    if not asked and not min(sizes)[0]:  # That is just what a timeout leaves.
+        raise Skip(f"{min(sizes)[1]} has no subport wired, and only the API knows how many it has")
+    return observed if asked else f"{observed} (counting those wired; the API was not asked)"

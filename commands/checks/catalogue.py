@@ -1,0 +1,88 @@
+"""Every check that is installed, and which of them a request selects."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from importlib import import_module
+from importlib.metadata import EntryPoint, entry_points
+
+from neutop.commands.checks.check import Check, check
+from neutop.commands.checks.host import Host
+from neutop.node.errors import BadInput, Unavailable, nearest
+from neutop.node.sources.config.discovery import Discovery
+from neutop.node.sources.config.oslo import Config
+
+MODULES = (
+    "switch", "kernel", "sriov", "tools", "keepalived", "ovn",
+    "headroom", "wiring", "channels", "broker", "cloud", "certificates",
+)  # fmt: skip
+ENTRY_POINTS = "neutop.checks"
+Catalogue = Mapping[str, Check]
+
+
+def load() -> Catalogue:
+    modules = [import_module(f"neutop.commands.checks.builtin.{name}") for name in MODULES]
+    found = {each.name: each for module in modules for each in _checks_in(module)}
+    for entry in entry_points(group=ENTRY_POINTS):
+        try:
+            added = _checks_in(entry.load())
+            if not added:
+                raise ValueError("it holds no check")
+            for each in added:
+                if each.name in found or not re.fullmatch(r"[A-Za-z]\w*", each.name):
+                    raise ValueError(f"the name {each.name} is taken, or is not a plain word")
+        except (Exception, SystemExit) as error:  # Another package's bug must not hide our checks.
+            added = [_broken(entry, error)]
+        found |= {each.name: each for each in added}
+    return found
+
+
+def _checks_in(target: object) -> list[Check]:
+    candidates = [target] if isinstance(target, Check) else vars(target).values()
+    return [each for each in candidates if isinstance(each, Check)]
+
+
+def _broken(entry: EntryPoint, error: BaseException) -> Check:
+    reason = f"cannot load {entry.value}: {type(error).__name__}: {error}"
+
+    @check(why="Its checks are not being run.", fix="Mend or uninstall the package that adds it.")
+    def plugin(host: Host) -> str:
+        """Another package's checks can be loaded."""
+        raise Unavailable(reason)
+
+    return replace(plugin, name="plugin_" + re.sub(r"\W", "_", entry.name))
+
+
+def read_config(discovery: Discovery) -> Config:
+    """With an unreadable config, the selection would silently be that of an empty one."""
+    try:
+        return discovery.config()
+    except OSError as error:
+        advice = "run neutop with sudo, or give --config-file"
+        raise BadInput(f"{error.filename}: {error.strerror}; {advice}") from None
+
+
+def named(catalogue: Catalogue, names: Sequence[str]) -> list[Check]:
+    if unknown := [name for name in names if name not in catalogue]:
+        raise BadInput(*(no_such(name, catalogue) for name in unknown))
+    return [catalogue[name] for name in dict.fromkeys(names)]
+
+
+def no_such(name: str, catalogue: Catalogue) -> str:
+    containing = [f" (did you mean {each}?)" for each in catalogue if name.lower() in each]
+    hint = containing[0] if containing else nearest(name.lower(), catalogue)
+    return f"no check {name}{hint}; `neutop check --list` lists them"
+
+
+def selected_by(config: Config, each: Check) -> bool:
+    """Upstream's flags are oslo options, so ``ovs_vxlan = true`` in [DEFAULT] works as one."""
+    try:
+        # With no config at all, upstream does not fall back on its options' defaults.
+        bare = each.upstream and not config.paths
+        wanted = each.name == "ovs_patch" if bare else each.when(config)
+    except BadInput:
+        raise
+    except Exception as error:
+        advice = "mend or uninstall the package that adds it"
+        raise BadInput(f"the condition of check {each.name} raised {error!r}; {advice}") from None
+    return config.flag("DEFAULT", each.name, wanted)

@@ -1,0 +1,98 @@
+"""What a check is given: the config, OVSDB, programs, and scratch things to probe with."""
+
+import contextlib
+import os
+import shutil
+import signal
+import subprocess
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from neutop.commands.checks.check import Fail, Skip
+from neutop.commands.checks.database import Database, find_switch
+from neutop.commands.checks.deadline import Deadline
+from neutop.commands.checks.scratch import Scratch
+from neutop.node.sources.config.discovery import Discovery
+from neutop.node.sources.config.oslo import Config
+
+
+class Missing(Fail):
+    def __init__(self, program: str) -> None:
+        super().__init__(
+            f"{program} is not on the PATH",
+            f"Install {program}. If the agents run in containers, run this check in theirs.",
+        )
+
+
+class Ran(NamedTuple):
+    status: int
+    output: str
+    """Both streams."""
+
+    @property
+    def line(self) -> str:
+        lines = self.output.strip().splitlines()
+        return lines[0][:200] if lines else f"no output, exit status {self.status}"
+
+
+class Host:
+    def __init__(
+        self, discovery: Discovery, config: Config, deadline: Deadline, scratch: Scratch | str
+    ) -> None:
+        """Where probes are forbidden, ``scratch`` is the option that forbids them."""
+        self.discovery, self.config, self.deadline = discovery, config, deadline
+        self._scratch = scratch
+
+    @property
+    def scratch(self) -> Scratch:
+        if isinstance(self._scratch, str):
+            raise Skip(f"{self._scratch} forbids probes")
+        return self._scratch
+
+    @cached_property
+    def ovsdb(self) -> Database:
+        return find_switch(self.discovery, self.deadline)
+
+    @cached_property
+    def ovn_settings(self) -> dict[str, str]:
+        """ovn-controller's, which live in OVSDB. Empty on a node that does not run it."""
+        found = self.ovsdb.external_ids()
+        return found if "ovn-remote" in found else {}
+
+    def run(self, program: str, *arguments: str, **options: Any) -> Ran:
+        with self.started(program, *arguments, **options) as process:
+            while True:
+                with contextlib.suppress(subprocess.TimeoutExpired):
+                    output, _ = process.communicate(timeout=self.deadline.slice(program))
+                    return Ran(process.returncode, output.decode(errors="replace"))
+
+    @contextlib.contextmanager
+    def started(
+        self, program: str, *arguments: str, **options: Any
+    ) -> Iterator["subprocess.Popen[bytes]"]:
+        """It is killed afterwards, with its children. ``options`` are Popen's."""
+        if (path := shutil.which(program)) is None:
+            raise Missing(program)
+        self.deadline.slice(program)
+        # OS_* variables hold the cloud's credentials, which none of these programs needs.
+        inherited = {k: v for k, v in os.environ.items() if not k.startswith("OS_")}
+        options["env"] = inherited | {"LC_ALL": "C"} | options.get("env", {})
+        options = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT} | options
+        with subprocess.Popen(
+            [path, *arguments], stdin=subprocess.DEVNULL, start_new_session=True, **options
+        ) as process:
+            try:
+                yield process
+            finally:
+                with contextlib.suppress(ProcessLookupError):
+                    os.killpg(process.pid, signal.SIGKILL)
+
+
+def mappings(items: list[str], option: str) -> list[tuple[str, str]]:
+    """Neutron's lists of ``physnet:device``."""
+    pairs = [[word.strip() for word in item.split(":")] for item in items if item.strip()]
+    for pair in pairs:
+        if len(pair) != 2 or not all(pair):
+            raise Fail(f"{option} has {':'.join(pair)!r}", "Write each entry as physnet:name.")
+    return [(physnet, name) for physnet, name in pairs]

@@ -1,0 +1,208 @@
+"""``neutop check``."""
+
+import argparse
+import contextlib
+import os
+import shutil
+import signal
+import socket
+import sys
+import textwrap
+import time
+from collections.abc import Sequence
+from typing import NoReturn, TextIO
+
+from neutop.commands.checks import catalogue
+from neutop.commands.checks.check import Check
+from neutop.commands.checks.suite import Suite
+from neutop.commands.runner import Progress
+from neutop.console.cli import output
+from neutop.console.cli.operate import _Meter, _stop_on_signals
+from neutop.console.context import Context
+from neutop.node.errors import BadInput
+from neutop.node.model.checks import CheckResult
+from neutop.node.sources.config.oslo import Config
+from neutop.node.views.checks import CHECKS, row_of, tally
+from neutop.widgets.text import printable
+
+_EPILOG = """Every check is also a flag, as in neutron-sanity-check: --ovs_vxlan adds it to those
+that the config selects, and --noovs_vxlan takes it away.
+
+examples:
+  neutop check
+  neutop check ovs_vxlan underlay_mtu
+  neutop check --config-file /etc/neutron/neutron.conf --no-extras --junit checks.xml
+
+exit status: 0 fine, 1 a check failed or could not run, 2 bad input"""
+_ELEMENTS = {"fail": "failure", "error": "error", "skip": "skipped"}
+
+
+def seconds(text: str) -> float:
+    if not 0 < (value := float(text)) <= 86400:
+        raise ValueError(text)
+    return value
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    checks = catalogue.load()
+    parser.usage = "neutop check [NAME...] [--list] [--json] [--junit FILE] [OPTION...]"
+    parser.epilog = _EPILOG
+    parser.set_defaults(catalogue=checks)
+    add = parser.add_argument
+    add("names", nargs="*", metavar="NAME", help="run these, whatever the config selects")
+    add("--all", action="store_true", help="run every check")
+    add("--no-extras", action="store_true", help="select only what neutron-sanity-check has")
+    add("--list", action="store_true", help="describe the checks, and run none")
+    add("--json", action="store_true", help="one object, as `show --json` gives")
+    add("--junit", metavar="FILE", help="also write the results there as JUnit XML")
+    add("--timeout", type=seconds, metavar="S", help="for each check (30)")
+    for name in checks:
+        for flag, wanted in (f"--{name}", True), (f"--no{name}", False):
+            with contextlib.suppress(argparse.ArgumentError):  # A plugin named like an option.
+                hidden = argparse.SUPPRESS
+                add(flag, dest="flags", action="append_const", const=(name, wanted), help=hidden)
+    usual = parser.error
+
+    def error(message: str) -> NoReturn:
+        if (unknown := message.removeprefix("unrecognized arguments: --")) != message:
+            raise BadInput(catalogue.no_such(unknown.split(" ")[0].removeprefix("no"), checks))
+        usual(message)
+
+    parser.error = error  # type: ignore[method-assign]
+
+
+def run(arguments: argparse.Namespace, context: Context) -> int:
+    config = catalogue.read_config(context.discovery)
+    checks = _choose(arguments, config)
+    if arguments.list:
+        shown = checks if arguments.names else list(arguments.catalogue.values())
+        _list(shown, checks, config, arguments.json)
+        return 0
+    if not checks:
+        raise BadInput("no check is selected; name one, or see `neutop check --list`")
+    if not config.paths:
+        output.complain("found no Neutron config, so few checks apply; give --config-file")
+    suite = Suite(context.discovery, config, context.runner(), arguments.timeout)
+    with _junit_file(arguments.junit, config) as junit:
+        began, running, done = time.monotonic(), dict[str, None](), 0
+        with _stop_on_signals() as cancel, _Meter() as meter:
+
+            def report(result: CheckResult) -> None:
+                nonlocal done
+                running[result.name] = None
+                if result.is_final:
+                    del running[result.name]
+                    done = min(done + 1, len(checks))
+                status = next(iter(running), "")
+                meter.show(Progress("", done, len(checks), time.monotonic() - began, status))
+
+            results = suite.run(checks, report, cancel)
+        output.complain(*(f"removed {each}, left by a killed run" for each in suite.swept))
+        if arguments.json:
+            print(output.as_json("checks", CHECKS.columns, map(row_of, results), _sources(config)))
+        else:
+            _print(results)
+        if junit:
+            _write_junit(junit, results, time.monotonic() - began)
+    if cancel.is_set():
+        return 128 + signal.SIGINT
+    return int(any(result.is_problem for result in results))
+
+
+def _choose(arguments: argparse.Namespace, config: Config) -> list[Check]:
+    checks: catalogue.Catalogue = arguments.catalogue
+    chosen = catalogue.named(checks, arguments.names) or [
+        each
+        for each in checks.values()
+        if (each.upstream or not arguments.no_extras)
+        and (arguments.all or catalogue.selected_by(config, each))
+    ]
+    wanted = {each.name: True for each in chosen} | dict(arguments.flags or ())
+    return [checks[name] for name in wanted if wanted[name]]
+
+
+def _sources(config: Config) -> list[dict[str, object]]:
+    return [
+        {
+            "name": "config",
+            "state": "live" if config.paths else "absent",
+            "reason": ", ".join(config.paths) or "no Neutron config was found",
+            "remedy": None if config.paths else "Give --config-file.",
+            "since": time.time(),
+            "skipped": 0,
+        }
+    ]
+
+
+def _hang(label: str, text: str) -> None:
+    """On a terminal, text wraps beside its label. Elsewhere a row stays one line, for grep."""
+    room = max(shutil.get_terminal_size().columns - 1 - len(label), 20)
+    text = printable(text)
+    lines = textwrap.wrap(text, room, break_on_hyphens=False) if sys.stdout.isatty() else [text]
+    print(printable(label) + f"\n{'':{len(label)}}".join(lines))
+
+
+def _list(shown: Sequence[Check], chosen: Sequence[Check], config: Config, as_json: bool) -> None:
+    if as_json:
+        keys = "name", "about", "why", "fix", "probes", "upstream"
+        rows = [(*(getattr(each, key) for key in keys), each in chosen) for each in shown]
+        print(output.as_json("checks", (*keys, "selected"), rows, _sources(config)))
+        return
+    for each in shown:
+        notes = ["selected"] * (each in chosen) + ["probes"] * each.probes
+        output.say(f"{each.name} ({', '.join(notes)})" if notes else each.name)
+        _hang("    ", f"{each.about} {each.why}")
+
+
+def _print(results: Sequence[CheckResult]) -> None:
+    width = max(len(each.name) for each in results) + 2
+    print(f"{'RESULT':8}{'CHECK':{width}}OBSERVED")
+    for each in results:
+        _hang(f"{each.result:8}{each.name:{width}}", each.reason)
+    for each in filter(lambda each: each.is_problem, results):
+        output.say("", f"{each.name}: {each.result}")
+        for label, text in ("Observed:", each.reason), ("Why:", each.why), ("Fix:", each.fix):
+            _hang(f"  {label:10}", text)
+    output.say("", tally(results))
+
+
+def _junit_file(
+    path: str | None, config: Config
+) -> contextlib.AbstractContextManager[TextIO | None]:
+    """Emptied first, so that a run that dies cannot leave an earlier run's passes there."""
+    if path is None:
+        return contextlib.nullcontext()
+    if os.path.isfile(path) and any(os.path.samefile(path, each) for each in config.paths):
+        raise BadInput(f"{path} is a config file; give --junit another name")
+    try:
+        return open(path, "w", encoding="utf-8")
+    except OSError as error:
+        raise BadInput(f"cannot write {path}: {error.strerror}; give --junit another") from None
+
+
+def _write_junit(file: TextIO, results: Sequence[CheckResult], took: float) -> None:
+    from xml.etree import ElementTree
+
+    root = ElementTree.Element("testsuites")
+    suite = ElementTree.SubElement(
+        root, "testsuite", name="neutop check", tests=str(len(results)), time=f"{took:.3f}"
+    )
+    suite.set("hostname", printable(socket.gethostname()))
+    for attribute, result in ("failures", "fail"), ("errors", "error"), ("skipped", "skip"):
+        suite.set(attribute, str(sum(each.result == result for each in results)))
+    for each in results:
+        case = ElementTree.SubElement(
+            suite, "testcase", classname="neutop.check", name=each.name, time=f"{each.seconds or 0}"
+        )
+        if each.result in _ELEMENTS:
+            note = ElementTree.SubElement(case, _ELEMENTS[each.result])
+            note.set("message", printable(each.reason))
+            note.text = printable(f"{each.why} {each.fix}".strip())
+        else:
+            ElementTree.SubElement(case, "system-out").text = printable(each.reason)
+    ElementTree.indent(root)
+    try:
+        with file:
+            print(ElementTree.tostring(root, "unicode", xml_declaration=False), file=file)
+    except OSError as error:
+        raise BadInput(f"cannot write {file.name}: {error.strerror}") from None

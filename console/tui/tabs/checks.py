@@ -1,0 +1,59 @@
+"""The Checks tab."""
+
+import asyncio
+
+from rich.text import Text
+from textual.app import ComposeResult
+
+from neutop.commands.checks.board import board_of
+from neutop.console.tui import details
+from neutop.console.tui.pane import Pane
+from neutop.console.tui.tabs.tab import Tab
+from neutop.node.model.checks import CheckResult
+from neutop.node.views.checks import CHECKS, tally
+from neutop.widgets import charts, look
+from neutop.widgets.label import Label
+
+
+class ChecksTab(Tab):
+    key, title = "8", "Checks"
+    DEFAULT_CSS = """
+    ChecksTab #verdict { height: 6; padding: 0 1; text-wrap: nowrap; text-overflow: clip; }
+    """
+
+    def make_panes(self) -> list[Pane]:
+        self._status, self._verdict = Label(classes="line"), Label(id="verdict")
+        self._board = board_of(self.session)
+        return [Pane(self.session, CHECKS, "Checks, problems first")]
+
+    def compose(self) -> ComposeResult:
+        yield from (self._status, self.panes[0], self._verdict)
+
+    def sync(self) -> None:
+        if not (self.session.paused and self.session.node.all(CheckResult)):
+            self.session.engine.apply(self._board.take())
+        super().sync()
+        self._status.set(self._summary())
+        # A wide screen has the details beside the table.
+        self._verdict.display = self.size.width >= self.app.size.width
+        row, pairs = self.panes[0].row, []
+        if row:
+            found = ("Observed", row.reason) if row.ended else ("Pass means", row.about)
+            pairs = [found, ("Fix", row.fix or ""), ("Why", row.why)]
+        self._verdict.set(details.as_text(pairs, self.size.width - 2))
+
+    def _summary(self) -> Text:
+        board, results = self._board, self.session.node.all(CheckResult).values()
+        if board.running:
+            bar = charts.bar(board.done, board.total, 20)
+            return look.safe((bar, look.GOOD), f" {board.done} of {board.total}")
+        if board.fault:
+            return look.safe((f"Cannot read the config: {board.fault}", look.TONES["bad"]))
+        if not (counts := tally(results)):
+            return look.safe("Nothing has been run. Probes use a scratch bridge and namespaces.")
+        unrun = sum(not each.is_final for each in results)
+        tone = "bad" if any(each.is_problem for each in results) else None
+        return look.safe((counts, look.TONES[tone]), (f", {unrun} not run" * bool(unrun), look.DIM))
+
+    async def on_unmount(self) -> None:
+        await asyncio.to_thread(self._board.stop)

@@ -1,0 +1,33 @@
+"""What a sanity check found."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Verdict = Literal["fail", "error", "pass", "skip", "running", "waiting", "not run"]
+FINAL = "pass", "fail", "skip", "error"
+
+
+@dataclass(frozen=True, slots=True)
+class CheckResult:
+    name: str
+    result: Verdict
+    reason: str
+    """What was observed."""
+    about: str
+    why: str
+    fix: str
+    probes: bool = False
+    seconds: float | None = None
+    ended: float | None = None
+
+    @property
+    def key(self) -> str:
+        return self.name
+
+    @property
+    def is_final(self) -> bool:
+        return self.result in FINAL
+
+    @property
+    def is_problem(self) -> bool:
+        return self.result in ("fail", "error")
