@@ -144,6 +144,6 @@ def find_switch(discovery: Discovery, deadline: Deadline) -> Database:
     remotes = discovery.ovsdb_remotes()
     configured = discovery.config_or_empty().get("ovs", "ovsdb_connection")
     if configured and not discovery.options.ovsdb:
-        # The local socket goes first, because the daemons' other sockets lie beside it.
-        remotes = [*remotes[:-1], configured, remotes[-1]]
+        # A unix socket goes before a port, because ovs-vswitchd's sockets lie beside it.
+        remotes = sorted([configured, *remotes], key=lambda each: not each.startswith("unix:"))
     return first_reachable(remotes, deadline, switch_keys(discovery))

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from neutop.commands.checks.bridge import BridgeWriter
 
 MARK = "neutop-scratch"
+_FIND_SECONDS = 3
 _CLONE_NEWNET = 0x40000000
 _libc = ctypes.CDLL(None, use_errno=True)
 
@@ -119,7 +120,7 @@ class Scratch:
         """Removes what killed runs left, and names each thing."""
         yield from workspace.sweep()
         try:
-            database = find_switch(self._discovery, deadline.within(3))
+            database = find_switch(self._discovery, deadline.within(_FIND_SECONDS))
             bridges = database.rows("Bridge", "name external_ids")
         except Unavailable:  # The checks that need OVSDB say so, and a later run will sweep.
             return
@@ -130,7 +131,8 @@ class Scratch:
                 from neutop.commands.checks.bridge import BridgeWriter
 
                 with contextlib.closing(BridgeWriter(database, owner)) as writer:
-                    if writer.owns:
+                    # Its owner may have ended well since the listing.
+                    if writer.owns and _exists(writer, database):
                         _remove(writer, database, wait=True)
                         yield f"bridge {writer.name}"
 
@@ -160,9 +162,13 @@ def _await_switch(database: Database, wanted: int) -> None:
     database.deadline.until(applied, "ovs-vswitchd")
 
 
+def _exists(writer: "BridgeWriter", database: Database) -> bool:
+    return bool(database.rows("Bridge", "name", ["name", "==", writer.name]))
+
+
 def _remove(writer: "BridgeWriter", database: Database, *, wait: bool) -> None:
     deleted = writer.delete(database.deadline)
-    if database.rows("Bridge", "name", ["name", "==", writer.name]):
+    if _exists(writer, database):
         raise Unavailable("it is still in OVSDB")
     # With the rows gone, a stalled ovs-vswitchd takes the link away as soon as it runs again.
     with contextlib.suppress(TimedOut):

@@ -91,7 +91,7 @@ class Suite:
             results = self._run_all(checks, scratch, report, cancel)
         finally:
             try:
-                scratch.close(Deadline(min(max(self._timeout or 99, 5), _CLEANUP_SECONDS)))
+                scratch.close(Deadline(_CLEANUP_SECONDS))
             except (Unavailable, OSError) as problem:
                 faults.append(str(problem))
         if faults:

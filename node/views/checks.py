@@ -17,9 +17,7 @@ class CheckRow(NamedTuple):
     name: Annotated[str, Column("Check", "Its name, for `neutop check NAME`")]
     result: Annotated[str, Column("Result", "pass, fail, skip, or error if it could not run")]
     reason: Annotated[str, Column("Observed", "What it found")]
-    seconds: Annotated[
-        float | None, Column("Took", "How long it ran", units.duration, True, spare=3)
-    ]
+    seconds: Annotated[float | None, Column("", "How long it ran", units.duration)]
     ended: Annotated[float | None, Column("At", "When it last ran", units.moment, spare=2)]
     about: Annotated[str, Column("", "What a pass means")]
     why: Annotated[str, Column("", "Why it matters")]

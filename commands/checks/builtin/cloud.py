@@ -80,8 +80,8 @@ def agents_alive(host: Host) -> str:
     faults += [f"{each} runs here but is not listed" for each in sorted(running - known)]
     if faults:
         raise Fail(f"on {name}, {'; '.join(faults)}")
-    ports = f"{bound[name]} of {bound.total()} sampled ports are" if bound else "no VM port is"
-    return f"{len(agents)} alive on {name}; {ports} bound to that name"
+    ports = f"{bound[name]} of {bound.total()} sampled VM ports are bound to that name"
+    return f"{len(agents)} alive on {name}; {ports if bound else 'no VM port here to compare'}"
 
 
 @check(
@@ -115,11 +115,11 @@ def clock_skew(host: Host) -> str:
 )
 def trunk_rpc_timeout(host: Host) -> str:
     """Binding this node's largest trunk should take under 80% of rpc_response_timeout."""
-    patches = host.ovsdb.rows("Interface", "name external_ids", ["type", "==", "patch"])
-    parents = [r["external_ids"].get("iface-id") for r in patches if r["name"].startswith("tpt-")]
     bridges = [r for r in host.ovsdb.rows("Bridge", "name ports") if r["name"].startswith("tbr-")]
     if not bridges:
         raise Skip("no trunk is wired by the OVS agent here")
+    patches = host.ovsdb.rows("Interface", "name external_ids", ["type", "==", "patch"])
+    parents = [r["external_ids"].get("iface-id") for r in patches if r["name"].startswith("tpt-")]
     subports = host.ovsdb.rows("Port", "_uuid name")
     wired = {row["_uuid"] for row in subports if row["name"].startswith("spt-")}
     sizes = [(len(wired.intersection(members(row["ports"]))), row["name"]) for row in bridges]

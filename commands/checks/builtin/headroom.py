@@ -35,7 +35,7 @@ def _permanent(host: Host) -> Counter[str]:
 
 @check(
     why="One table serves every namespace. When it is full, new neighbours cannot be reached.",
-    fix="Raise net.ipv4.neigh.default.gc_thresh1 to 3, and the same under net.ipv6.",
+    fix="Raise net.ipv4.neigh.default.gc_thresh1, 2 and 3, and the same under net.ipv6.",
 )
 def neighbour_table_headroom(host: Host) -> str:
     """The kernel's neighbour tables are under 80% of gc_thresh3."""

@@ -75,9 +75,12 @@ class _Keepalived:
         return any(r["dst_len"] == 0 and r.get_attr("RTA_GATEWAY") == gateway for r in routes)
 
     def must(self, condition: Callable[[], bool], otherwise: str) -> None:
+        patience = self._host.deadline.within(_FOLLOWS_WITHIN)
         try:
-            self._host.deadline.within(_FOLLOWS_WITHIN).until(condition, "keepalived")
+            patience.until(condition, "keepalived")
         except TimedOut:
+            if patience.seconds < _FOLLOWS_WITHIN:  # It was not given a fair chance.
+                raise
             raise Fail(otherwise) from None
 
 

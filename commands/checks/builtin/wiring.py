@@ -140,6 +140,8 @@ def underlay_mtu(host: Host) -> str:
         config.number("ml2", "path_mtu", 0),
     )
     promised = int(min((limit for limit in limits if limit > 0), default=1500))
+    stated = config.get("DEFAULT", "global_physnet_mtu") or config.get("ml2", "path_mtu")
+    basis = "the config" if stated else "the default global_physnet_mtu"
     observed = []
     for address, holder in endpoints:
         if not (carriers := _carriers(holder)):
@@ -151,7 +153,8 @@ def underlay_mtu(host: Host) -> str:
             overhead += 8 * (on_ovn and kind == "geneve")
             has = f"{device.name} has MTU {device.mtu}"
             if device.mtu < promised:
-                raise Fail(f"{has}, but {kind} networks get {promised - overhead} + {overhead}")
+                needs = f"{promised - overhead} + {overhead}"
+                raise Fail(f"{has}, but by {basis} a {kind} network needs {needs}")
             if port := _widest_port(host, kind, device.mtu - overhead):
                 raise Fail(f"{has}, but {port[1]} needs {port[0]} + {overhead} for {kind}")
             observed.append(f"{has}, room for {device.mtu - overhead} inside {kind}")
