@@ -85,4 +85,4 @@ def selected_by(config: Config, each: Check) -> bool:
     except Exception as error:
         advice = "mend or uninstall the package that adds it"
         raise BadInput(f"the condition of check {each.name} raised {error!r}; {advice}") from None
-    return config.flag("DEFAULT", each.name, wanted)
+    return config.flag("DEFAULT", each.name, wanted) if each.upstream else wanted

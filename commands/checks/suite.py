@@ -53,6 +53,8 @@ def _judge(check: Check, host: Host) -> CheckResult:
         reason, fix = error, "Run neutop with sudo." if denied else "Mend that, and run it again."
     except (Exception, SystemExit) as error:
         reason, fix = f"{type(error).__name__}: {error}", "This is a bug in the check; report it."
+        if type(error).__module__.startswith("pyroute2"):  # Its errors are not OSErrors.
+            fix = "The kernel refused what the probe needs, such as a veth; see dmesg."
     return replace(described(check, result, mask(str(reason))), fix=mask(fix))
 
 

@@ -1,0 +1,111 @@
+"""``neutop check`` as a script uses it."""
+
+import json
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+
+from tests import checking
+from tests.checking import CHECKS, rows
+from tests.system import neutop, show
+
+checker = checking.checker
+PLUGIN = '''
+from neutop.commands.checks.check import Fail, check
+
+@check(why="It matters.", fix="Mend it.")
+def site_rule(host):
+    """The site's own rule holds."""
+    raise Fail("saw <b>&\\x1b[31m\\x00 " + host.config.get("DEFAULT", "transport_url"))
+'''
+
+
+def selected(*arguments):
+    return {name for name, row in rows("--list", *arguments).items() if row["selected"]}
+
+
+def test_the_list_describes_every_check():
+    printed = neutop("check", "--list").stdout
+    assert all(name in printed and each.about in printed for name, each in CHECKS.items())
+    assert sum(each.upstream for each in CHECKS.values()) == 29
+
+
+def test_flags_add_to_and_take_from_what_files_and_directories_select(checker, tmp_path):
+    config = checker.config("[AGENT]\ntunnel_types = vxlan\narp_responder = True\n")
+    (tmp_path / "d").mkdir()
+    (tmp_path / "d/late.conf").write_text("[agent]\ntunnel_types = 'geneve'\n")
+    (tmp_path / "d/misplaced.conf").write_text("[DEFAULT]\nlocal_ip = 192.0.2.1\n")
+    files = "--config-file", config, "--config-dir", tmp_path / "d"
+    chosen = selected(*files, "--noarp_responder", "--noovs_conntrack", "--ovs_conntrack")
+    assert {"ovs_geneve", "ovs_conntrack", "local_ip"} <= chosen
+    assert not {"ovs_vxlan", "arp_responder", "ebtables_installed"} & chosen
+    assert selected("--no-extras") == {"ovs_patch"}
+    assert selected("--all") == set(CHECKS)
+
+
+def test_a_failure_exits_1_and_is_explained_after_the_rest_have_run(checker):
+    checker.wrap("ipset", "echo broken; exit 1")
+    done = neutop("check", "ipset_installed", "conntrack_installed", "clock_skew", expect=1)
+    assert [line.split()[0] for line in done.stdout.splitlines()[1:4]] == ["fail", "pass", "skip"]
+    assert all(word in done.stdout for word in ("Why:", "Fix:", "1 pass, 1 fail, 1 skip"))
+    assert "3 of 3" in done.stderr
+
+
+def test_probes_need_no_yes_make_no_job_and_json_has_the_envelope_of_show(ovs):
+    ours = json.loads(neutop("check", "ovs_patch", "--json").stdout)
+    shown = json.loads(neutop("show", "bridges", "--json").stdout)
+    assert ours["rows"][0]["result"] == "pass"
+    assert (ours.keys(), ours["sources"][0].keys()) == (shown.keys(), shown["sources"][0].keys())
+    assert show("jobs") == []
+
+
+def test_a_plugins_check_runs_and_its_words_stay_text_with_no_secret(
+    checker, tmp_path, monkeypatch
+):
+    (tmp_path / "site_checks.py").write_text(PLUGIN)
+    package = tmp_path / "site-1.dist-info"
+    package.mkdir()
+    (package / "METADATA").write_text("Name: site\nVersion: 1\n")
+    (package / "entry_points.txt").write_text("[neutop.checks]\na = site_checks\nb = absent\n")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    config = checker.config("[DEFAULT]\ntransport_url = rabbit://u:hunter2@127.0.0.1:1/")
+    names, report = ("site_rule", "plugin_b", "clock_skew", "ipset_installed"), tmp_path / "out.xml"
+    done = neutop("check", *names, "--config-file", config, "--junit", report, expect=1)
+    everything = done.stdout + done.stderr + report.read_text()
+    assert "hunter2" not in everything and "\x1b" not in everything
+    suite = ElementTree.parse(report).find("testsuite")
+    assert [suite.get(key) for key in ("tests", "failures", "errors", "skipped")] == [*"4111"]
+    assert [case[0].tag for case in suite] == ["failure", "error", "skipped", "system-out"]
+    assert suite[0][0].get("message").startswith(r"saw <b>&\x1b[31m\x00 rabbit://u:***@")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "config", "words"),
+    [
+        (["ovs_vxlna"], "", "no check ovs_vxlna (did you mean ovs_vxlan?)"),
+        (["--noovs_genev"], "", "did you mean ovs_geneve?"),
+        (["--config-file", "/run/absent.conf"], "", "/run/absent.conf"),
+        (["--junit", "/run/absent/out.xml"], "", "cannot write /run/absent/out.xml"),
+        (["--timeout", "0"], "", "--timeout"),
+        (["ovs_patch", "--noovs_patch"], "", "no check is selected"),
+        ([], "[agent]\n\narp_responder = maybe", "neutron.conf, line 3: [agent] arp_responder"),
+        ([], "[agent\n", "neutron.conf, line 1"),
+    ],
+)
+def test_bad_input_exits_2_and_names_the_cause(checker, arguments, config, words):
+    done = neutop("check", "--config-file", checker.config(config), *arguments, expect=2)
+    assert words in done.stderr and not done.stdout
+
+
+def test_the_report_never_overwrites_the_config(checker):
+    config = checker.config("[DEFAULT]\n")
+    neutop("check", "--config-file", config, "--junit", config, expect=2)
+    assert config.read_text() == "[DEFAULT]\n"
+
+
+def test_the_manual_names_every_check_and_its_example_works(checker):
+    manual, example = Path("docs/checks.md").read_text(), {}
+    assert [name for name in CHECKS if f"`{name}`" not in manual] == []
+    exec(manual.partition("```python")[2].partition("```")[0], example)
+    checker.expect(example["haproxy_installed"], "pass", "HAProxy")

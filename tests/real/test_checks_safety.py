@@ -1,0 +1,196 @@
+"""However a run ends, the host is as it was."""
+
+import json
+import os
+import signal
+import threading
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+
+from neutop.commands.checks import scratch
+from neutop.commands.checks.check import check
+from neutop.commands.runner import Runner
+from neutop.node.errors import BadInput
+from tests import checking
+from tests.checking import CHECKS, footprint, probe_daemons, rows, start
+from tests.system import neutop, sh, wait_for
+
+checker = checking.checker
+PROBES = [name for name, each in CHECKS.items() if each.probes and "min_tx" not in name]
+HELD = "arp_responder", "keepalived_ipv6_support", "ovs_vxlan"
+
+
+@contextmanager
+def frozen(process):
+    process.send_signal(signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        process.send_signal(signal.SIGCONT)
+
+
+def keepaliveds():
+    return sum(
+        "--dont-fork" in line and "bash" not in line for line in sh("ps -eo args").split("\n")
+    )
+
+
+@pytest.fixture
+def hold(checker, tmp_path):
+    """Starts a run that stays in mid-probe, with its bridge and daemon, until released."""
+    started, gate = [], f"until [ -e {tmp_path}/go ]; do sleep 0.05; done"
+
+    def begin():
+        checker.wrap("ovs-ofctl", f'touch {tmp_path}/waiting; {gate}; exec $REAL "$@"')
+        checker.wrap("keepalived", f'{gate}; exec $REAL "$@"')
+        started.append(start(*HELD, "--timeout", 200))
+        wait_for(lambda: (tmp_path / "waiting").exists() and probe_daemons(), 100)
+        for program in "ovs-ofctl", "keepalived":
+            (checker.programs / program).unlink()
+        return started[-1]
+
+    yield begin
+    (tmp_path / "go").touch()
+    for process in started:
+        process.kill()
+        process.communicate()
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_an_interrupted_run_cleans_up_and_passes_nothing_unfinished(ovs, hold, number):
+    before, run = footprint(), hold()
+    assert "neutop-scratch" in ovs.vsctl("--columns=external_ids list Bridge")
+    run.send_signal(number)
+    printed, _ = run.communicate(timeout=100)
+    assert run.returncode == 130
+    assert {(r["result"], r["reason"]) for r in json.loads(printed)["rows"][:2]} == {
+        ("error", "interrupted")
+    }
+    wait_for(lambda: not probe_daemons())
+    assert footprint() == before
+
+
+def test_the_run_after_a_kill_sweeps_up_unless_it_is_read_only(ovs, hold):
+    ovs.add_bridge("neutop-mine")
+    before, run = footprint(), hold()
+    run.kill()
+    run.wait()
+    neutop("check", "ipset_installed", "--read-only")
+    assert probe_daemons() and footprint()["links"] != before["links"]
+    assert "removed bridge neutop-" in neutop("check", "ipset_installed").stderr
+    wait_for(lambda: not probe_daemons())
+    assert footprint() == before
+
+
+def test_a_real_keepalived_that_a_killed_run_left_is_ended(checker):
+    checker.wrap("keepalived", 'sed -i s/192.0.2.10/192.0.2.99/ $6; exec $REAL "$@"')
+    before = set(os.listdir("/run"))
+    with start("keepalived_ipv6_support", "--timeout", 200) as run:
+        wait_for(lambda: keepaliveds() == 2, 100)
+        run.kill()
+    assert keepaliveds() == 2
+    assert checker.run() == []
+    wait_for(lambda: not keepaliveds())
+    assert set(os.listdir("/run")) == before
+
+
+def test_two_runs_at_once_leave_each_other_alone(ovs, hold, tmp_path):
+    before, first = footprint(), hold()
+    assert {row["result"] for row in rows(*PROBES).values()} == {"pass"}
+    (tmp_path / "go").touch()
+    printed, _ = first.communicate(timeout=100)
+    assert [row["result"] for row in json.loads(printed)["rows"]] == ["pass"] * len(HELD)
+    wait_for(lambda: not probe_daemons())
+    assert footprint() == before
+
+
+def test_a_frozen_vswitchd_times_probes_out_and_gets_no_rows_to_wake_up_to(ovs, checker):
+    before = footprint()
+    with frozen(ovs.vswitchd):
+        found = checker.run("ovs_patch", "arp_responder", timeout=1)
+        assert [each.result for each in found] == ["error", "error"]
+        assert footprint()["rows"] == before["rows"]
+    ovs.vsctl("set open . external_ids:awake=yes")
+    assert footprint() == before
+
+
+def test_a_frozen_ovsdb_holds_up_no_other_check(ovs, checker, monkeypatch):
+    monkeypatch.setattr(scratch, "_FIND_SECONDS", 0.1)
+    before = footprint()
+    with frozen(ovs.server):
+        found = checker.run("ovs_patch", "ovsdb_native", "bridge_firewalling", timeout=0.5)
+    assert [each.result for each in found] == ["error", "error", "pass"]
+    assert footprint() == before
+
+
+def test_a_bridge_that_cannot_be_removed_is_reported_and_later_swept(ovs, checker):
+    @check(why="-", fix="-", probes=True)
+    def lose_the_server(host):
+        name = host.scratch.bridge(host.ovsdb)
+        ovs.stop_server()
+        return name
+
+    before = footprint()
+    made, cleanup = checker.run(lose_the_server)
+    assert (cleanup.name, cleanup.result) == ("scratch_cleanup", "error")
+    assert made.reason in cleanup.reason
+    ovs.start()
+    assert checker.run() == []
+    wait_for(lambda: footprint() == before)
+
+
+def test_a_program_that_hangs_is_killed_with_its_children(checker, tmp_path):
+    checker.wrap("ipset", f"sleep 600 & echo $! >{tmp_path}/child; wait")
+    checker.expect("ipset_installed", "error", "timed out", timeout=1)
+    child = tmp_path / "child"
+    wait_for(lambda: not (child.exists() and Path("/proc", child.read_text().strip()).exists()))
+
+
+def test_checks_run_side_by_side_and_one_that_breaks_stops_no_other(checker):
+    meeting = threading.Barrier(2)
+
+    def declared(name, function):
+        function.__name__ = name
+        return check(why="-", fix="-")(function)
+
+    found = checker.run(
+        declared("crashes", lambda host: 1 / 0),
+        declared("says_nothing", lambda host: None),
+        declared("one", lambda host: f"met {meeting.wait(20)}"),
+        declared("other", lambda host: f"met {meeting.wait(20)}"),
+    )
+    assert [each.result for each in found] == ["error", "error", "pass", "pass"]
+
+
+def test_a_check_that_ignores_its_deadline_is_given_up(checker):
+    release = threading.Event()
+    stuck = check(why="-", fix="-")(lambda host: str(release.wait(200)))
+    checker.expect(stuck, "error", "timed out", timeout=0.01)
+    release.set()
+
+
+@pytest.mark.parametrize("option", ["--read-only", "--dry-run"])
+def test_forbidden_probes_are_skipped_and_nothing_is_written(ovs, option, tmp_path):
+    written = ovs.vsctl("get open . next_cfg")
+    found = rows(*PROBES, "ovsdb_native", option)
+    assert found.pop("ovsdb_native")["result"] == "pass"
+    assert {(r["result"], r["reason"]) for r in found.values()} == {
+        ("skip", f"{option} forbids probes")
+    }
+    assert ovs.vsctl("get open . next_cfg") == written
+    assert not (tmp_path / "state").exists()
+
+
+def test_read_only_holds_against_a_check_that_does_not_declare_its_probe(checker):
+    sly = check(why="-", fix="-")(lambda host: str(host.scratch.directory()))
+    checker.expect(sly, "skip", "--read-only", read_only=True)
+    with pytest.raises(BadInput, match="--read-only"):
+        Runner(read_only=True).probe(object)
+
+
+def test_without_the_right_to_make_namespaces_a_probe_is_an_error():
+    powerless = "setpriv", "--bounding-set=-sys_admin", "--inh-caps=-sys_admin"
+    (row,) = rows("iproute2_vxlan", expect=1, prefix=powerless).values()
+    assert (row["result"], row["fix"]) == ("error", "Run neutop with sudo.")

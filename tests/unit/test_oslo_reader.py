@@ -1,0 +1,37 @@
+"""Where the config reader goes beyond oslo.config. The lab's tests compare the two."""
+
+import pytest
+
+from neutop.node.errors import BadInput
+from neutop.node.sources.config.oslo import Config
+
+
+@pytest.fixture
+def read(tmp_path):
+    def parse(text, encoding="utf-8"):
+        (tmp_path / "a.conf").write_bytes(text.encode(encoding))
+        return Config([str(tmp_path / "a.conf")])
+
+    return parse
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+def test_a_file_saved_on_windows_is_read(read, encoding):
+    config = read("[AGENT]\r\n# café\r\ntunnel_types = vxlan, gre\r\n", encoding)
+    assert config.items("agent", "tunnel_types") == ["vxlan", "gre"]
+
+
+def test_a_variable_that_loops_or_is_not_set_stays_as_written(read):
+    assert read("[DEFAULT]\na = $b\nb = $a/$state_path").get("DEFAULT", "a") == "$a/$state_path"
+
+
+def test_nested_variables_cannot_fill_memory(read):
+    levels = "".join(f"v{n} = {f'$v{n + 1} ' * 50}\n" for n in range(40))
+    assert len(read(f"[DEFAULT]\n{levels}").get("DEFAULT", "v0")) < 100_000
+
+
+@pytest.mark.parametrize("line", ["hunter2", "n = hunter2", "n = " + "9" * 400])
+def test_a_fault_names_its_line_and_never_quotes_it(read, line):
+    with pytest.raises(BadInput, match=r"a\.conf, line 2") as caught:
+        read(f"[DEFAULT]\n{line}").number("DEFAULT", "n", 0)
+    assert "hunter2" not in str(caught.value)
