@@ -1,5 +1,6 @@
 """The checks that the lab's config selects, in neutop and in neutron-sanity-check."""
 
+import compileall
 import os
 
 from tests.bench.measure import medians, process, report
@@ -11,6 +12,9 @@ NEEDS_LAB = True
 
 
 def main():
+    # Upstream is installed with its bytecode, as neutop is from a wheel but not from a checkout.
+    for folder in "node", "commands", "widgets", "console":
+        compileall.compile_dir(folder, quiet=1)
     # Upstream crashes on iproute2_vxlan where the kernel has no dummy links.
     arguments = "--config-file", lab_file("etc/neutron.conf"), "--noiproute2_vxlan"
     results = [row["result"] for row in rows("--no-extras", *arguments).values()]
@@ -19,7 +23,7 @@ def main():
     ours, theirs = medians(
         process(NEUTOP, "check", "--no-extras", *arguments),
         process("env", path, "neutron-sanity-check", *arguments),
-        rounds=3,
+        rounds=5,
     )
     report(f"{len(results)} checks, whole process", ours, "neutron-sanity-check", theirs, faster=5)
 

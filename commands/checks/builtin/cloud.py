@@ -12,7 +12,7 @@ from neutop.commands.checks.database import includes, members
 from neutop.commands.checks.host import Host
 from neutop.node.errors import Unavailable
 from neutop.node.model.agents import DEFAULT_RPC_TIMEOUT
-from neutop.node.sources.api import client, reads
+from neutop.node.sources.api import client
 
 _MOST_SKEW = 5
 _SECONDS_A_SUBPORT = 0.2
@@ -125,6 +125,8 @@ def trunk_rpc_timeout(host: Host) -> str:
     sizes = [(len(wired.intersection(members(row["ports"]))), row["name"]) for row in bridges]
     asked = False
     with contextlib.suppress(Skip):
+        from neutop.node.sources.api import reads
+
         trunks = reads.trunks(_api(host), "port_id", filter(None, parents))
         sizes += [(len(each.subports), f"trunk {each.name or each.id}") for each in trunks]
         asked = True
