@@ -43,11 +43,12 @@ def hold(checker, tmp_path):
     started, gate = [], f"until [ -e {tmp_path}/go ]; do sleep 0.05; done"
 
     def begin():
-        checker.wrap("ovs-ofctl", f'touch {tmp_path}/waiting; {gate}; exec $REAL "$@"')
-        checker.wrap("keepalived", f'{gate}; exec $REAL "$@"')
+        programs = "ovs-ofctl", "keepalived"
+        for program in programs:
+            checker.wrap(program, f'touch {tmp_path}/{program}; {gate}; exec $REAL "$@"')
         started.append(start(*HELD, "--timeout", 200))
-        wait_for(lambda: (tmp_path / "waiting").exists() and probe_daemons(), 100)
-        for program in "ovs-ofctl", "keepalived":
+        for program in programs:  # Only once bash has opened a script may it be unlinked.
+            wait_for((tmp_path / program).exists, 100)
             (checker.programs / program).unlink()
         return started[-1]
 
@@ -101,7 +102,7 @@ def test_two_runs_at_once_leave_each_other_alone(ovs, hold, tmp_path):
     assert {row["result"] for row in rows(*PROBES).values()} == {"pass"}
     (tmp_path / "go").touch()
     printed, _ = first.communicate(timeout=100)
-    assert [row["result"] for row in json.loads(printed)["rows"]] == ["pass"] * len(HELD)
+    assert first.returncode == 0 and len(json.loads(printed)["rows"]) == len(HELD), printed
     wait_for(lambda: not probe_daemons())
     assert footprint() == before
 
