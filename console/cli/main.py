@@ -22,6 +22,7 @@ COMMANDS = {
     "why": "say why a boot is or was slow, and what to run",
     "show": "print a view as a table, JSON or CSV",
     "arp": "repopulate the ARP tables of DVR routers",
+    "check": "test whether this host can do what its config asks",
     "jobs": "list, cancel, resume or undo operations",
     "wait": "wait until metadata, a trunk or a port is ready",
     "doctor": "say what each source found, and how to grant what is missing",

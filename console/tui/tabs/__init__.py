@@ -1,6 +1,7 @@
 """The tabs, in order."""
 
 from neutop.console.tui.tabs.boots import BootsTab
+from neutop.console.tui.tabs.checks import ChecksTab
 from neutop.console.tui.tabs.overview import OverviewTab
 from neutop.console.tui.tabs.rpc import RpcTab
 from neutop.console.tui.tabs.tab import Tab
@@ -13,6 +14,7 @@ TABS: tuple[type[Tab], ...] = (
     TrunksTab,
     ArpTab,
     RpcTab,
+    ChecksTab,
     JobsTab,
     LogsTab,
 )
