@@ -12,5 +12,5 @@ class Options:
     os_cloud: str | None = None
     no_api: bool = False
     config_files: tuple[str, ...] = ()
-    config_dirs: tuple[str, ...] = ()
+    """A directory among them stands for its ``*.conf``."""
     logs: tuple[str, ...] = ()

@@ -17,7 +17,7 @@ from neutop.commands.checks.check import Check
 from neutop.commands.checks.suite import Suite
 from neutop.commands.runner import Progress
 from neutop.console.cli import output
-from neutop.console.cli.operate import _Meter, _stop_on_signals
+from neutop.console.cli.operate import Meter, stop_on_signals
 from neutop.console.context import Context
 from neutop.node.errors import BadInput
 from neutop.node.model.checks import CheckResult
@@ -85,7 +85,7 @@ def run(arguments: argparse.Namespace, context: Context) -> int:
     suite = Suite(context.discovery, config, context.runner(), arguments.timeout)
     with _junit_file(arguments.junit, config) as junit:
         began, running, done = time.monotonic(), dict[str, None](), 0
-        with _stop_on_signals() as cancel, _Meter() as meter:
+        with stop_on_signals() as cancel, Meter() as meter:
 
             def report(result: CheckResult) -> None:
                 nonlocal done

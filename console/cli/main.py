@@ -49,8 +49,9 @@ def shared_options() -> argparse.ArgumentParser:
     add("--os-cloud", metavar="NAME", help="a cloud in clouds.yaml")
     add("--no-api", action="store_true", help="never call the Neutron API")
     many: dict[str, Any] = {"action": "append", "default": []}
-    add("--config-file", metavar="FILE", help="Neutron's config; later files win", **many)
-    add("--config-dir", metavar="DIR", help="every *.conf in it, after the files", **many)
+    configs = many | {"dest": "configs"}  # One list: oslo.config reads them in the order given.
+    add("--config-file", metavar="FILE", help="Neutron's config; later files win", **configs)
+    add("--config-dir", metavar="DIR", help="every *.conf in it, by name", **configs)
     add("--log", metavar="FILE", help="read only these, whole; or journal[:UNIT]", **many)
     add = parser.add_argument_group("changes").add_argument
     add("--read-only", action="store_true", help="refuse every change")
@@ -91,8 +92,7 @@ def dispatch(arguments: Sequence[str]) -> int:
         ca_cert=shared.ca_cert,
         os_cloud=shared.os_cloud,
         no_api=shared.no_api,
-        config_files=tuple(shared.config_file),
-        config_dirs=tuple(shared.config_dir),
+        config_files=tuple(shared.configs),
         logs=tuple(shared.log),
     )
     discovery = Discovery(options)

@@ -37,7 +37,7 @@ def carry_out(plan: Plan, context: Context) -> int:
         say("Nothing was changed.")
         return 1
     sys.stdout.flush()
-    with _stop_on_signals() as cancel, _Meter() as meter:
+    with stop_on_signals() as cancel, Meter() as meter:
         outcome = context.runner().run(plan, meter.show, cancel)
     _report(outcome)
     return 0 if outcome.succeeded else 1
@@ -70,7 +70,7 @@ def _report(outcome: Outcome) -> None:
 
 
 @contextlib.contextmanager
-def _stop_on_signals() -> Iterator[threading.Event]:
+def stop_on_signals() -> Iterator[threading.Event]:
     """The first signal lets the step in hand finish. A second stops at once."""
     cancel = threading.Event()
 
@@ -89,7 +89,7 @@ def _stop_on_signals() -> Iterator[threading.Event]:
             signal.signal(number, handler)
 
 
-class _Meter:
+class Meter:
     """A bar on a terminal, and otherwise a plain line now and then."""
 
     def __init__(self) -> None:
@@ -97,7 +97,7 @@ class _Meter:
         self._drawn = 0.0 if self._terminal else time.monotonic()
         self._unseen: Progress | None = None
 
-    def __enter__(self) -> "_Meter":
+    def __enter__(self) -> "Meter":
         return self
 
     def __exit__(self, *_: object) -> None:

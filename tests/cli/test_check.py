@@ -109,3 +109,17 @@ def test_the_manual_names_every_check_and_its_example_works(checker):
     assert [name for name in CHECKS if f"`{name}`" not in manual] == []
     exec(manual.partition("```python")[2].partition("```")[0], example)
     checker.expect(example["haproxy_installed"], "pass", "HAProxy")
+
+
+def test_files_and_directories_are_read_in_the_order_given(tmp_path):
+    (tmp_path / "a.conf").write_text("[agent]\narp_responder = false\n")
+    (tmp_path / "b.ini").write_text("[agent]\narp_responder = true\n")
+    directory, file = ("--config-dir", tmp_path), ("--config-file", tmp_path / "b.ini")
+    assert rows("--list", *directory, *file)["arp_responder"]["selected"]
+    assert not rows("--list", *file, *directory)["arp_responder"]["selected"]
+
+
+def test_a_missing_file_is_named_with_its_nearest_match(tmp_path):
+    (tmp_path / "neutron.conf").touch()
+    done = neutop("check", "--config-file", tmp_path / "nuetron.conf", expect=2)
+    assert "nuetron.conf: no such file (did you mean neutron.conf?)" in done.stderr

@@ -86,7 +86,7 @@ async def test_hostile_names_and_every_key_on_every_tab(ovsdb, netns, size):
     async with console(size) as screen:
         await screen.press("3")
         await screen.sees(*["vm[/x]", r"Ports on [b]\x1b[2J"] * (size[0] > 80))
-        for tab in "134569" if size[0] > 80 else "35":
+        for tab in "12345689" if size[0] > 80 else "35":
             await screen.press(tab, "tab", "down", "right")
             for key in "enter", "d", "s", "y", "a", "colon", "l":
                 await screen.press(key)

@@ -116,6 +116,7 @@ def test_secrets_are_masked(text):
         ("rabbit://u:p@10.0.0.1:5673,u:p@mq2/vhost", [("10.0.0.1", 5673), ("mq2", 5672)]),
         ("rabbit://u:p%40x@[fd00::1]:5672//", [("fd00::1", 5672)]),
         ("rabbit://u:pass/word@mq/", []),  # Not a valid URL. No piece of it may pass for a host.
+        ("rabbit://u:pass,word@mq/", []),
     ],
 )
 def test_brokers_are_read_from_the_transport_url(tmp_path, url, brokers):

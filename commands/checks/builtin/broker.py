@@ -56,9 +56,7 @@ def broker_reachable(host: Host) -> str:
     from neutop.node.sources.amqp import brokers
 
     addresses = list(dict.fromkeys(brokers.configured(host.config)))
-    with_login = ["@" in member for member in rest.partition("/")[0].split(",")]
-    # After a bare comma or slash in a password, a piece of it would be taken for a host.
-    if not addresses or with_login != sorted(with_login, reverse=True):
+    if not addresses:
         raise Fail("transport_url cannot be parsed", "Name a host, and percent-encode passwords.")
     tls, seconds = brokers.uses_tls(host.config), max(host.deadline.within(10).seconds, 0.01)
     with ThreadPoolExecutor(8) as pool:

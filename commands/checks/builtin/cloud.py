@@ -21,29 +21,20 @@ _SAMPLED_PORTS = 60
 _CONNECTING = threading.Lock()
 
 
-class _Neutron(client.Neutron):
-    def date(self) -> str | None:
-        response = client._translating(
-            lambda: self._network.get(
-                "/extensions/agent", raise_exc=False, connect_retries=0, timeout=self.timeout
-            )
-        )
-        date: str | None = response.headers.get("Date")
-        return date
-
-
-def _api(host: Host) -> _Neutron:
+def _api(host: Host) -> client.Neutron:
     try:
         # openstacksdk's modules import each other in a cycle, which two threads can deadlock on.
         with host.deadline.holding(_CONNECTING, "the API"):
-            return _Neutron(host.discovery.options, max(host.deadline.within(20).seconds, 0.1))
+            return client.Neutron(
+                host.discovery.options, max(host.deadline.within(20).seconds, 0.1)
+            )
     except Unavailable as problem:
         if problem.reason == "no OpenStack credentials" or host.discovery.options.no_api:
             raise Skip(f"needs the API: {problem.reason}") from None
         raise
 
 
-def _bound_hosts(host: Host, api: _Neutron) -> Counter[str]:
+def _bound_hosts(host: Host, api: client.Neutron) -> Counter[str]:
     """The names that a sample of this node's VM ports are bound to."""
     plugged = includes("external_ids", "iface-status", "active")
     rows = host.ovsdb.rows("Interface", "external_ids", plugged)

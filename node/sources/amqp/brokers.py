@@ -19,13 +19,18 @@ Address = tuple[str, int]
 def configured(config: Config) -> list[Address]:
     """The hosts and ports in ``transport_url``, without its users and passwords."""
     url = config.get("DEFAULT", "transport_url") or ""
+    hosts, _, path = url.partition("://")[2].partition("/")
+    with_login = ["@" in member for member in hosts.split(",")]
+    # After a bare comma or slash in a password, a piece of it would be taken for a host.
+    if "@" in path or with_login != sorted(with_login, reverse=True):
+        return []
     found = []
-    for part in url.partition("://")[2].partition("/")[0].split(","):
-        place = part.rpartition("@")[2]
+    for member in hosts.split(","):
+        place = member.rpartition("@")[2]
         host, colon, port = place.rpartition(":")
         if not (colon and port.isdecimal()):
             host, port = place, str(DEFAULT_PORT)
-        if host and "@" not in url.partition("://")[2].partition("/")[2]:
+        if host:
             found.append((host.strip("[]"), int(port)))
     return found
 

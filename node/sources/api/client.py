@@ -100,6 +100,13 @@ class Neutron:
             raise Unavailable(reason, "Check the endpoint, and any proxy in front of it.")
         return body
 
+    def date(self) -> str | None:
+        """The server's own clock, from the Date header of a cheap answer."""
+        limits = {"raise_exc": False, "connect_retries": 0, "timeout": self.timeout}
+        response = _translating(lambda: self._network.get("/extensions/agent", **limits))
+        date: str | None = response.headers.get("Date")
+        return date
+
     def list(self, resource: str, fields: Sequence[str], **filters: object) -> Iterator[Json]:
         """As plain dictionaries: the SDK's objects cost a millisecond each to build."""
         query: dict[str, object] = {"limit": _PAGE, **filters, "fields": list(fields)}

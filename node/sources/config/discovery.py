@@ -5,7 +5,7 @@ import threading
 import time
 from glob import glob
 
-from neutop.node.errors import BadInput
+from neutop.node.errors import BadInput, nearest
 from neutop.node.options import Options
 from neutop.node.sources.config.oslo import Config, directory_files
 from neutop.node.sources.config.processes import ProcessScanner, Service
@@ -66,12 +66,12 @@ class Discovery:
     def check(self) -> None:
         """Raises BadInput for any file that the user named and that cannot be read."""
         options = self.options
-        faults = [f"{d}: no such directory" for d in options.config_dirs if not os.path.isdir(d)]
+        faults = []
         logs = [log for log in options.logs if log.partition(":")[0] != "journal"]
         keys = filter(None, (options.private_key, options.certificate, options.ca_cert))
         for path in (*options.config_files, *logs, *keys):
             if not os.path.exists(path):
-                faults.append(f"{path}: no such file; check the name")
+                faults.append(f"{path}: no such file{_near(path)}; check the name")
             elif not os.access(path, os.R_OK):
                 faults.append(f"{path}: permission denied; run neutop with sudo")
             elif not (os.path.isfile(path) or os.path.isdir(path) or path == os.devnull):
@@ -131,8 +131,8 @@ class Discovery:
         return [*(f"unix:{path}" for path in present), "tcp:127.0.0.1:6640"]
 
     def _named_files(self) -> tuple[str, ...]:
-        from_directories = [p for d in self.options.config_dirs for p in directory_files(d)]
-        return (*self.options.config_files, *from_directories)
+        named = self.options.config_files
+        return tuple(f for p in named for f in (directory_files(p) if os.path.isdir(p) else [p]))
 
     def _load(self, paths: tuple[str, ...]) -> Config:
         stamps = [os.stat(path).st_mtime_ns for path in paths]
@@ -143,6 +143,14 @@ class Discovery:
                     self._configs.clear()
                 cached = self._configs[paths] = stamps, Config(paths)
             return cached[1]
+
+
+def _near(path: str) -> str:
+    directory, name = os.path.split(path.rstrip("/"))
+    try:
+        return nearest(name, os.listdir(directory or "."))
+    except OSError:
+        return ""
 
 
 def _usual_files() -> tuple[str, ...]:
