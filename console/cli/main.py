@@ -49,7 +49,8 @@ def shared_options() -> argparse.ArgumentParser:
     add("--os-cloud", metavar="NAME", help="a cloud in clouds.yaml")
     add("--no-api", action="store_true", help="never call the Neutron API")
     many: dict[str, Any] = {"action": "append", "default": []}
-    configs = many | {"dest": "configs"}  # One list: oslo.config reads them in the order given.
+    # One list, because oslo.config reads files and directories in the order given.
+    configs: dict[str, Any] = many | {"dest": "configs"}
     add("--config-file", metavar="FILE", help="Neutron's config; later files win", **configs)
     add("--config-dir", metavar="DIR", help="every *.conf in it, by name", **configs)
     add("--log", metavar="FILE", help="read only these, whole; or journal[:UNIT]", **many)
