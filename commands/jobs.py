@@ -13,7 +13,12 @@ from neutop.node.model.jobs import Job
 from neutop.node.options import Options
 from neutop.node.sources.source import Source
 
-OPERATIONS = {"arp-repopulate": "neutop.commands.arp.operation"}
+OPERATIONS = {
+    "arp-repopulate": "neutop.commands.arp.operation",
+    "subports-add": "neutop.commands.subports.add",
+    "subports-remove": "neutop.commands.subports.remove",
+    "subports-recover": "neutop.commands.subports.recover",
+}
 UNFINISHED = "failed", "cancelled", "interrupted"
 _LISTED = 500
 

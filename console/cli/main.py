@@ -19,6 +19,7 @@ from neutop.node.sources.config.discovery import Discovery
 
 COMMANDS = {
     "show": "print a view as a table, JSON or CSV",
+    "subports": "add, remove or recover a trunk's subports, in batches",
     "arp": "repopulate the ARP tables of DVR routers",
     "jobs": "list, cancel, resume or undo operations",
     "doctor": "say what each source found, and how to grant what is missing",

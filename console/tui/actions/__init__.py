@@ -1,9 +1,10 @@
 """Everything that can be done from a row."""
 
-from neutop.console.tui.actions import arp, jobs
+from neutop.console.tui.actions import arp, jobs, subports
 from neutop.console.tui.actions.action import Action
 
 ACTIONS: tuple[Action, ...] = (
+    *subports.ACTIONS,
     *arp.ACTIONS,
     *jobs.ACTIONS,
 )
