@@ -1,0 +1,109 @@
+"""Reads a list of subports from CSV, YAML or JSON."""
+
+import os
+import re
+from collections.abc import Iterator
+
+from neutop.commands.sheet import read_sheet, read_text
+from neutop.commands.subports import documents, request
+from neutop.commands.subports.request import VLANS, Faults, Row
+from neutop.node.errors import BadInput, nearest
+
+MAX_BYTES = 2 << 20
+_COLUMNS = {
+    "port": ("port_id", "port_uuid", "id", "uuid", "subport"),
+    "name": ("port_name",),
+    "network": ("network_id", "network_name", "net", "net_id"),
+    "vlan": ("segmentation_id", "vlan_id", "vid", "tag"),
+    "segmentation_type": (),
+    "mac_address": ("mac",),
+}
+_HEADINGS = {
+    heading.replace("_", ""): column
+    for column, more in _COLUMNS.items()
+    for heading in (column, *more)
+}
+_USUAL = "port, network, name and vlan"
+
+Record = tuple[int, dict[str, str]]
+
+
+def read(path: str, faults: Faults) -> list[Row]:
+    """Raises BadInput if the file cannot be read at all. A bad row goes to ``faults``."""
+    name = "standard input" if path == "-" else path
+    if os.path.isfile(path) and os.path.getsize(path) > MAX_BYTES:
+        raise BadInput(f"{name} is over the limit of {MAX_BYTES >> 20} MB; is it the right file?")
+    records = _from_document(path, faults) if _is_document(path) else _from_sheet(path, faults)
+    rows = []
+    for position, (line, cells) in enumerate(records):
+        if position == len(VLANS):
+            raise BadInput(f"{name}, line {line}: a trunk holds at most {len(VLANS):,} subports")
+        rows.append(_row(f"{name}, line {line}", cells, faults))
+    if not rows:
+        faults.check()
+        raise BadInput(f"{name} lists no subports; its columns may be {_USUAL}")
+    return [row for row in rows if row.port or row.network]
+
+
+def _is_document(path: str) -> bool:
+    """A pipe can be read only once, so it is taken for CSV."""
+    if path.lower().endswith((".json", ".yaml", ".yml")):
+        return True
+    if not os.path.isfile(path):
+        return False
+    lines = (line.strip() for line in read_text(path).splitlines())
+    first = next((line for line in lines if line and not line.startswith("#")), "")
+    return bool(re.match(r"[\[{]|---|- |\w+:$", first))
+
+
+def _unknown(heading: str) -> str:
+    hint = nearest(heading[:40].lower(), [*_COLUMNS, "segmentation_id"])
+    return f"unknown column {heading[:40]!r}{hint}; use {_USUAL}, or remove it"
+
+
+def _from_sheet(path: str, faults: Faults) -> Iterator[Record]:
+    sheet = read_sheet(path, _COLUMNS, ())
+    if not sheet.header_line:
+        raise BadInput(f"{sheet.name}, line 1: no header; begin with one such as port,vlan")
+    for heading in sheet.other_columns:
+        faults.add(_unknown(heading), f"{sheet.name}, line {sheet.header_line}")
+    try:
+        sheet.check()
+    except BadInput as error:
+        for fault in error.args:
+            faults.add(fault)
+    return ((line, dict(zip(_COLUMNS, cells, strict=True))) for line, cells in sheet.rows)
+
+
+def _from_document(path: str, faults: Faults) -> Iterator[Record]:
+    for line, pairs in documents.records(path, read_text(path), faults):
+        cells: dict[str, str] = {}
+        for key_line, key, value in pairs:
+            column = _HEADINGS.get(re.sub(r"[\W_]+", "", key).lower())
+            if column is None:
+                faults.add(_unknown(key), f"{path}, line {key_line}")
+            elif column in cells:
+                faults.add(f"two keys mean {column}; remove one", f"{path}, line {key_line}")
+            else:
+                cells[column] = value
+        yield line, cells
+
+
+def _row(where: str, cells: dict[str, str], faults: Faults) -> Row:
+    port, name, network, number, kind, mac = (cells.get(column, "") for column in _COLUMNS)
+    vlan = None
+    if number:
+        with faults.catching(where):
+            vlan = request.vlan(number)
+    if kind.lower() not in ("", "vlan"):
+        faults.add(f"the segmentation type is {kind[:40]!r}; only vlan is supported", where)
+    if not (port or network):
+        port, name = name, ""
+    if not (port or network):
+        faults.add("no port and no network; give one of them", where)
+    elif mac and not port:
+        faults.add("a new port cannot be given a MAC; remove it, or use --inherit-mac", where)
+    if max(map(len, (port, name, network))) > 255:
+        faults.add("a name is longer than Neutron's limit of 255 characters", where)
+        return Row(where)
+    return Row(where, port, network, name, vlan, mac.lower())

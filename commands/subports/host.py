@@ -1,0 +1,138 @@
+"""What this node can tell of a trunk: its agent's timeout, its wiring and its binding calls."""
+
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from neutop.commands.subports.cloud import Port, Trunk
+from neutop.commands.subports.request import Pace
+from neutop.node import indexes, sources
+from neutop.node.model.agents import DEFAULT_RPC_TIMEOUT, LoggedCall, Settings, WireCall
+from neutop.node.model.switch import Bridge
+from neutop.node.options import Options
+from neutop.node.session import Session
+from neutop.node.sources.config.discovery import Discovery
+from neutop.node.views.trunks import SUBPORTS, SubportRow
+
+AGENT = "neutron-openvswitch-agent"
+_METHOD = "update_subport_bindings"
+
+
+@dataclass(frozen=True, slots=True)
+class Site:
+    """Where neutop stands in relation to the trunk."""
+
+    local: bool
+    """The trunk's bridge is on this node."""
+    running: bool
+    """Some agent has the trunk, so a change to it starts a binding call."""
+    timeout: float
+    origin: str
+    parent_wired: bool = True
+    wiring: Mapping[str, SubportRow] | None = None
+
+    @property
+    def limit(self) -> str:
+        return f"{self.timeout:g} s ({self.origin})"
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    seconds: float | None
+    """None until the server has replied."""
+    given_up: bool
+
+
+def _bridge(trunk: Trunk) -> str:
+    return f"tbr-{trunk.id[:10]}"
+
+
+def _session(options: Options, *names: str, once: bool = False) -> Session:
+    discovery = Discovery(options)
+    return Session([sources.create(name, discovery) for name in names], once=once)
+
+
+def _wiring(session: Session, trunk: Trunk) -> dict[str, SubportRow] | None:
+    if not session.node.live("ovsdb"):
+        return None
+    rows = session.engine.table(SUBPORTS).rows.values()
+    return {row.port_id: row for row in rows if row.bridge == _bridge(trunk)}
+
+
+def survey(options: Options, trunk: Trunk, parent: Port, pace: Pace) -> Site:
+    with _session(options, "ovsdb", "config", once=True) as session:
+        session.settle(10)
+        node = session.node
+        agent = node.get(Settings, AGENT.removeprefix("neutron-"))
+        settings = agent or node.get(Settings, "")
+        # After a migration, the old host can still have the bridge.
+        elsewhere = bool(agent and parent.host and agent.host != parent.host)
+        local = node.get(Bridge, _bridge(trunk)) is not None and not elsewhere
+        if pace.rpc_timeout:
+            timeout, origin = pace.rpc_timeout, "as given"
+        elif settings and (local or not (parent.host or parent.active)):
+            timeout, origin = settings.rpc_timeout, "from this node's config"
+        else:
+            timeout, origin = DEFAULT_RPC_TIMEOUT, "assumed; see --rpc-timeout"
+        if not local:
+            return Site(False, parent.active, timeout, origin)
+        ends = {port.name[:4] for port in node.find(indexes.PORTS_BY_IFACE_ID, parent.id)}
+        wired = {"tpt-", "tpi-"} <= ends
+        return Site(True, True, timeout, origin, wired, _wiring(session, trunk))
+
+
+class Host:
+    """Follows the trunk while a job runs. Away from the trunk's host, it knows nothing."""
+
+    def __init__(self, trunk: Trunk, session: Session | None = None) -> None:
+        self._trunk, self._session, self._lock = trunk, session, threading.Lock()
+
+    def pump(self, stop: threading.Event) -> None:
+        """On its own thread, or a long API request would make the capture drop packets."""
+        while self._session and not stop.wait(0.1):
+            with self._lock:
+                self._session.pump()
+
+    @property
+    def sees_calls(self) -> bool:
+        with self._lock:
+            return self._session is not None and self._session.node.live("amqp")
+
+    def wiring(self) -> Mapping[str, SubportRow] | None:
+        with self._lock:
+            return _wiring(self._session, self._trunk) if self._session else None
+
+    def call_since(self, moment: float) -> Call | None:
+        """The trunk's first binding call since then, unless its reply may have been missed."""
+        if self._session is None:
+            return None
+        with self._lock:
+            node, found = self._session.node, None
+            for call in reversed(list(node.all(WireCall).values())):
+                if call.started < moment:
+                    break
+                if call.method == _METHOD and call.subject == self._trunk.id:
+                    found = call
+            if found is None or found.doubt:
+                return None
+            logged = node.get(LoggedCall, found.message_id)
+        seconds = found.replied - found.started if found.replied else None
+        return Call(seconds, bool(logged and (logged.timed_out or logged.late)))
+
+
+@contextmanager
+def watching(options: Options, trunk: Trunk, site: Site) -> Iterator[Host]:
+    if not site.local:
+        yield Host(trunk)
+        return
+    with _session(options, "ovsdb", "amqp", "logs") as session:
+        session.settle(10, lambda source: source.settled or source.name == "logs")
+        host, stop = Host(trunk, session), threading.Event()
+        thread = threading.Thread(target=host.pump, args=[stop], daemon=True)
+        thread.start()
+        try:
+            yield host
+        finally:
+            stop.set()
+            thread.join()

@@ -1,0 +1,83 @@
+"""``subports recover``. The agent never retries a binding call, but it makes a new one for a
+subport that is removed and added again."""
+
+from dataclasses import replace
+from functools import partial
+
+from neutop.commands.journal import History
+from neutop.commands.plan import Plan
+from neutop.commands.subports import cloud, forecast, health, job
+from neutop.commands.subports.host import AGENT
+from neutop.commands.subports.job import Target
+from neutop.commands.subports.request import Pace
+from neutop.commands.subports.work import Entry
+from neutop.node.errors import BadInput, Unavailable
+from neutop.node.options import Options
+
+
+def plan(options: Options, name: str, pace: Pace) -> Plan:
+    target = Target.find(options, name, pace)
+    trunk, site = target.trunk, target.site
+    target.require_enabled()
+    _require_parent(target)
+    ports = cloud.ports(target.api, trunk.vlans)
+    broken = {
+        Entry(vlan, ports[id].name, id): problem
+        for id, vlan in sorted(trunk.vlans.items(), key=lambda item: item[1])
+        if id in ports and (problem := health.problem(ports[id], vlan, target.parent, site.wiring))
+    }
+    notes = []
+    if hidden := len(trunk.vlans) - len(ports):
+        notes.append(f"{hidden:,} subports cannot be read with this account, and were not judged")
+    if site.wiring is None:
+        notes.append("judged by the API alone; on the trunk's host, the wiring is checked too")
+    if not broken and trunk.status != "ACTIVE":
+        notes.append(
+            f"no subport is broken, so the status {trunk.status} is left over. Removing a subport"
+            f" clears it, and so does restarting {AGENT}; {_before_restart(target)}"
+        )
+    work = target.work(broken)
+    return target.plan(
+        "recover",
+        f"Recover trunk {trunk.label}",
+        work,
+        summary=[
+            f"The trunk is {trunk.status}; {len(broken):,} of {len(trunk.vlans):,} subports broken",
+            *["Each keeps its port, addresses and VLAN"] * bool(broken),
+        ],
+        changes=[f"add again VLAN {e.vlan} {e.label}: {why}" for e, why in broken.items()],
+        perform=partial(job.attach_all, target, work, ()),
+        notes=notes,
+    )
+
+
+def _before_restart(target: Target) -> str:
+    cost = forecast.measured(target.api.endpoint)
+    return forecast.restart(len(target.trunk.vlans), cost, target.site)
+
+
+def _require_parent(target: Target) -> None:
+    parent, site = target.parent, target.site
+    if not (site.running or parent.host):
+        raise BadInput(f"trunk {target.trunk.label} is not bound to a host; boot its server first")
+    if site.running and cloud.agent_is_down(target.api, parent.host):
+        reason = f"{AGENT} on {parent.host} is down"
+        raise Unavailable(reason, f"Start it; {_before_restart(target)}.")
+    if not (site.running and site.parent_wired):
+        raise Unavailable(
+            f"the parent port {parent.label} is not wired, which no change to subports can mend",
+            f"If its server is running, only a restart of {AGENT} on {parent.host} will do;"
+            f" {_before_restart(target)}.",
+        )
+
+
+def plan_resume(history: History, options: Options) -> Plan:
+    return job.plan_attaching("recover", *job.reopen(history, options))
+
+
+def plan_undo(history: History, options: Options) -> Plan:
+    """Nobody wants a subport broken again, so this only puts back those left off the trunk."""
+    target, work = job.reopen(history, options)
+    off = job.touched(history, "detach") - target.trunk.vlans.keys()
+    work = replace(work, entries=tuple(entry for entry in work.entries if entry.port_id in off))
+    return job.plan_attaching("recover", target, work, notes=["mended subports stay mended"])

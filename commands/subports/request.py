@@ -1,0 +1,180 @@
+"""What the user asks for, from the command line or a form, checked without the cloud."""
+
+import ipaddress
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from neutop.commands.sheet import MAX_FAULTS
+from neutop.node.errors import BadInput
+
+VLANS = range(1, 4095)
+Cidr = ipaddress.IPv4Network | ipaddress.IPv6Network
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    """One subport that is wanted: an existing port, or a network to make one on, or neither."""
+
+    where: str = ""
+    """The file and line, as the start of a fault."""
+    port: str = ""
+    network: str = ""
+    name: str = ""
+    vlan: int | None = None
+    mac: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Pace:
+    batch_size: int | None = None
+    """None is ``auto``."""
+    rpc_timeout: float | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Addition:
+    trunk: str
+    file: str = ""
+    count: int = 0
+    network: str = ""
+    cidr: Cidr | None = None
+    prefix_length: int = 0
+    dhcp: bool = True
+    vlans: Sequence[int] = VLANS
+    inherit_mac: bool = False
+    after_boot: bool = False
+    pace: Pace = Pace()
+
+
+class Faults:
+    """Gathers them, so that one edit can mend them all."""
+
+    def __init__(self) -> None:
+        self._found: list[str] = []
+
+    def add(self, text: str, where: str = "") -> None:
+        self._found.append(f"{where}: {text[:400]}" if where else text[:400])
+
+    @contextmanager
+    def catching(self, where: str = "") -> Iterator[None]:
+        try:
+            yield
+        except ValueError as fault:
+            self.add(str(fault), where)
+
+    def check(self) -> None:
+        faults = sorted(dict.fromkeys(self._found), key=_line)
+        if len(faults) > MAX_FAULTS:
+            faults[MAX_FAULTS:] = [f"and {len(faults) - MAX_FAULTS:,} more faults"]
+        if faults:
+            raise BadInput(*faults)
+
+
+def _line(fault: str) -> int:
+    found = re.search(r", line (\d{1,9}): ", fault)
+    return int(found[1]) if found else 0
+
+
+def vlan(text: str) -> int:
+    """Spreadsheets write 1,200 and 100.0. Nobody can tell what 1.000 means."""
+    plain = re.sub(r"^(\d)[, '’](\d{3})\b", r"\1\2", text.removeprefix("'"))
+    found = re.fullmatch(r"\+?(-?[0-9]{1,9})(?:[.,]00?)?", plain)
+    if not found:
+        raise ValueError(f"{text[:40]!r} is not a VLAN; write a whole number from 1 to 4094")
+    if int(found[1]) not in VLANS:
+        raise ValueError(f"VLAN {int(found[1])} is out of range; use 1 to 4094")
+    return int(found[1])
+
+
+def vlans(text: str) -> tuple[int, ...]:
+    """``100-199,300``, in the order given."""
+    chosen: dict[int, None] = {}
+    for part in re.split(r"[,\s]+", re.sub(r"\s*[-–:]\s*", "-", text.strip(", "))):
+        first, dash, last = part.partition("-")
+        if not first or (dash and not last):
+            raise ValueError(f"{part[:40]!r} is not a range; write it like 100-199,300")
+        low, high = vlan(first), vlan(last or first)
+        if low > high:
+            raise ValueError(f"{part} runs backwards; write {high}-{low}")
+        chosen.update(dict.fromkeys(range(low, high + 1)))
+    return tuple(chosen)
+
+
+def _whole(text: str, most: int) -> int:
+    if not (re.fullmatch(r"[0-9]{1,9}", text) and 1 <= int(text) <= most):
+        raise ValueError(f"{text[:40]!r} is not a whole number from 1 to {most}")
+    return int(text)
+
+
+def pace(batch_size: str, rpc_timeout: str, faults: Faults) -> Pace:
+    size = timeout = None
+    if batch_size.lower() not in ("", "auto"):
+        with faults.catching("--batch-size takes auto or a number"):
+            size = _whole(batch_size, len(VLANS))
+    if rpc_timeout:
+        with faults.catching("--rpc-timeout takes seconds"):
+            timeout = float(_whole(rpc_timeout.removesuffix("s").strip(), 86_400))
+    return Pace(size, timeout)
+
+
+def _carving(cidr: str, prefix_length: str) -> tuple[Cidr, int]:
+    try:
+        block = ipaddress.ip_network(cidr)
+    except ValueError:
+        raise ValueError(f"{cidr[:60]!r} is not a network; write it like 10.8.0.0/16") from None
+    # A subnet needs room for a gateway, a DHCP server and the subport.
+    usual, longest = (28, 29) if block.version == 4 else (64, 125)
+    length = _whole(prefix_length.removeprefix("/"), longest) if prefix_length else usual
+    if length < block.prefixlen:
+        raise ValueError(f"{block} is smaller than one /{length}; give a larger block")
+    return block, length
+
+
+def addition(
+    trunk: str,
+    *,
+    file: str = "",
+    count: str = "",
+    network: str = "",
+    cidr: str = "",
+    prefix_length: str = "",
+    vlan_ranges: str = "",
+    batch_size: str = "",
+    rpc_timeout: str = "",
+    dhcp: bool = True,
+    inherit_mac: bool = False,
+    after_boot: bool = False,
+) -> Addition:
+    faults = Faults()
+    number, block, length = 0, None, 0
+    pool: Sequence[int] = VLANS
+    if sum(map(bool, (file, network, cidr))) != 1 or bool(file) == bool(count):
+        faults.add("give one of: --file, or --count with --network, or --count with --cidr")
+    if (prefix_length or not dhcp) and not cidr:
+        faults.add("--prefix-length and --no-dhcp are for new subnets; give --cidr too")
+    if count:
+        with faults.catching("--count"):
+            number = _whole(count, len(VLANS))
+    if cidr:
+        with faults.catching("--cidr"):
+            block, length = _carving(cidr, prefix_length)
+    if vlan_ranges:
+        with faults.catching("--vlans"):
+            pool = vlans(vlan_ranges)
+    paced = pace(batch_size, rpc_timeout, faults)
+    faults.check()
+    return Addition(
+        trunk=trunk,
+        file=file,
+        count=number,
+        network=network,
+        cidr=block,
+        prefix_length=length,
+        dhcp=dhcp,
+        vlans=pool,
+        inherit_mac=inherit_mac,
+        after_boot=after_boot,
+        pace=paced,
+    )

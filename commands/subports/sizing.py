@@ -1,0 +1,87 @@
+"""Chooses each batch's size from what the earlier ones cost. Pure.
+
+Every batch has a fixed cost, so larger is faster, until the binding call nears the timeout.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from neutop.node import units
+
+SHARE = 1 / 3
+"""Of the timeout, for one call. The agent's work on one batch can halve the speed of the next."""
+FIRST, LARGEST = 8, 128
+_GROWTH = 3
+_FORGETTING = 0.75
+_SMALLEST_TAIL = 32
+
+
+@dataclass(frozen=True, slots=True)
+class Measure:
+    size: int
+    seconds: float
+    on_trunk: int = 0
+    """How many subports the trunk had before."""
+    lost: bool = False
+    """The agent did not wire the batch, whatever the clock says."""
+
+    @property
+    def cost(self) -> float:
+        return max(self.seconds, 0.001) / self.size
+
+
+@dataclass(frozen=True, slots=True)
+class Size:
+    count: int
+    why: str
+
+
+def next_size(past: Sequence[Measure], left: int, timeout: float, fixed: int | None = None) -> Size:
+    """A fixed size is kept until a batch of it has been lost."""
+    if fixed and not any(each.lost for each in past):
+        return Size(min(fixed, left), "as asked")
+    size = _by_cost(past, timeout)
+    count = min(size.count, fixed or LARGEST)
+    if left <= count and left <= _SMALLEST_TAIL:
+        return Size(left, "the rest")
+    # Nothing overlaps the agent's work on the last batch, so that one should be small.
+    if count > (half := max(math.ceil(left / 2), _SMALLEST_TAIL)):
+        return Size(half, "half of the rest, to keep the agent busy")
+    return Size(count, size.why if count == size.count else "the largest that is used")
+
+
+def _by_cost(past: Sequence[Measure], timeout: float) -> Size:
+    budget = timeout * SHARE
+    if not past:  # Until it is measured, a subport is taken to cost a second.
+        return Size(max(min(FIRST, int(budget)), 1), "starting small")
+    last, cost = past[-1], expected_cost(past)
+    fits = max(int(budget / cost), 1)
+    if last.lost:
+        return Size(max(min(fits, last.size // 2), 1), "shrunk, as a batch was lost")
+    # A batch that was lost inside the timeout shows that the real timeout is shorter.
+    lost = [each.size // 2 for each in past if each.lost and each.seconds < timeout]
+    count = max(min(fits, last.size * _GROWTH, *lost), 1)
+    each = f"{units.duration(cost)} a subport"
+    if count == last.size:
+        return Size(count, f"steady at {each}")
+    return Size(count, f"{'grown' if count > last.size else 'shrunk'} to suit {each}")
+
+
+def expected_cost(past: Sequence[Measure]) -> float:
+    """Seconds a subport in the next call: quick to believe bad news, and slow to believe good."""
+    last = past[-1]
+    # A small batch is mostly fixed cost, which says little about a larger one.
+    recent = max(
+        each.cost * _FORGETTING**age * min(each.size / last.size, 1)
+        for age, each in enumerate(reversed(past))
+    )
+    cheapest = min(past, key=lambda each: each.cost)
+    grown = last.on_trunk - cheapest.on_trunk
+    rise = (last.cost - cheapest.cost) / grown * last.size if grown > 0 else 0
+    return recent + min(rise, recent / 4)
+
+
+def timeout_for(seconds: float) -> int:
+    """The ``rpc_response_timeout`` to set for a call that takes this long."""
+    return math.ceil(seconds / SHARE / 10) * 10

@@ -1,0 +1,102 @@
+"""``neutop subports add|remove|recover``."""
+
+import argparse
+
+from neutop.commands.plan import Plan
+from neutop.console.cli.operate import carry_out
+from neutop.console.context import Context
+from neutop.node.errors import BadInput
+from neutop.node.options import Options
+
+_USAGE = """neutop subports add TRUNK (--file F | --count N (--network NET | --cidr CIDR))
+       neutop subports remove TRUNK (PORT... | --vlans LIST | --file F | --all)
+       neutop subports recover TRUNK"""
+_EXAMPLES = """examples:
+  neutop subports add db-gw --file subports.csv --dry-run
+  neutop subports add db-gw --count 200 --network tenants --vlans 100-299
+  neutop subports add db-gw --count 50 --cidr 10.8.0.0/16 --inherit-mac
+  neutop subports remove db-gw --vlans 200-299
+  neutop subports recover db-gw
+"""
+_ADDING = "count", "network", "cidr", "prefix_length", "no_dhcp", "inherit_mac", "after_boot"
+_FOREIGN = {
+    "add": ("ports", "all"),
+    "remove": _ADDING,
+    "recover": (*_ADDING, "ports", "all", "file", "vlans"),
+}
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.usage = _USAGE
+    parser.epilog = f"{_EXAMPLES}\n{parser.epilog}"
+    add = parser.add_argument
+    add("action", choices=list(_FOREIGN), help=argparse.SUPPRESS)
+    add("trunk", metavar="TRUNK", help="its name or id")
+    add("ports", nargs="*", default=[], metavar="PORT", help="to remove, by name or id")
+    add = parser.add_argument_group("which subports").add_argument
+    add("--file", default="", help="CSV, YAML or JSON of port or network, and vlan; - is stdin")
+    add("--count", default="", metavar="N", help="make this many ports")
+    add("--network", default="", metavar="NET", help="on this network")
+    add("--cidr", default="", help="or each on a new network, with a subnet carved from this")
+    add("--prefix-length", default="", metavar="N", help="of those subnets (28; 64 for IPv6)")
+    add("--no-dhcp", action="store_true", help="make those subnets without DHCP")
+    add("--vlans", default="", metavar="LIST", help="like 100-199,300 (the lowest free)")
+    add("--inherit-mac", action="store_true", help="the parent's MAC, where a network allows")
+    add("--all", action="store_true", help="remove every subport")
+    add = parser.add_argument_group("pacing").add_argument
+    add("--batch-size", default="auto", metavar="auto|N", help="auto measures each batch")
+    add("--rpc-timeout", default="", metavar="SECONDS", help="the agent's (its config, or 60)")
+    add("--after-boot", action="store_true", help="first wait for the parent to go ACTIVE")
+
+
+def run(arguments: argparse.Namespace, context: Context) -> int:
+    action = arguments.action
+    if foreign := [name for name in _FOREIGN[action] if getattr(arguments, name)]:
+        given = ["a list of ports" if n == "ports" else "--" + n.replace("_", "-") for n in foreign]
+        raise BadInput(f"subports {action} does not take {', '.join(given)}; see --help")
+    make_plan = {"add": _add, "remove": _remove, "recover": _recover}[action]
+    return carry_out(make_plan(arguments, context.options), context)
+
+
+def _add(arguments: argparse.Namespace, options: Options) -> Plan:
+    from neutop.commands.subports import add, request
+
+    wish = request.addition(
+        arguments.trunk,
+        file=arguments.file,
+        count=arguments.count,
+        network=arguments.network,
+        cidr=arguments.cidr,
+        prefix_length=arguments.prefix_length,
+        vlan_ranges=arguments.vlans,
+        batch_size=arguments.batch_size,
+        rpc_timeout=arguments.rpc_timeout,
+        dhcp=not arguments.no_dhcp,
+        inherit_mac=arguments.inherit_mac,
+        after_boot=arguments.after_boot,
+    )
+    return add.plan(options, wish)
+
+
+def _remove(arguments: argparse.Namespace, options: Options) -> Plan:
+    from neutop.commands.subports import remove
+
+    wish = remove.removal(
+        arguments.trunk,
+        ports=arguments.ports,
+        file=arguments.file,
+        vlan_ranges=arguments.vlans,
+        everything=arguments.all,
+        batch_size=arguments.batch_size,
+        rpc_timeout=arguments.rpc_timeout,
+    )
+    return remove.plan(options, wish)
+
+
+def _recover(arguments: argparse.Namespace, options: Options) -> Plan:
+    from neutop.commands.subports import recover, request
+
+    faults = request.Faults()
+    pace = request.pace(arguments.batch_size, arguments.rpc_timeout, faults)
+    faults.check()
+    return recover.plan(options, arguments.trunk, pace)
