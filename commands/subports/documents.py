@@ -30,11 +30,12 @@ def records(path: str, text: str, faults: Faults) -> Iterator[tuple[int, list[Pa
                 yield _line(item), _pairs(item)
 
 
-def _line(node: yaml.Node) -> int:
-    return int(node.start_mark.line) + 1
+def _line(node: yaml.Node | yaml.Event) -> int:
+    return int(node.start_mark.line) + 1 if node.start_mark else 1
 
 
 def _compose(path: str, text: str) -> list[yaml.Node]:
+    text = re.sub(r"(?m)^```\w*$", "", text)  # As pasted from a wiki.
     if text.lstrip().startswith(("[", "{")):  # The two things in JSON that YAML lacks.
         text = _SURROGATES.sub(lambda pair: json.loads(f'"{pair[0]}"'), text.replace("\t", " "))
     try:
@@ -45,7 +46,9 @@ def _compose(path: str, text: str) -> list[yaml.Node]:
         mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", None)
         line = mark.line if mark else text.count("\n", 0, getattr(error, "position", 0))
         why = problem or "it holds a control character"
-        raise BadInput(f"{path}, line {line + 1}: not valid YAML or JSON: {why}; mend it") from None
+        tabbed = "\t" in "".join(text.split("\n")[line : line + 1])
+        cure = "indent with spaces, not tabs" if tabbed else "mend that line or the one before"
+        raise BadInput(f"{path}, line {line + 1}: not valid YAML or JSON: {why}; {cure}") from None
 
 
 def _check_limits(path: str, text: str) -> None:
@@ -60,7 +63,7 @@ def _check_limits(path: str, text: str) -> None:
             (aliases, MAX_ALIASES, "aliases"),
         ):
             if found > limit:
-                where = f"{path}, line {event.start_mark.line + 1}"
+                where = f"{path}, line {_line(event)}"
                 raise BadInput(f"{where}: over the limit of {limit:,} {what}; {_SHAPE}")
 
 

@@ -72,7 +72,9 @@ def _from_sheet(path: str, faults: Faults) -> Iterator[Record]:
     except BadInput as error:
         for fault in error.args:
             faults.add(fault)
-    return ((line, dict(zip(_COLUMNS, cells, strict=True))) for line, cells in sheet.rows)
+    for line, cells in sheet.rows:
+        if "".join(cells) != "```":  # As pasted from a wiki.
+            yield line, dict(zip(_COLUMNS, cells, strict=True))
 
 
 def _from_document(path: str, faults: Faults) -> Iterator[Record]:

@@ -1,5 +1,6 @@
 """What the three operations share: a plan's outline, and attaching or detaching a whole job."""
 
+import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -181,6 +182,10 @@ def _await_boot(target: Target, run: Run) -> None:
         waited = True
         run.status("waiting for the boot")
         run.sleep(2)
+    # The boot makes a binding call of its own, which the first batch must not overlap.
+    until = time.monotonic() + target.site.timeout * waited
+    while time.monotonic() < until and cloud.trunk(target.api, target.trunk.id).status == "BUILD":
+        run.sleep(1)
 
 
 def detach_all(line: Line, batch: Batch, pace: Pace) -> None:

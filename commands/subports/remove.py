@@ -39,7 +39,7 @@ def removal(
     faults = Faults()
     vlans: Sequence[int] = request.VLANS if everything else ()
     if sum(map(bool, (ports, file, vlan_ranges, everything))) != 1:
-        faults.add("say which to remove, with one of: ports, --vlans, --file or --all")
+        faults.add("say which to remove, with one of: ports, VLANs, a file, or all")
     if vlan_ranges:
         with faults.catching("--vlans"):
             vlans = request.vlans(vlan_ranges)

@@ -2,6 +2,7 @@
 
 import ipaddress
 import re
+import unicodedata
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -78,7 +79,10 @@ def _line(fault: str) -> int:
 
 
 def vlan(text: str) -> int:
-    """Spreadsheets write 1,200 and 100.0. Nobody can tell what 1.000 means."""
+    """Spreadsheets write 1,200 and 100.0 and 3.00E+02. Nobody can tell what 1.000 means."""
+    text = unicodedata.normalize("NFKC", text)
+    if re.fullmatch(r"[1-9]\.[0-9]{1,6}[eE]\+0?[0-3]", text):
+        text = f"{float(text):g}"
     plain = re.sub(r"^(\d)[, '’](\d{3})\b", r"\1\2", text.removeprefix("'"))
     found = re.fullmatch(r"\+?(-?[0-9]{1,9})(?:[.,]00?)?", plain)
     if not found:
@@ -151,7 +155,7 @@ def addition(
     number, block, length = 0, None, 0
     pool: Sequence[int] = VLANS
     if sum(map(bool, (file, network, cidr))) != 1 or bool(file) == bool(count):
-        faults.add("give one of: --file, or --count with --network, or --count with --cidr")
+        faults.add("give one of: a file; a count and a network; a count and a CIDR")
     if (prefix_length or not dhcp) and not cidr:
         faults.add("--prefix-length and --no-dhcp are for new subnets; give --cidr too")
     if count:

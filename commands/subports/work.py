@@ -44,4 +44,5 @@ class Work:
     @classmethod
     def load(cls, stored: dict[str, Any]) -> "Work":
         entries = tuple(Entry(**each) for each in stored["entries"])
-        return cls(**stored | {"entries": entries, "pace": Pace(**stored["pace"])})
+        fields: dict[str, Any] = {**stored, "entries": entries, "pace": Pace(**stored["pace"])}
+        return cls(**fields)
