@@ -17,7 +17,6 @@ from neutop.commands.subports.work import Entry, Work
 from neutop.node import units
 
 _TRIES = 4
-_LEAST_BACKLOG = 8
 _QUIET_HERE, _QUIET_AWAY = 6.0, 20.0
 
 
@@ -44,7 +43,8 @@ class Attachment:
         self._queue.extend(entry for entry in entries if self._stock.port_id(entry) not in there)
         while self._queue:
             self._next_batch()
-            self._drain(max(2 * self._size, _LEAST_BACKLOG) if self._queue else 0)
+            backlog = sizing.backlog(self._past, self._size, line.site.timeout)
+            self._drain(backlog if self._queue else 0)
         return self._verify()
 
     def _problems(self, entries: dict[str, Entry]) -> tuple[dict[str, str], object]:
@@ -91,6 +91,7 @@ class Attachment:
         if again := {id: line.attached[id] for id in by_id if id in line.attached}:
             line.detach(again)
         self._tries.update(entry.vlan for entry in entries)
+        up = len(self._up)
         measure = line.attach({id: entry.vlan for id, entry in by_id.items()}, self._meanwhile)
         if line.site.running:
             self._coming.update(by_id)
@@ -99,11 +100,14 @@ class Attachment:
         took = ""
         if measure:
             self._batch_of.update(dict.fromkeys(by_id, len(self._past)))
-            self._past.append(measure)
-            took = f": bound in {units.duration(measure.seconds)} of {line.site.timeout:g} s"
+            self._past.append(replace(measure, alone=len(self._up) == up))
+            took = (
+                f": bound {'in' if measure.exact else 'within'} {units.duration(measure.seconds)}"
+            )
+            took += f" of {line.site.timeout:g} s"
             with self._run.step(action="measure", rebound=bool(again)) as result:
                 result.update(size=measure.size, seconds=round(measure.seconds, 3))
-        self._run.log(f"batch of {size.count} ({size.why}){took}; {self._counts()}")
+        self._run.log(f"batch of {size.count} ({size.why}){took}")
         if measure and measure.lost:
             self._lose(list(by_id), "the agent gave up on the binding call")
         elif measure and (measure.seconds > line.site.timeout or line.trunk.status == "ERROR"):

@@ -96,7 +96,7 @@ class Line:
         while True:
             call, waited = self.host.call_since(asked), time.monotonic() - began
             if call and call.seconds is not None:
-                return Measure(len(batch), call.seconds, before, call.given_up)
+                return Measure(len(batch), call.seconds, before, call.given_up, exact=True)
             if call is None and (waited > 1 or not self.host.sees_calls):
                 bound = witness is not None and quick.ask(lambda: self._is_bound(witness))
                 # A call that was given up leaves the trunk in BUILD for good.

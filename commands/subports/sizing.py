@@ -10,11 +10,12 @@ from dataclasses import dataclass
 from neutop.node import units
 
 SHARE = 1 / 3
-"""Of the timeout, for one call. The agent's work on one batch can halve the speed of the next."""
+"""Of the timeout, for one call. So the server can become twice as slow, with room to spare."""
 FIRST, LARGEST = 8, 128
 _GROWTH = 3
 _FORGETTING = 0.75
 _SMALLEST_TAIL = 32
+_PORTS_PER_REPORT = 20  # The agent's rpc_resources_processing_step.
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,6 +26,10 @@ class Measure:
     """How many subports the trunk had before."""
     lost: bool = False
     """The agent did not wire the batch, whatever the clock says."""
+    exact: bool = False
+    """Seen on the wire. Otherwise ``seconds`` is an upper bound."""
+    alone: bool = False
+    """The agent finished no other subport meanwhile, so the call had the server to itself."""
 
     @property
     def cost(self) -> float:
@@ -79,7 +84,19 @@ def expected_cost(past: Sequence[Measure]) -> float:
     cheapest = min(past, key=lambda each: each.cost)
     grown = last.on_trunk - cheapest.on_trunk
     rise = (last.cost - cheapest.cost) / grown * last.size if grown > 0 else 0
-    return recent + min(rise, recent / 4)
+    # The agent's reports on earlier batches will share the server's worker with later calls.
+    crowding = 2 if all(each.alone for each in past) else 1
+    return (recent + min(rise, recent / 4)) * crowding
+
+
+def backlog(past: Sequence[Measure], size: int, timeout: float) -> int:
+    """How many subports the agent may still be working on when the next batch is sent.
+
+    It reports them up in calls that have the same timeout, and cost about as much as binding.
+    """
+    if past and _PORTS_PER_REPORT * expected_cost(past) > timeout / 2:
+        return size
+    return max(2 * size, FIRST)
 
 
 def timeout_for(seconds: float) -> int:

@@ -25,7 +25,6 @@ NEEDS_LAB = True
 RESULTS = Path(__file__).with_name("subports.jsonl")
 PARTS = "workflows", "fixed", "512", "1024"
 BINDING = "update_subport_bindings"
-LONGEST_CASE = 7200
 
 
 def cases(part, up_to):
@@ -99,10 +98,15 @@ def measure(rig, node, way, count):
     if extra and not extra["failure"]:
         ended = time.time()
         assert rig.all_active(count), "neutop ended before every subport was ACTIVE"
-    while not extra and time.time() - began < LONGEST_CASE:
+    while not extra and time.time() - began < 120 + 3 * count:
         node.session.linger(0.25 + count / 200)
         if any(call.method == BINDING for call in rpc.timeouts_since(node.node, began)):
-            node.until(lambda: all(c.late for c in calls() if c.outcome == "timeout"), 600)
+            # The late reply tells how long the call really took.
+            lost = f"outcome=timeout method={BINDING}"
+            while time.time() - began < 120 + 3 * count:
+                if all(call.late for call in node.rows("rpc", lost) if call.time >= began):
+                    break
+                node.session.linger(1)
             break
         if rig.all_active(count):
             ended = time.time()
@@ -137,11 +141,13 @@ def main():
         rig = Rig()
         with live("amqp", "logs", "config") as node:
             for way, count in due:
-                line = json.dumps(measure(rig, node, way, count))
+                result = measure(rig, node, way, count)
+                line = json.dumps(result)
                 with chosen.results.open("a") as file:
                     print(line, file=file)
                 print(time.strftime("%T"), line, flush=True)
-                rig.end(restart=count >= 64)
+                troubled = bool(result["timeouts"]) or result["seconds"] is None
+                rig.end(restart=count >= 64 or troubled, server=troubled)
     if "report" in chosen.parts:
         subports_report.write(subports_report.load(chosen.results))
 

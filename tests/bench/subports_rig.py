@@ -72,10 +72,14 @@ class Rig:
         ours = {f"tbr-{id[:10]}" for id in sh("mariadb -N neutron -e", query).split()}
         return ours & set(sh("ovs-vsctl list-br").split())
 
-    def end(self, *, restart):
-        """An agent takes longer to report many ports gone than to start again."""
+    def end(self, *, restart, server=False):
+        """An agent takes longer to report many ports gone than to start again. After a timeout,
+        the server may still be binding ports that the next case needs unbound."""
         if restart:
             os.killpg(int(Path("/run/ovs-agent.pid").read_text()), signal.SIGKILL)
+        if server:
+            os.killpg(int(Path("/run/rpc.pid").read_text()), signal.SIGKILL)
+            lab.restart("rpc")
         for bridge in self._bridges():
             names = sh("ovs-vsctl list-ports", bridge).split()
             peers = [f"{name[:2]}i{name[3:]}" for name in names if name[:4] in ("spt-", "tpt-")]

@@ -2,9 +2,11 @@
 
 import json
 import subprocess
+import threading
 import uuid
 from contextlib import contextmanager
 
+from tests.lab.cloud import frozen
 from tests.system import NEUTOP, sh
 
 
@@ -93,3 +95,22 @@ def started(*arguments):
             yield process
         finally:
             process.kill()
+
+
+@contextmanager
+def slowed(service, times):
+    """Stops and continues it, so that it takes that many times as long."""
+    stop = threading.Event()
+
+    def throttle():
+        while not stop.wait(0.05):
+            with frozen(service):
+                stop.wait(0.05 * (times - 1))
+
+    thread = threading.Thread(target=throttle)
+    thread.start()
+    try:
+        yield
+    finally:
+        stop.set()
+        thread.join()

@@ -1,13 +1,14 @@
 """Adding, removing and recovering subports on a real Neutron."""
 
 import json
+import re
 import sys
 
 import pytest
 
 from tests.driver import console
 from tests.lab.cloud import guest_of
-from tests.lab.subports_yard import started, yard_in
+from tests.lab.subports_yard import slowed, started, yard_in
 from tests.system import neutop, sh, wait_for
 
 AWAY = "--ovsdb", "unix:/run/no-switch-here.sock"
@@ -42,6 +43,7 @@ def test_a_file_is_added_once_removed_and_put_back(yard, tmp_path):
 
     done = neutop(*add, "--yes")
     assert "4 subports wired and ACTIVE" in done.stdout
+    assert "batch of 4 (the rest): bound in" in done.stderr
     assert "created 2, attached 4, active 4; batch 4; headroom" in done.stderr
     yard.assert_up(trunk, [10, 11, 200, 300])
     vlans = yard.vlans(trunk)
@@ -63,6 +65,19 @@ def test_a_file_is_added_once_removed_and_put_back(yard, tmp_path):
         "",
         "",
     )
+
+
+def test_the_batch_shrinks_when_the_server_slows_midway(yard):
+    trunk = yard.trunk()
+    arguments = "--count", 24, "--network", yard.net.name, "--rpc-timeout", 15
+    with started("subports", "add", trunk.name, *arguments) as process:
+        found = (re.match(r"batch of (\d+) \((\w+)", line) for line in process.stdout)
+        batches = ((int(each[1]), each[2]) for each in found if each)
+        assert next(batches) == (5, "starting")
+        with slowed("rpc", 4):
+            size, _ = next(batches)
+        smaller, why = next(batches)
+    assert (smaller < size and why == "shrunk") or size == smaller == 1
 
 
 def test_a_tagged_frame_sent_into_the_parent_comes_out_on_the_subports_network(yard):
@@ -130,7 +145,7 @@ def test_after_boot_waits_and_through_the_api_alone_measures_a_cost_for_the_next
         yard.boot(trunk)
         said = process.stdout.read()
         assert process.wait() == 0, said
-    assert said.count("batch of 2 (as asked): bound in") == 2
+    assert said.count("batch of 2 (as asked): bound within") == 2
     assert "4 subports ACTIVE" in said
     yard.assert_up(trunk, [1, 2, 3, 4])
     warning = neutop(*plan, 4000).stdout

@@ -3,7 +3,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from neutop.commands.subports.sizing import LARGEST, Measure, next_size, timeout_for
+from neutop.commands.subports.sizing import LARGEST, Measure, backlog, next_size, timeout_for
 
 
 def simulate(total, timeout, cost, fixed=None):
@@ -20,6 +20,11 @@ def test_it_starts_small_grows_and_ends_small():
     sizes = [each.size for each in simulate(1024, 60, lambda done: 0.2)]
     assert sizes[:3] == [8, 24, 72]
     assert 90 <= max(sizes) <= 100 and sizes[-1] <= 32
+
+
+def test_a_cost_measured_before_the_agent_loads_the_server_is_doubled():
+    sizes = [next_size([Measure(40, 10, alone=alone)], 900, 60).count for alone in (True, False)]
+    assert sizes == [40, 80]
 
 
 def test_a_fast_server_gets_the_largest_batches():
@@ -47,6 +52,11 @@ def test_a_batch_lost_inside_the_supposed_timeout_caps_all_later_ones():
 def test_a_fixed_size_holds_until_it_loses_a_batch():
     assert [each.size for each in simulate(40, 1, lambda done: 1, fixed=16)] == [16, 16, 8]
     assert next_size([Measure(64, 70, lost=True)], 500, 60, fixed=64).count <= 32
+
+
+def test_the_agent_is_left_less_to_do_when_its_own_calls_near_the_timeout():
+    past = [Measure(3, 1.5)]
+    assert (backlog(past, 3, 60), backlog(past, 40, 60), backlog(past, 3, 5)) == (8, 80, 3)
 
 
 def test_the_timeout_to_set_leaves_the_same_margin():
