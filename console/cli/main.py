@@ -21,6 +21,7 @@ from neutop.node.sources.config.discovery import Discovery
 COMMANDS = {
     "why": "say why a boot is or was slow, and what to run",
     "show": "print a view as a table, JSON or CSV",
+    "subports": "add, remove or recover a trunk's subports, in batches",
     "arp": "repopulate the ARP tables of DVR routers",
     "check": "test whether this host can do what its config asks",
     "jobs": "list, cancel, resume or undo operations",

@@ -1,0 +1,77 @@
+"""The fault itself, under a short ``rpc_response_timeout``."""
+
+import re
+import time
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+
+from tests.driver import console, live
+from tests.lab.cloud import lab_file, restart
+from tests.lab.subports_yard import slowed, started, yard_in
+from tests.system import neutop, wait_for
+
+TIMEOUT, COUNT = 5, 30
+VLANS = range(100, 100 + COUNT)
+BINDING = "update_subport_bindings"
+
+
+def restart_agent(config):
+    log = lab_file("log/ovs-agent.log")
+    lab_file("etc/ovs-agent.conf").write_text(config)
+    offset = log.stat().st_size
+    restart("ovs-agent")
+    wait_for(lambda: b"iteration:0 completed" in log.read_bytes()[offset:], 200, 0.3)
+
+
+@pytest.fixture(scope="module")
+def yard(cloud):
+    """Neutron doubles a timeout each time that it expires, so the test that expires it is last."""
+    config = lab_file("etc/ovs-agent.conf").read_text()
+    with ExitStack() as stack:
+        stack.callback(restart_agent, config)
+        restart_agent(f"{config}\n[DEFAULT]\nrpc_response_timeout = {TIMEOUT}\n")
+        yield stack.enter_context(yard_in(cloud))
+
+
+@pytest.mark.timeout(900)
+def test_auto_adds_as_many_as_time_out_at_boot_with_no_timeout(yard):
+    trunk, began = yard.trunk(), time.time()
+    arguments = "--count", COUNT, "--network", yard.net.name, "--vlans", "100-199"
+    with started("subports", "add", trunk.name, *arguments) as process:
+        said = process.stdout.read()
+        assert process.wait() == 0, said
+    yard.assert_up(trunk, VLANS)
+    assert sum(map(int, re.findall(r"batch of (\d+) .*: bound in", said))) == COUNT, said
+    with live("logs") as node:
+        timeouts = node.rows("rpc", f"outcome=timeout method={BINDING}")
+    assert [call for call in timeouts if call.time > began] == [], said
+
+
+@pytest.mark.timeout(900)
+async def test_a_boot_that_times_out_is_seen_and_recovered(yard):
+    ports = yard.cloud.ports(f"{yard.name}-sub", yard.net, COUNT)
+    trunk = yard.trunk("u", ports, boot=False)
+    async with console(size=(140, 40)) as screen:
+        await screen.press("6")
+        await screen.sees("Calls from the wire")
+        await screen.press("slash", *BINDING, "enter")
+        with slowed("rpc", 1.5):  # So that the fastest machine times out too.
+            yard.boot(trunk, wait=False)
+            await screen.until(lambda: re.search(rf"{BINDING} +pending", screen.text), 90)
+            await screen.until(lambda: re.search(rf"{BINDING} +timeout", screen.text), 90)
+        await screen.press("escape", "4")
+        await screen.sees(f"0 of {COUNT} subports wired", "BUILD", timeout=90)
+    agent, vlans = Path("/run/ovs-agent.pid").read_text(), yard.vlans(trunk)
+
+    with started("subports", "recover", trunk.name) as process:
+        said = process.stdout.read()
+        assert process.wait() == 0, said
+    assert f"RPC timeout: {TIMEOUT} s (from this node's config)" in said
+    yard.assert_up(trunk, VLANS)
+    assert yard.vlans(trunk) == vlans
+    now = {port.id: port.fixed_ips for port in yard.api.ports(id=list(vlans.values()))}
+    assert now == {port.id: port.fixed_ips for port in ports}
+    assert Path("/run/ovs-agent.pid").read_text() == agent
+    assert "Nothing to change" in neutop("subports", "recover", trunk.name, "--yes").stdout
