@@ -14,7 +14,7 @@ from neutop.node.options import Options
 from neutop.node.sources.source import Source
 
 OPERATIONS = {
-    "arp-repopulate": "neutop.commands.arp.operation",
+    "arp-repopulate": "neutop.commands.arp.again",
     "subports-add": "neutop.commands.subports.add",
     "subports-remove": "neutop.commands.subports.remove",
     "subports-recover": "neutop.commands.subports.recover",

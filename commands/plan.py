@@ -28,6 +28,8 @@ class Plan:
     """What no other job may touch meanwhile, such as a router or a trunk."""
     work: dict[str, Any] = field(default_factory=dict)
     """JSON for the journal: all that resuming and undoing will need."""
+    good_until: float | None = None
+    """By the monotonic clock. After that, the world may have moved on too far to run it."""
     mode: Mode = "apply"
     continues: tuple[str, int] | None = None
     """The job that this resumes or undoes, and its journal's length when it was planned."""

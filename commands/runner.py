@@ -120,6 +120,8 @@ class Runner:
     ) -> Outcome:
         """Raises BadInput or Unavailable only if nothing was changed."""
         self._permit()
+        if plan.good_until and time.monotonic() > plan.good_until:
+            raise BadInput("this plan is too old to trust, so nothing was changed; plan it again")
         with contextlib.ExitStack() as stack:
             try:
                 holds = [stack.enter_context(_holding(each)) for each in sorted(plan.holds)]

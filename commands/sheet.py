@@ -18,6 +18,10 @@ _SEPARATORS = ",;\t| "
 _INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f\x1a")) | {0xA0: " ", 0x202F: " "}
 
 
+def _name(path: str) -> str:
+    return "standard input" if path == "-" else path
+
+
 def read_text(path: str) -> str:
     """``-`` is standard input."""
     try:
@@ -37,7 +41,7 @@ def read_text(path: str) -> str:
         except UnicodeDecodeError:
             text = data.decode("cp1252", "replace")
     if "\0" in text:
-        raise BadInput(f"{path} is not text; save it as CSV in UTF-8")
+        raise BadInput(f"{_name(path)} is not text; save it as CSV in UTF-8")
     text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
     return text if text.isascii() and "\x1a" not in text else text.translate(_INVISIBLE)
 
@@ -66,7 +70,7 @@ class Sheet:
 def read_sheet(path: str, columns: Mapping[str, Sequence[str]], required: Sequence[str]) -> Sheet:
     """``columns`` gives the other headings that each column may go by. A file with no header
     must have exactly the required columns, in order."""
-    sheet, text = Sheet("standard input" if path == "-" else path), read_text(path)
+    sheet, text = Sheet(_name(path)), read_text(path)
     known = {_plain(name): column for column, more in columns.items() for name in (column, *more)}
     sheet.header_line, separator, header = _find_header(text, known, required)
     # A column's own name wins over a heading that only may mean it.
@@ -89,6 +93,8 @@ def read_sheet(path: str, columns: Mapping[str, Sequence[str]], required: Sequen
     width = len(header)
     picks = [names.index(column) if column in names else width for column in columns]
     for line, cells in _rows(text, separator, sheet):
+        if line < sheet.header_line and sum(map(bool, cells)) >= max(len(required), 3):
+            sheet.fault(line, f"this row is above the header on line {sheet.header_line}; move it")
         if line <= sheet.header_line or cells == header:
             continue
         if any(cells[width:]):

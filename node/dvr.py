@@ -63,10 +63,11 @@ def claim(
         for pair in port.pairs:
             if pair.ip == ip:
                 # The agent's full load and its live updates disagree about a pair outside the
-                # port's subnet, so such an entry is allowed but not required.
+                # port's subnet or on a disabled port. Such an entry is allowed but not required.
                 macs.add(pair.mac)
                 address = ip_address(ip)
-                required |= any(address in _network(subnets[f.subnet_id]) for f in attached)
+                on_subnet = any(address in _network(subnets[f.subnet_id]) for f in attached)
+                required |= on_subnet and port.admin_up
                 counted = counted or port
     return Claim(frozenset(macs), required, counted or excluded)
 

@@ -1,7 +1,6 @@
 """The two failures that a user can act on. Anything else is a bug."""
 
 from collections.abc import Iterable
-from difflib import get_close_matches
 
 
 class BadInput(Exception):
@@ -23,5 +22,7 @@ class Unavailable(Exception):
 
 def nearest(word: str, known: Iterable[str]) -> str:
     """A hint to append to a message about an unknown name, or nothing."""
+    from difflib import get_close_matches
+
     matches = get_close_matches(word, list(known), n=1)
     return f" (did you mean {matches[0]}?)" if matches else ""

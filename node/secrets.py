@@ -2,17 +2,28 @@
 
 import re
 
-_NAME = r"(?:passw(?:or)?d|secret|token|adminpass|credential|private_key)"
+_NAME = r"(?:passw(?:or)?d|secret|token|adminpass|credential|private_key|psk)"
 _SECRETS = re.compile(
     r"(://[^\s:/@]*:)\S+(?=@)"
     rf"|({_NAME}[\w-]{{0,20}}\\*[\"']?\s?[=:]\s{{0,2}}[ub]?\\*([\"']))(?:\\.|(?!\3).)*"
     rf"|({_NAME}[\w-]{{0,20}}\\*[\"']?\s*[=:]\s*|--[\w-]{{0,20}}password )[^\s\"']\S*"
-    r"|gAAAAA[\w=-]{20,}",  # A Fernet token.
+    r"|(?<=authorization: )\w+ \S+|gAAAAA[\w=-]{20,}",  # A Fernet token.
     re.IGNORECASE,
 )
 
 
-_CLUES = "://", "passw", "secret", "token", "adminpass", "credential", "private_key", "gaaaaa"
+_CLUES = (
+    "://",
+    "passw",
+    "secret",
+    "token",
+    "adminpass",
+    "credential",
+    "private_key",
+    "psk",
+    "gaaaaa",
+    "authoriz",
+)
 
 
 def mask(text: str) -> str:

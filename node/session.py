@@ -48,7 +48,7 @@ class Session:
         for source in self._to_start:
             self.sources.append(source)
             source.once = self._once
-            source.start(self._arrive)
+            self.engine.apply([source.start(self._arrive)])
         return self
 
     def __exit__(self, kind: object, error: object, traceback: TracebackType | None) -> None:

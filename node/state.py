@@ -51,14 +51,11 @@ class Node:
         bucket = buckets.get(value)
         return bucket.values() if bucket else ()
 
-    def derived(
-        self, compute: Callable[..., T], *kinds: type, arguments: tuple[Hashable, ...] = ()
-    ) -> T:
-        """``compute(node, *arguments)``, kept until a fact of one of these kinds changes."""
-        key = compute, arguments
-        if key not in self._derived:
-            self._derived[key] = kinds, compute(self, *arguments)
-        value: T = self._derived[key][1]
+    def derived(self, compute: Callable[["Node"], T], *kinds: type) -> T:
+        """``compute(node)``, kept until a fact of one of these kinds changes."""
+        if compute not in self._derived:
+            self._derived[compute] = kinds, compute(self)
+        value: T = self._derived[compute][1]
         return value
 
     def apply(self, changes: Iterable[Change]) -> dict[type, list[Any]]:

@@ -44,8 +44,9 @@ class Form(Dialog[dict[str, str | bool]]):
 
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("enter", "submit", priority=True),
-        Binding("up", "app.focus_previous"),
-        Binding("down", "app.focus_next"),
+        # With priority they act at once, so that text typed straight after lands in the new field.
+        Binding("up,shift+tab", "move(-1)", priority=True),
+        Binding("down,tab", "move(1)", priority=True),
     ]
 
     def __init__(self, title: str, fields: Sequence[Field]) -> None:
@@ -71,6 +72,11 @@ class Form(Dialog[dict[str, str | bool]]):
         for field in self._fields:
             if field.name == event.widget.id:
                 self._help.set(look.safe(field.help))
+
+    def action_move(self, direction: int) -> None:
+        widgets = list(self._inputs.values())
+        position = next((n for n, widget in enumerate(widgets) if widget is self.focused), 0)
+        self.set_focus(widgets[(position + direction) % len(widgets)])
 
     def action_submit(self) -> None:
         self.dismiss({name: widget.value for name, widget in self._inputs.items()})

@@ -80,4 +80,4 @@ def plan(options: Options, asked: Sequence[str] = (), *, prune: bool = False) ->
         notes += [f"{label}: {note}" for note in more]
         targets.append(Target(f"qrouter-{router.id}", label, dict(enumerate(edits)), right, 0.0))
     what = targets[0].label if len(targets) == 1 else units.plural(len(targets), "router")
-    return make_plan(f"Repopulate ARP on {what}", targets, notes)
+    return make_plan(f"Repopulate ARP on {what}", targets, notes, from_api=True)

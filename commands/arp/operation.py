@@ -1,4 +1,4 @@
-"""Writes edits in batches and reads them back. Resuming and undoing are the same work."""
+"""Writes edits in batches, and reads them back."""
 
 import time
 from collections import Counter
@@ -9,14 +9,12 @@ from pathlib import Path
 
 from neutop.commands.arp.edits import NOTHING, Edit
 from neutop.commands.arp.table import Held, NeighbourTable, Slot
-from neutop.commands.journal import History
 from neutop.commands.plan import Plan
 from neutop.commands.runner import Failed, Run
-from neutop.node import units
-from neutop.node.errors import BadInput
-from neutop.node.options import Options
 
 BATCH = 1000
+_API_PLAN_LASTS = 120.0
+"""Nothing would remove the entry of a port that was deleted after the plan was made."""
 _STILL_FRESH = 0.5
 """A table read this recently, as it is under --yes, is not read again before writing."""
 
@@ -31,11 +29,13 @@ class Target:
     read_at: float = field(default_factory=time.monotonic)
 
 
-def _boot_id() -> str:
+def boot_id() -> str:
     return Path("/proc/sys/kernel/random/boot_id").read_text().strip()
 
 
-def make_plan(title: str, targets: list[Target], notes: Iterable[str]) -> Plan:
+def make_plan(
+    title: str, targets: list[Target], notes: Iterable[str], *, from_api: bool = False
+) -> Plan:
     busy = [target for target in targets if target.edits]
     stored = {target.namespace: list(target.edits.values()) for target in busy}
     return Plan(
@@ -47,7 +47,8 @@ def make_plan(title: str, targets: list[Target], notes: Iterable[str]) -> Plan:
         perform=partial(_perform, busy),
         notes=tuple(notes),
         holds=tuple(target.namespace for target in busy),
-        work={"boot_id": _boot_id(), "edits": stored},
+        work={"boot_id": boot_id(), "from_api": from_api, "edits": stored},
+        good_until=time.monotonic() + _API_PLAN_LASTS if from_api else None,
     )
 
 
@@ -89,9 +90,9 @@ def _converge(table: NeighbourTable, target: Target, run: Run) -> Iterator[tuple
     """Yields each edit that did not take, and why."""
     due = list(target.edits.items())
     if time.monotonic() - target.read_at > _STILL_FRESH:
-        remaining, overtaken = _remaining(target.edits, table.read())
+        still, overtaken = remaining(target.edits, table.read())
         yield from ((edit, "somebody changed it after the plan was made") for edit in overtaken)
-        due = list(remaining.items())
+        due = list(still.items())
     yield from ((e, "the device is gone") for _, e in due if e.device not in table.devices)
     due = [(position, edit) for position, edit in due if edit.device in table.devices]
     run.done += len(target.edits) - len(due)
@@ -109,7 +110,7 @@ def _converge(table: NeighbourTable, target: Target, run: Run) -> Iterator[tuple
             yield edit, refused.get(edit, "it was written, but did not read back")
 
 
-def _remaining(
+def remaining(
     edits: Mapping[int, Edit], held: Mapping[Slot, Held]
 ) -> tuple[dict[int, Edit], list[Edit]]:
     """Those still to write, and those that somebody else's change has overtaken."""
@@ -123,45 +124,3 @@ def _remaining(
         else:
             overtaken.append(edit)
     return due, overtaken
-
-
-def _replan(history: History, wanted: Mapping[str, Mapping[int, Edit]], notes: list[str]) -> Plan:
-    if history.work["boot_id"] != _boot_id():
-        raise BadInput("the node has rebooted since that job, and its neighbour tables are new")
-    targets = []
-    for namespace, edits in wanted.items():
-        try:
-            with NeighbourTable(namespace) as table:
-                held, devices = table.read(), table.devices
-        except FileNotFoundError:
-            notes.append(f"{namespace} is gone")
-            continue
-        notes += sorted({f"{e.device} is gone" for e in edits.values() if e.device not in devices})
-        present = {position: edit for position, edit in edits.items() if edit.device in devices}
-        due, overtaken = _remaining(present, held)
-        notes += [f"{e.device} {e.ip} left alone: somebody has changed it since" for e in overtaken]
-        right = len(present) - len(due) - len(overtaken)
-        targets.append(Target(namespace, namespace, due, right))
-    return make_plan("", targets, notes)
-
-
-def _planned(history: History) -> dict[str, dict[int, Edit]]:
-    stored = history.work["edits"].items()
-    return {name: {i: Edit(*each) for i, each in enumerate(edits)} for name, edits in stored}
-
-
-def plan_resume(history: History, options: Options) -> Plan:
-    age = time.time() - history.job.started
-    stale = f"this was planned {units.age(age)} ago; a new repopulation would plan afresh"
-    return _replan(history, _planned(history), [stale] if age > 300 else [])
-
-
-def plan_undo(history: History, options: Options) -> Plan:
-    planned = _planned(history)
-    wanted: dict[str, dict[int, Edit]] = {}
-    for step in history.steps:
-        namespace, refused = step.intent["namespace"], (step.result or {}).get("refused", ())
-        for position in () if step.undoing else step.intent["edits"]:
-            if str(position) not in refused:
-                wanted.setdefault(namespace, {})[position] = planned[namespace][position].reverse()
-    return _replan(history, wanted, [])

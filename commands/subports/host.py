@@ -112,8 +112,7 @@ class Host:
             for call in reversed(list(node.all(WireCall).values())):
                 if call.started < moment:
                     break
-                # One that names no trunk may be ours, and the wiring is checked in any case.
-                if call.method == _METHOD and call.subject in (self._trunk.id, None):
+                if call.method == _METHOD and call.subject == self._trunk.id:
                     found = call
             if found is None or found.doubt:
                 return None

@@ -135,10 +135,10 @@ def source_records(node: Node) -> list[dict[str, object]]:
 def _caveats(node: Node, view: View[Any], late: list[str]) -> list[str]:
     """What the rows cannot be trusted to show."""
     lines = []
-    for health in node.all(Health).values() if view.name not in ("sources", "findings") else ():
+    for health in node.all(Health).values():
         if health.source in late and health.state in ("starting", "live"):
             lines.append(f"{health.source} has not finished answering; --timeout waits longer")
-        elif health.state not in ("live", "starting"):
+        elif health.state not in ("live", "starting") and view.name not in ("sources", "findings"):
             remedy = f". {health.remedy}" if view.outage(node) and health.remedy else ""
             lines.append(f"{health.source} is {health.state}: {health.reason}{remedy}")
     lines += [f"{loss.source}: {loss.count} {loss.unit}(s)" for loss in node.all(Loss).values()]

@@ -64,17 +64,16 @@ def run(arguments: argparse.Namespace, context: Context) -> int:
         )
     with context.session(names) as session:
         session.settle(max(arguments.timeout, 5))
-        asked = time.monotonic()
+        asked, rest = time.monotonic(), _ASK_AGAIN
         while lacks := lacking(session.engine):
             if time.monotonic() - began >= arguments.timeout:
                 output.complain(
                     f"not ready after {units.duration(time.monotonic() - began)}:", *lacks
                 )
                 return 1
-            if time.monotonic() - asked > _ASK_AGAIN and all(
-                each.settled for each in session.sources
-            ):
-                asked = time.monotonic()
+            if time.monotonic() - asked > rest and all(each.settled for each in session.sources):
+                # After a mass reboot every host is here at once, so each asks ever less often.
+                asked, rest = time.monotonic(), min(rest * 2, 30)
                 session.refresh()
             session.linger(0.25)
     output.say(f"Ready after {units.duration(time.monotonic() - began)}.")

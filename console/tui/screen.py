@@ -292,7 +292,8 @@ class MainScreen(Screen[None]):
         self.tick()
 
     def action_refresh(self) -> None:
-        self.session.refresh()
+        for source in self.session.sources:
+            source.retry()
         self.say("Asking every source again.")
 
     def action_help(self) -> None:

@@ -7,7 +7,7 @@ from neutop.node import units
 from neutop.node.boots.timeline import LONGEST, Stage, Timeline, timelines
 from neutop.node.model.agents import DEFAULT_VIF_TIMEOUT, Settings
 from neutop.node.model.cloud import NeutronPort
-from neutop.node.model.switch import Port, Switch
+from neutop.node.model.switch import DEAD_VLAN, Port, Switch
 from neutop.node.model.timeline import STEM, Mark
 from neutop.node.state import Index, Node
 
@@ -66,6 +66,7 @@ class Boot:
         return self.timeline.seconds
 
 
+_LOG_LAG = 10.0
 COUNTED = "ofport", "picked", "details", "claimed", "installed", "wired", "up"
 """The stages between the interface's arrival and its being up."""
 
@@ -92,11 +93,31 @@ def open_stems(node: Node, now: float) -> set[str]:
     )
 
 
+def is_disabled(node: Node, port: Port) -> bool:
+    """By the API, or failing that by what the agent last logged."""
+    if node.live("api") and (known := node.get(NeutronPort, port.iface_id)):
+        return not known.admin_up
+    marks = node.find(MARKS_BY_SUBJECT, (port.iface_id or "")[:STEM])
+    said = [
+        (mark.time, mark.event) for mark in marks if mark.event in ("disabled", "up", "removed")
+    ]
+    return max(said, default=(0, ""))[1] == "disabled"
+
+
+def is_stopped(node: Node, port: Port) -> bool:
+    """Stopping a VM takes its tap away, and leaves its port in OVSDB as it was wired."""
+    was_wired = port.tag not in (None, DEAD_VLAN) or port.trunk_id is not None
+    lines = timelines_of(node, (port.iface_id or "")[:STEM]) if port.is_vm else None
+    booting = bool(lines and not lines[-1].finished and "removed" not in lines[-1].first)
+    return port.is_vm and port.ofport == -1 and was_wired and not booting
+
+
 def boots_of(node: Node, stem: str) -> list[Boot]:
     """Oldest first. A port that is not ready has a boot even if nothing saw it arrive."""
     present = min(node.find(VM_PORTS_BY_STEM, stem), key=lambda port: port.name, default=None)
     lines = list(timelines_of(node, stem))
-    if present and not present.is_ready and (not lines or "removed" in lines[-1].first):
+    unexplained = not lines or "removed" in lines[-1].first
+    if present and not present.is_ready and unexplained and not is_stopped(node, present):
         lines.append(Timeline())
     switch, settings = node.get(Switch, None), node.get(Settings, "")
     patience = settings.vif_timeout if settings else DEFAULT_VIF_TIMEOUT
@@ -125,7 +146,7 @@ def _outcome(node: Node, line: Timeline, port: Port | None, known: NeutronPort |
     unready = port is not None and not port.is_ready and node.live("ovsdb")
     if line.finished and not (unready and port and port.is_trunk_parent):
         return "up"
-    if "disabled" in seen or (unready and known and not known.admin_up):
+    if "disabled" in seen or (unready and port and is_disabled(node, port)):
         return "disabled"
     if "unbound" in seen or (unready and known and known.vif_type == "binding_failed"):
         return "failed"
@@ -134,16 +155,13 @@ def _outcome(node: Node, line: Timeline, port: Port | None, known: NeutronPort |
     if unready:
         return "waiting"
     age = node.now - (line.began or 0)
-    # The agent's report cannot be seen without its log, but the API's status follows from it.
-    if port and known and known.status == "ACTIVE" and (age > LONGEST or not node.live("logs")):
-        return "up"
-    return (
-        "waiting"
-        if age < LONGEST
-        and node.live("logs")
-        and (port or "ofport" not in seen or not node.live("ovsdb"))
-        else "unknown"
-    )
+    # The agent logs a port's details before it wires it. If it is wired without them, the agent's
+    # log is out of sight, and only the API's status can stand in for its report.
+    unlogged = not node.live("logs") or age > (LONGEST if "details" in seen else _LOG_LAG)
+    if port and port.is_ready and unlogged:
+        return "up" if known and known.status == "ACTIVE" else "unknown"
+    gone = port is None and "ofport" in seen and node.live("ovsdb")
+    return "waiting" if age < LONGEST and node.live("logs") and not gone else "unknown"
 
 
 def unseen_boot(node: Node, port: Port) -> Boot:

@@ -23,7 +23,9 @@ class Cause(NamedTuple):
 
 
 def is_ongoing(node: Node, incident: Incident) -> bool:
-    return not incident.over and node.now - incident.last < _STILL_GOING
+    return not incident.over and node.now - incident.last < (
+        86400 if incident.lasting else _STILL_GOING
+    )
 
 
 def agent_fault(node: Node, name: str) -> Cause | None:
@@ -68,7 +70,9 @@ def now(node: Node) -> Cause | None:
         if is_ongoing(node, outage):
             since = units.moment(outage.time)
             return Cause(
-                "broker-lost", f"the broker has been unreachable since {since}", BROKER_CURE
+                "broker-lost",
+                f"the broker has been unreachable or blocking since {since}",
+                BROKER_CURE,
             )
     pending = [
         c for c in rpc.pending_calls(node) if c.caller in (L2_AGENT, None) and (c.seconds or 0) > 2

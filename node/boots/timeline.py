@@ -9,8 +9,10 @@ from neutop.node.model.timeline import Mark
 LONGEST = 600.0
 """Evidence further than this from a boot's start is taken to be about something else."""
 _ARRIVALS = "added", "plugged", "no-device", "ofport"
-_BEGINNINGS = "nova", *_ARRIVALS, "new"
-_PRELUDES = "dhcp", "unbound"
+# Nova plugs the ports of running VMs again each time that it starts, so "plugged" begins nothing.
+_BEGINNINGS = "nova", "added", "no-device", "ofport", "new"
+_PRELUDES = {"dhcp": LONGEST, "unbound": LONGEST, "plugged": 30.0, "picked": 2.0}
+"""How long before a beginning these can be, and still belong to it."""
 _BURST = 10.0
 
 LABELS = {
@@ -144,15 +146,12 @@ def timelines(marks: frozenset[Mark], trunk_marks: frozenset[Mark] = frozenset()
     for mark in sorted(marks, key=_order):
         current = found[-1] if found else None
         if mark.event in _BEGINNINGS and _begins_anew(current, mark):
-            # The loop's start and the agent's first lines can come just ahead of their proof.
-            early = [
-                m for m in loose if mark.time - m.time < (LONGEST if m.event in _PRELUDES else 2)
-            ]
+            early = [each for each in loose if mark.time - each.time < _PRELUDES[each.event]]
             found.append(Timeline([*early, mark], began=mark.time))
             loose = []
         elif current and not _is_over(current, mark):
             current.marks.append(mark)
-        elif mark.event in (*_PRELUDES, "picked"):
+        elif mark.event in _PRELUDES:
             loose.append(mark)
     for timeline in found:
         removed = next((mark.time for mark in timeline.marks if mark.event == "removed"), None)
@@ -181,7 +180,7 @@ def _begins_anew(current: Timeline | None, mark: Mark) -> bool:
         if replugged and mark.event != "no-device":
             current.marks = [each for each in current.marks if each.event != "removed"]
         return not replugged and mark.event != "no-device"
-    if mark.event in ("nova", "added"):  # Nova also plugs each running VM's ports as it starts.
+    if mark.event in ("nova", "added"):
         ended = (
             _has(current, "up", "installed", "nova-timeout")
             and mark.time - (current.began or 0) > 2

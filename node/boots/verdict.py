@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from neutop.node import indexes, units
 from neutop.node.boots import causes
-from neutop.node.boots.boot import Boot, took
+from neutop.node.boots.boot import Boot, is_disabled, took
 from neutop.node.boots.causes import Cause
 from neutop.node.boots.routing import has_metadata
 from neutop.node.boots.timeline import BESIDE, LABELS
@@ -201,10 +201,16 @@ def _beside(node: Node, boot: Boot) -> Iterator[Cause]:
     row = trunks.trunk_row(node, boot.trunk_bridge or "") if boot.port else None
     if row and row.problem:
         yield Cause("trunk-half-wired", f"on its trunk {row.problem}", recover_command(node, row))
+    if boot.port and not boot.port.has_ofport:
+        yield Cause(
+            "port-failed", f"{boot.port.name} has no device now: its VM is stopped or has died"
+        )
+    elif boot.port and boot.port.tag == DEAD_VLAN:
+        if is_disabled(node, boot.port):
+            yield Cause("disabled", "it is administratively down now")
+        yield Cause("dead-vlan", "it is on the dead VLAN now", REBIND_CURE)
     if boot.port is None or boot.known is None:
         return
-    if boot.port.error:
-        yield Cause("port-failed", f"OVS cannot open {boot.port.name} now", DEVICE_CURE)
     l3 = causes.agent_fault(node, "l3-agent")
     for router in node.find(indexes.ROUTERS_BY_NETWORK, boot.known.network_id):
         namespace, name = f"qrouter-{router.id}", router.name or units.short(router.id)

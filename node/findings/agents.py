@@ -11,7 +11,7 @@ from neutop.node.model.agents import L2_AGENT
 from neutop.node.model.kernel import Namespace
 from neutop.node.model.switch import Bridge, Switch
 from neutop.node.model.timeline import NamedLogs
-from neutop.node.views.rpc import AGENT_LOOPS
+from neutop.node.views.rpc import OPEN_LOOPS
 
 
 @rule(
@@ -43,16 +43,11 @@ def agent_loop_slow(engine: Engine) -> Iterator[Symptom]:
     log's process_network_ports lines say whether RPC or the firewall took the time. A stall of
     300 s is of_request_timeout. The first iteration after a start is long by nature."""
     node, cure = engine.node, "Read the agent's log for what that iteration is doing."
-    for row in () if node.get(NamedLogs, None) else engine.table(AGENT_LOOPS).rows.values():
-        if 30 < (row.unfinished or 0) < 86400:
-            summary = f"one iteration of its loop has run for {units.duration(row.unfinished or 0)}"
+    for loop in () if node.get(NamedLogs, None) else node.find(OPEN_LOOPS, True):
+        if (30 if loop.iteration else 600) < (age := node.now - loop.started) < 86400:
+            summary = f"one iteration of its loop has run for {units.duration(age)}"
             yield Symptom(
-                row.agent,
-                summary,
-                cure,
-                view="logs",
-                filter=f"origin={row.agent}",
-                since=row.logged,
+                loop.agent, summary, cure, (), "logs", f"origin={loop.agent}", loop.started
             )
             return
     yield from from_incidents(engine, "loop", "one iteration of its loop took {worst}", cure)

@@ -51,7 +51,7 @@ def from_incidents(
 def broker_lost(engine: Engine) -> Iterator[Symptom]:
     """The agents cannot reach RabbitMQ, or it has blocked them for want of memory or disk. No
     port comes up meanwhile. Casts are lost for good, so check the ARP tab afterwards."""
-    return from_incidents(engine, "broker", "the broker is unreachable", BROKER_CURE)
+    return from_incidents(engine, "broker", "the broker is unreachable or blocking", BROKER_CURE)
 
 
 @rule("reply-queue-lost", "critical", needs="logs", explains="rpc-timeout")
@@ -97,6 +97,13 @@ def openflow_dropped(engine: Engine) -> Iterator[Symptom]:
     return from_incidents(
         engine, "openflow-probe", "the OpenFlow controller misses its probes", cure, 2
     )
+
+
+@rule("vswitchd-dead", "critical", needs="logs", explains="vswitchd-behind agent-resync boot-slow")
+def vswitchd_dead(engine: Engine) -> Iterator[Symptom]:
+    """The L2 agent cannot reach ovs-vswitchd. No new flow can be set up, so the node's VMs lose
+    their network. The link states on screen are old."""
+    return from_incidents(engine, "switch-dead", "ovs-vswitchd is dead", "Start ovs-vswitchd.", 2)
 
 
 @rule("vswitchd-stall", "warning", needs="logs")

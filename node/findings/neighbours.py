@@ -7,18 +7,15 @@ from neutop.node import units
 from neutop.node.boots.routing import has_metadata
 from neutop.node.engine import Engine
 from neutop.node.findings.rule import Symptom, rule
-from neutop.node.model.cloud import NeutronPort, Reading, Router
+from neutop.node.model.cloud import Reading, Router
 from neutop.node.model.kernel import (
     Conntrack,
-    Link,
     Listeners,
-    Neighbour,
     NeighbourTable,
     router_id,
 )
 from neutop.node.state import Node
-from neutop.node.views import arp
-from neutop.node.views.arp import NAMESPACES, ArpRow, NamespaceRow
+from neutop.node.views.arp import NAMESPACES, NamespaceRow
 
 
 def _label(node: Node, namespace: str) -> str:
@@ -27,28 +24,19 @@ def _label(node: Node, namespace: str) -> str:
     return f"router {(router and router.name) or units.short(owner)}" if owner else namespace
 
 
-def _symptom(
-    node: Node, row: NamespaceRow, summary: str, options: str, entries: list[ArpRow]
-) -> Symptom:
+def _symptom(node: Node, row: NamespaceRow, summary: str, options: str, addresses: str) -> Symptom:
     router = router_id(row.name) or ""
     reading = node.get(Reading, ("router", router))
     return Symptom(
         _label(node, row.name),
         summary,
         f"neutop arp repopulate {options}{router}",
-        tuple(f"{each.device} {each.ip}: {each.verdict}" for each in entries[:10]),
+        (addresses,),
         "arp",
         f"namespace={row.name} verdict={'extra' if options else 'missing|wrong-mac'}",
-        members=[each.ip for each in entries],
+        members=addresses.split(),
         checked=reading.time if reading else None,
     )
-
-
-def _entries(node: Node, namespace: str, *verdicts: str) -> list[ArpRow]:
-    faulty = node.derived(
-        arp.faulty_entries, Neighbour, NeutronPort, Router, Link, arguments=(namespace,)
-    )
-    return [entry for entry in faulty if entry.verdict in verdicts]
 
 
 @rule("arp-missing", "critical", needs="netlink api", grace=2, cure_all="neutop arp repopulate")
@@ -59,11 +47,10 @@ def arp_missing(engine: Engine) -> Iterator[Symptom]:
     node = engine.node
     for row in engine.table(NAMESPACES).rows.values():
         if row.repairable:
-            entries = _entries(node, row.name, "missing", "wrong-mac")
             how = "missing or wrong" if row.wrong_mac else "missing"
             all_ = units.plural(row.expected or 0, "ARP entry", "ARP entries")
             summary = f"{units.count(row.repairable)} of {all_} {how}"
-            symptom = _symptom(node, row, summary, "", [e for e in entries if e.has_one_mac])
+            symptom = _symptom(node, row, summary, "", row.wanting or "")
             # A few are late on any busy node, because the agent learns of a port after the API.
             yield (
                 symptom if row.repairable * 2 > (row.expected or 0) else replace(symptom, grace=15)
@@ -77,10 +64,8 @@ def arp_extra(engine: Engine) -> Iterator[Symptom]:
     once a virtual IP takes such an address."""
     node = engine.node
     for row in engine.table(NAMESPACES).rows.values():
-        # Neutron adds an entry for a port as it is made, bound or not, so those prove little.
-        if row.extra and (stale := [e for e in _entries(node, row.name, "extra") if not e.port_id]):
-            entries = units.plural(len(stale), "ARP entry", "ARP entries")
-            yield _symptom(node, row, f"{entries} that no port has", "--prune ", stale)
+        if row.unowned:
+            yield _symptom(node, row, "holds ARP entries that no port has", "--prune ", row.unowned)
 
 
 @rule("arp-table-full", "critical", needs="netlink")

@@ -7,8 +7,12 @@ from neutop.node.boots.causes import RPC_CURE
 from neutop.node.engine import Engine
 from neutop.node.findings.logged import horizon
 from neutop.node.findings.rule import Symptom, rule
+from neutop.node.model.agents import LoggedCall
 from neutop.node.model.timeline import NamedLogs
 from neutop.node.views import rpc
+
+_QUIET = 300
+"""Timeouts are over after this long without one, or once the same method has succeeded."""
 
 
 @rule("rpc-slow", "warning", explains="boot-slow agent-loop-slow")
@@ -41,10 +45,11 @@ def rpc_timeout(engine: Engine) -> Iterator[Symptom]:
     node = engine.node
     if calls := rpc.timeouts_since(node, horizon(node)):
         last = max(calls, key=lambda call: call.time)
-        recovered = (
-            last.late
-            or node.now - last.time > 900
-            or rpc.latencies_since(node, max(last.time, node.now - 120))
+        logged = node.get(LoggedCall, last.message_id)
+        gave_up = (logged and logged.timed_out) or last.time
+        recovered = node.now - gave_up > _QUIET or any(
+            call.method == last.method and call.outcome == "replied"
+            for call in rpc.calls_since(node, gave_up)
         )
         yield Symptom(
             "RPC",

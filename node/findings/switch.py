@@ -1,8 +1,10 @@
 """Faults in the switch and its ports."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from neutop.node import indexes, units
+from neutop.node.boots.boot import is_disabled, is_stopped
 from neutop.node.boots.verdict import DEVICE_CURE, REBIND_CURE
 from neutop.node.engine import Engine
 from neutop.node.findings.rule import Symptom, rule
@@ -54,35 +56,43 @@ def vswitchd_behind(engine: Engine) -> Iterator[Symptom]:
 @rule("port-failed", "critical", needs="ovsdb", grace=4)
 def port_failed(engine: Engine) -> Iterator[Symptom]:
     """The port is in OVSDB, and its device does not exist, so its ofport is -1. That is normal for
-    a moment, since a port can precede its tap. If it lasts, the VM died or was never started."""
+    a moment, since a port can precede its tap. If it lasts in a boot, the tap was never made. On a
+    port that was wired before, it is only information: stopping a VM leaves its port so."""
     node = engine.node
     failed = [
         p for bridge in node.all(Bridge) for p in node.find(indexes.FAILED_PORTS_BY_BRIDGE, bridge)
     ]
     # A trunk's patch port fails when its peer is gone, which the trunk rules explain better.
-    if ports := [
-        port for port in failed if not port.name.startswith(("tpt-", "tpi-", "spt-", "spi-"))
-    ]:
-        evidence = [f"{port.name}: {port.error or 'ofport -1'}" for port in ports]
-        yield about_ports(ports, "OVS cannot open the device", DEVICE_CURE, evidence, "!error=")
+    failed = [port for port in failed if not port.name.startswith(("tpt-", "tpi-", "spt-", "spi-"))]
+    for stopped in False, True:
+        if ports := [port for port in failed if is_stopped(node, port) == stopped]:
+            evidence = [f"{port.name}: {port.error or 'ofport -1'}" for port in ports]
+            summary = (
+                "no device: the VM is stopped or has died"
+                if stopped
+                else "OVS cannot open the device"
+            )
+            symptom = about_ports(
+                ports, summary, "" if stopped else DEVICE_CURE, evidence, "!error="
+            )
+            yield replace(
+                symptom, past=stopped, filter=f"{symptom.filter} {'!tag=' * stopped}".strip()
+            )
 
 
 @rule("dead-vlan", "warning", needs="ovsdb", grace=30)
 def dead_vlan(engine: Engine) -> Iterator[Symptom]:
     """The port has stayed on VLAN 4095, where it passes no traffic. Router and DHCP ports start
-    there, and a port that is administratively down belongs there; without the API, neutop cannot
-    tell the last apart."""
+    there, and a port that is administratively down belongs there."""
     node = engine.node
-    known = [
-        (port, node.get(NeutronPort, port.iface_id)) for port in node.find(_ON_DEAD_VLAN, True)
-    ]
-    if ports := [port for port, api in known if api is None or api.admin_up]:
+    if ports := [port for port in node.find(_ON_DEAD_VLAN, True) if not is_disabled(node, port)]:
         evidence = [f"{port.name}: tag 4095" for port in ports]
         yield about_ports(ports, "on the dead VLAN", REBIND_CURE, evidence, "tag=4095")
 
 
 def _disagreements(node: Node) -> list[tuple[str, str]]:
-    settings, ports = node.get(Settings, ""), node.all(NeutronPort).values()
+    settings = node.get(Settings, "")
+    ports = [port for port in node.all(NeutronPort).values() if not port.migrating]
     here = settings.host.partition(".")[0].lower() if settings else None
     hosts = {port.id: port.host.partition(".")[0].lower() for port in ports if port.host}
     found = [
@@ -97,7 +107,7 @@ def _disagreements(node: Node) -> list[tuple[str, str]]:
         found += [
             (gone.id, "wired here, but not in the API") for gone in node.all(Unlisted).values()
         ]
-    return [each for each in found if node.get(Reading, ("port", each[0]))]
+    return found
 
 
 @rule("port-disagrees", "warning", needs="ovsdb api", grace=30)

@@ -110,7 +110,7 @@ def subport_elsewhere(engine: Engine) -> Iterator[Symptom]:
     node = engine.node
     for row in engine.table(TRUNKS).rows.values():
         trunk, parent = node.get(Trunk, row.parent_id), node.get(NeutronPort, row.parent_id)
-        if trunk and parent and parent.host:
+        if trunk and parent and parent.host and not parent.migrating:
             ports = filter(None, (node.get(NeutronPort, each) for each in trunk.vlans))
             if stray := {
                 port.id: port.host for port in ports if port.host not in (None, parent.host)

@@ -78,6 +78,8 @@ class LoggedCall(NamedTuple):
     replied: float | None = None
     timed_out: float | None = None
     late: bool = False
+    abandoned: bool = False
+    """Its caller was restarted while it was open."""
     open_until: float | None = None
     """The end of a log that the user named, if the call was still open there."""
 

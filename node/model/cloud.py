@@ -33,6 +33,7 @@ class NeutronPort:
     """None where policy hides the binding from this user."""
     fixed_ips: tuple[FixedIp, ...] = ()
     pairs: tuple[AddressPair, ...] = ()
+    migrating: bool = False
 
     @property
     def key(self) -> str:

@@ -42,6 +42,8 @@ class Incident:
     count: int = 1
     worst: float = 0.0
     """The longest duration that the lines state, in seconds."""
+    lasting: bool = False
+    """It is logged once, and holds until its end is logged."""
     over: bool = False
     """The log says that it ended, at ``last``."""
 

@@ -54,13 +54,18 @@ class Source(ABC):
         """These ports are on screen."""
 
     def refresh(self) -> None:
-        """The user asks for fresh data now."""
+        """Fresh data is wanted now."""
         self.wake()
 
-    def start(self, sink: Sink) -> None:
-        self._sink = sink
-        self.emit([self._health])
+    def retry(self) -> None:
+        """The user insists, so even what is otherwise left to rest is tried again."""
+        self.refresh()
+
+    def start(self, sink: Sink) -> Health:
+        """Returns its first health. The sink may block, so only the source's thread calls it."""
+        self._sink, starting = sink, self._health
         self._thread.start()
+        return starting
 
     def stop(self) -> None:
         self._stopping = True

@@ -1,7 +1,7 @@
 """Namespaces, their links and their neighbours, judged against Neutron for DVR routers."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from typing import Annotated, NamedTuple
 
 from neutop.node import dvr, indexes, units
@@ -85,11 +85,6 @@ def _arp_keys(node: Node, namespace: str) -> set[ArpKey]:
     return keys
 
 
-def faulty_entries(node: Node, namespace: str) -> list[ArpRow]:
-    entries = filter(None, (arp_row(node, key) for key in sorted(_arp_keys(node, namespace))))
-    return [entry for entry in entries if entry.verdict in ("missing", "wrong-mac", "extra")]
-
-
 def _entries_of(node: Node, port: NeutronPort) -> Iterator[ArpKey]:
     for router in node.find(indexes.ROUTERS_BY_NETWORK, port.network_id):
         for interface in router.interfaces:
@@ -161,6 +156,8 @@ class NamespaceRow(NamedTuple):
     extra: Annotated[int | None, Column("", "Permanent entries that nothing accounts for")]
     repairable: Annotated[int | None, Column("", "Entries that `arp repopulate` would write")]
     error: Annotated[str | None, Column("", "Why it cannot be read")]
+    wanting: Annotated[str | None, Column("", "The first of the addresses that it would write")]
+    unowned: Annotated[str | None, Column("", "The first of the extra addresses that no port has")]
 
 
 def _namespace_row(node: Node, name: str) -> NamespaceRow | None:
@@ -170,7 +167,7 @@ def _namespace_row(node: Node, name: str) -> NamespaceRow | None:
     owner = router_id(name)
     router = node.get(Router, owner)
     label = router.name if router and router.name else None
-    row = NamespaceRow(name, namespace.kind, label, *[None] * 9)
+    row = NamespaceRow(name, namespace.kind, label, *[None] * 11)
     if namespace.error:
         return row._replace(summary=f"unknown: {namespace.error}", error=namespace.error)
     row = row._replace(
@@ -192,7 +189,14 @@ def _namespace_row(node: Node, name: str) -> NamespaceRow | None:
         wrong_mac=tally["wrong-mac"],
         extra=tally["extra"],
         repairable=sum(entry.has_one_mac for entry in wanting),
+        wanting=_first(entry.ip for entry in wanting if entry.has_one_mac),
+        # Neutron adds an entry for a port as it is made, bound or not, so those prove little.
+        unowned=_first(e.ip for e in entries if e.verdict == "extra" and not e.port_id),
     )
+
+
+def _first(addresses: Iterable[str]) -> str | None:
+    return " ".join(sorted(addresses)[:20]) or None
 
 
 def _namespace_detail(node: Node, row: NamespaceRow) -> Iterator[tuple[str, str]]:

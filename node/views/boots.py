@@ -134,7 +134,7 @@ BOOTS = View(
         Port: lambda node, port: [Within(port.iface_id[:STEM])] if port.is_vm else [],
         NeutronPort: lambda node, port: [Within(port.id[:STEM])],
         Clock: lambda node, clock: map(Within, boots.open_stems(node, clock.now)),
-        Health: on_health("ovsdb", "logs"),
+        Health: on_health("ovsdb", "logs", "api"),
         Settings: everything,
         Switch: lambda node, switch: everything(node, switch) if switch.ovn else [],
     },

@@ -5,9 +5,10 @@ from typing import Annotated, NamedTuple
 
 from neutop.node import indexes, units
 from neutop.node.model.cloud import NeutronPort, Reading, Unlisted
+from neutop.node.model.status import Health
 from neutop.node.model.switch import DEAD_VLAN, Bridge, Port, Traffic
 from neutop.node.state import Index, Node
-from neutop.node.views.view import Column, Relation, Tone, View, own_key
+from neutop.node.views.view import Column, Relation, Tone, View, on_health, own_key
 
 NOT_FOUND = "NOT FOUND"
 _PORTS_BY_VM = Index(Port, lambda port: [port.vm_id] if port.vm_id else [])
@@ -83,10 +84,10 @@ def describe(node: Node, port_id: str) -> tuple[str, str | None, str | None]:
     """A Neutron port's name, status and addresses, as far as the API has told."""
     port = node.get(NeutronPort, port_id)
     if port is None:
-        status = NOT_FOUND if node.get(Unlisted, ("port", port_id)) else None
+        status = NOT_FOUND if node.live("api") and node.get(Unlisted, ("port", port_id)) else None
         return units.short(port_id), status, None
     ips = " ".join(fixed.ip for fixed in port.fixed_ips) or None
-    return port.name or units.short(port_id), port.status, ips
+    return port.name or units.short(port_id), port.status if node.live("api") else None, ips
 
 
 def api_age(node: Node, resource: str, resource_id: str | None) -> Iterator[tuple[str, str]]:
@@ -166,7 +167,13 @@ PORTS = View(
     row_type=PortRow,
     keys=lambda node: node.all(Port),
     row=_port_row,
-    on={Port: own_key, Traffic: own_key, NeutronPort: _ports_of, Unlisted: _ports_of},
+    on={
+        Port: own_key,
+        Traffic: own_key,
+        NeutronPort: _ports_of,
+        Unlisted: _ports_of,
+        Health: on_health("api"),
+    },
     needs=("ovsdb",),
     uses=("api",),
     order=lambda row: row.name,

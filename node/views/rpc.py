@@ -23,7 +23,7 @@ from neutop.node.views.view import Column, Relation, Tone, View, everything, own
 SOURCES = ("amqp", "logs")
 UNKNOWN_METHOD = "(unknown)"
 
-_OPEN_ON_WIRE = Index(WireCall, lambda call: [True] if call.replied is None else [])
+OPEN_ON_WIRE = Index(WireCall, lambda call: [True] if call.replied is None else [])
 _OPEN_IN_LOGS = Index(LoggedCall, lambda call: [] if call.replied or call.timed_out else [True])
 _TIMED_OUT = Index(LoggedCall, lambda call: [True] if call.timed_out else [])
 _BY_MINUTE: list[Index[Any]] = [
@@ -83,6 +83,8 @@ def call_row(node: Node, message_id: str) -> CallRow | None:
         note = "the reply came late" if late else "no reply seen"
     elif replied:
         outcome, note = "replied", "with an exception" if wire and wire.failed else None
+    elif log.abandoned:
+        outcome, note = "unknown", "the caller was restarted"
     else:
         outcome, ended, limit = "pending", node.now, timeout_for(node, caller, method)
         waited = node.now - (started or node.now)
@@ -114,7 +116,7 @@ def call_row(node: Node, message_id: str) -> CallRow | None:
 
 
 def _open_ids(node: Node, _: object = None) -> set[str]:
-    wire, logged = node.find(_OPEN_ON_WIRE, True), node.find(_OPEN_IN_LOGS, True)
+    wire, logged = node.find(OPEN_ON_WIRE, True), node.find(_OPEN_IN_LOGS, True)
     return {call.key for call in wire} | {call.key for call in logged}
 
 
@@ -133,11 +135,15 @@ def timeouts_since(node: Node, since: float) -> list[CallRow]:
     return _calls(node, [call.key for call in calls if (call.timed_out or 0) >= since])
 
 
+def calls_since(node: Node, since: float, until: float | None = None) -> list[CallRow]:
+    minutes = range(int(since // 60), int(min(until or node.now, since + 86400) // 60) + 1)
+    ids = {call.key for m in minutes for index in _BY_MINUTE for call in node.find(index, m)}
+    return [call for call in _calls(node, ids) if call.time >= since]
+
+
 def calls_around(node: Node, began: float, ended: float) -> list[CallRow]:
     """Those that could have been open at some moment in that time."""
-    minutes = range(int((began - MAX_RPC_TIMEOUT) // 60), int(min(ended, began + 86400) // 60) + 1)
-    ids = {call.key for m in minutes for index in _BY_MINUTE for call in node.find(index, m)}
-    return _calls(node, ids | {call.key for call in node.find(_TIMED_OUT, True)})
+    return [*{*calls_since(node, began - MAX_RPC_TIMEOUT, ended), *timeouts_since(node, began)}]
 
 
 def gave_up_after(node: Node, message_id: str) -> float | None:
@@ -148,9 +154,7 @@ def gave_up_after(node: Node, message_id: str) -> float | None:
 
 def latencies_since(node: Node, since: float) -> list[float]:
     """Sorted, for the calls that began since then."""
-    minutes = range(int(since // 60), int(node.now // 60) + 1)
-    ids = {call.key for m in minutes for index in _BY_MINUTE for call in node.find(index, m)}
-    calls = [call for call in _calls(node, ids) if call.time >= since]
+    calls = calls_since(node, since)
     return sorted(seconds for call in calls if (seconds := _latency(call)) is not None)
 
 
@@ -277,7 +281,7 @@ _WIRE_BY_BUCKET, _LOGGED_BY_BUCKET = Index(WireCall, _span), Index(LoggedCall, _
 def _bucket_row(node: Node, bucket: int) -> BucketRow:
     calls = len(node.find(_WIRE_BY_BUCKET, bucket))
     calls += sum(not node.get(WireCall, call.key) for call in node.find(_LOGGED_BY_BUCKET, bucket))
-    calls += sum(_bucket_of(node, call.key) == bucket for call in node.find(_OPEN_ON_WIRE, True))
+    calls += sum(_bucket_of(node, call.key) == bucket for call in node.find(OPEN_ON_WIRE, True))
     if bucket == len(_BOUNDS):
         return BucketRow(f"> {units.duration(_BOUNDS[-1])}", calls, None)
     return BucketRow(f"≤ {units.duration(_BOUNDS[bucket])}", calls, _BOUNDS[bucket])

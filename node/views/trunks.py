@@ -8,10 +8,12 @@ from collections.abc import Collection, Hashable, Iterator, Mapping
 from typing import Annotated, NamedTuple
 
 from neutop.node import indexes, units
+from neutop.node.model.agents import LoggedCall, WireCall
 from neutop.node.model.cloud import NeutronPort, Trunk, Unlisted
-from neutop.node.model.status import Health
+from neutop.node.model.status import Clock, Health
 from neutop.node.model.switch import DEAD_VLAN, Bridge, Port
 from neutop.node.state import Index, Node
+from neutop.node.views import rpc
 from neutop.node.views.bridges import api_age, describe, port_relations
 from neutop.node.views.view import Column, Relation, Tone, View, Within, on_health
 
@@ -60,6 +62,11 @@ class SubportRow(NamedTuple):
     port_id: Annotated[str, Column("", "The Neutron port's id")]
 
 
+def _is_disabled(node: Node, port_id: str) -> bool:
+    port = node.get(NeutronPort, port_id)
+    return port is not None and not port.admin_up
+
+
 def _subport(node: Node, bridge: str, port_id: str, wanted: _Wanted) -> SubportRow | None:
     ends = sorted(node.find(indexes.PORTS_BY_IFACE_ID, port_id), key=lambda end: end.name)
     outer = next((e for e in ends if e.bridge == bridge and e.name.startswith("spt-")), None)
@@ -77,7 +84,7 @@ def _subport(node: Node, bridge: str, port_id: str, wanted: _Wanted) -> SubportR
         problem = "wired, but not on the trunk in the API"
     elif outer.tag != vlan:
         problem = f"wired to VLAN {outer.tag}"
-    elif inner.tag in (None, DEAD_VLAN):
+    elif inner.tag in (None, DEAD_VLAN) and not _is_disabled(node, port_id):
         problem = "on the dead VLAN" if inner.tag else "no local VLAN yet"
     name, status, ips = describe(node, port_id)
     wired, local = bool(outer and inner), inner.tag if inner else None
@@ -156,7 +163,9 @@ SUBPORTS = View(
 class TrunkRow(NamedTuple):
     name: Annotated[str, Column("Trunk", "Its name, or else its id or its bridge")]
     status: Annotated[str | None, Column("API", "Its status, which says little of its subports")]
-    parent: Annotated[str | None, Column("Parent", "The parent port's name, or else its id")]
+    parent: Annotated[
+        str | None, Column("Parent", "The parent port's name, or else its id", spare=3)
+    ]
     subports: Annotated[int, Column("Subports", "Subports listed or wired", units.count, True)]
     wired: Annotated[int, Column("Wired", "Subports with both patch ports", units.count, True)]
     active: Annotated[
@@ -166,6 +175,9 @@ class TrunkRow(NamedTuple):
     bridge: Annotated[str, Column("Bridge", "The trunk's bridge", spare=4)]
     vm_id: Annotated[str | None, Column("VM", "The server's id", units.short, spare=5)]
     problem: Annotated[str | None, Column("Problem", "What is wrong with its wiring", spare=2)]
+    call: Annotated[
+        str | None, Column("Binding call", "One that is pending, or that timed out", spare=1)
+    ]
     trunk_id: Annotated[str | None, Column("", "The trunk's id")]
     parent_id: Annotated[str | None, Column("", "The parent port's id")]
     listed: Annotated[int | None, Column("", "Subports that the API lists")]
@@ -195,6 +207,30 @@ def _trunk_problem(
     return "the agent has not finished wiring it" if wanted.trunk_id is None else None
 
 
+def _binding_bridge(call: WireCall | None) -> list[str]:
+    binds = call is not None and call.method == "update_subport_bindings"
+    return [f"tbr-{call.subject[:10]}"] if binds and call and call.subject else []
+
+
+_BINDINGS_BY_BRIDGE = Index(WireCall, _binding_bridge)
+
+
+def _binding_call(node: Node, bridge: str) -> str | None:
+    latest = max(
+        node.find(_BINDINGS_BY_BRIDGE, bridge), key=lambda call: call.started, default=None
+    )
+    call = rpc.call_row(node, latest.message_id) if latest else None
+    if call and call.outcome == "pending":
+        return f"pending {call.seconds:.0f} s of {call.timeout:g} s"
+    return "timed out" if call and call.outcome == "timeout" else None
+
+
+def _bridges_binding(node: Node, _: Clock) -> list[str]:
+    return [
+        bridge for call in node.find(rpc.OPEN_ON_WIRE, True) for bridge in _binding_bridge(call)
+    ]
+
+
 def trunk_row(node: Node, bridge: str) -> TrunkRow | None:
     if not bridge.startswith("tbr-") or node.get(Bridge, bridge) is None:
         return None
@@ -203,6 +239,7 @@ def trunk_row(node: Node, bridge: str) -> TrunkRow | None:
     trunk, last_known = _trunk(node, parent), node.get(Trunk, parent_id)
     subports = [row for key in _subport_keys(node, bridge) if (row := _subport(node, *key, wanted))]
     statuses = [subport.status for subport in subports]
+    problem = _trunk_problem(node, parent, wanted, subports)
     return TrunkRow(
         name=(last_known and last_known.name) or units.short(wanted.trunk_id or bridge),
         status=trunk.status if trunk else None,
@@ -213,7 +250,8 @@ def trunk_row(node: Node, bridge: str) -> TrunkRow | None:
         vlans=spans({subport.vlan for subport in subports if subport.vlan is not None}),
         bridge=bridge,
         vm_id=parent.vm_id if parent else None,
-        problem=_trunk_problem(node, parent, wanted, subports),
+        problem=problem,
+        call=_binding_call(node, bridge) if problem else None,
         trunk_id=wanted.trunk_id,
         parent_id=parent_id,
         listed=len(trunk.subports) if trunk else None,
@@ -241,6 +279,9 @@ TRUNKS = View(
         Trunk: lambda node, trunk: bridges_with(node, trunk.parent_id),
         NeutronPort: lambda node, port: bridges_with(node, port.id),
         Unlisted: lambda node, port: bridges_with(node, port.id),
+        WireCall: lambda node, call: _binding_bridge(call),
+        LoggedCall: lambda node, call: _binding_bridge(node.get(WireCall, call.key)),
+        Clock: _bridges_binding,
         Health: on_health("api"),
     },
     needs=("ovsdb",),

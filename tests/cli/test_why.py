@@ -170,6 +170,20 @@ def test_wired_but_nova_never_told(logs):
     assert show("findings", "--filter", "code=nova-not-told", *arguments)
 
 
+def test_nova_plugging_a_running_vm_again_is_no_boot(logs):
+    nova = [
+        oslo(
+            0, f"Successfully plugged vif VIFOpenVSwitch(active=True,id={PORT},network=Network(x))"
+        )
+    ]
+    assert show("boots", *logs(nova=nova)) == []
+    switch = [ovs(3, f"bridge br-int: added interface {TAP} on port 5")]
+    assert (
+        show("boots", *logs(nova=nova, vswitchd=switch, ovs_agent=wiring(4, 5, 6)))[0]["seconds"]
+        == 6
+    )
+
+
 def test_an_ovn_boot_ends_at_ovn_installed(logs):
     controller = [
         ovs(1, f"Claiming lport {PORT} for this chassis.", "binding"),
@@ -236,6 +250,7 @@ LOGGED = {
     "ovsdb-dropped": lambda s: ovs(s, f"tcp:127.0.0.1:6640: {PROBE}", "reconnect", "ERR"),
     "openflow-dropped": lambda s: ovs(s, f"br-int<->tcp:127.0.0.1:6633: {PROBE}", "rconn", "ERR"),
     "vswitchd-stall": lambda s: ovs(s, "Unreasonably long 4500ms poll interval", "timeval", "WARN"),
+    "vswitchd-dead": lambda s: oslo(s, "OVS is dead. It will keep checking", "WARNING"),
     "ovn-slow": lambda s: ovs(s, "node: northd, recompute (forced) took 8000ms", "inc_proc_eng"),
     "hash-ring-empty": lambda s: oslo(s, "HashRing is empty, error: x", "ERROR"),
     "provisioning-retried": lambda s: oslo(s, f"Attempt 4 to provision port {PORT}"),

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from PIL import Image, ImageDraw, ImageFont
 
+from neutop.node.model.status import Sample
 from tests.driver import console
 from tests.lab import demo
 from tests.lab.cloud import Cloud, frozen
@@ -54,37 +55,33 @@ async def wide(scene):
 
 
 async def tour(cloud, scene):
-    async with console((100, 28)) as screen:
-        await screen.sees("ARP entries missing")
-        first = cloud.plug(cloud.port("batch-1", scene.web), wait=False)
-        await screen.until(
-            lambda: (
-                "no call" not in screen.text and len(screen.line("RPC pending").split()[-2]) > 6
-            ),
-            90,
-        )
-        late = cloud.port("batch-2", scene.web)
+    async with console((100, 30)) as screen:
+        await screen.sees("ARP entries missing", timeout=90)
+        ports = [cloud.bind(port) for port in cloud.ports("batch", scene.web, 4)]
+        for port in ports[:3]:
+            cloud.attach(port)
+            await asyncio.to_thread(cloud.wait_active, port)
+        await screen.until(lambda: len(screen.app.main.session.node.all(Sample)) > 8, 90)
         with frozen("rpc"):
-            late = cloud.plug(late, wait=False)
-            await screen.sees("pending 1")
+            cloud.attach(ports[3])
+            await screen.sees("has not answered", "To mend it")
+            await screen.until(lambda: screen.line("✖ router") and screen.line("▲ RPC"))
             draw(screen.strips, "overview")
             for key, name, text in (
+                ("2", "boots", "so far"),
                 ("6", "rpc", "pending"),
-                ("4", "trunks", "db-vlan-3"),
                 ("5", "arp", "missing"),
             ):
                 await screen.press(key)
                 await screen.sees(text)
-                await screen.pilot.pause(1.1)
                 draw(screen.strips, name)
         await screen.press("1", "slash", *"edge-a", "enter", "r")
         await screen.sees("changes?")
         await screen.press("y")
         await screen.sees("done:")
         draw(screen.strips, "repair")
-    for port in first, late:
-        cloud.unplug(port)
-        cloud.api.delete_port(port)
+    for port in ports:
+        cloud.delete(port)
 
 
 def main():

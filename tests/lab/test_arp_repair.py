@@ -1,10 +1,14 @@
 """ARP repopulation, held against what Neutron's own L3 agent writes."""
 
 import json
+import threading
 from types import SimpleNamespace
 
 import pytest
 
+from neutop.commands.arp import from_api
+from neutop.commands.runner import Runner
+from neutop.node.options import Options
 from tests.driver import console
 from tests.system import neighbours, neutop, sh, show, wait_for
 
@@ -125,3 +129,15 @@ def test_a_user_who_cannot_see_every_port_gets_no_verdict_and_no_repair(
             json.dumps({"clouds": {"lab": {"auth": auth | {"password": "x"}}}})
         )
         assert "Keystone refused" in neutop("doctor", expect=1).stdout
+
+
+def test_resuming_asks_the_api_again(cloud, router):
+    port = cloud.bind(cloud.port("arp-brief", cloud.api.find_network("arp-other")))
+    wait_for(lambda: len(neighbours(router.namespace)) > len(router.table), 60)
+    flush(router)
+    cancel = threading.Event()
+    cancel.set()
+    assert Runner().run(from_api.plan(Options(), [router.id]), cancel=cancel).state == "cancelled"
+    cloud.api.delete_port(port)
+    assert "Neutron now says otherwise" in neutop("jobs", "resume", "--yes").stdout
+    assert neighbours(router.namespace) == router.table

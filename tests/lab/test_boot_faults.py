@@ -124,6 +124,14 @@ def test_l3_agent_stopped(cloud, scene, node):
     cloud.delete(port)
 
 
+def test_wait_metadata_does_not_pass_for_a_host_that_neutron_never_heard_of(tmp_path):
+    (tmp_path / "c.conf").write_text("[DEFAULT]\nhost = misspelt\n")
+    said = neutop(
+        "wait", "metadata", "--timeout", "0", "--config-file", tmp_path / "c.conf", expect=1
+    )
+    assert "no agent or port of a host called misspelt" in said.stderr
+
+
 def test_failed_binding(cloud, node):
     network = cloud.api.create_network(
         provider_network_type="flat", provider_physical_network="unmapped"
@@ -164,9 +172,37 @@ def test_flushed_arp_table(scene, node):
     node.clears("arp-missing")
 
 
+async def test_deleted_spt_port(cloud, scene, node):
+    parent, subport = (
+        cloud.port("spt-parent", scene.network),
+        cloud.port("spt-sub", cloud.network("spt")),
+    )
+    trunk = cloud.trunk("spt trunk", parent, [subport])
+    parent = cloud.plug(parent)
+    neutop("wait", "trunk", trunk.name)
+    async with console() as screen:
+        sh("ovs-vsctl del-port", "spt-" + subport.id[:11])
+        assert node.names("trunk-half-wired", parent).cure == "neutop subports recover 'spt trunk'"
+        node.finds("trunk-half-wired")
+        assert (
+            "0 of 1 subport wired"
+            in neutop("wait", "trunk", trunk.id, "--timeout", "0", expect=1).stderr
+        )
+        await screen.press("2", "slash", *parent.id[:8], "enter")
+        await screen.sees("recover 'spt trunk'")
+        await screen.press("r")
+        await screen.sees("Make 1 change?", timeout=60)
+        await screen.press("y")
+        await screen.sees("Job 1 done", timeout=120)
+    node.clears("trunk-half-wired")
+    cloud.unplug(parent)
+
+
 def test_fifty_healthy_boots_with_deletes_and_a_disabled_port_raise_no_finding(cloud, scene, node):
     before, raised = {row.code + row.subject for row in node.rows("findings")}, set()
-    ports = cloud.ports("healthy", scene.network, 50)
+    ports = cloud.ports(
+        "healthy", scene.network, 50, port_security_enabled=False, security_groups=[]
+    )
 
     def boot_them():
         disabled = cloud.plug(

@@ -7,10 +7,12 @@ from pathlib import Path
 
 import pytest
 
+from neutop.node.boots import lookup
+from neutop.node.boots.verdict import verdict
 from tests.driver import console, live
-from tests.lab.cloud import lab_file, restart
+from tests.lab.cloud import frozen, lab_file, restart
 from tests.lab.subports_yard import slowed, started, yard_in
-from tests.system import neutop, wait_for
+from tests.system import neutop, show, wait_for
 
 TIMEOUT, COUNT = 5, 30
 VLANS = range(100, 100 + COUNT)
@@ -53,16 +55,30 @@ def test_auto_adds_as_many_as_time_out_at_boot_with_no_timeout(yard):
 async def test_a_boot_that_times_out_is_seen_and_recovered(yard):
     ports = yard.cloud.ports(f"{yard.name}-sub", yard.net, COUNT)
     trunk = yard.trunk("u", ports, boot=False)
-    async with console(size=(140, 40)) as screen:
+    async with console(size=(149, 40)) as screen:
         await screen.press("6")
         await screen.sees("Calls from the wire")
         await screen.press("slash", *BINDING, "enter")
         with slowed("rpc", 1.5):  # So that the fastest machine times out too.
             yard.boot(trunk, wait=False)
             await screen.until(lambda: re.search(rf"{BINDING} +pending", screen.text), 90)
+            with frozen("ovs-agent"):  # Its log cannot end the call while the other tab is read.
+                await screen.press("4")
+                await screen.until(lambda: re.search(r"pending \d+ s of", screen.text))
+            await screen.press("6")
             await screen.until(lambda: re.search(rf"{BINDING} +timeout", screen.text), 90)
-        await screen.press("escape", "4")
-        await screen.sees(f"0 of {COUNT} subports wired", "BUILD", timeout=90)
+        await screen.press("4")
+        await screen.sees(f"0 of {COUNT} subports wired", "BUILD", "timed out", timeout=90)
+        node = screen.app.main.session.node
+        (boot,) = lookup.latest_boots(node, trunk.port_id)
+        await screen.until(
+            lambda: "trunk-failed" in lookup.latest_boots(node, boot.port_id)[0].timeline.first, 60
+        )
+        said = verdict(node, lookup.latest_boots(node, boot.port_id)[0])
+        assert f"went to one {BINDING} call for {COUNT} subports, which timed out at " in said.text
+        assert said.cure == f"neutop subports recover {trunk.name}"
+        await screen.press("1")
+        await screen.sees(f"trunk {trunk.name}", "the agent gave up")
     agent, vlans = Path("/run/ovs-agent.pid").read_text(), yard.vlans(trunk)
 
     with started("subports", "recover", trunk.name) as process:
@@ -75,3 +91,4 @@ async def test_a_boot_that_times_out_is_seen_and_recovered(yard):
     assert now == {port.id: port.fixed_ips for port in ports}
     assert Path("/run/ovs-agent.pid").read_text() == agent
     assert "Nothing to change" in neutop("subports", "recover", trunk.name, "--yes").stdout
+    assert show("findings", "--filter", "code=trunk-half-wired", "--listen", "0") == []

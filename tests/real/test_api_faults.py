@@ -9,6 +9,7 @@ import pytest
 
 from neutop.node.options import Options
 from neutop.node.sources.api.client import Neutron
+from tests.driver import live
 from tests.system import neutop
 
 
@@ -30,11 +31,12 @@ def api(tmp_path, monkeypatch):
                 if url.path == "/"
                 else server.answer(parse_qs(url.query))
             )
-            self.send_response(200)
+            self.send_response(200 if url.path == "/" else server.status)
             self.end_headers()
             self.wfile.write(body.encode())
 
     server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+    server.status = 200
     base = f"http://127.0.0.1:{server.server_port}"
     clouds = {"clouds": {"only": {"auth_type": "none", "auth": {"endpoint": base}}}}
     (tmp_path / "clouds.yaml").write_text(json.dumps(clouds))
@@ -52,6 +54,38 @@ def test_a_hanging_api_holds_up_nothing_else(api, ovsdb):
     over.set()
     assert "br-int" in done.stdout
     assert "api has not finished answering" in done.stderr
+
+
+def test_refused_credentials_are_tried_again_only_when_the_user_insists(api):
+    asked = []
+    api.status, api.answer = 403, lambda query: asked.append(query) or "{}"
+    neutop("wait", "port", "x", "--timeout", "4", expect=1)
+    assert len(asked) == 1
+    with live("api") as node:
+        api.status = 200
+        node.session.sources[0].retry()
+        node.until(lambda: node.health("api").state == "live")
+
+
+def test_why_finds_a_server_by_name_through_nova(api, ovsdb, tmp_path):
+    port = {
+        "id": "p" * 36,
+        "network_id": "n",
+        "mac_address": "m",
+        "status": "DOWN",
+        "fixed_ips": [],
+    }
+    port |= {"admin_state_up": True, "binding:host_id": "compute-9"}
+
+    def answer(query):
+        servers = [{"id": "s1"}] * (query.get("name") == [r"^web\-0$"])
+        ports = [port] * (query.get("id") == [port["id"]])
+        return json.dumps(
+            {"servers": servers, "interfaceAttachments": [{"port_id": port["id"]}], "ports": ports}
+        )
+
+    api.answer = answer
+    assert "Run neutop on compute-9" in neutop("why", "web-0", expect=1).stdout
 
 
 def test_html_is_not_taken_for_an_answer(api):

@@ -2,7 +2,7 @@ import os
 
 from neutop.node.sources.netlink import wire
 from tests.driver import live
-from tests.system import sh
+from tests.system import sh, show
 
 MAC = "fa:16:3e:00:00:01"
 
@@ -67,3 +67,12 @@ def test_without_the_api_a_routers_entries_are_unknown(netns):
     with live() as node:
         assert [row.verdict for row in node.rows("arp", "state=permanent")] == [None, "unknown"]
         assert node.rows("namespaces", name)[0].summary == "unknown: needs the Neutron API"
+
+
+def test_more_namespaces_than_the_queue_holds_do_not_block_the_start():
+    sh("ip -batch -", stdin="".join(f"netns add qdhcp-{n}\n" for n in range(150)))
+    try:
+        rows = show("overview", "--filter", "measure=namespaces", "--listen", "0")
+        assert rows[0]["value"] == 151
+    finally:
+        sh("ip -all netns delete")

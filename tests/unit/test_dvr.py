@@ -88,3 +88,8 @@ def test_only_prune_removes_and_it_spares_learned_entries():
     held = {"10.0.0.7": ("mac-z", "PERMANENT"), "10.0.0.8": ("mac-y", "REACHABLE")}
     assert plan(held=held) == ({}, ["1 extra entry kept; --prune removes them"])
     assert plan(held=held, prune=True) == ({"10.0.0.7": None}, [])
+
+
+def test_a_disabled_ports_pair_is_never_written():
+    disabled = port("a", "10.0.0.5", ("10.0.0.99", "mac-a"), admin_up=False)
+    assert plan(disabled, held={"10.0.0.99": ("mac-b", "REACHABLE")})[0] == {"10.0.0.5": "mac-a"}

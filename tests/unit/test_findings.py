@@ -2,14 +2,17 @@
 
 import pytest
 
+from neutop.node.boots.boot import boots_of
+from neutop.node.boots.verdict import verdict
 from neutop.node.engine import Engine
 from neutop.node.findings import Watch
 from neutop.node.model import Delete
-from neutop.node.model.agents import Agents, Settings
+from neutop.node.model.agents import Agents, LoggedCall, Settings
 from neutop.node.model.cloud import NeutronPort, Reading, Subport, Trunk, Unlisted
 from neutop.node.model.kernel import Conntrack, Listeners, Namespace, NeighbourTable
 from neutop.node.model.status import Clock, Finding, Health
 from neutop.node.model.switch import Bridge, Port, Switch
+from neutop.node.model.timeline import Incident, Mark
 
 LIVE = [Health(source, "live", 0) for source in ("ovsdb", "netlink", "logs", "api", "config")]
 
@@ -37,14 +40,18 @@ TRUNK = [
 ]
 
 
-def codes_after(seconds, *facts, each_second=lambda now: []):
+def findings_after(seconds, *facts, each_second=lambda now: []):
     engine, watch = Engine(), Watch()
     engine.apply([*LIVE, *VM, *TRUNK, *facts])
     for now in range(10_000, 10_001 + seconds):
         readings = Reading("port", "p", now), Reading("trunk", "parent", now)
         engine.apply([Clock(now), *readings, *each_second(now)])
         engine.apply(watch.changes(engine))
-    return [finding.code for finding in engine.node.all(Finding).values()]
+    return list(engine.node.all(Finding).values())
+
+
+def codes_after(*arguments, **options):
+    return [finding.code for finding in findings_after(*arguments, **options)]
 
 
 def test_a_healthy_node_has_no_finding():
@@ -104,3 +111,44 @@ def test_many_subjects_with_one_fault_make_one_finding():
     assert codes_after(60, *(Listeners(f"ovnmeta-{n}", frozenset()) for n in range(100))) == [
         "metadata-missing"
     ]
+
+
+def test_a_migrating_port_is_bound_elsewhere_by_design():
+    assert codes_after(60, api_port("p", host="there", migrating=True)) == []
+
+
+def test_a_disabled_subport_belongs_on_the_dead_vlan():
+    dead = Port("spi-1", "br-int", "patch", 4095, iface_id="sub", peer="spt-1")
+    assert codes_after(60, dead, api_port("sub", admin_up=False)) == []
+
+
+def test_without_the_api_the_agents_log_says_that_a_port_is_disabled():
+    facts = Health("api", "starting", 0), VM[2]._replace(tag=4095), Mark("p", "disabled", 1, "")
+    assert codes_after(60, *facts) == []
+
+
+def test_a_wired_port_does_not_wait_on_a_log_that_is_out_of_sight():
+    assert codes_after(90, Mark("p", "added", 10_000, "", "p")) == []
+
+
+def test_a_stopped_vm_is_information_and_waits_for_nothing():
+    (finding,) = findings_after(60, VM[2]._replace(ofport=-1, error="no such device"))
+    assert (finding.code, finding.severity, finding.cure) == ("port-failed", "info", "")
+
+
+@pytest.mark.parametrize(
+    "fact",
+    [
+        Incident("broker", "l2", 9000, 9000, "blocked", lasting=True),
+        LoggedCall("id", "l2", "sync", replied=9995, timed_out=9990, late=True),
+    ],
+)
+def test_trouble_that_has_not_ended_stays_critical(fact):
+    assert [finding.severity for finding in findings_after(5, fact)] == ["critical"]
+
+
+def test_a_port_that_booted_well_and_is_dead_now_is_not_called_fine():
+    engine = Engine()
+    marks = Mark("p", "added", 1, "", "p"), Mark("p", "up", 2, "", "p")
+    engine.apply([*LIVE, *VM, *marks, VM[2]._replace(tag=4095), Clock(10_000)])
+    assert verdict(engine.node, boots_of(engine.node, "p")[0]).cause == "dead-vlan"

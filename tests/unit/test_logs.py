@@ -97,6 +97,7 @@ def test_debug_lines_give_pending_and_replied_calls():
     assert rows[A][1:4] == ("sync_routers", "replied", 2.5)
     assert rows[B][1:4] == (None, "pending", 47)
     assert read(*lines, now=START + 9000)[0][B].outcome == "unknown"
+    assert read(*lines, line(20, "Logging enabled!"))[0][B].outcome == "unknown"
 
 
 def test_a_raised_timeout_holds_until_the_agent_restarts():

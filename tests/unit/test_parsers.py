@@ -100,6 +100,8 @@ def test_junk_raises_nothing_unexpected(data):
         '{"_context_auth_token": "hunter2"}',
         r'"{\"_context_auth_token\": \"hunter2\"}"',
         "X-Auth-Token: hunter2",
+        "Authorization: Basic hunter2",
+        "{'psk': 'hunter2'}",
         "metadata_proxy_shared_secret   = hunter2",
         "--os-password hunter2",
         "token gAAAAABhunter2hunter2hunter2hunter2 is bad",

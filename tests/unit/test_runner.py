@@ -1,5 +1,6 @@
 import shutil
 import threading
+import time
 from pathlib import Path
 
 import pytest
@@ -52,6 +53,11 @@ def test_the_runner_itself_refuses(option):
     with pytest.raises(BadInput, match="forbids"):
         Runner(**{option: True}).run(plan(lambda *_: pytest.fail("it wrote")))
     assert not state.directory().exists()
+
+
+def test_a_plan_that_is_too_old_is_not_run():
+    with pytest.raises(BadInput, match="too old"):
+        Runner().run(plan(lambda *_: pytest.fail("it wrote"), good_until=time.monotonic() - 1))
 
 
 def test_cancelling_lets_the_step_in_hand_finish():

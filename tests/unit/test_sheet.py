@@ -48,6 +48,7 @@ def test_line_numbers_are_those_of_the_file(tmp_path):
         ("namespace,device,ip,macc\n", r"line 1: no mac column \(is it macc\?\)"),
         ("namespace,device,ip,mac,mac\n", "line 1: two columns mean mac"),
         (CLEAN + "a,b,c,d,e\n", "line 4: expected 4 fields"),
+        ("ns,eth0,10.0.0.9,m9\n" + CLEAN, "line 1: this row is above the header"),
         (b"PK\3\4....", "save it as CSV"),
         (b"\x7fELF\0\0", "not text"),
     ],

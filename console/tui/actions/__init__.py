@@ -1,9 +1,10 @@
 """Everything that can be done from a row."""
 
-from neutop.console.tui.actions import arp, checks, jobs, subports
+from neutop.console.tui.actions import arp, checks, cure, jobs, subports
 from neutop.console.tui.actions.action import Action
 
 ACTIONS: tuple[Action, ...] = (
+    *cure.ACTIONS,
     *subports.ACTIONS,
     *arp.ACTIONS,
     *checks.ACTIONS,

@@ -2,31 +2,13 @@
 
 import os
 import shlex
-from functools import partial
 from typing import Any
 
 from neutop.commands.arp import from_api, from_file
 from neutop.commands.plan import Plan
 from neutop.console.tui.actions.action import Action, Host
 from neutop.node.errors import BadInput
-from neutop.node.model.kernel import router_id
-from neutop.node.views.arp import ArpRow, NamespaceRow
-from neutop.node.views.overview import FindingRow
 from neutop.widgets.form import Field
-
-
-def _router(row: object) -> str | None:
-    if isinstance(row, FindingRow):
-        cure = row.cure or ""
-        return cure.split()[-1] if cure.startswith("neutop arp repopulate ") else None
-    if isinstance(row, NamespaceRow):
-        return router_id(row.name)
-    return router_id(row.namespace) if isinstance(row, ArpRow) else None
-
-
-def _repair(host: Host, row: object) -> None:
-    prune = isinstance(row, FindingRow) and "--prune" in (row.cure or "")
-    host.operate(partial(from_api.plan, host.context.options, [_router(row) or ""], prune=prune))
 
 
 def _choose(host: Host, row: object) -> None:
@@ -54,15 +36,6 @@ def _choose(host: Host, row: object) -> None:
 
 
 ACTIONS = (
-    Action(
-        name="repair",
-        key="r",
-        label="repair",
-        help="Repair this router's ARP table",
-        views=("namespaces", "arp", "findings"),
-        start=_repair,
-        why_not=lambda row: None if _router(row) else "this row is not about a router's ARP table",
-    ),
     Action(
         name="repair_many",
         key="R",

@@ -8,7 +8,6 @@ from neutop.commands.plan import Plan
 from neutop.commands.subports import add, recover, remove, request
 from neutop.console.tui.actions.action import Action, Host
 from neutop.node.errors import BadInput
-from neutop.node.views.overview import FindingRow
 from neutop.node.views.trunks import SubportRow, TrunkRow
 from neutop.widgets.form import Field
 
@@ -20,10 +19,7 @@ _TIMEOUT = Field(
 
 def _trunk(row: object) -> str:
     """Until the agent has wired a trunk, only its bridge's name may be known."""
-    if isinstance(row, TrunkRow | SubportRow):
-        return row.trunk_id or row.bridge
-    cure = (row.cure or "") if isinstance(row, FindingRow) else ""
-    return cure.split()[-1] if cure.startswith("neutop subports recover ") else ""
+    return row.trunk_id or row.bridge if isinstance(row, TrunkRow | SubportRow) else ""
 
 
 def _trunk_field(row: object) -> Field:
@@ -99,7 +95,7 @@ ACTIONS = (
         key="v",
         label="recover",
         help="Wire this trunk's broken subports again",
-        views=("trunks", "subports", "findings"),
+        views=("trunks", "subports"),
         start=_recover,
         why_not=lambda row: None if _trunk(row) else "this row is not about a trunk",
     ),

@@ -32,7 +32,7 @@ def _subject(arguments: Any) -> tuple[str | None, int]:
     """What the call is about, and how many subports it carries."""
     try:
         if subports := arguments.get("subports") or ():
-            value = subports[0]["versioned_object.data"]["trunk_id"]
+            value = subports[0].get("versioned_object.data", subports[0])["trunk_id"]
         else:
             keys = "trunk_id", "port_id", "router_id", "device"
             value = next(filter(None, map(arguments.get, keys)), "")

@@ -22,6 +22,7 @@ from neutop.node.sources.api.client import Json, Neutron, Refused
 _PORT_FIELDS = (
     "id", "name", "network_id", "mac_address", "status", "admin_state_up", "device_owner",
     "device_id", "binding:host_id", "binding:vif_type", "fixed_ips", "allowed_address_pairs",
+    "binding:profile",
 )  # fmt: skip
 _TRUNK_FIELDS = "id", "name", "status", "admin_state_up", "port_id", "sub_ports"
 
@@ -47,6 +48,7 @@ def _port(data: Json) -> NeutronPort:
         data.get("binding:vif_type"),
         tuple(sorted(fixed, key=lambda each: (ip_address(each.ip).version, each.ip))),
         tuple(sorted(pairs, key=lambda each: (each.ip, each.mac))),
+        "migrating_to" in (data.get("binding:profile") or ()),
     )
 
 
@@ -154,6 +156,9 @@ def routers_needed_by(api: Neutron, host: str) -> dict[str, set[str]]:
         raise Unavailable(
             "the API does not show this user how ports are bound", "Use an admin's credentials."
         )
+    if not bound and not any(api.list("agents", ("id",), host=host)):
+        reason = f"Neutron knows no agent or port of a host called {host}"
+        raise Unavailable(reason, "Give the agents' config with --config-file.")
     own = [port for port in bound if port["device_owner"].startswith(("compute:", "trunk:"))]
     subnets = {fixed["subnet_id"] for port in own for fixed in port["fixed_ips"]}
     needed: dict[str, set[str]] = {}

@@ -38,6 +38,7 @@ class ApiSource(Source):
         self._networks_of: dict[str, set[str]] = {}
         self._ports_on: dict[str, set[str]] = {}
         self._reachable = self._behind = False
+        self._resting_until = 0.0
 
     @property
     def settled(self) -> bool:
@@ -53,6 +54,10 @@ class ApiSource(Source):
     def refresh(self) -> None:
         self._schedule.want_all()
         self.wake()
+
+    def retry(self) -> None:
+        self._resting_until = 0.0
+        super().retry()
 
     def observe(self, node: Node, touched: Mapping[type, list[Any]]) -> None:
         if self._failed and not self._was_live:  # Usually for want of credentials, and for good.
@@ -88,7 +93,10 @@ class ApiSource(Source):
         except Unavailable as problem:
             if problem.denied:
                 self.down(problem)
-                self.wait(900)  # Trying a refused password again and again could lock the account.
+                # Trying a refused password again and again could lock the account.
+                self._resting_until = time.monotonic() + 900
+                while (left := self._resting_until - time.monotonic()) > 0:
+                    self.wait(left)
             raise
 
     def _ask(self, api: Neutron) -> None:

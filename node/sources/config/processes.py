@@ -52,18 +52,19 @@ def state_of(service: Service) -> str | None:
 class ProcessScanner:
     def __init__(self) -> None:
         self._sightings: dict[str, int] = {}
+        self._scans = 0
 
     def services(self) -> list[Service]:
         """Those in this network namespace. Any others belong to some other node."""
         found: dict[str, list[tuple[int, list[str]]]] = {}
         sightings = {}
         for pid in filter(str.isdigit, os.listdir("/proc")):
-            # A young process may yet exec an agent. One that is twice seen not to be is left alone.
+            # Any process may yet exec an agent, but an old one is seldom worth a look.
             sightings[pid] = self._sightings.get(pid, 0) + 1
-            if sightings[pid] <= 2 and (match := _identify(pid)):
+            if (sightings[pid] <= 2 or self._scans % 6 == 0) and (match := _identify(pid)):
                 sightings[pid] = 0
                 found.setdefault(match[0], []).append((int(pid), match[1]))
-        self._sightings = sightings
+        self._sightings, self._scans = sightings, self._scans + 1
         return [_service(name, sorted(each)) for name, each in sorted(found.items())]
 
 
@@ -77,7 +78,9 @@ def _identify(pid: str) -> tuple[str, list[str]] | None:
         return None
     # Neutron retitles its processes: "neutron-l3-agent: master process [/usr/bin/... --config...]".
     words = [word.strip("()[]") for word in re.split(r"[\0 =]+", line)]
-    program = words[1] if "python" in os.path.basename(words[0]) and words[1:] else words[0]
+    program = words[0]
+    if "python" in os.path.basename(program):
+        program = next((word for word in words[1:] if not word.startswith("-")), "")
     match = _SERVICE.search(program)
     return (match[1], words) if match and _shares(pid, "net") else None
 

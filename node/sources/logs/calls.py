@@ -29,8 +29,10 @@ class CallReader(Reader):
 
     def reached_end(self, last_time: float) -> list[Change]:
         """Marks the calls that are still open, for a log that may be long over."""
-        open_calls = [c for c in self._calls.values() if not (c.replied or c.timed_out or c.late)]
-        return [call._replace(open_until=last_time) for call in open_calls]
+        return [call._replace(open_until=last_time) for call in self._open()]
+
+    def _open(self) -> list[LoggedCall]:
+        return [c for c in self._calls.values() if not (c.replied or c.timed_out or c.abandoned)]
 
     def new_error(self, record: Record) -> None:
         self._timing_out.pop(record.pid, None)
@@ -101,7 +103,9 @@ class CallReader(Reader):
         raised, self._raised = self._raised, set()
         for by_pid in self._calling, self._timing_out, self._last_reply:
             by_pid.clear()
-        return [Delete(RaisedTimeout, (self.origin, method)) for method in raised]
+        lost = [call._replace(abandoned=True) for call in self._open()]
+        self._calls.update((call.key, call) for call in lost)
+        return [*lost, *(Delete(RaisedTimeout, (self.origin, method)) for method in raised)]
 
     @on(
         "Replied ", rf"(?:.{{0,40}} with id {_ID} and method: {_METHOD}\. Time elapsed: {SECONDS})?"

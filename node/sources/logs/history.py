@@ -29,7 +29,8 @@ def _lasting(changes: Iterable[Change]) -> list[Change]:
     return [
         each
         for each in changes
-        if isinstance(each, Mark | Incident)
+        if isinstance(each, Mark)
+        or (isinstance(each, Incident) and (each.over or not each.lasting))
         or (isinstance(each, Delete) and each.kind is Mark)
         or (isinstance(each, ServedCall) and each.seconds > 1)
         or (

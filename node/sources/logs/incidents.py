@@ -32,9 +32,18 @@ class IncidentReader(Reader):
         return [run]
 
     @on("AMQP server on ", r"\S+ is unreachable")
-    @on("The broker has blocked the connection")
     def broker_lost(self, record: Record) -> list[Change]:
         return self._note("broker", record)
+
+    @on("The broker has blocked the connection")
+    def broker_blocks(self, record: Record) -> list[Change]:
+        self._note("broker", record)
+        self._latest["broker"] = replace(self._latest["broker"], lasting=True)
+        return [self._latest["broker"]]
+
+    @on("OVS is dead")
+    def switch_dead(self, record: Record) -> list[Change]:
+        return self._note("switch-dead", record)
 
     @on("Reconnected to AMQP server")
     @on("The broker has unblocked the connection")
@@ -54,7 +63,6 @@ class IncidentReader(Reader):
     @on("Agent out of sync with plugin")
     @on("Agent has just been revived")
     @on("Error while processing VIF ports")
-    @on("OVS is dead")
     @on("OVS is restarted")
     def resync(self, record: Record) -> list[Change]:
         start = self._latest.get("start")

@@ -16,8 +16,10 @@ _OSLO = rb"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d[.,\d]* \d+ "
 # One pass at C speed steps over the DEBUG lines of no use, and over blank and indented lines,
 # which continue a message. Only the rest reach Python.
 _CANDIDATE = re.compile(
-    rb"\n(?![-\d]{10} [:.\d]{12} \d+ DEBUG [^ ]+ \[[^\]]*\] (?!\[|%s)|[\r\n\t ]|\Z)([^\n]*)"
-    % _any_of(DEBUG_PREFIXES)
+    rb"\n(?![-\d]{10} [:.\d]{12} \d+ DEBUG [^ ]+ \[[^\]]*\] "
+    # The agent's answers to casts, and the steps within its loop, only begin like useful lines.
+    rb"(?:(?!\[|%s)|Replied success message with id None|Agent rpc_loop - iteration:\d+ - )"
+    rb"|[\r\n\t ]|\Z)([^\n]*)" % _any_of(DEBUG_PREFIXES)
 )
 _ENVELOPE = re.compile(
     rb"(%s[A-Z]+ )|\d{4}-\d\d-\d\dT[\d:.]{8,}[Z+-].{9}|[A-Z][a-z][a-z] [ \d]\d \d\d:|\{.*\}\r?$"

@@ -1,19 +1,15 @@
-"""A JSON-RPC connection over ``ovs.stream``, which gives unix, TCP and SSL as OVS has them."""
+"""A JSON-RPC connection to an OVSDB server."""
 
 import errno
 import json
-import os
 import select
 from collections.abc import Iterable
 from typing import Any
 
-from ovs.stream import Stream
-
 from neutop.node.errors import Unavailable
 from neutop.node.sources.config.discovery import Discovery
 from neutop.node.sources.ovsdb.framing import Framer
-
-_CONNECT_MS = 3000
+from neutop.node.sources.ovsdb.streams import CONNECT_MS, describe, open_stream
 
 
 def prepare_ssl(discovery: Discovery) -> None:
@@ -29,6 +25,8 @@ def prepare_ssl(discovery: Discovery) -> None:
             "an ssl: connection needs a key and certificates",
             "Give --private-key, --certificate and --ca-cert.",
         )
+    from ovs.stream import Stream
+
     Stream.ssl_set_private_key_file(files[0])
     Stream.ssl_set_certificate_file(files[1])
     Stream.ssl_set_ca_cert_file(files[2])
@@ -38,9 +36,7 @@ class Connection:
     def __init__(self, remote: str) -> None:
         """Raises OSError."""
         self.remote = remote
-        error, self._stream = Stream.open_block(Stream.open(remote), _CONNECT_MS)
-        if error:
-            raise OSError(error, _describe(remote, error))
+        self._stream = open_stream(remote)
         self._framer = Framer()
 
     def fileno(self) -> int:
@@ -66,7 +62,7 @@ class Connection:
             if error or not data:
                 if messages:
                     break
-                raise self._lost(_describe(self.remote, error) if error else "it hung up")
+                raise self._lost(describe(self.remote, error) if error else "it hung up")
             try:
                 messages += self._framer.feed(data)
             except ValueError as fault:
@@ -87,18 +83,11 @@ class Connection:
                 continue
             poll = select.poll()
             poll.register(self.fileno(), select.POLLOUT)
-            if sent != -errno.EAGAIN or not poll.poll(_CONNECT_MS):
-                raise self._lost(_describe(self.remote, -sent))
+            if sent != -errno.EAGAIN or not poll.poll(CONNECT_MS):
+                raise self._lost(describe(self.remote, -sent))
 
     def _lost(self, why: str) -> Unavailable:
         return Unavailable(f"lost {self.remote}: {why}", "Check that ovsdb-server runs there.")
-
-
-def _describe(remote: str, error: int) -> str:
-    # The ovs library passes OpenSSL's error class off as an errno.
-    if remote.startswith("ssl:") and error in (1, 6, 8, errno.EPROTO):
-        return "the SSL handshake failed (are the key and certificates the right ones?)"
-    return os.strerror(error)
 
 
 def connect(remotes: Iterable[str], discovery: Discovery) -> Connection:

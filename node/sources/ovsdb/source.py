@@ -27,6 +27,7 @@ class SwitchSource(Source):
         super().__init__(discovery)
         self._switch: SwitchMirror | None = None
         self._loading: SwitchMirror | None = None
+        self._early: list[Change] = []
         self._ports: dict[str, Port] = {}
         self._meter = TrafficMeter()
         self._shown: Collection[str] = ()
@@ -94,16 +95,24 @@ class SwitchSource(Source):
                 f"{connection.remote} refused {message.get('id')}: {message['error']}",
                 f"Point --ovsdb at the server that holds the {DATABASE} database.",
             )
-        if message.get("method") == "update2" and self._switch:
+        if message.get("method") == "update2" and self._switch and not self._loading:
             return self._with_marks(self._switch.apply(message["params"][1]))
         if message.get("id") == "schema":
-            self._loading = SwitchMirror(message["result"])
+            self._loading, self._early = SwitchMirror(message["result"]), []
+            # Two monitors, so that we read the ports while the server writes out the interfaces.
             request = self._loading.mirror.monitor_request()
-            connection.request("monitor", "monitor_cond", DATABASE, "neutop", request)
+            interfaces = {"Interface": request.pop("Interface")}
+            connection.request("ports", "monitor_cond", DATABASE, "ports", request)
+            connection.request("monitor", "monitor_cond", DATABASE, "interfaces", interfaces)
+        elif self._loading and (message.get("id") == "ports" or message.get("method") == "update2"):
+            self._early += self._loading.apply(
+                message.get("result") or message.get("params", [0, {}])[1]
+            )
         elif message.get("id") == "monitor" and self._loading:
-            old, self._switch = self._switch, self._loading
-            changes = self._switch.apply(message["result"])
+            old, self._switch, self._loading = self._switch, self._loading, None
+            changes = self._early + self._switch.apply(message["result"])
             self._ports = {each.name: each for each in changes if isinstance(each, Port)}
+            self._early = []
             gone = old.keys() - self._switch.keys() if old else ()
             return [*(Delete(kind, key) for kind, key in gone), *changes]
         elif message.get("id") == "counters":

@@ -60,7 +60,9 @@ class SwitchMirror:
             interfaces.add(change.uuid)
             if change.deleted and self.uuid_of.pop(change.row.get("name", ""), ""):
                 deletes.append(Delete(Port, change.row.get("name", "")))
-        puts += [port for uuid in interfaces if (port := self._port(uuid))]
+        puts += [
+            port for uuid in interfaces & tables["Interface"].keys() if (port := self._port(uuid))
+        ]
         return deletes + puts
 
     def _switch(self, row: Mapping[str, Any]) -> Switch:
