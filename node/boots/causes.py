@@ -7,6 +7,7 @@ from neutop.node.model.agents import L2_AGENT, Agents, ServedCall, WireCall
 from neutop.node.model.timeline import Incident
 from neutop.node.state import Index, Node
 from neutop.node.views import rpc
+from neutop.node.views.loops import OPEN_LOOPS
 
 INCIDENTS_BY_KIND = Index(Incident, lambda incident: [incident.kind])
 _STILL_GOING = 70.0
@@ -87,7 +88,7 @@ def now(node: Node) -> Cause | None:
         return Cause(
             "rpc-slow", f"neutron-{min(stopped)} is stopped by a signal", "Send it SIGCONT."
         )
-    began = max((loop.started for loop in node.find(rpc.OPEN_LOOPS, True)), default=node.now)
+    began = max((loop.started for loop in node.find(OPEN_LOOPS, True)), default=node.now)
     if (busy := node.now - began) > 5:
         text = f"the agent has been in one iteration of its loop for {units.duration(busy)}"
         return Cause(

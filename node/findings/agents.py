@@ -11,7 +11,7 @@ from neutop.node.model.agents import L2_AGENT
 from neutop.node.model.kernel import Namespace
 from neutop.node.model.switch import Bridge, Switch
 from neutop.node.model.timeline import NamedLogs
-from neutop.node.views.rpc import OPEN_LOOPS
+from neutop.node.views.loops import OPEN_LOOPS
 
 
 @rule(

@@ -20,9 +20,9 @@ _MODULES = {
     "arp": "arp",
     "arp-tables": "arp",
     "rpc": "rpc",
-    "rpc-methods": "rpc",
-    "rpc-histogram": "rpc",
-    "agent-loops": "rpc",
+    "rpc-methods": "rpc_totals",
+    "rpc-histogram": "rpc_totals",
+    "agent-loops": "loops",
     "logs": "logs",
     "jobs": "jobs",
 }

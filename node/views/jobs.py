@@ -49,7 +49,7 @@ JOBS = View(
     on={Job: own_key},
     needs=("jobs",),
     order=lambda row: -row.started,
-    empty="No operation has been run on this node.",
+    empty="This user has run no operation on this node.",
     tone=lambda row: _TONES.get(row.state),
     detail=_job_log,
 )

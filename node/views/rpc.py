@@ -1,7 +1,6 @@
-"""RPC calls, joined by message id from the wire and the logs, and the agents' loop times."""
+"""RPC calls, joined by message id from the wire and the logs."""
 
-from bisect import bisect_left
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from typing import Annotated, Any, NamedTuple
 
 from neutop.node import units
@@ -9,7 +8,6 @@ from neutop.node.model.agents import (
     DEFAULT_RPC_TIMEOUT,
     MAX_RPC_TIMEOUT,
     LoggedCall,
-    Loop,
     RaisedTimeout,
     ServedCall,
     Settings,
@@ -18,10 +16,9 @@ from neutop.node.model.agents import (
 from neutop.node.model.cloud import Trunk
 from neutop.node.model.status import Clock, Health
 from neutop.node.state import Index, Node
-from neutop.node.views.view import Column, Relation, Tone, View, everything, own_key
+from neutop.node.views.view import Column, Relation, Tone, View, own_key
 
 SOURCES = ("amqp", "logs")
-UNKNOWN_METHOD = "(unknown)"
 
 OPEN_ON_WIRE = Index(WireCall, lambda call: [True] if call.replied is None else [])
 _OPEN_IN_LOGS = Index(LoggedCall, lambda call: [] if call.replied or call.timed_out else [True])
@@ -30,9 +27,6 @@ _BY_MINUTE: list[Index[Any]] = [
     Index(WireCall, lambda call: [int(call.started // 60)]),
     Index(LoggedCall, lambda call: [int(call.started // 60)] if call.started else []),
 ]
-_WIRE_BY_METHOD = Index(WireCall, lambda call: [call.method])
-_LOGGED_BY_METHOD = Index(LoggedCall, lambda call: [call.method or UNKNOWN_METHOD])
-_LOOPS_BY_AGENT = Index(Loop, lambda loop: [loop.agent])
 
 
 class CallRow(NamedTuple):
@@ -120,25 +114,25 @@ def _open_ids(node: Node, _: object = None) -> set[str]:
     return {call.key for call in wire} | {call.key for call in logged}
 
 
-def _calls(node: Node, ids: Iterable[str]) -> list[CallRow]:
+def calls_of(node: Node, ids: Iterable[str]) -> list[CallRow]:
     return [row for message_id in ids if (row := call_row(node, message_id))]
 
 
 def pending_calls(node: Node) -> list[CallRow]:
     """Those that are pending at this moment, oldest first."""
-    calls = _calls(node, _open_ids(node))
+    calls = calls_of(node, _open_ids(node))
     return sorted((call for call in calls if call.timeout), key=lambda call: call.time)
 
 
 def timeouts_since(node: Node, since: float) -> list[CallRow]:
     calls = node.find(_TIMED_OUT, True)
-    return _calls(node, [call.key for call in calls if (call.timed_out or 0) >= since])
+    return calls_of(node, [call.key for call in calls if (call.timed_out or 0) >= since])
 
 
 def calls_since(node: Node, since: float, until: float | None = None) -> list[CallRow]:
     minutes = range(int(since // 60), int(min(until or node.now, since + 86400) // 60) + 1)
     ids = {call.key for m in minutes for index in _BY_MINUTE for call in node.find(index, m)}
-    return [call for call in _calls(node, ids) if call.time >= since]
+    return [call for call in calls_of(node, ids) if call.time >= since]
 
 
 def calls_around(node: Node, began: float, ended: float) -> list[CallRow]:
@@ -155,7 +149,7 @@ def gave_up_after(node: Node, message_id: str) -> float | None:
 def latencies_since(node: Node, since: float) -> list[float]:
     """Sorted, for the calls that began since then."""
     calls = calls_since(node, since)
-    return sorted(seconds for call in calls if (seconds := _latency(call)) is not None)
+    return sorted(seconds for call in calls if (seconds := latency_of(call)) is not None)
 
 
 def sees_pending(node: Node) -> bool:
@@ -167,7 +161,7 @@ def sees_pending(node: Node) -> bool:
     return node.live("logs") and any(node.find(_BY_MINUTE[1], minute - ago) for ago in range(3))
 
 
-def _latency(call: CallRow) -> float | None:
+def latency_of(call: CallRow) -> float | None:
     return call.seconds if call.outcome == "replied" or call.late else None
 
 
@@ -206,139 +200,6 @@ RPC = View(
     empty="No call seen yet.",
     tone=_call_tone,
     related=_call_relations,
-)
-
-
-class MethodRow(NamedTuple):
-    method: Annotated[str, Column("Method", "The RPC method")]
-    calls: Annotated[int, Column("Calls", "Calls seen", units.count, True)]
-    p50: Annotated[float | None, Column("p50", "Median latency", units.duration, True)]
-    p99: Annotated[float | None, Column("p99", "99th percentile", units.duration, True)]
-    max: Annotated[float | None, Column("Max", "Longest latency", units.duration, True)]
-    timeouts: Annotated[int, Column("Timeouts", "Calls that were given up", number=True)]
-    late: Annotated[int, Column("Late", "Replies after a timeout", number=True, spare=1)]
-
-
-def _method_row(node: Node, method: str) -> MethodRow | None:
-    ids = {call.key for call in node.find(_WIRE_BY_METHOD, method)}
-    logged = node.find(_LOGGED_BY_METHOD, method)
-    ids |= {call.key for call in logged if node.get(WireCall, call.key) is None}
-    calls = _calls(node, ids)
-    if not calls:
-        return None
-    seconds = sorted(latency for call in calls if (latency := _latency(call)) is not None)
-    p50, p99, longest = (units.percentile(seconds, percent) for percent in (50, 99, 100))
-    timeouts = sum(call.outcome == "timeout" for call in calls)
-    return MethodRow(method, len(calls), p50, p99, longest, timeouts, sum(c.late for c in calls))
-
-
-def _methods_of(node: Node, call: WireCall | LoggedCall) -> list[Hashable]:
-    twins = call, node.get(WireCall, call.key), node.get(LoggedCall, call.key)
-    return [twin.method or UNKNOWN_METHOD for twin in twins if twin]
-
-
-RPC_METHODS = View(
-    name="rpc-methods",
-    help="Latency and timeouts for each RPC method",
-    row_type=MethodRow,
-    keys=lambda node: (
-        {call.method for call in node.all(WireCall).values()}
-        | {call.method or UNKNOWN_METHOD for call in node.all(LoggedCall).values()}
-    ),
-    row=_method_row,
-    on={WireCall: _methods_of, LoggedCall: _methods_of},
-    needs=SOURCES,
-    order=lambda row: (-row.timeouts, -(row.max or 0)),
-    empty="No call seen yet.",
-    tone=lambda row: "bad" if row.timeouts else None,
-    related=lambda node, row: [Relation("Its calls", "rpc", filter=f"method={row.method}")],
-)
-
-_BOUNDS = (0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 60.0)
-
-
-class BucketRow(NamedTuple):
-    latency: Annotated[str, Column("Latency", "The bucket's range")]
-    calls: Annotated[int, Column("Calls", "Answered calls in it", units.count, True)]
-    upper: Annotated[float | None, Column("", "Its upper bound in seconds, included")]
-
-
-def _bucket_of(node: Node, message_id: str) -> int | None:
-    call = call_row(node, message_id)
-    seconds = _latency(call) if call else None
-    return None if seconds is None else bisect_left(_BOUNDS, seconds)
-
-
-def _span(call: WireCall | LoggedCall) -> list[int]:
-    if not (call.started and call.replied):
-        return []
-    return [bisect_left(_BOUNDS, round(max(call.replied - call.started, 0), 4))]
-
-
-_WIRE_BY_BUCKET, _LOGGED_BY_BUCKET = Index(WireCall, _span), Index(LoggedCall, _span)
-
-
-def _bucket_row(node: Node, bucket: int) -> BucketRow:
-    calls = len(node.find(_WIRE_BY_BUCKET, bucket))
-    calls += sum(not node.get(WireCall, call.key) for call in node.find(_LOGGED_BY_BUCKET, bucket))
-    calls += sum(_bucket_of(node, call.key) == bucket for call in node.find(OPEN_ON_WIRE, True))
-    if bucket == len(_BOUNDS):
-        return BucketRow(f"> {units.duration(_BOUNDS[-1])}", calls, None)
-    return BucketRow(f"≤ {units.duration(_BOUNDS[bucket])}", calls, _BOUNDS[bucket])
-
-
-RPC_HISTOGRAM = View(
-    name="rpc-histogram",
-    help="Answered RPC calls by latency",
-    row_type=BucketRow,
-    keys=lambda node: range(len(_BOUNDS) + 1),
-    row=_bucket_row,
-    on={WireCall: everything, LoggedCall: everything},
-    needs=SOURCES,
-    order=lambda row: row.upper or float("inf"),
-)
-
-
-class LoopRow(NamedTuple):
-    agent: Annotated[str, Column("Agent", "The L2 agent")]
-    loops: Annotated[int, Column("Loops", "Recent iterations", units.count, True)]
-    last: Annotated[float | None, Column("Last", "The latest one's time", units.duration, True)]
-    p50: Annotated[float | None, Column("p50", "Median", units.duration, True)]
-    p99: Annotated[float | None, Column("p99", "99th percentile", units.duration, True)]
-    max: Annotated[float | None, Column("Max", "The longest", units.duration, True)]
-    unfinished: Annotated[
-        float | None, Column("Open", "Age of an iteration with no end yet", units.duration, True)
-    ]
-    logged: Annotated[float, Column("Logged", "When the latest one began", units.moment)]
-
-
-def _loop_row(node: Node, agent: str) -> LoopRow | None:
-    loops = sorted(node.find(_LOOPS_BY_AGENT, agent), key=lambda loop: loop.started)
-    if not loops:
-        return None
-    seconds = [loop.seconds for loop in loops if loop.seconds is not None]
-    p50, p99, longest = (units.percentile(sorted(seconds), percent) for percent in (50, 99, 100))
-    latest = loops[-1]
-    unfinished = round(max(node.now - latest.started, 0), 1) if latest.seconds is None else None
-    last = seconds[-1] if seconds else None
-    return LoopRow(agent, len(seconds), last, p50, p99, longest, unfinished, latest.started)
-
-
-OPEN_LOOPS = Index(Loop, lambda loop: [True] if loop.seconds is None else [])
-
-AGENT_LOOPS = View(
-    name="agent-loops",
-    help="How long the L2 agent's main loop takes",
-    row_type=LoopRow,
-    keys=lambda node: {loop.agent for loop in node.all(Loop).values()},
-    row=_loop_row,
-    on={
-        Loop: lambda node, loop: [loop.agent],
-        Clock: lambda node, _: {loop.agent for loop in node.find(OPEN_LOOPS, True)},
-    },
-    needs=("logs",),
-    empty="No agent has logged a loop.",
-    tone=lambda row: "warn" if max(row.unfinished or 0, row.last or 0) > 30 else None,
 )
 
 

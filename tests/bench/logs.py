@@ -4,16 +4,22 @@ The sample is the lab's L2 agent booting and deleting five ports, with ``debug =
 oslo.messaging at DEBUG too. It is repeated with new ids and later times.
 """
 
+import asyncio
 import gzip
+import itertools
 import json
 import os
 import re
+import statistics
 import subprocess
 import tempfile
 import time
 from pathlib import Path
 
+from textual.events import Key
+
 from tests.bench.measure import medians, process
+from tests.driver import console
 from tests.system import NEUTOP
 
 SAMPLE = Path(__file__).parents[1] / "samples/openvswitch-agent-debug.log.gz"
@@ -43,6 +49,26 @@ def read(path):
     return time.perf_counter() - began, usage.ru_maxrss / 1000
 
 
+async def key_times(path):
+    """From a key to the next tab being drawn, while the log is read and after that."""
+    async with console(logs=(str(path),)) as screen:
+        (source,) = [each for each in screen.app.main.session.sources if each.name == "logs"]
+        during, after = [], []
+        for key in itertools.cycle("12"):
+            times, began = after if source.settled else during, time.perf_counter()
+            screen.app.post_message(Key(key, key))
+            drawn = asyncio.Event()
+            while screen.app.main.navigator.tab.key != key:
+                await asyncio.sleep(0.001)
+            screen.app.main.call_after_refresh(drawn.set)
+            await drawn.wait()
+            times.append(time.perf_counter() - began)
+            await asyncio.sleep(0.2)
+            if len(after) == 20:
+                break
+    return during, after
+
+
 def main(path):
     for size in 100 * MB, 1000 * MB:
         write(path, size)
@@ -54,6 +80,9 @@ def main(path):
         )
         print(f"  grep -c: {size / MB / grep:,.0f} MB/s, {seconds / grep:.0f}x as fast")
         print(f"  target 100 MB/s: {'met' if speed >= 100 else 'MISSED'}", flush=True)
+    for when, times in zip(("while", "after"), asyncio.run(key_times(path)), strict=True):
+        median, longest = statistics.median(times) * 1000, max(times) * 1000
+        print(f"a key {when} reading 1,000 MB: median {median:.0f} ms, longest {longest:.0f} ms")
 
 
 if __name__ == "__main__":

@@ -2,7 +2,7 @@
 
 import re
 
-from neutop.node.views.rpc import RPC_METHODS
+from neutop.node.views.rpc_totals import RPC_METHODS
 from tests.driver import console, live
 from tests.lab.cloud import frozen, lab_file, tap_of
 from tests.system import neutop, sh, show

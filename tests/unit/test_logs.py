@@ -131,6 +131,15 @@ def test_junk_and_cut_off_lines_are_skipped_and_counted():
     assert (list(rows), skipped) == ([B], 4)
 
 
+def test_invalid_utf8_does_not_cost_its_line():
+    text = (
+        line(2, f"No calling threads waiting for msg_id : {A}")
+        .encode()
+        .replace(b"[-]", b"[\xff\xe9]")
+    )
+    assert read(text)[0][A].late
+
+
 def test_log_text_is_kept_without_its_passwords():
     rows, _ = read(line(1, "cannot reach rabbit://guest:hunter2@mq/", "ERROR"), view="logs")
     assert rows[0].text == "cannot reach rabbit://guest:***@mq/"

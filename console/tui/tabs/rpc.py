@@ -7,6 +7,8 @@ from neutop.console.tui.pane import Pane
 from neutop.console.tui.tabs.tab import Tab
 from neutop.node import units
 from neutop.node.views import rpc
+from neutop.node.views.loops import AGENT_LOOPS
+from neutop.node.views.rpc_totals import RPC_HISTOGRAM, RPC_METHODS
 from neutop.widgets import charts, look
 from neutop.widgets.label import Label
 
@@ -19,7 +21,7 @@ class RpcTab(Tab):
         self._histogram = Label(id="histogram", classes="box")
         self._histogram.border_title = "Latency"
         calls = Pane(self.session, rpc.RPC, "Calls, pending first", feed=True)
-        return [calls, Pane(self.session, rpc.RPC_METHODS, "Methods", feed=True)]
+        return [calls, Pane(self.session, RPC_METHODS, "Methods", feed=True)]
 
     def compose(self) -> ComposeResult:
         yield from (self._coverage, self.panes[0])
@@ -38,11 +40,9 @@ class RpcTab(Tab):
         self.panes[1].sync()
         style = look.DIM if rpc.sees_pending(node) else look.TONES["warn"]
         self._coverage.set(look.safe((rpc.coverage(node), style)))
-        buckets = [row[:2] for _, row in sorted(engine.table(rpc.RPC_HISTOGRAM).rows.items())]
+        buckets = [row[:2] for _, row in sorted(engine.table(RPC_HISTOGRAM).rows.items())]
         self._histogram.set(charts.histogram(buckets, self._histogram.size.width))
-        loops = max(
-            engine.table(rpc.AGENT_LOOPS).rows.values(), key=lambda r: r.logged, default=None
-        )
+        loops = max(engine.table(AGENT_LOOPS).rows.values(), key=lambda r: r.logged, default=None)
         if loops is None:
             self._loops.set(look.safe(("Agent loop: unknown, none is in the logs", look.DIM)))
             return
@@ -52,7 +52,7 @@ class RpcTab(Tab):
         )
         silence = node.now - loops.logged
         since = f"; none {'ended' if loops.unfinished else 'logged'} for {units.age(silence)}"
-        tone = "warn" if silence > 10 else rpc.AGENT_LOOPS.tone(loops)
+        tone = "warn" if silence > 10 else AGENT_LOOPS.tone(loops)
         self._loops.set(
             look.safe((f"Agent loop: {text}{since * (silence > 10)}", look.TONES[tone]))
         )

@@ -1,0 +1,108 @@
+"""RPC calls by method, and by latency."""
+
+from bisect import bisect_left
+from collections.abc import Hashable
+from typing import Annotated, NamedTuple
+
+from neutop.node import units
+from neutop.node.model.agents import (
+    LoggedCall,
+    WireCall,
+)
+from neutop.node.state import Index, Node
+from neutop.node.views.rpc import OPEN_ON_WIRE, SOURCES, call_row, calls_of, latency_of
+from neutop.node.views.view import Column, Relation, View, everything
+
+UNKNOWN_METHOD = "(unknown)"
+_WIRE_BY_METHOD = Index(WireCall, lambda call: [call.method])
+_LOGGED_BY_METHOD = Index(LoggedCall, lambda call: [call.method or UNKNOWN_METHOD])
+
+
+class MethodRow(NamedTuple):
+    method: Annotated[str, Column("Method", "The RPC method")]
+    calls: Annotated[int, Column("Calls", "Calls seen", units.count, True)]
+    p50: Annotated[float | None, Column("p50", "Median latency", units.duration, True)]
+    p99: Annotated[float | None, Column("p99", "99th percentile", units.duration, True)]
+    max: Annotated[float | None, Column("Max", "Longest latency", units.duration, True)]
+    timeouts: Annotated[int, Column("Timeouts", "Calls that were given up", number=True)]
+    late: Annotated[int, Column("Late", "Replies after a timeout", number=True, spare=1)]
+
+
+def _method_row(node: Node, method: str) -> MethodRow | None:
+    ids = {call.key for call in node.find(_WIRE_BY_METHOD, method)}
+    logged = node.find(_LOGGED_BY_METHOD, method)
+    ids |= {call.key for call in logged if node.get(WireCall, call.key) is None}
+    calls = calls_of(node, ids)
+    if not calls:
+        return None
+    seconds = sorted(latency for call in calls if (latency := latency_of(call)) is not None)
+    p50, p99, longest = (units.percentile(seconds, percent) for percent in (50, 99, 100))
+    timeouts = sum(call.outcome == "timeout" for call in calls)
+    return MethodRow(method, len(calls), p50, p99, longest, timeouts, sum(c.late for c in calls))
+
+
+def _methods_of(node: Node, call: WireCall | LoggedCall) -> list[Hashable]:
+    twins = call, node.get(WireCall, call.key), node.get(LoggedCall, call.key)
+    return [twin.method or UNKNOWN_METHOD for twin in twins if twin]
+
+
+RPC_METHODS = View(
+    name="rpc-methods",
+    help="Latency and timeouts for each RPC method",
+    row_type=MethodRow,
+    keys=lambda node: (
+        {call.method for call in node.all(WireCall).values()}
+        | {call.method or UNKNOWN_METHOD for call in node.all(LoggedCall).values()}
+    ),
+    row=_method_row,
+    on={WireCall: _methods_of, LoggedCall: _methods_of},
+    needs=SOURCES,
+    order=lambda row: (-row.timeouts, -(row.max or 0)),
+    empty="No call seen yet.",
+    tone=lambda row: "bad" if row.timeouts else None,
+    related=lambda node, row: [Relation("Its calls", "rpc", filter=f"method={row.method}")],
+)
+
+_BOUNDS = (0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 60.0)
+
+
+class BucketRow(NamedTuple):
+    latency: Annotated[str, Column("Latency", "The bucket's range")]
+    calls: Annotated[int, Column("Calls", "Answered calls in it", units.count, True)]
+    upper: Annotated[float | None, Column("", "Its upper bound in seconds, included")]
+
+
+def _bucket_of(node: Node, message_id: str) -> int | None:
+    call = call_row(node, message_id)
+    seconds = latency_of(call) if call else None
+    return None if seconds is None else bisect_left(_BOUNDS, seconds)
+
+
+def _span(call: WireCall | LoggedCall) -> list[int]:
+    if not (call.started and call.replied):
+        return []
+    return [bisect_left(_BOUNDS, round(max(call.replied - call.started, 0), 4))]
+
+
+_WIRE_BY_BUCKET, _LOGGED_BY_BUCKET = Index(WireCall, _span), Index(LoggedCall, _span)
+
+
+def _bucket_row(node: Node, bucket: int) -> BucketRow:
+    calls = len(node.find(_WIRE_BY_BUCKET, bucket))
+    calls += sum(not node.get(WireCall, call.key) for call in node.find(_LOGGED_BY_BUCKET, bucket))
+    calls += sum(_bucket_of(node, call.key) == bucket for call in node.find(OPEN_ON_WIRE, True))
+    if bucket == len(_BOUNDS):
+        return BucketRow(f"> {units.duration(_BOUNDS[-1])}", calls, None)
+    return BucketRow(f"≤ {units.duration(_BOUNDS[bucket])}", calls, _BOUNDS[bucket])
+
+
+RPC_HISTOGRAM = View(
+    name="rpc-histogram",
+    help="Answered RPC calls by latency",
+    row_type=BucketRow,
+    keys=lambda node: range(len(_BOUNDS) + 1),
+    row=_bucket_row,
+    on={WireCall: everything, LoggedCall: everything},
+    needs=SOURCES,
+    order=lambda row: row.upper or float("inf"),
+)
