@@ -51,7 +51,7 @@ class Table(Generic[R]):
         else:
             self.incremental_runs += 1
             keys = self._expand(node, dirty)
-        rows, row_of = self.rows, self.view.row
+        rows, row_of, changed = self.rows, self.view.row, []
         for key in keys:
             row = row_of(node, key)
             if row == rows.get(key):
@@ -60,8 +60,9 @@ class Table(Generic[R]):
                 del rows[key]
             else:
                 rows[key] = row
-            self._recent.append(key)
-            self.serial += 1
+            changed.append(key)
+        self._recent.extend(changed)
+        self.serial += len(changed)
 
     def _expand(self, node: Node, dirty: set[Any]) -> set[Any]:
         groups = {key.group for key in dirty if isinstance(key, Within)}

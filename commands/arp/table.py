@@ -17,11 +17,16 @@ Held = tuple[str | None, str]
 _CREATE_OR_REPLACE = wire.NLM_F_REQUEST | 0x400 | 0x100
 _NLMSG_NOOP = 1
 _STATE_CODES = {name: code for code, name in wire.STATES.items()}
-_FORMS = {
-    (family, deleting): struct.Struct(f"=IHHIIBxxxiHxxHH{size}s{'' if deleting else 'HH6sxx'}")
+_IPV4, _IPV6 = (
+    # The family, the address attribute's length, and the layouts for adding and for deleting.
+    (
+        int(family),
+        4 + size,
+        struct.Struct(f"=IHHI4xB3xiHxxHH{size}sHH6sxx"),
+        struct.Struct(f"=IHHI4xB3xiHxxHH{size}s"),
+    )
     for family, size in ((socket.AF_INET, 4), (socket.AF_INET6, 16))
-    for deleting in (False, True)
-}
+)
 
 
 class NeighbourTable:
@@ -54,7 +59,7 @@ class NeighbourTable:
     def write(self, batch: Sequence[tuple[str, str, str | None, str]]) -> dict[int, str]:
         """Sets each (device, ip, mac, state), or deletes it if it has no MAC, in one system call.
         Returns the kernel's reason for each position that it refused."""
-        packed = [self._pack(position, *each) for position, each in enumerate(batch)]
+        packed = self._pack(batch)
         # The kernel answers every request that fails. Acknowledging this last one shows that
         # it has been through them all.
         flags = wire.NLM_F_REQUEST | wire.NLM_F_ACK
@@ -67,17 +72,20 @@ class NeighbourTable:
                     return refused
                 refused[position] = os.strerror(wire.error_of(message))
 
-    def _pack(self, position: int, device: str, ip: str, mac: str | None, state: str) -> bytes:
-        family = socket.AF_INET6 if ":" in ip else socket.AF_INET
-        form, address = _FORMS[family, mac is None], socket.inet_pton(family, ip)
-        index, length = self.devices[device].ifindex, 4 + len(address)
-        if mac is None:
-            return form.pack(
-                form.size, wire.RTM_DELNEIGH, wire.NLM_F_REQUEST, position, 0,
-                family, index, 0, length, wire.NDA_DST, address,
-            )  # fmt: skip
-        return form.pack(
-            form.size, wire.RTM_NEWNEIGH, _CREATE_OR_REPLACE, position, 0,
-            family, index, _STATE_CODES[state], length, wire.NDA_DST, address,
-            10, wire.NDA_LLADDR, bytes.fromhex(mac.replace(":", "")),
-        )  # fmt: skip
+    def _pack(self, batch: Sequence[tuple[str, str, str | None, str]]) -> list[bytes]:
+        packed: list[bytes] = []
+        parse, unhex, devices = socket.inet_pton, bytes.fromhex, self.devices
+        for position, (device, ip, mac, state) in enumerate(batch):
+            family, length, adding, deleting = _IPV6 if ":" in ip else _IPV4
+            if mac is None:
+                packed.append(deleting.pack(
+                    deleting.size, wire.RTM_DELNEIGH, wire.NLM_F_REQUEST, position,
+                    family, devices[device].ifindex, 0, length, wire.NDA_DST, parse(family, ip),
+                ))  # fmt: skip
+            else:
+                packed.append(adding.pack(
+                    adding.size, wire.RTM_NEWNEIGH, _CREATE_OR_REPLACE, position,
+                    family, devices[device].ifindex, _STATE_CODES[state], length, wire.NDA_DST,
+                    parse(family, ip), 10, wire.NDA_LLADDR, unhex(mac.replace(":", "")),
+                ))  # fmt: skip
+        return packed

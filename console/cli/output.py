@@ -1,11 +1,13 @@
 """Rows as a table, JSON or CSV, and messages for people. Outside text stays text in each."""
 
+import contextlib
 import csv
 import io
 import json
 import sys
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import repeat
 from typing import TYPE_CHECKING, Any
 
 from neutop.node.secrets import mask
@@ -38,14 +40,18 @@ def crash_report(error: BaseException) -> list[str]:
 
 
 def as_json(view: str, names: Iterable[str], rows: Iterable[Sequence[Any]], sources: object) -> str:
-    keys = tuple(names)
-    objects = [dict(zip(keys, row, strict=True)) for row in rows]
-    return envelope(view, objects, sources)
+    return envelope(view, list(map(dict, map(zip, repeat(tuple(names)), rows))), sources)
 
 
 def envelope(view: str, rows: object, sources: object) -> str:
+    import orjson
+
     whole = {"schema": SCHEMA, "view": view, "rows": rows, "sources": sources}
-    return json.dumps(whole, check_circular=False)
+    with contextlib.suppress(orjson.JSONEncodeError):
+        # It is several times as fast, but it would let C1 controls through to a terminal.
+        if (data := orjson.dumps(whole)).isascii():
+            return data.decode()
+    return json.dumps(whole, separators=(",", ":"))
 
 
 def _csv_cell(value: object) -> object:

@@ -3,7 +3,7 @@
 import argparse
 import gc
 import math
-import shutil
+import os
 import sys
 import time
 from itertools import islice
@@ -156,7 +156,7 @@ def _print(node: Node, listing: Listing[Any], arguments: argparse.Namespace) -> 
     elif arguments.csv:
         print(output.as_csv([list(view.columns), *listing]), end="")
     elif len(listing):
-        width = shutil.get_terminal_size().columns if sys.stdout.isatty() else None
+        width = os.get_terminal_size().columns if sys.stdout.isatty() else None
         print("\n".join(output.as_table(view.columns, listing, width)))
     elif not view.outage(node):
         output.say("No row passes the filter." if arguments.filter else view.empty)
@@ -181,7 +181,9 @@ def _watch(session: Session, listing: Listing[Any], arguments: argparse.Namespac
 
 
 def _redraw(listing: Listing[Any], caveats: list[str]) -> None:
-    width, height = shutil.get_terminal_size()
+    width, height = (
+        size or usual for size, usual in zip(os.get_terminal_size(), (80, 24), strict=True)
+    )
     title = f"{listing.view.name}: {len(listing)} rows, last change {time.strftime('%X')}"
     head = [title, *map(printable, caveats), ""]
     rows = islice(listing, max(height - len(head) - 2, 1))

@@ -1,6 +1,7 @@
 """Bridges and their ports."""
 
 from collections.abc import Iterable, Iterator
+from operator import attrgetter
 from typing import Annotated, NamedTuple
 
 from neutop.node import indexes, units
@@ -84,7 +85,7 @@ def describe(node: Node, port_id: str) -> tuple[str, str | None, str | None]:
     """A Neutron port's name, status and addresses, as far as the API has told."""
     port = node.get(NeutronPort, port_id)
     if port is None:
-        status = NOT_FOUND if node.live("api") and node.get(Unlisted, ("port", port_id)) else None
+        status = NOT_FOUND if node.get(Unlisted, ("port", port_id)) and node.live("api") else None
         return units.short(port_id), status, None
     ips = " ".join(fixed.ip for fixed in port.fixed_ips) or None
     return port.name or units.short(port_id), port.status if node.live("api") else None, ips
@@ -99,9 +100,11 @@ def _port_row(node: Node, name: str) -> PortRow | None:
     port = node.get(Port, name)
     if port is None:
         return None
-    label, status, ips = describe(node, port.iface_id) if port.iface_id else (None, None, None)
-    traffic = node.get(Traffic, name)
-    rx, tx, drops = (traffic.rx_bytes, traffic.tx_bytes, traffic.drops) if traffic else [None] * 3
+    label = status = ips = rx = tx = drops = None
+    if port.iface_id:
+        label, status, ips = describe(node, port.iface_id)
+    if traffic := node.get(Traffic, name):
+        rx, tx, drops = traffic.rx_bytes, traffic.tx_bytes, traffic.drops
     return PortRow(
         name, port.bridge, port.type, port.tag, port.ofport, port.link_state, label, status,
         port.vm_id, port.peer, rx, tx, drops, port.error, port.iface_id, port.mac, ips, port.bond,
@@ -176,7 +179,7 @@ PORTS = View(
     },
     needs=("ovsdb",),
     uses=("api",),
-    order=lambda row: row.name,
+    order=attrgetter("name"),
     empty="No ports.",
     tone=_port_tone,
     detail=_port_detail,

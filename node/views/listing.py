@@ -117,8 +117,14 @@ class Listing(Generic[R]):
         self._serial = table.serial
         if keys is None:
             before = self._rows
-            self._rows = {key: row for key, row in table.rows.items() if self._admits(row)}
-            self._sorted = sorted((self._order(row), key) for key, row in self._rows.items())
+            self._rows = dict(table.rows)
+            if self._scope or self._matches:
+                self._rows = {key: row for key, row in table.rows.items() if self._admits(row)}
+            self._sorted = sorted(
+                zip(map(self._order, self._rows.values()), self._rows, strict=True)
+            )
+            if not before:
+                return set(self._rows)
             return {key for key in before | self._rows if before.get(key) != self._rows.get(key)}
         changed = set()
         for key in keys:

@@ -73,7 +73,10 @@ def main(path):
     for size in 100 * MB, 1000 * MB:
         write(path, size)
         seconds, memory = min(read(path) for _ in range(2))
-        (grep,) = medians(process("grep", "-c", "Timed out waiting", path, check=False), rounds=3)
+        (grep,) = medians(
+            process("grep", "-c", "Timed out waiting", path, check=False, output=subprocess.PIPE),
+            rounds=3,
+        )
         speed = size / MB / seconds
         print(
             f"neutop show --log, {size // MB:,} MB: {speed:.0f} MB/s in {memory:.0f} MB of memory"

@@ -11,8 +11,10 @@ def timed(action):
     return time.perf_counter() - began
 
 
-def process(*command, check=True):
-    return lambda: subprocess.run(list(map(str, command)), check=check, capture_output=True)
+def process(*command, check=True, output=subprocess.DEVNULL):
+    return lambda: subprocess.run(
+        list(map(str, command)), check=check, stdout=output, stderr=output
+    )
 
 
 def medians(*actions, rounds=7, before=lambda: None):

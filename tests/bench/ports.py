@@ -1,6 +1,5 @@
 """Listing 10,000 ports, and following one port's change among them."""
 
-import json
 import select
 import statistics
 
@@ -11,7 +10,7 @@ from neutop.node.views import named
 from neutop.node.views.listing import Listing
 from tests.bench.measure import medians, process, report, timed
 from tests.switch import Switch
-from tests.system import NEUTOP, wait_for
+from tests.system import NEUTOP, show, wait_for
 
 
 def switch_with(ports):
@@ -53,8 +52,8 @@ class Follower:
 def main():
     small, large = Follower(100), Follower(10_000)
     ours = process(NEUTOP, "show", "ports", "--json", "--ovsdb", large.switch.remote)
-    assert len(json.loads(ours().stdout)["rows"]) == 10_001
-    times = medians(ours, process("ovs-vsctl", f"--db={large.switch.remote}", "show"))
+    assert len(show("ports", "--ovsdb", large.switch.remote)) == 10_001
+    times = medians(ours, process("ovs-vsctl", f"--db={large.switch.remote}", "show"), rounds=11)
     report(
         "neutop show ports --json, 10,000 ports", times[0], "ovs-vsctl show", times[1], at_most=1.5
     )

@@ -1,13 +1,11 @@
 """An authenticated session with Neutron, with errors that say what to do."""
 
 import contextlib
-import logging
 import os
 import re
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
-from urllib.parse import parse_qs, urlsplit
 
 from neutop.node.errors import Unavailable
 from neutop.node.options import Options
@@ -58,6 +56,8 @@ class Neutron:
         self.endpoint = mask(_translating(self._network.get_endpoint))
 
     def _connect(self, options: Options) -> Any:
+        import logging
+
         import openstack
         import openstack.config
 
@@ -109,6 +109,8 @@ class Neutron:
 
     def list(self, resource: str, fields: Sequence[str], **filters: object) -> Iterator[Json]:
         """As plain dictionaries: the SDK's objects cost a millisecond each to build."""
+        from urllib.parse import parse_qs, urlsplit
+
         query: dict[str, object] = {"limit": _PAGE, **filters, "fields": list(fields)}
         while True:
             body = self.request("GET", f"/{resource}", params=query)

@@ -1,10 +1,12 @@
 """Splits a JSON-RPC stream into messages. RFC 7047 puts nothing between them."""
 
-import codecs
+import contextlib
 import json
 import re
 from itertools import accumulate
 from typing import Any
+
+import orjson
 
 MAX_MESSAGE = 1 << 30
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'{}"'))
@@ -18,25 +20,28 @@ class Framer:
     parsed exactly once, however many reads it took."""
 
     def __init__(self) -> None:
-        self._decode = codecs.getincrementaldecoder("utf-8")("replace").decode
-        self._parts: list[str] = []
-        self._size = self._depth = 0
+        self._buffer = bytearray()
+        self._depth = 0
         self._carry = b""
         """The open quote and the backslash, if any, that the last read ended inside."""
 
     def feed(self, data: bytes) -> list[Any]:
         """Raises ValueError if the stream is not JSON objects."""
-        text = self._decode(data)
-        if not self._parts and not (text := text.lstrip()):
-            return []
-        self._parts.append(text)
-        self._size += len(data)
-        if self._parts[0][0] != "{" or self._size > MAX_MESSAGE:
+        self._buffer += data if self._buffer else data.lstrip()
+        if not b"{".startswith(self._buffer[:1]) or len(self._buffer) > MAX_MESSAGE:
             raise ValueError("the peer does not speak JSON-RPC")
         complete = self._completed(data)
         if not complete:
             return []
-        text, position, messages = "".join(self._parts), 0, []
+        whole, self._buffer = self._buffer, bytearray()
+        if complete == 1 and self._depth == 0:  # As a first load is. orjson takes half the time.
+            with contextlib.suppress(ValueError):
+                return [orjson.loads(whole)]
+        return self._split(whole, complete)
+
+    def _split(self, whole: bytearray, complete: int) -> list[Any]:
+        # The rest may end inside a character, and this way its bytes come back as they were.
+        text, position, messages = whole.decode(errors="surrogateescape"), 0, []
         for _ in range(complete):
             try:
                 message, position = json.JSONDecoder().raw_decode(text, position)
@@ -47,8 +52,7 @@ class Framer:
             messages.append(message)
             if space := _SPACE.match(text, position):
                 position = space.end()
-        rest = text[position:]
-        self._parts, self._size = [rest] if rest else [], len(rest)
+        self._buffer += text[position:].encode(errors="surrogateescape")
         return messages
 
     def _completed(self, data: bytes) -> int:

@@ -1,19 +1,15 @@
 """A copy of some columns of a database, kept current from ``monitor_cond`` updates."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 Row = dict[str, Any]
 """Column to value: an atom or None, a set, or a dict. A column at its default may be missing."""
 
 
-class RowChange(NamedTuple):
-    uuid: str
-    row: Row
-    """A deleted row keeps its last values."""
-    deleted: bool
-    delta: Row
-    """For a set column, the members that came or went. For a new or deleted row, the whole row."""
+RowChange = tuple[str, Row, bool, Row]
+"""The UUID; the row, which keeps its last values if deleted; whether it was deleted; and the delta.
+A set column's delta is the members that came or went. A new or deleted row is its own delta."""
 
 
 def _atom(value: Any) -> Any:
@@ -77,7 +73,7 @@ class Mirror:
             ((action, columns),) = update.items()
             if action == "delete":
                 row = rows.pop(uuid)
-                yield RowChange(uuid, row, True, row)
+                yield uuid, row, True, row
                 continue
             # The message is ours, so it is decoded in place. Most values need nothing done.
             delta = columns
@@ -88,7 +84,7 @@ class Mirror:
                 _patch(rows[uuid], delta)
             else:
                 rows[uuid] = delta
-            yield RowChange(uuid, rows[uuid], False, delta)
+            yield uuid, rows[uuid], False, delta
 
 
 def _patch(row: Row, delta: Row) -> None:

@@ -99,12 +99,14 @@ class SwitchSource(Source):
             return self._with_marks(self._switch.apply(message["params"][1]))
         if message.get("id") == "schema":
             self._loading, self._early = SwitchMirror(message["result"]), []
-            # Two monitors, so that we read the ports while the server writes out the interfaces.
+            # Two monitors, so that we read the interfaces while the server writes out the rest.
             request = self._loading.mirror.monitor_request()
             interfaces = {"Interface": request.pop("Interface")}
-            connection.request("ports", "monitor_cond", DATABASE, "ports", request)
-            connection.request("monitor", "monitor_cond", DATABASE, "interfaces", interfaces)
-        elif self._loading and (message.get("id") == "ports" or message.get("method") == "update2"):
+            connection.request("interfaces", "monitor_cond", DATABASE, "interfaces", interfaces)
+            connection.request("monitor", "monitor_cond", DATABASE, "ports", request)
+        elif self._loading and (
+            message.get("id") == "interfaces" or message.get("method") == "update2"
+        ):
             self._early += self._loading.apply(
                 message.get("result") or message.get("params", [0, {}])[1]
             )

@@ -18,6 +18,7 @@ COLUMNS = {
 }
 _NOTHING: Mapping[str, str] = {}
 _NO_SUBPORTS: frozenset[str] = frozenset()
+_Own = tuple[str, str, tuple[Any, ...], tuple[Any, ...]]
 
 
 class SwitchMirror:
@@ -26,6 +27,7 @@ class SwitchMirror:
         self.uuid_of: dict[str, str] = {}
         """Each interface that has been emitted, by name."""
         self.stats_interval = 5.0
+        self._own: dict[str, _Own] = {}
         self._bridge_of: dict[str, str] = {}
         self._port_of: dict[str, str] = {}
 
@@ -37,33 +39,35 @@ class SwitchMirror:
         changed, tables = self.mirror.apply(updates), self.mirror.tables
         # Deletions go first: one transaction may delete a row and make another of the same name.
         deletes: list[Change] = []
-        puts: list[Change] = [
-            self._switch(c.row) for c in changed.get(DATABASE, ()) if not c.deleted
-        ]
+        puts: list[Change] = []
         ports: set[str] = set()
         interfaces: set[str] = set()
+        for _, row, deleted, _ in changed.get(DATABASE, ()):
+            puts += [] if deleted else [self._switch(row)]
         for change in changed.get("Bridge", ()):
-            ports.update(_reparent(change, "ports", self._bridge_of))
-            name, row = change.row.get("name", ""), change.row
-            if change.deleted:
+            ports |= _reparent(change, "ports", self._bridge_of)
+            _, row, deleted, _ = change
+            name, datapath = row.get("name", ""), row.get("datapath_type") or "system"
+            if deleted:
                 deletes.append(Delete(Bridge, name))
             else:
-                puts.append(
-                    Bridge(name, row.get("datapath_type") or "system", row.get("fail_mode"))
-                )
+                puts.append(Bridge(name, datapath, row.get("fail_mode")))
         for change in changed.get("Port", ()):
-            interfaces.update(_reparent(change, "interfaces", self._port_of))
-            ports.add(change.uuid)
+            interfaces |= _reparent(change, "interfaces", self._port_of)
+            uuid, row, _, delta = change
+            if delta is row:  # New or deleted, so those were all of its interfaces.
+                ports.discard(uuid)
+            else:
+                ports.add(uuid)
         for uuid in ports & tables["Port"].keys():
             interfaces |= tables["Port"][uuid]["interfaces"]
-        for change in changed.get("Interface", ()):
-            interfaces.add(change.uuid)
-            if change.deleted and self.uuid_of.pop(change.row.get("name", ""), ""):
-                deletes.append(Delete(Port, change.row.get("name", "")))
-        puts += [
-            port for uuid in interfaces & tables["Interface"].keys() if (port := self._port(uuid))
-        ]
-        return deletes + puts
+        for uuid, row, deleted, _ in changed.get("Interface", ()):
+            if not deleted:
+                self._own[uuid] = _own_fields(row)
+                interfaces.add(uuid)
+            elif self.uuid_of.pop(name := self._own.pop(uuid)[0], ""):
+                deletes.append(Delete(Port, name))
+        return deletes + puts + self._join(interfaces)
 
     def _switch(self, row: Mapping[str, Any]) -> Switch:
         interval = row.get("other_config", _NOTHING).get("stats-update-interval", "")
@@ -72,42 +76,59 @@ class SwitchMirror:
         ovn = "ovn-remote" in row.get("external_ids", ())
         return Switch(row.get("ovs_version"), behind, ovn, row.get("cur_cfg", 0))
 
-    def _port(self, uuid: str) -> Port | None:
-        tables = self.mirror.tables
-        try:
-            interface, port_uuid = tables["Interface"][uuid], self._port_of[uuid]
-            port, bridge = tables["Port"][port_uuid], tables["Bridge"][self._bridge_of[port_uuid]]
-        except KeyError:
-            return None
-        name = interface.get("name", "")
-        ids, options = interface.get("external_ids", _NOTHING), interface.get("options", _NOTHING)
-        self.uuid_of[name] = uuid
-        return Port(
-            name,
-            bridge.get("name", ""),
-            interface.get("type") or "system",
-            port.get("tag"),
-            interface.get("ofport"),
-            interface.get("link_state"),
-            interface.get("error"),
-            options.get("peer") or options.get("remote_ip"),
-            port.get("name") if len(port["interfaces"]) > 1 else None,
+    def _join(self, interfaces: set[str]) -> list[Change]:
+        ports, bridges = self.mirror.tables["Port"], self.mirror.tables["Bridge"]
+        port_of, bridge_of, own = self._port_of, self._bridge_of, self._own
+        joined: list[Change] = []
+        for uuid in interfaces:
+            parent = port_of.get(uuid, "")
+            if (bridge := bridge_of.get(parent)) is None or uuid not in own:
+                continue
+            port, (name, kind, state, ids) = ports[parent], own[uuid]
+            bond = port.get("name") if len(port["interfaces"]) > 1 else None
+            self.uuid_of[name] = uuid
+            fields = (
+                name,
+                bridges[bridge].get("name", ""),
+                kind,
+                port.get("tag"),
+                *state,
+                bond,
+                *ids,
+            )
+            joined.append(tuple.__new__(Port, fields))  # Half the cost of calling the class.
+        return joined
+
+
+def _own_fields(interface: Mapping[str, Any]) -> _Own:
+    """A Port's fields that come from the Interface row alone, in their order. They are taken as
+    it arrives, because on a first load the server is still busy with the other tables then."""
+    get = interface.get
+    ids, options = get("external_ids", _NOTHING), get("options", _NOTHING)
+    peer = options.get("peer") or options.get("remote_ip")
+    return (
+        get("name", ""),
+        get("type") or "system",
+        (get("ofport"), get("link_state"), get("error"), peer),
+        (
             ids.get("iface-id"),
             ids.get("attached-mac"),
             ids.get("vm-uuid"),
             ids.get("trunk_id"),
             _subport_ids(ids["subport_ids"]) if "subport_ids" in ids else _NO_SUBPORTS,
             ids.get("ovn-installed") == "true",
-        )
+        ),
+    )
 
 
 def _reparent(change: RowChange, column: str, parents: dict[str, str]) -> set[str]:
     """Follows the members that came or went, and returns them."""
-    moved: set[str] = change.delta.get(column, set())
+    uuid, row, deleted, delta = change
+    moved: set[str] = delta.get(column) or set()
     for member in moved:
-        if not change.deleted and member in change.row[column]:
-            parents[member] = change.uuid
-        elif parents.get(member) == change.uuid:
+        if not deleted and member in row[column]:
+            parents[member] = uuid
+        elif parents.get(member) == uuid:
             del parents[member]
     return moved
 
