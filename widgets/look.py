@@ -22,7 +22,7 @@ class Glyphs:
     plain: bool
 
 
-_RICH = Glyphs("✖", "▲", "●", "○", "…", "▁▂▃▄▅▆▇█", plain=False)
+_RICH = Glyphs("✖", "▲", "●", "○", "…", "▁▂▃▄▅▆", plain=False)
 _PLAIN = Glyphs("X", "!", "+", "-", "~", "_.-=▒█", plain=True)
 
 

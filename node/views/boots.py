@@ -42,7 +42,7 @@ class BootRow(NamedTuple):
         ),
     ]
     nova_left: Annotated[
-        float | None, Column("Nova in", "Time left of Nova's vif_plugging_timeout", _left, True)
+        float | None, Column("Time left", "Time left of Nova's vif_plugging_timeout", _left, True)
     ]
     note: Annotated[str | None, Column("Why", "What it waits on, or its slowest stage")]
     port_id: Annotated[str, Column("", "The port's id; only its start, if no log gave more")]

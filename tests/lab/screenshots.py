@@ -10,10 +10,12 @@ from PIL import Image, ImageDraw, ImageFont
 from neutop.node.model.status import Sample
 from tests.driver import console
 from tests.lab import demo
-from tests.lab.cloud import Cloud, frozen
+from tests.lab.cloud import Cloud, frozen, lab_file
 
 DIRECTORY = Path(__file__).parents[2] / "screenshots"
 FONT = "/usr/share/fonts/truetype/dejavu/DejaVuSansMono{}.ttf"
+CONFIG = ("/run/neutron/neutron.conf",)
+"""The lab's own, by a name that does not show where the checkout is."""
 CELL, MARGIN = (12, 23), 14
 BACKGROUND, FOREGROUND, DIM = "#14171c", "#d8dee9", "#7f8896"
 COLOURS = "#14171c", "#ff6b6b", "#7bd88f", "#f5c451", "#61afef", "#c678dd", "#5ccfe6", "#d8dee9"
@@ -44,18 +46,18 @@ def draw(strips, name):
             for character in text:
                 pen.text((x, y), character, ink, fonts[bool(style and style.bold)])
                 x += CELL[0]
-    image.quantize(64).save(DIRECTORY / f"{name}.png", optimize=True)
+    image.quantize(256, Image.Quantize.FASTOCTREE).save(DIRECTORY / f"{name}.png", optimize=True)
 
 
 async def wide(scene):
-    async with console((160, 36)) as screen:
+    async with console((160, 36), config_files=CONFIG) as screen:
         await screen.find("web-0", "web-0")
         await screen.sees("kB/s", timeout=60)
         draw(screen.strips, "bridges")
 
 
 async def tour(cloud, scene):
-    async with console((100, 30)) as screen:
+    async with console((100, 27), config_files=CONFIG) as screen:
         await screen.sees("ARP entries missing", timeout=90)
         ports = [cloud.bind(port) for port in cloud.ports("batch", scene.web, 4)]
         for port in ports[:3]:
@@ -87,6 +89,8 @@ async def tour(cloud, scene):
 def main():
     DIRECTORY.mkdir(exist_ok=True)
     os.environ["NEUTOP_STATE_DIR"] = tempfile.mkdtemp()
+    if not os.path.exists(CONFIG[0]):
+        os.symlink(lab_file("etc"), os.path.dirname(CONFIG[0]))
     cloud = Cloud()
     scene = demo.build(cloud)
     demo.lose_arp_entries(scene)

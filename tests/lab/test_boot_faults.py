@@ -93,7 +93,7 @@ async def test_rpc_server_stopped(cloud, node, port):
         with frozen("rpc"):
             cloud.attach(port)
             node.names("rpc-slow", port)
-            await screen.sees("Waiting now", "Nova in", "the server has not answered")
+            await screen.sees("Waiting now", "Time left", "the server has not answered")
             await screen.press("2")
             await screen.sees("so far", "unseen", "It has waited")
             node.finds("rpc-slow")
@@ -180,6 +180,7 @@ async def test_deleted_spt_port(cloud, scene, node):
     trunk = cloud.trunk("spt trunk", parent, [subport])
     parent = cloud.plug(parent)
     neutop("wait", "trunk", trunk.name)
+    node.until_rows("trunks", f"{trunk.id} active=1")
     async with console() as screen:
         sh("ovs-vsctl del-port", "spt-" + subport.id[:11])
         assert node.names("trunk-half-wired", parent).cure == "neutop subports recover 'spt trunk'"

@@ -44,7 +44,11 @@ def findings_after(seconds, *facts, each_second=lambda now: []):
     engine, watch = Engine(), Watch()
     engine.apply([*LIVE, *VM, *TRUNK, *facts])
     for now in range(10_000, 10_001 + seconds):
-        readings = Reading("port", "p", now), Reading("trunk", "parent", now)
+        readings = (
+            Reading("port", "p", now),
+            Reading("port", "sub", now),
+            Reading("trunk", "parent", now),
+        )
         engine.apply([Clock(now), *readings, *each_second(now)])
         engine.apply(watch.changes(engine))
     return list(engine.node.all(Finding).values())
@@ -69,6 +73,10 @@ def test_a_healthy_node_has_no_finding():
         ("port-disagrees", [api_port("p", host="there")]),
         ("port-disagrees", [Delete(NeutronPort, "p"), Unlisted("port", "p")]),
         ("trunk-half-wired", [Delete(Port, "spt-1")]),
+        (
+            "trunk-half-wired",
+            [Delete(Port, "spt-1"), TRUNK[5]._replace(ofport=3), api_port("sub", status="DOWN")],
+        ),
         ("trunk-orphan", [Delete(Port, "tap2")]),
         ("trunk-orphan", [Port("spi-9", "br-int", "patch", ofport=-1, iface_id="x", peer="spt-9")]),
         ("subport-elsewhere", [api_port("sub", host="there")]),
