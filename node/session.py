@@ -98,6 +98,8 @@ class Session:
         self._diagnosed = self.node.now
         self.engine.apply(list(readiness_marks(self.node)))
         self.engine.apply(self._watch.changes(self.engine))
+        for source in self.sources:
+            source.ask(self._watch.to_ask)
         if abs(self.node.now - self._sampled) >= 5:
             self._sampled = self.node.now
             self.engine.apply([sample(self.node)])

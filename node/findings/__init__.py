@@ -25,12 +25,14 @@ class Watch:
         self._first_seen: dict[Hashable, float] = {}
         self.undecided: set[Hashable] = set()
         """The symptoms that may yet pass."""
+        self.to_ask: set[tuple[str, str]] = set()
+        """The readings that would decide some of them."""
         self.impatient_with: set[Hashable] = set()
-        """Those of them to show as information, for a reader who cannot wait."""
+        """Undecided symptoms to show as information, for a reader who cannot wait."""
 
     def changes(self, engine: Engine) -> list[Change]:
         node, before = engine.node, self._first_seen
-        self._first_seen, self.undecided = {}, set()
+        self._first_seen, self.undecided, self.to_ask = {}, set(), set()
         by_rule = {
             rule: [f for it in rule.look(engine) if (f := self._judge(rule, it, node.now, before))]
             for rule in RULES
@@ -59,6 +61,8 @@ class Watch:
         grace = rule.grace if it.grace is None else it.grace
         if grace and (it.checked or now) - since < grace:
             self.undecided.add(key)
+            if it.reading and now - since >= grace:
+                self.to_ask.add(it.reading)
             if key not in self.impatient_with:
                 return None
             severity, summary = "info", f"{summary} (it may yet pass)"

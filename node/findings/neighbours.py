@@ -36,6 +36,7 @@ def _symptom(node: Node, row: NamespaceRow, summary: str, options: str, addresse
         f"namespace={row.name} verdict={'extra' if options else 'missing|wrong-mac'}",
         members=addresses.split(),
         checked=reading.time if reading else None,
+        reading=("router", router),
     )
 
 

@@ -24,6 +24,8 @@ class Symptom:
     """What it is made of. One of them must last: a stream of passing faults is not a fault."""
     checked: float | None = None
     """When its evidence was last read, if not just now. The grace must pass between readings."""
+    reading: tuple[str, str] | None = None
+    """What to ask the API again, once only a newer reading is lacking."""
     grace: float | None = None
     past: bool = False
     """It is over, and is shown as information."""

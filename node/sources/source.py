@@ -53,6 +53,9 @@ class Source(ABC):
     def show(self, ports: Collection[str]) -> None:  # noqa: B027
         """These ports are on screen."""
 
+    def ask(self, readings: Collection[tuple[str, str]]) -> None:  # noqa: B027
+        """A finding waits for a newer reading of these."""
+
     def refresh(self) -> None:
         """Fresh data is wanted now."""
         self.wake()

@@ -51,6 +51,11 @@ class ApiSource(Source):
     def show(self, ports: Collection[str]) -> None:
         self._shown = ports
 
+    def ask(self, readings: Collection[Question]) -> None:
+        for question in readings:
+            if question in self._schedule:
+                self._schedule.want(question)
+
     def refresh(self) -> None:
         self._schedule.want_all()
         self.wake()
