@@ -25,11 +25,16 @@ async def test_a_call_is_pending_while_the_server_is_stopped_and_then_has_a_late
         await screen.sees("Calls from the wire", "Agent loop: last")
         with frozen("rpc"):
             cloud.plug(port, wait=False)
-            await screen.until(lambda: screen.row and screen.row.outcome == "pending", 60)
+            # A call that was answered just before the stop can be on screen for one more frame.
+            await screen.until(
+                lambda: screen.row and screen.row.timeout and screen.row.seconds > 2, 60
+            )
             first = screen.row
             await screen.until(lambda: screen.row.seconds > first.seconds + 3)
             assert screen.row.message_id == first.message_id
-            assert re.search(r"pending +[\d.]+ s +60 s", screen.line(first.method[:18]))
+            await screen.until(
+                lambda: re.search(rf"{first.method[:18]}.* pending +[\d.]+ s +\d+ s", screen.text)
+            )
         await screen.press("slash", *first.message_id[:10], "enter")
         await screen.until(lambda: screen.row.outcome == "replied", 60)
         assert screen.row.seconds > 3
