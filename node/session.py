@@ -108,11 +108,13 @@ class Session:
         self, timeout: float, done: Callable[[Source], bool] = lambda source: source.settled
     ) -> list[str]:
         """Pumps until each source has had its say. Returns those that ran out of time."""
-        deadline = time.monotonic() + timeout
+        deadline, active = time.monotonic() + timeout, True
         while True:
             # A source sets its flag after emitting, and a pump can give it new work.
             before = all(map(done, self.sources))
-            self.pump(0 if before else 0.005)
+            active = (
+                len(self.pump(0 if before else 0.002 if active else 0.05)) > 1
+            )  # Beside the clock.
             waiting = [source.name for source in self.sources if not done(source)]
             if (before and not waiting) or time.monotonic() > deadline:
                 self._diagnose()

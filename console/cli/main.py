@@ -9,6 +9,7 @@ import re
 import signal
 import sys
 from collections.abc import Sequence
+from functools import cache
 from importlib import import_module
 from typing import Any, NoReturn
 
@@ -40,6 +41,7 @@ def remote(text: str) -> str:
     return text
 
 
+@cache
 def shared_options() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="neutop", add_help=False, allow_abbrev=False)
     add = parser.add_argument_group("where to look (found by itself if left out)").add_argument

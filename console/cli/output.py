@@ -7,7 +7,7 @@ import json
 import sys
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import repeat
+from itertools import islice, repeat
 from typing import TYPE_CHECKING, Any
 
 from neutop.node.secrets import mask
@@ -40,18 +40,27 @@ def crash_report(error: BaseException) -> list[str]:
 
 
 def as_json(view: str, names: Iterable[str], rows: Iterable[Sequence[Any]], sources: object) -> str:
-    return envelope(view, list(map(dict, map(zip, repeat(tuple(names)), rows))), sources)
+    keys = tuple(names)
+    return envelope(view, map(dict, map(zip, repeat(keys), rows)), sources)
 
 
-def envelope(view: str, rows: object, sources: object) -> str:
+def envelope(view: str, rows: Iterable[object], sources: object) -> str:
+    # A few rows at a time, so that their dictionaries reuse memory that is still in the cache.
+    waiting = iter(rows)
+    lots = ",".join(_dumps(lot)[1:-1] for lot in iter(lambda: list(islice(waiting, 100)), []))
+    return (
+        f'{{"schema":{SCHEMA},"view":{_dumps(view)},"rows":[{lots}],"sources":{_dumps(sources)}}}'
+    )
+
+
+def _dumps(value: object) -> str:
     import orjson
 
-    whole = {"schema": SCHEMA, "view": view, "rows": rows, "sources": sources}
     with contextlib.suppress(orjson.JSONEncodeError):
         # It is several times as fast, but it would let C1 controls through to a terminal.
-        if (data := orjson.dumps(whole)).isascii():
+        if (data := orjson.dumps(value)).isascii():
             return data.decode()
-    return json.dumps(whole, separators=(",", ":"))
+    return json.dumps(value, separators=(",", ":"))
 
 
 def _csv_cell(value: object) -> object:

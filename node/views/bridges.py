@@ -105,10 +105,10 @@ def _port_row(node: Node, name: str) -> PortRow | None:
         label, status, ips = describe(node, port.iface_id)
     if traffic := node.get(Traffic, name):
         rx, tx, drops = traffic.rx_bytes, traffic.tx_bytes, traffic.drops
-    return PortRow(
+    return PortRow._make((
         name, port.bridge, port.type, port.tag, port.ofport, port.link_state, label, status,
         port.vm_id, port.peer, rx, tx, drops, port.error, port.iface_id, port.mac, ips, port.bond,
-    )  # fmt: skip
+    ))  # fmt: skip
 
 
 def _ports_of(node: Node, fact: NeutronPort | Unlisted) -> Iterable[str]:

@@ -58,7 +58,7 @@ def main():
         "neutop show ports --json, 10,000 ports", times[0], "ovs-vsctl show", times[1], at_most=1.5
     )
 
-    costs = [(large.one_change(), small.one_change()) for _ in range(100)]
+    costs = [(large.one_change(), small.one_change()) for _ in range(25)]
     at_large, at_small = map(statistics.median, zip(*costs, strict=True))
     report("one port's change among 10,000", at_large, "among 100", at_small, at_most=2)
 

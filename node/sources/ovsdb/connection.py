@@ -8,7 +8,7 @@ from typing import Any
 
 from neutop.node.errors import Unavailable
 from neutop.node.sources.config.discovery import Discovery
-from neutop.node.sources.ovsdb.framing import Framer
+from neutop.node.sources.ovsdb.framing import LARGE, Framer
 from neutop.node.sources.ovsdb.streams import CONNECT_MS, describe, open_stream
 
 
@@ -56,7 +56,7 @@ class Connection:
         """What has arrived whole, without waiting. Answers echo probes itself."""
         messages: list[Any] = []
         while True:
-            error, data = self._stream.recv(1 << 20)
+            error, data = self._read()
             if error == errno.EAGAIN:
                 break
             if error or not data:
@@ -73,6 +73,20 @@ class Connection:
             if message.get("method") == "echo":
                 self._send({"id": message["id"], "result": message["params"], "error": None})
         return messages
+
+    def _read(self) -> tuple[int, bytes]:
+        """The rest of a large message follows at once. Taking it all first frees the server."""
+        error, data = self._stream.recv(1 << 20)
+        if error or len(data) < LARGE:
+            return error, data
+        parts, poll = [data], select.poll()
+        poll.register(self.fileno(), select.POLLIN)
+        while len(parts) < 1000 and poll.poll(1 if data.endswith(b"}") else 20):
+            error, data = self._stream.recv(1 << 20)
+            if error or not data:  # The next read meets it again.
+                break
+            parts.append(data)
+        return 0, b"".join(parts)
 
     def _send(self, message: object) -> None:
         data = json.dumps(message).encode()

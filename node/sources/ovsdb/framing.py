@@ -6,9 +6,8 @@ import re
 from itertools import accumulate
 from typing import Any
 
-import orjson
-
 MAX_MESSAGE = 1 << 30
+LARGE = 1 << 16
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'{}"'))
 _STRING = re.compile(rb'"[^"]*"')
 _STEP = {ord("{"): 1, ord("}"): -1}
@@ -27,6 +26,12 @@ class Framer:
 
     def feed(self, data: bytes) -> list[Any]:
         """Raises ValueError if the stream is not JSON objects."""
+        if len(data) > LARGE and not self._buffer and data[:1] + data[-1:] == b"{}":
+            # A first load is usually one whole message, and needs no counting.
+            import orjson  # It takes half the time, which pays for importing it only here.
+
+            with contextlib.suppress(ValueError):
+                return [orjson.loads(data)]
         self._buffer += data if self._buffer else data.lstrip()
         if not b"{".startswith(self._buffer[:1]) or len(self._buffer) > MAX_MESSAGE:
             raise ValueError("the peer does not speak JSON-RPC")
@@ -34,9 +39,6 @@ class Framer:
         if not complete:
             return []
         whole, self._buffer = self._buffer, bytearray()
-        if complete == 1 and self._depth == 0:  # As a first load is. orjson takes half the time.
-            with contextlib.suppress(ValueError):
-                return [orjson.loads(whole)]
         return self._split(whole, complete)
 
     def _split(self, whole: bytearray, complete: int) -> list[Any]:

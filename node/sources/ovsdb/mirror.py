@@ -27,7 +27,11 @@ def _optional(value: Any) -> Any:
 def _set(value: Any) -> set[Any]:
     if type(value) is not list:
         return {value}
-    return set(map(_atom, value[1])) if value[0] == "set" else {value[1]}
+    return (
+        {each[1] if type(each) is list else each for each in value[1]}
+        if value[0] == "set"
+        else {value[1]}
+    )
 
 
 def _string_map(value: Any) -> dict[Any, Any]:
@@ -69,6 +73,7 @@ class Mirror:
 
     def _apply(self, table: str, updates: Mapping[str, Any]) -> Iterable[RowChange]:
         rows, decoders = self.tables[table], self._decoders[table]
+        sets = {column for column, decoder in decoders.items() if decoder is _set}
         for uuid, update in updates.items():
             ((action, columns),) = update.items()
             if action == "delete":
@@ -78,7 +83,7 @@ class Mirror:
             # The message is ours, so it is decoded in place. Most values need nothing done.
             delta = columns
             for column, value in columns.items():
-                if type(value) is list or decoders[column] is _set:
+                if type(value) is list or column in sets:
                     delta[column] = decoders[column](value)
             if action == "modify":
                 _patch(rows[uuid], delta)

@@ -113,7 +113,7 @@ class SwitchSource(Source):
         elif message.get("id") == "monitor" and self._loading:
             old, self._switch, self._loading = self._switch, self._loading, None
             changes = self._early + self._switch.apply(message["result"])
-            self._ports = {each.name: each for each in changes if isinstance(each, Port)}
+            self._ports = {each.name: each for each in changes if type(each) is Port}
             self._early = []
             gone = old.keys() - self._switch.keys() if old else ()
             return [*(Delete(kind, key) for kind, key in gone), *changes]

@@ -80,7 +80,10 @@ class SwitchMirror:
         ports, bridges = self.mirror.tables["Port"], self.mirror.tables["Bridge"]
         port_of, bridge_of, own = self._port_of, self._bridge_of, self._own
         joined: list[Change] = []
-        for uuid in interfaces:
+        # When most are due, taking them in the order of their making is kinder to the cache.
+        for uuid in (
+            filter(interfaces.__contains__, own) if len(interfaces) * 2 > len(own) else interfaces
+        ):
             parent = port_of.get(uuid, "")
             if (bridge := bridge_of.get(parent)) is None or uuid not in own:
                 continue
