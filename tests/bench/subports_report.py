@@ -70,6 +70,8 @@ def figures(results):
     if large := results.get((LARGE, 1024)):
         met = _met(_clean(large) and large["rss_mb"] < 150)
         lines.append(f"The target of 1,024 subports with no timeout and under 150 MB is {met}.")
+    else:
+        lines.append("1,024 subports have not been measured.")
     noise = max(result["cores_used_elsewhere"] for result in results.values())
     cores = max(result["cores"] for result in results.values())
     lines.append(
