@@ -10,6 +10,7 @@ from neutop.commands.arp import from_api
 from neutop.commands.runner import Runner
 from neutop.node.options import Options
 from tests.driver import console
+from tests.lab.cloud import frozen
 from tests.system import neighbours, neutop, sh, show, wait_for
 
 PAIR_MAC = "fa:16:3e:aa:bb:cc"
@@ -47,9 +48,11 @@ def made(cloud):
 
 @pytest.fixture
 def router(made):
-    yield made
-    neutop("arp", "repopulate", made.id, "--prune", "--yes")
-    assert neighbours(made.namespace) == made.table
+    """The agent may still have an update queued, which would write entries behind our back."""
+    with frozen("l3-agent"):
+        yield made
+        neutop("arp", "repopulate", made.id, "--prune", "--yes")
+        assert neighbours(made.namespace) == made.table
 
 
 def flush(router):
@@ -133,7 +136,6 @@ def test_a_user_who_cannot_see_every_port_gets_no_verdict_and_no_repair(
 
 def test_resuming_asks_the_api_again(cloud, router):
     port = cloud.bind(cloud.port("arp-brief", cloud.api.find_network("arp-other")))
-    wait_for(lambda: len(neighbours(router.namespace)) > len(router.table), 60)
     flush(router)
     cancel = threading.Event()
     cancel.set()

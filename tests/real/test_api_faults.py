@@ -37,6 +37,7 @@ def api(tmp_path, monkeypatch):
 
     server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
     server.status = 200
+    server.handle_error = lambda *_: None  # A client that gave up has closed its end.
     base = f"http://127.0.0.1:{server.server_port}"
     clouds = {"clouds": {"only": {"auth_type": "none", "auth": {"endpoint": base}}}}
     (tmp_path / "clouds.yaml").write_text(json.dumps(clouds))
