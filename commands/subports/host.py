@@ -9,7 +9,7 @@ from neutop.commands.subports.cloud import Port, Trunk
 from neutop.commands.subports.request import Pace
 from neutop.node import indexes, sources
 from neutop.node.model.agents import DEFAULT_RPC_TIMEOUT, LoggedCall, Settings, WireCall
-from neutop.node.model.switch import Bridge
+from neutop.node.model.switch import Bridge, bridge_of_trunk
 from neutop.node.options import Options
 from neutop.node.session import Session
 from neutop.node.sources.config.discovery import Discovery
@@ -44,10 +44,6 @@ class Call:
     given_up: bool
 
 
-def _bridge(trunk: Trunk) -> str:
-    return f"tbr-{trunk.id[:10]}"
-
-
 def _session(options: Options, *names: str, once: bool = False) -> Session:
     discovery = Discovery(options)
     return Session([sources.create(name, discovery) for name in names], once=once)
@@ -57,7 +53,7 @@ def _wiring(session: Session, trunk: Trunk) -> dict[str, SubportRow] | None:
     if not session.node.live("ovsdb"):
         return None
     rows = session.engine.table(SUBPORTS).rows.values()
-    return {row.port_id: row for row in rows if row.bridge == _bridge(trunk)}
+    return {row.port_id: row for row in rows if row.bridge == bridge_of_trunk(trunk.id)}
 
 
 def survey(options: Options, trunk: Trunk, parent: Port, pace: Pace) -> Site:
@@ -68,7 +64,7 @@ def survey(options: Options, trunk: Trunk, parent: Port, pace: Pace) -> Site:
         settings = agent or node.get(Settings, "")
         # After a migration, the old host can still have the bridge.
         elsewhere = bool(agent and parent.host and agent.host != parent.host)
-        local = node.get(Bridge, _bridge(trunk)) is not None and not elsewhere
+        local = node.get(Bridge, bridge_of_trunk(trunk.id)) is not None and not elsewhere
         if pace.rpc_timeout:
             timeout, origin = pace.rpc_timeout, "as given"
         elif settings and (local or not (parent.host or parent.active)):

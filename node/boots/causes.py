@@ -4,13 +4,12 @@ from typing import NamedTuple
 
 from neutop.node import units
 from neutop.node.model.agents import L2_AGENT, Agents, ServedCall, WireCall
-from neutop.node.model.timeline import Incident
+from neutop.node.model.timeline import SAME_RUN, Incident
 from neutop.node.state import Index, Node
 from neutop.node.views import rpc
 from neutop.node.views.loops import OPEN_LOOPS
 
 INCIDENTS_BY_KIND = Index(Incident, lambda incident: [incident.kind])
-_STILL_GOING = 70.0
 
 RPC_CURE = "Look at the load on the Neutron server's RPC workers, and at the broker."
 BROKER_CURE = "Bring the broker back, or the route to it. The agents reconnect by themselves."
@@ -25,7 +24,7 @@ class Cause(NamedTuple):
 
 def is_ongoing(node: Node, incident: Incident) -> bool:
     return not incident.over and node.now - incident.last < (
-        86400 if incident.lasting else _STILL_GOING
+        86400 if incident.lasting else SAME_RUN
     )
 
 

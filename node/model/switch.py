@@ -6,6 +6,10 @@ from typing import ClassVar, NamedTuple
 DEAD_VLAN = 4095
 
 
+def bridge_of_trunk(trunk_id: str) -> str:
+    return f"tbr-{trunk_id[:10]}"
+
+
 @dataclass(frozen=True, slots=True)
 class Switch:
     version: str | None

@@ -5,6 +5,8 @@ from typing import ClassVar, NamedTuple
 
 from neutop.node.model import history
 
+SAME_RUN = 70.0
+"""oslo.messaging's retries are at most 30 s apart, so a longer silence ends an incident."""
 STEM = 11
 """An interface's name holds this much of its port's id, and ovs-vswitchd logs only the name."""
 

@@ -11,7 +11,7 @@ from neutop.node import indexes, units
 from neutop.node.model.agents import LoggedCall, WireCall
 from neutop.node.model.cloud import NeutronPort, Trunk, Unlisted
 from neutop.node.model.status import Clock, Health
-from neutop.node.model.switch import DEAD_VLAN, Bridge, Port
+from neutop.node.model.switch import DEAD_VLAN, Bridge, Port, bridge_of_trunk
 from neutop.node.state import Index, Node
 from neutop.node.views import rpc
 from neutop.node.views.bridges import api_age, describe, port_relations
@@ -209,7 +209,7 @@ def _trunk_problem(
 
 def _binding_bridge(call: WireCall | None) -> list[str]:
     binds = call is not None and call.method == "update_subport_bindings"
-    return [f"tbr-{call.subject[:10]}"] if binds and call and call.subject else []
+    return [bridge_of_trunk(call.subject)] if binds and call and call.subject else []
 
 
 _BINDINGS_BY_BRIDGE = Index(WireCall, _binding_bridge)

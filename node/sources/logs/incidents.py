@@ -4,12 +4,10 @@ import re
 from dataclasses import replace
 
 from neutop.node.model import Change
-from neutop.node.model.timeline import Incident
+from neutop.node.model.timeline import SAME_RUN, Incident
 from neutop.node.sources.logs.records import Record
 from neutop.node.sources.logs.shapes import SECONDS, Reader, on
 
-SAME_RUN = 70.0
-"""oslo.messaging's retries are at most 30 s apart, so a longer silence ends an outage."""
 _SLOW_ROUTER, _SLOW_LOOP, _STALL = 60.0, 30.0, 3.0
 PROBE = "no response to inactivity probe"
 """This follows the peer's name."""
