@@ -24,6 +24,8 @@ class Context:
     read_only: bool = False
     dry_run: bool = False
     yes: bool = False
+    replay: str | None = None
+    at: str | None = None
 
     @property
     def options(self) -> Options:

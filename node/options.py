@@ -14,3 +14,8 @@ class Options:
     config_files: tuple[str, ...] = ()
     """A directory among them stands for its ``*.conf``."""
     logs: tuple[str, ...] = ()
+    ovn_nb: str | None = None
+    ovn_sb: str | None = None
+    """Each of these two may list a cluster's members, with commas."""
+    root: str | None = None
+    """A copied tree to read in place of this host."""

@@ -4,6 +4,7 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.ovn import RELEASES, Ovn
 from tests.switch import Switch
 from tests.system import sh
 
@@ -40,6 +41,16 @@ def ovs(ovsdb):
     """ovsdb-server and ovs-vswitchd, with br-int."""
     ovsdb.start_vswitchd().add_bridge("br-int")
     return ovsdb
+
+
+@pytest.fixture(params=RELEASES)
+def ovn(request):
+    """OVN's databases and northd. To test one release only, parametrize this indirectly."""
+    central = Ovn(request.param)
+    try:
+        yield central.start()
+    finally:
+        central.close()
 
 
 @pytest.fixture

@@ -14,10 +14,12 @@ from ovsdbapp.backend.ovs_idl import command, connection, transaction
 from ovsdbapp.exceptions import OvsdbAppException
 from ovsdbapp.schema.open_vswitch import impl_idl
 
-from neutop.commands.checks.database import SWITCH, Database, includes
+from neutop.commands.checks.database import SWITCH, Database
 from neutop.commands.checks.deadline import Deadline
 from neutop.commands.checks.scratch import MARK, bridge_name
 from neutop.node.errors import Unavailable
+from neutop.node.sources.ovsdb.query import includes
+from neutop.node.sources.ovsdb.streams import address, credentials
 
 _COLUMNS = {
     SWITCH: ["bridges", "next_cfg"],
@@ -87,7 +89,7 @@ class BridgeWriter:
         helper = idl.SchemaHelper(schema_json=database.call("get_schema", SWITCH))
         for table, columns in _COLUMNS.items():
             helper.register_columns(table, columns)
-        replica = connection.OvsdbIdl(database.address, helper)
+        replica = connection.OvsdbIdl(address(database.remote), helper)
         for table in "Bridge", "Port", "Interface":
             replica.cond_change(table, [includes("external_ids", MARK, owner)])
         replica.set_lock(f"neutop_{owner}")
@@ -98,7 +100,7 @@ class BridgeWriter:
             return bool(decided and replica.tables[SWITCH].rows)
 
         try:
-            with database.credentials():
+            with credentials(database.remote, database.keys):
                 database.deadline.until(ready, database.remote)
         except BaseException:
             replica.close()

@@ -10,10 +10,11 @@ from typing import TYPE_CHECKING
 
 from neutop.commands.checks import workspace
 from neutop.commands.checks.check import Fail
-from neutop.commands.checks.database import SWITCH, Database, Row, find_switch, includes
+from neutop.commands.checks.database import SWITCH, Database, find_switch
 from neutop.commands.checks.deadline import Deadline, TimedOut
 from neutop.node.errors import Unavailable
 from neutop.node.sources.config.discovery import Discovery
+from neutop.node.sources.ovsdb.query import Row, includes
 
 if TYPE_CHECKING:
     from neutop.commands.checks.bridge import BridgeWriter

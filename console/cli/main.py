@@ -24,28 +24,47 @@ COMMANDS = {
     "show": "print a view as a table, JSON or CSV",
     "subports": "add, remove or recover a trunk's subports, in batches",
     "arp": "repopulate the ARP tables of DVR routers",
+    "lb": "apply a file of OVN load balancers, in few transactions",
+    "probe": "measure how fast this node brings ports up",
     "check": "test whether this host can do what its config asks",
     "jobs": "list, cancel, resume or undo operations",
     "wait": "wait until metadata, a trunk or a port is ready",
+    "record": "store what happens on this node in a file",
+    "replay": "open the console on a recording",
+    "report": "write a page to share, as HTML or Markdown",
+    "metrics": "serve Prometheus metrics, or write them to a textfile",
+    "demo": "replay an incident; needs no root and no OpenStack",
     "doctor": "say what each source found, and how to grant what is missing",
 }
+_LIVE_ONLY = "subports", "arp", "lb", "probe", "check", "jobs", "wait", "record"
 _EXIT_CODES = "exit status: 0 fine, 1 problems found, 2 bad input, 3 a needed source is unreachable"
 
 
 def remote(text: str) -> str:
+    if os.path.isfile(text):
+        return f"file:{os.path.abspath(text)}"
     if text.startswith("/"):
         return f"unix:{text}"
     found = re.fullmatch(r"unix:.+|(?:tcp|ssl):.+:(\d{1,5})", text)
     if not found or int(found[1] or 0) > 65535:
-        raise argparse.ArgumentTypeError(f"{text!r} is not unix:PATH, tcp:IP:PORT or ssl:IP:PORT")
+        raise argparse.ArgumentTypeError(
+            f"{text!r} is not unix:PATH, tcp:IP:PORT or ssl:IP:PORT, nor a database file"
+        )
     return text
+
+
+def cluster(text: str) -> str:
+    members = [text] if os.path.isfile(text) else re.split(r"[,\s]+", text.strip())
+    return ",".join(remote(member) for member in members if not member.startswith("cid:"))
 
 
 @cache
 def shared_options() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="neutop", add_help=False, allow_abbrev=False)
     add = parser.add_argument_group("where to look (found by itself if left out)").add_argument
-    add("--ovsdb", type=remote, metavar="REMOTE", help="unix:PATH, tcp:IP:PORT or ssl:IP:PORT")
+    add("--ovsdb", type=remote, metavar="REMOTE", help="unix:PATH, tcp:/ssl:IP:PORT, or a file")
+    add("--ovn-nb", type=cluster, metavar="REMOTES", help="the same; commas list a cluster")
+    add("--ovn-sb", type=cluster, metavar="REMOTES", help="the same")
     add("--private-key", metavar="FILE", help="for an ssl: remote")
     add("--certificate", metavar="FILE", help="for an ssl: remote")
     add("--ca-cert", metavar="FILE", help="for an ssl: remote")
@@ -57,6 +76,10 @@ def shared_options() -> argparse.ArgumentParser:
     add("--config-file", metavar="FILE", help="Neutron's config; later files win", **configs)
     add("--config-dir", metavar="DIR", help="every *.conf in it, by name", **configs)
     add("--log", metavar="FILE", help="read only these, whole; or journal[:UNIT]", **many)
+    add = parser.add_argument_group("in place of this host").add_argument
+    add("--root", metavar="DIR", help="a sosreport, unpacked or .tar.xz, or any copied tree")
+    add("--replay", metavar="FILE", help="a recording")
+    add("--at", metavar="TIME", help="a moment in that recording (its end)")
     add = parser.add_argument_group("changes").add_argument
     add("--read-only", action="store_true", help="refuse every change")
     add("--dry-run", action="store_true", help="print the whole plan, and stop")
@@ -89,6 +112,9 @@ def dispatch(arguments: Sequence[str]) -> int:
     if command is not None and command not in COMMANDS:
         raise BadInput(f"no command {command}{nearest(command, COMMANDS)}; see `neutop --help`")
     chosen = command_parser(command).parse_intermixed_args(rest)
+    if (shared.root or shared.replay) and command in _LIVE_ONLY:
+        flag = "--root" if shared.root else "--replay"
+        raise BadInput(f"{command} works on the live node only; leave {flag} out")
     options = Options(
         ovsdb=shared.ovsdb,
         private_key=shared.private_key,
@@ -98,12 +124,16 @@ def dispatch(arguments: Sequence[str]) -> int:
         no_api=shared.no_api,
         config_files=tuple(shared.configs),
         logs=tuple(shared.log),
+        ovn_nb=shared.ovn_nb,
+        ovn_sb=shared.ovn_sb,
+        root=shared.root,
     )
     discovery = Discovery(options)
     discovery.check()
-    status: int = chosen.run(
-        chosen, Context(discovery, shared.read_only, shared.dry_run, shared.yes)
+    context = Context(
+        discovery, shared.read_only, shared.dry_run, shared.yes, shared.replay, shared.at
     )
+    status: int = chosen.run(chosen, context)
     return status
 
 

@@ -6,10 +6,11 @@ from pathlib import Path
 
 from neutop.commands.checks.builtin import wiring
 from neutop.commands.checks.check import Fail, Skip, check
-from neutop.commands.checks.database import SWITCH, Database, members
+from neutop.commands.checks.database import SWITCH, Database
 from neutop.commands.checks.deadline import TimedOut
 from neutop.commands.checks.host import Host
 from neutop.node.errors import Unavailable
+from neutop.node.sources.ovsdb.query import members
 
 _DEFAULT_PROBE = 5000
 """Milliseconds. A busy peer already misses OVS's default, so anything shorter is a fault."""

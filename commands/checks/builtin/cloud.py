@@ -8,11 +8,11 @@ from collections import Counter
 from email.utils import parsedate_to_datetime
 
 from neutop.commands.checks.check import Fail, Skip, check
-from neutop.commands.checks.database import includes, members
 from neutop.commands.checks.host import Host
 from neutop.node.errors import Unavailable
 from neutop.node.model.agents import DEFAULT_RPC_TIMEOUT
 from neutop.node.sources.api import client
+from neutop.node.sources.ovsdb.query import includes, members
 
 _MOST_SKEW = 5
 _SECONDS_A_SUBPORT = 0.2

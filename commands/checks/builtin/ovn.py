@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import os
 import re
 from pathlib import Path
 from typing import Any
@@ -12,9 +11,9 @@ from neutop.commands.checks.database import Database, first_reachable
 from neutop.commands.checks.host import Host
 from neutop.node.errors import Unavailable
 from neutop.node.sources.config.oslo import Config
+from neutop.node.sources.ovn.servers import DATABASES, Side, locate
 
 SCHEMA_DIRECTORIES = "/usr/share/ovn", "/usr/local/share/ovn", "/usr/share/openvswitch"
-_NAMES = {"nb": "OVN_Northbound", "sb": "OVN_Southbound"}
 _UPGRADE = "Upgrade OVN, and convert its databases to the new schema."
 
 
@@ -22,38 +21,25 @@ def _uses_ovn(config: Config) -> bool:
     return "ovn" in config.items("ml2", "mechanism_drivers")
 
 
-def _server(host: Host, side: str) -> Database | None:
-    remotes = host.config.items("ovn", f"ovn_{side}_connection")
-    if not remotes and side == "sb":
-        with contextlib.suppress(Unavailable):  # A controller node has no switch.
-            remotes = host.ovn_settings.get("ovn-remote", "").replace(",", " ").split()
-    local = f"{os.environ.get('OVN_RUNDIR') or '/run/ovn'}/ovn{side}_db.sock"
-    remotes = remotes or [f"unix:{local}"] * os.path.exists(local)
-    if not remotes:
-        return None
-    keys = [
-        getattr(host.discovery.options, name) or host.config.get("ovn", f"ovn_{side}_{name}")
-        for name in ("private_key", "certificate", "ca_cert")
-    ]
-    if not all(keys) and remotes[0].startswith("ssl:"):
-        with contextlib.suppress(Unavailable, IndexError):  # ovn-controller's own.
-            row = host.ovsdb.rows("SSL", "private_key certificate ca_cert")[0]
-            keys = [row["private_key"], row["certificate"], row["ca_cert"]]
-    return first_reachable(remotes, host.deadline, keys)
+def _server(host: Host, side: Side) -> Database | None:
+    found = locate(host.discovery, side, host.config, host.deadline.within(5).seconds)
+    return first_reachable(found.remotes, host.deadline, found.keys) if found.remotes else None
 
 
-def _schema(host: Host, side: str) -> tuple[dict[str, Any], str]:
+def _schema(host: Host, side: Side) -> tuple[dict[str, Any], str]:
     if server := _server(host, side):
-        return server.call("get_schema", _NAMES[side]), f"served at {server.remote}"
+        return server.call("get_schema", DATABASES[side]), f"served at {server.remote}"
     for directory in SCHEMA_DIRECTORIES:
         with contextlib.suppress(FileNotFoundError):
             path = Path(directory, f"ovn-{side}.ovsschema")
             return json.loads(path.read_text()), f"installed as {path} (no server is configured)"
     remedy = f"Set [ovn] ovn_{side}_connection in a --config-file."
-    raise Unavailable(f"no {_NAMES[side]} server is configured, and no schema is installed", remedy)
+    raise Unavailable(
+        f"no {DATABASES[side]} server is configured, and no schema is installed", remedy
+    )
 
 
-def _has(host: Host, side: str, table: str, column: str = "") -> str:
+def _has(host: Host, side: Side, table: str, column: str = "") -> str:
     schema, origin = _schema(host, side)
     columns = schema["tables"].get(table, {}).get("columns", ())
     what, where = f"{table}.{column}".rstrip("."), f"schema {schema.get('version')}, {origin}"
@@ -96,7 +82,7 @@ def ovn_localnet_learn_fdb_support(host: Host) -> str:
     """OVN is 22.09 or later, and so has the localnet_learn_fdb option."""
     # Options are free text in the schema, and trying one would be a write to the whole cloud.
     server, program, text = _server(host, "nb"), "ovn-northd", ""
-    for row in server.rows("NB_Global", "options", of=_NAMES["nb"]) if server else ():
+    for row in server.rows("NB_Global", "options", of=DATABASES["nb"]) if server else ():
         text = row["options"].get("northd_internal_version", "")
     if not text:
         program, text = "the installed ovn-nbctl", host.run("ovn-nbctl", "--version").line

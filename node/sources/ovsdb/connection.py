@@ -9,34 +9,14 @@ from typing import Any
 from neutop.node.errors import Unavailable
 from neutop.node.sources.config.discovery import Discovery
 from neutop.node.sources.ovsdb.framing import LARGE, Framer
-from neutop.node.sources.ovsdb.streams import CONNECT_MS, describe, open_stream
-
-
-def prepare_ssl(discovery: Discovery) -> None:
-    """The ovs library keeps one set of SSL files for the whole process."""
-    options, config = discovery.options, discovery.config_or_empty()
-    files = (
-        options.private_key or config.get("ovs", "ssl_key_file"),
-        options.certificate or config.get("ovs", "ssl_cert_file"),
-        options.ca_cert or config.get("ovs", "ssl_ca_cert_file"),
-    )
-    if not all(files):
-        raise Unavailable(
-            "an ssl: connection needs a key and certificates",
-            "Give --private-key, --certificate and --ca-cert.",
-        )
-    from ovs.stream import Stream
-
-    Stream.ssl_set_private_key_file(files[0])
-    Stream.ssl_set_certificate_file(files[1])
-    Stream.ssl_set_ca_cert_file(files[2])
+from neutop.node.sources.ovsdb.streams import CONNECT_MS, Keys, describe, open_stream
 
 
 class Connection:
-    def __init__(self, remote: str) -> None:
+    def __init__(self, remote: str, keys: Keys = ()) -> None:
         """Raises OSError."""
         self.remote = remote
-        self._stream = open_stream(remote)
+        self._stream = open_stream(remote, keys)
         self._framer = Framer()
 
     def fileno(self) -> int:
@@ -104,14 +84,17 @@ class Connection:
         return Unavailable(f"lost {self.remote}: {why}", "Check that ovsdb-server runs there.")
 
 
-def connect(remotes: Iterable[str], discovery: Discovery) -> Connection:
+def connect(
+    remotes: Iterable[str],
+    keys: Keys = (),
+    server: str = "ovsdb-server",
+    remedy: str = "Start Open vSwitch, or say where it is with --ovsdb.",
+) -> Connection:
     """To the first of them that accepts."""
     tried, denied = [], None
     for remote in remotes:
-        if remote.startswith("ssl:"):
-            prepare_ssl(discovery)
         try:
-            return Connection(remote)
+            return Connection(remote, keys)
         except (OSError, ValueError) as error:
             tried.append(f"{remote}: {getattr(error, 'strerror', None) or error}")
             if getattr(error, "errno", None) == errno.EACCES:
@@ -119,5 +102,29 @@ def connect(remotes: Iterable[str], discovery: Discovery) -> Connection:
     if denied:
         remedy = "Run neutop with sudo, or join the group that owns the socket."
         raise Unavailable(denied, remedy, denied=True, tried=tried)
-    remedy = "Start Open vSwitch, or say where it is with --ovsdb."
-    raise Unavailable(f"cannot reach ovsdb-server at {tried[0]}", remedy, tried=tried)
+    raise Unavailable(f"cannot reach {server} at {tried[0]}", remedy, tried=tried)
+
+
+def switch_keys(discovery: Discovery) -> Keys:
+    options, config = discovery.options, discovery.config_or_empty()
+    return (
+        options.private_key or config.get("ovs", "ssl_key_file"),
+        options.certificate or config.get("ovs", "ssl_cert_file"),
+        options.ca_cert or config.get("ovs", "ssl_ca_cert_file"),
+    )
+
+
+def connect_switch(discovery: Discovery) -> Connection:
+    # Reading the config is left until it is needed, because it means scanning every process.
+    def to(*remotes: str) -> Connection:
+        secure = any(remote.startswith("ssl:") for remote in remotes)
+        return connect(remotes, switch_keys(discovery) if secure else ())
+
+    remotes = discovery.ovsdb_remotes()
+    try:
+        return to(*remotes)
+    except Unavailable:
+        configured = discovery.config_or_empty().get("ovs", "ovsdb_connection")
+        if discovery.options.ovsdb or not configured or configured in remotes:
+            raise
+        return to(*remotes, configured)

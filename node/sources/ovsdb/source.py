@@ -9,7 +9,7 @@ from neutop.node.errors import Unavailable
 from neutop.node.model import Change, Delete
 from neutop.node.model.switch import Port
 from neutop.node.sources.config.discovery import Discovery
-from neutop.node.sources.ovsdb.connection import Connection, connect
+from neutop.node.sources.ovsdb.connection import Connection, connect_switch
 from neutop.node.sources.ovsdb.marks import marks_between
 from neutop.node.sources.ovsdb.switch import DATABASE, SwitchMirror
 from neutop.node.sources.ovsdb.traffic import TrafficMeter
@@ -38,22 +38,11 @@ class SwitchSource(Source):
         self._shown = frozenset(ports)
 
     def read(self) -> None:
-        with closing(self._connect()) as connection:
+        with closing(connect_switch(self.discovery)) as connection:
             try:
                 self._follow(connection)
             finally:
                 self.emit(self._meter.keep_only(()))
-
-    def _connect(self) -> Connection:
-        remotes = self.discovery.ovsdb_remotes()
-        try:
-            return connect(remotes, self.discovery)
-        except Unavailable:
-            # Reading the config is left until now, because it means scanning every process.
-            configured = self.discovery.config_or_empty().get("ovs", "ovsdb_connection")
-            if self.discovery.options.ovsdb or not configured or configured in remotes:
-                raise
-            return connect([*remotes, configured], self.discovery)
 
     def _follow(self, connection: Connection) -> None:
         connection.request("schema", "get_schema", DATABASE)

@@ -3,9 +3,17 @@
 import errno
 import os
 import socket
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
+from neutop.node.errors import Unavailable
+
 CONNECT_MS = 3000
+Keys = Sequence[str | None]
+"""For an ssl: remote, the files of the private key, the certificate and the CA's certificate."""
+_SSL = threading.RLock()
 
 
 class UnixStream:
@@ -38,13 +46,48 @@ class UnixStream:
         self.socket.close()
 
 
-def open_stream(remote: str) -> Any:
+def address(remote: str) -> str:
+    """The ovs library resolves no names unless it has the unbound package. Raises OSError."""
+    kind, _, place = remote.partition(":")
+    host, _, port = place.rpartition(":")
+    if kind not in ("tcp", "ssl") or not host:
+        return remote
+    ip = str(socket.getaddrinfo(host.strip("[]"), None, type=socket.SOCK_STREAM)[0][4][0])
+    return f"{kind}:[{ip}]:{port}" if ":" in ip else f"{kind}:{ip}:{port}"
+
+
+@contextmanager
+def credentials(remote: str, keys: Keys) -> Iterator[None]:
+    """Connect inside this. The ovs library has one set of SSL files for the whole process, and
+    OVN's differ from OVS's."""
+    if not remote.startswith("ssl:"):
+        yield
+        return
+    if not (keys and all(keys)):
+        remedy = "Give --private-key, --certificate and --ca-cert."
+        raise Unavailable(f"{remote} needs a key and certificates", remedy)
+    from ovs.stream import Stream
+
+    if not _SSL.acquire(timeout=2 * CONNECT_MS / 1000):
+        raise Unavailable(f"{remote} has to wait for another SSL handshake")
+    try:
+        Stream.ssl_set_private_key_file(keys[0])
+        Stream.ssl_set_certificate_file(keys[1])
+        Stream.ssl_set_ca_cert_file(keys[2])
+        yield
+    finally:
+        _SSL.release()
+
+
+def open_stream(remote: str, keys: Keys = ()) -> Any:
     """Raises OSError."""
     if remote.startswith("unix:/") and len(remote) < 100:  # The library copes with longer paths.
         return UnixStream(remote.removeprefix("unix:"))
     from ovs.stream import Stream
 
-    error, stream = Stream.open_block(Stream.open(remote), CONNECT_MS)
+    resolved = address(remote)
+    with credentials(remote, keys):
+        error, stream = Stream.open_block(Stream.open(resolved), CONNECT_MS)
     if error:
         raise OSError(error, describe(remote, error))
     return stream

@@ -1,0 +1,1 @@
+"""OVN: its two databases, and the control sockets of its daemons."""

@@ -1,0 +1,60 @@
+"""Finds the servers of OVN's databases, and the keys that they want."""
+
+import contextlib
+import os
+from dataclasses import dataclass
+from typing import Literal
+
+from neutop.node.errors import Unavailable
+from neutop.node.sources.config.discovery import Discovery
+from neutop.node.sources.config.oslo import Config
+from neutop.node.sources.ovsdb import query
+from neutop.node.sources.ovsdb.connection import connect_switch
+from neutop.node.sources.ovsdb.streams import Keys
+
+Side = Literal["nb", "sb"]
+DATABASES: dict[Side, str] = {"nb": "OVN_Northbound", "sb": "OVN_Southbound"}
+_KEYS = "private_key", "certificate", "ca_cert"
+
+
+@dataclass(frozen=True, slots=True)
+class Servers:
+    remotes: tuple[str, ...]
+    """The members of a cluster, or one server. With none, this node knows of no such database."""
+    keys: Keys = ()
+
+
+def run_directory() -> str:
+    return os.environ.get("OVN_RUNDIR") or "/run/ovn"
+
+
+def split(remotes: str) -> tuple[str, ...]:
+    """OVN lets a cluster's id stand among its members."""
+    return tuple(word for word in remotes.replace(",", " ").split() if not word.startswith("cid:"))
+
+
+def locate(
+    discovery: Discovery, side: Side, config: Config | None = None, timeout: float = 5
+) -> Servers:
+    """From the command line, Neutron's config, ``ovn-remote``, or a local socket, in that order."""
+    options, config = discovery.options, config or discovery.config_or_empty()
+    remotes = split(
+        getattr(options, f"ovn_{side}") or config.get("ovn", f"ovn_{side}_connection") or ""
+    )
+    if not remotes and side == "sb":
+        row = _switch_row(discovery, "Open_vSwitch", "external_ids", timeout)
+        remotes = split(row.get("external_ids", {}).get("ovn-remote", ""))
+    if not remotes and os.path.exists(local := f"{run_directory()}/ovn{side}_db.sock"):
+        remotes = (f"unix:{local}",)
+    keys = tuple(getattr(options, key) or config.get("ovn", f"ovn_{side}_{key}") for key in _KEYS)
+    if not all(keys) and any(remote.startswith("ssl:") for remote in remotes):
+        own = _switch_row(discovery, "SSL", " ".join(_KEYS), timeout)  # ovn-controller's.
+        keys = tuple(map(own.get, _KEYS))
+    return Servers(remotes, keys)
+
+
+def _switch_row(discovery: Discovery, table: str, columns: str, timeout: float) -> query.Row:
+    # A controller node has no switch.
+    with contextlib.suppress(Unavailable), contextlib.closing(connect_switch(discovery)) as switch:
+        return next(iter(query.rows(switch, "Open_vSwitch", table, columns, timeout=timeout)), {})
+    return {}

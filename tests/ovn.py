@@ -1,0 +1,96 @@
+"""OVN's real databases and daemons, of either release, where neutop looks for them."""
+
+import os
+import platform
+import shutil
+import subprocess
+from pathlib import Path
+
+from tests.switch import accepts
+from tests.system import sh, wait_for
+
+OLD, NEW = RELEASES = "23.03", "25.03"
+"""One on each side of incremental load balancers. ./dev installs both."""
+RUN = Path("/run/ovn")
+
+
+class Ovn:
+    def __init__(self, release=OLD):
+        self.release, self.processes = release, {}
+        self.root = Path("/" if release == OLD else os.environ["NEW_OVN"])
+        self.nb, self.sb = (f"unix:{RUN}/ovn{side}_db.sock" for side in ("nb", "sb"))
+        RUN.mkdir(exist_ok=True)
+
+    def program(self, name):
+        """The newer release runs on its own C library, through that library's loader."""
+        path = next(filter(Path.exists, (self.root / d / name for d in ("usr/bin", "usr/sbin"))))
+        if self.release == OLD:
+            return [path]
+        libraries = self.root / f"usr/lib/{platform.machine()}-linux-gnu"
+        return [next(libraries.glob("ld-linux*")), "--library-path", libraries, path]
+
+    def run(self, name, *arguments):
+        return sh(*self.program(name), *arguments)
+
+    def spawn(self, label, name, *arguments):
+        logging = "-vconsole:off", f"--log-file={RUN}/{label}.log"
+        self.processes[label] = subprocess.Popen([*self.program(name), *logging, *arguments])
+        return self.processes[label]
+
+    def schema(self, side):
+        return self.root / f"usr/share/ovn/ovn-{side}.ovsschema"
+
+    def start_database(self, side, *options):
+        database, socket = RUN / f"ovn{side}_db.db", RUN / f"ovn{side}_db.sock"
+        if not database.exists():
+            self.run("ovsdb-tool", "create", database, self.schema(side))
+        listen = f"--remote=punix:{socket}", f"--unixctl={RUN}/ovn{side}_db.ctl"
+        self.spawn(side, "ovsdb-server", database, *listen, *options)
+        wait_for(lambda: accepts(socket))
+        self.run(f"ovn-{side}ctl", "init")
+
+    def start_daemon(self, name, *options):
+        process = self.spawn(name, name, f"--pidfile={RUN}/{name}.pid", *options)
+        wait_for(lambda: accepts(RUN / f"{name}.{process.pid}.ctl"))
+
+    def start(self):
+        """The central part: both databases and northd."""
+        for side in "nb", "sb":
+            self.start_database(side)
+        self.start_daemon("ovn-northd")
+        self.nbctl("--wait=sb sync")
+        return self
+
+    def start_controller(self, switch, chassis="node-1"):
+        """``switch`` has a running ovs-vswitchd."""
+        settings = {
+            "system-id": chassis,
+            "hostname": chassis,
+            "ovn-remote": self.sb,
+            "ovn-bridge-datapath-type": "netdev",
+            "ovn-encap-type": "geneve",
+            "ovn-encap-ip": "198.51.100.1",
+        }
+        switch.vsctl("set open .", *(f"external_ids:{k}={v}" for k, v in settings.items()))
+        self.start_daemon("ovn-controller", switch.remote)
+        self.sbctl(f"wait-until Chassis {chassis}")
+        return self
+
+    def nbctl(self, command, *arguments):
+        return self.run("ovn-nbctl", "--timeout=120", *command.split(), *arguments)
+
+    def sbctl(self, command, *arguments):
+        return self.run("ovn-sbctl", "--timeout=120", *command.split(), *arguments)
+
+    def appctl(self, daemon, *command):
+        return self.run("ovn-appctl", "-t", daemon, *command)
+
+    def stop(self, label):
+        process = self.processes.pop(label)
+        process.kill()
+        process.wait()
+
+    def close(self):
+        for label in list(self.processes):
+            self.stop(label)
+        shutil.rmtree(RUN)
