@@ -123,9 +123,9 @@ def test_only_collectable_neighbours_use_up_the_table(checker, netns, monkeypatc
     """The limit belongs to the whole machine, so it is lowered only in what the check reads."""
     read, namespace = headroom.neighbour_tables, netns()
 
-    def sandboxed(sock):
+    def sandboxed():
         entries = len(sh(f"ip -n {namespace} -4 neigh").splitlines())
-        return [replace(read(sock)[0], entries=entries, limit=100)]
+        return [replace(read()[0], entries=entries, limit=100)]
 
     def fill(state):
         lines = (

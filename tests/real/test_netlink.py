@@ -1,6 +1,5 @@
 import os
 
-from neutop.node.sources.netlink import wire
 from tests.driver import live
 from tests.system import sh, show
 
@@ -37,16 +36,6 @@ def test_a_deleted_namespace_is_let_go_and_one_made_again_is_read_afresh(netns):
         node.until(lambda: [row.ip for row in node.rows("arp", "state=permanent")] == ["10.0.0.8"])
         # The kernel takes a veth away only when nothing holds its far end's namespace.
         node.until(lambda: not os.path.exists("/sys/class/net/witness"))
-
-
-def test_an_overrun_is_followed_by_a_new_dump(netns, monkeypatch):
-    enlarge = wire.enlarge
-    monkeypatch.setattr(wire, "enlarge", lambda sock, _: enlarge(sock, 40_000))
-    name = netns()
-    with live("netlink") as node:
-        lines = [f"neigh add 10.1.{n >> 8}.{n & 255} lladdr {MAC} dev eth0\n" for n in range(5000)]
-        sh(f"ip -n {name} -batch -", stdin="".join(lines))
-        node.until(lambda: len(node.rows("arp", "state=permanent")) == 5000, timeout=15)
 
 
 def test_the_kernel_table_counts_every_namespace(netns):

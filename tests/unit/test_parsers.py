@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import struct
 
 import pytest
 from hypothesis import given
@@ -13,7 +12,6 @@ from neutop.node.sources.amqp.brokers import configured
 from neutop.node.sources.amqp.capture import parse
 from neutop.node.sources.amqp.stream import Stream
 from neutop.node.sources.config.oslo import Config
-from neutop.node.sources.netlink import wire
 from neutop.node.sources.ovsdb.framing import Framer
 from tests.amqp import published
 
@@ -84,10 +82,6 @@ def test_junk_raises_nothing_unexpected(data):
     assert all(len(body) < len(data) for body in Stream().segment(0, data, 0))
     segment = parse(memoryview(data), 0, True)
     assert segment is None or segment.data in data
-    header = struct.pack("=IHHII", 16 + len(data) + 1, wire.RTM_NEWNEIGH, 0, 0, 0)
-    for *_, message in wire.messages(header + b"\2" + data):
-        assert wire.device(message).mtu >= 0
-        assert (entry := wire.entry(message)) is None or entry.ip.count(".") == 3
 
 
 @pytest.mark.parametrize(

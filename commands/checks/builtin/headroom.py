@@ -39,8 +39,7 @@ def _permanent(host: Host) -> Counter[str]:
 )
 def neighbour_table_headroom(host: Host) -> str:
     """The kernel's neighbour tables are under 80% of gc_thresh3."""
-    with wire.open_socket(HOST) as sock:
-        tables = neighbour_tables(sock)
+    tables = neighbour_tables()
     if not tables:
         raise OSError("the kernel reported no neighbour table")
     # PERMANENT entries are exempt, but counting them means reading every namespace.

@@ -2,7 +2,6 @@
 
 import contextlib
 import resource
-import socket
 import time
 from collections.abc import Callable
 from dataclasses import replace
@@ -10,9 +9,9 @@ from functools import partial
 
 from neutop.node.errors import Unavailable
 from neutop.node.model import Change, Delete
-from neutop.node.model.kernel import HOST, Listeners, Namespace, NeighbourTable
+from neutop.node.model.kernel import Listeners, Namespace, NeighbourTable
 from neutop.node.sources.config.discovery import Discovery
-from neutop.node.sources.netlink import namespaces, wire
+from neutop.node.sources.netlink import namespaces
 from neutop.node.sources.netlink.listeners import listening_ports
 from neutop.node.sources.netlink.tables import conntrack, neighbour_tables
 from neutop.node.sources.netlink.watcher import Watcher
@@ -20,7 +19,10 @@ from neutop.node.sources.source import Source
 
 _TICK = 2.0
 _RELOAD_AFTER = 20.0
-"""The kernel announces no move to DELAY or INCOMPLETE, so each tick rereads one namespace."""
+"""The kernel announces no move to DELAY or INCOMPLETE, so namespaces are reread in turn."""
+_RELOAD_SHARE = 0.001
+"""Of a core, at most."""
+_LISTENERS_A_TICK = 8
 _NOT_ALLOWED = "needs root"
 
 
@@ -36,6 +38,7 @@ class KernelSource(Source):
         self._listened: dict[str, float] = {}
         self._tables: dict[str, NeighbourTable] = {}
         self._leftovers: list[Change] = []
+        self._next_reload = 0.0
 
     def read(self) -> None:
         _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
@@ -43,12 +46,12 @@ class KernelSource(Source):
         self.emit(self._leftovers)
         try:
             # A named namespace is a mount, and this file turns urgent when mounts change.
-            with open("/proc/self/mountinfo") as mounts, wire.open_socket(HOST) as host:
-                self._follow(mounts.fileno(), host)
+            with open("/proc/self/mountinfo") as mounts:
+                self._follow(mounts.fileno())
         finally:
             self._leftovers = [each for name in list(self._inodes) for each in self._forget(name)]
 
-    def _follow(self, mounts: int, host: socket.socket) -> None:
+    def _follow(self, mounts: int) -> None:
         ready: list[int] = []
         due = 0.0
         while True:
@@ -61,7 +64,7 @@ class KernelSource(Source):
             if tick:
                 due = time.monotonic() + _TICK
                 self._reload_oldest()
-                self.emit([self._table(table) for table in neighbour_tables(host)])
+                self.emit([self._table(table) for table in neighbour_tables()])
                 self.emit([*conntrack(), *self._listeners()])
                 self._report_health()
             if ready:
@@ -86,12 +89,12 @@ class KernelSource(Source):
 
     def _close(self, name: str) -> list[Change]:
         self._reloaded.pop(name, None)
+        self._listened.pop(name, None)
         return self._watchers.pop(name).close() if name in self._watchers else []
 
     def _forget(self, name: str) -> list[Change]:
         del self._inodes[name]
         self._errors.pop(name, None)
-        self._listened.pop(name, None)
         return [*self._close(name), Delete(Listeners, name), Delete(Namespace, name)]
 
     def _guarded(self, name: str, action: Callable[[], list[Change]]) -> None:
@@ -108,15 +111,22 @@ class KernelSource(Source):
 
     def _reload_oldest(self) -> None:
         name = min(self._reloaded, key=self._reloaded.__getitem__, default=None)
-        if name and time.monotonic() - self._reloaded[name] > _RELOAD_AFTER:
-            self._reloaded[name] = time.monotonic()
+        now, cpu = time.monotonic(), time.thread_time()
+        if name and now >= max(self._reloaded[name] + _RELOAD_AFTER, self._next_reload):
+            self._reloaded[name] = now
             self._guarded(name, self._watchers[name].reload)
+            self._next_reload = now + (time.thread_time() - cpu) / _RELOAD_SHARE
 
     def _listeners(self) -> list[Listeners]:
-        """No event announces a listener, so look at each tick until there is one, then seldom."""
+        """No event announces a listener, so look at each tick until there is one, then seldom.
+        New namespaces are looked at at once, and the others take turns."""
         found, now = [], time.monotonic()
-        for name in self._watchers:
-            if name.startswith(("qrouter-", "ovnmeta-")) and now >= self._listened.get(name, 0):
+        names = [name for name in self._watchers if name.startswith(("qrouter-", "ovnmeta-"))]
+        due = sorted((when, name) for name, when in self._listened.items() if when <= now)
+        turns = {name for _, name in due[:_LISTENERS_A_TICK]}
+        for name in names:
+            if name in turns or name not in self._listened:
+                self._listened[name] = now + 10
                 with contextlib.suppress(OSError):  # Unknown, for a kernel without sock_diag.
                     found.append(Listeners(name, listening_ports(name)))
                     self._listened[name] = now + 10 * bool(found[-1].ports)

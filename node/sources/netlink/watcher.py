@@ -4,9 +4,6 @@ import errno
 import socket
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import Any
-
-from pyroute2.netlink.rtnl.ifaddrmsg import ifaddrmsg
 
 from neutop.node.model import Change, Delete
 from neutop.node.model.kernel import Link, Neighbour
@@ -115,14 +112,10 @@ class Watcher:
         return [*changes, link, *orphans]
 
     def _address(self, kind: int, message: bytes) -> list[Change]:
-        decoded: Any = ifaddrmsg(message)
-        decoded.decode()
-        link = self._links.get(decoded["index"])
-        if link is None or decoded["family"] not in (socket.AF_INET, socket.AF_INET6):
+        index, address = wire.address(message) or (0, "")
+        if (link := self._links.get(index)) is None:
             return []
-        ip = decoded.get_attr("IFA_LOCAL") or decoded.get_attr("IFA_ADDRESS")
-        address = {f"{ip}/{decoded['prefixlen']}"}
         held = set(link.addresses)
-        addresses = held | address if kind == wire.RTM_NEWADDR else held - address
-        link = self._links[decoded["index"]] = replace(link, addresses=tuple(sorted(addresses)))
+        addresses = held | {address} if kind == wire.RTM_NEWADDR else held - {address}
+        link = self._links[index] = replace(link, addresses=tuple(sorted(addresses)))
         return [link]

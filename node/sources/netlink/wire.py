@@ -1,5 +1,6 @@
 """rtnetlink messages, packed by hand where there are thousands of them. See rtnetlink(7)."""
 
+import errno
 import os
 import socket
 import struct
@@ -37,6 +38,8 @@ _IFLA_ADDRESS, _IFLA_IFNAME, _IFLA_MTU, _IFLA_OPERSTATE = 1, 3, 4, 16
 _OPERSTATES = ("UNKNOWN", "NOTPRESENT", "DOWN", "LOWERLAYERDOWN", "TESTING", "DORMANT", "UP")
 _ARPHRD_ETHER = 1
 _NTF_PROXY = 0x08
+_NLA_TYPE_MASK = 0x3FFF
+_IFA_ADDRESS, _IFA_LOCAL = 1, 2
 _FAMILIES = {int(socket.AF_INET): 4, int(socket.AF_INET6): 16}
 _REQUEST_SIZES = {RTM_GETLINK: 16, RTM_GETADDR: 8, RTM_GETNEIGH: 12, RTM_GETNEIGHTBL: 4}
 
@@ -91,7 +94,7 @@ def attributes(message: bytes, offset: int) -> dict[int, bytes]:
         length, kind = ATTRIBUTE.unpack_from(message, offset)
         if length < 4:
             break
-        found[kind] = message[offset + 4 : offset + length]
+        found[kind & _NLA_TYPE_MASK] = message[offset + 4 : offset + length]
         offset += (length + 3) & ~3
     return found
 
@@ -101,24 +104,31 @@ def error_of(message: bytes) -> int:
     return -int.from_bytes(message[16:20], sys.byteorder, signed=True)
 
 
+def ask_for_dump(sock: socket.socket, request: int, body: bytes = b"") -> None:
+    body = body or bytes(_REQUEST_SIZES[request])
+    sock.send(HEADER.pack(16 + len(body), request, NLM_F_REQUEST | NLM_F_DUMP, 1, 0) + body)
+
+
 def dump(sock: socket.socket, request: int, body: bytes = b"") -> list[tuple[int, bytes]]:
     """A whole table, with any events that arrive meanwhile, in the kernel's order."""
-    for attempts_left in range(4, -1, -1):
-        body = body or bytes(_REQUEST_SIZES[request])
-        sock.send(HEADER.pack(16 + len(body), request, NLM_F_REQUEST | NLM_F_DUMP, 1, 0) + body)
+    events: list[tuple[int, bytes]] = []
+    for _ in range(10):
+        ask_for_dump(sock, request, body)
         found, interrupted = _read_dump(sock)
-        if not interrupted or not attempts_left:
-            break
-    return found
+        if not interrupted:
+            return events + [(kind, message) for kind, _, message in found]
+        # The table changed under the dump, which is then void. The events are not sent again.
+        events += [(kind, message) for kind, flags, message in found if not flags & NLM_F_MULTI]
+    raise OSError(errno.EAGAIN, "it changes too fast to be read")
 
 
-def _read_dump(sock: socket.socket) -> tuple[list[tuple[int, bytes]], bool]:
+def _read_dump(sock: socket.socket) -> tuple[list[tuple[int, int, bytes]], bool]:
     found, interrupted = [], False
     while True:
         for kind, flags, _, message in messages(sock.recv(1 << 16)):
             interrupted |= bool(flags & NLM_F_DUMP_INTR)
             if kind not in (NLMSG_DONE, NLMSG_ERROR):
-                found.append((kind, message))
+                found.append((kind, flags, message))
             elif error := error_of(message):
                 raise OSError(error, os.strerror(error))
             else:
@@ -140,6 +150,16 @@ def device(message: bytes) -> Device:
         _number(found.get(_IFLA_MTU, b"")),
         _number(message[18:20]) == _ARPHRD_ETHER,
     )
+
+
+def address(message: bytes) -> tuple[int, str] | None:
+    """The device's index, and an IP address with its prefix length."""
+    found = attributes(message, 24)
+    # On a point-to-point link IFA_ADDRESS is the peer's.
+    packed = found.get(_IFA_LOCAL) or found.get(_IFA_ADDRESS)
+    if not packed or len(packed) != _FAMILIES.get(message[16]):
+        return None
+    return _number(message[20:24]), f"{socket.inet_ntop(message[16], packed)}/{message[17]}"
 
 
 def entry(message: bytes) -> Entry | None:
