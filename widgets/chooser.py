@@ -18,7 +18,7 @@ Choices = Sequence[tuple[str, str, T]]
 
 class Chooser(Dialog[T]):
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("enter", "choose", priority=True),
+        Binding("enter", "choose"),
         Binding("up", "step(-1)"),
         Binding("down", "step(1)"),
     ]
@@ -50,6 +50,10 @@ class Chooser(Dialog[T]):
         if self._search:
             self._offer(self._search(event.value))
 
+    def on_input_submitted(self, event: Input.Submitted) -> None:
+        event.stop()
+        self.action_choose()
+
     def _offer(self, choices: Choices[T]) -> None:
         self._choices, self._table.pinned = choices, True
         self._table.load(FixedRows([choice[:2] for choice in choices]))
@@ -58,5 +62,5 @@ class Chooser(Dialog[T]):
         self._table.action_step(rows)
 
     def action_choose(self) -> None:
-        if isinstance(self._table.cursor_key, int):
+        if self.is_active and isinstance(self._table.cursor_key, int):
             self.dismiss(self._choices[self._table.cursor_key][2])

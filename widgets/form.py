@@ -43,7 +43,7 @@ class Form(Dialog[dict[str, str | bool]]):
     """Returns each field's value by name."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("enter", "submit", priority=True),
+        Binding("enter", "submit"),  # With priority it would overtake the end of pasted text.
         # With priority they act at once, so that text typed straight after lands in the new field.
         Binding("up,shift+tab", "move(-1)", priority=True),
         Binding("down,tab", "move(1)", priority=True),
@@ -78,5 +78,10 @@ class Form(Dialog[dict[str, str | bool]]):
         position = next((n for n, widget in enumerate(widgets) if widget is self.focused), 0)
         self.set_focus(widgets[(position + direction) % len(widgets)])
 
+    def on_input_submitted(self, event: Input.Submitted) -> None:
+        event.stop()
+        self.action_submit()
+
     def action_submit(self) -> None:
-        self.dismiss({name: widget.value for name, widget in self._inputs.items()})
+        if self.is_active:
+            self.dismiss({name: widget.value for name, widget in self._inputs.items()})
