@@ -19,6 +19,12 @@ def accepts(path):
         return probe.connect_ex(str(path)) == 0
 
 
+def vm_port(number):
+    """Its id, its device's name and its MAC."""
+    port_id = str(uuid.uuid5(uuid.NAMESPACE_OID, f"port {number}"))
+    return port_id, f"tap{port_id[:11]}", "fa:16:3e:" + number.to_bytes(3, "big").hex(":")
+
+
 class Switch:
     def __init__(self, directory=None, schema=SCHEMA):
         self.directory = Path(directory or tempfile.mkdtemp(dir="/run"))
@@ -76,13 +82,13 @@ class Switch:
                 replies = framer.feed(connection.recv(1 << 20))
         errors = [each for each in replies[0]["result"] if each and "error" in each]
         assert not errors, errors
+        return replies[0]["result"]
 
     def add_vm_ports(self, bridge, numbers):
         """As os-vif, the agent and ovs-vswitchd leave them."""
         operations = []
         for n in numbers:
-            port_id = str(uuid.uuid5(uuid.NAMESPACE_OID, f"port {n}"))
-            name, mac = f"tap{port_id[:11]}", "fa:16:3e:" + n.to_bytes(3, "big").hex(":")
+            port_id, name, mac = vm_port(n)
             ids = {"iface-id": port_id, "iface-status": "active", "attached-mac": mac}
             ids["vm-uuid"] = str(uuid.uuid5(uuid.NAMESPACE_OID, f"vm {n}"))
             interface = {"name": name, "ofport": n + 1, "link_state": "up"}

@@ -6,7 +6,7 @@ import io
 import json
 import sys
 import unicodedata
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice, repeat
 from typing import TYPE_CHECKING, Any
 
@@ -39,28 +39,45 @@ def crash_report(error: BaseException) -> list[str]:
     return ["this is a bug; please report it with these lines:", *lines]
 
 
+def print_json(
+    view: str, names: Iterable[str], rows: Iterable[Sequence[Any]], sources: object
+) -> None:
+    """Piece by piece, because copying megabytes about takes as long as making them."""
+    sys.stdout.flush()
+    sys.stdout.buffer.writelines(_pieces(view, _records(names, rows), sources))
+    print()
+
+
 def as_json(view: str, names: Iterable[str], rows: Iterable[Sequence[Any]], sources: object) -> str:
-    keys = tuple(names)
-    return envelope(view, map(dict, map(zip, repeat(keys), rows)), sources)
+    return envelope(view, _records(names, rows), sources)
 
 
 def envelope(view: str, rows: Iterable[object], sources: object) -> str:
+    return b"".join(_pieces(view, rows, sources)).decode()
+
+
+def _records(names: Iterable[str], rows: Iterable[Sequence[Any]]) -> Iterator[object]:
+    return map(dict, map(zip, repeat(tuple(names)), rows))
+
+
+def _pieces(view: str, rows: Iterable[object], sources: object) -> Iterator[bytes]:
+    yield b'{"schema":%d,"view":%s,"rows":[' % (SCHEMA, _dumps(view))
+    waiting, comma = iter(rows), b""
     # A few rows at a time, so that their dictionaries reuse memory that is still in the cache.
-    waiting = iter(rows)
-    lots = ",".join(_dumps(lot)[1:-1] for lot in iter(lambda: list(islice(waiting, 100)), []))
-    return (
-        f'{{"schema":{SCHEMA},"view":{_dumps(view)},"rows":[{lots}],"sources":{_dumps(sources)}}}'
-    )
+    while lot := list(islice(waiting, 100)):
+        yield comma + _dumps(lot)[1:-1]
+        comma = b","
+    yield b'],"sources":%s}' % _dumps(sources)
 
 
-def _dumps(value: object) -> str:
+def _dumps(value: object) -> bytes:
     import orjson
 
     with contextlib.suppress(orjson.JSONEncodeError):
         # It is several times as fast, but it would let C1 controls through to a terminal.
         if (data := orjson.dumps(value)).isascii():
-            return data.decode()
-    return json.dumps(value, separators=(",", ":"))
+            return data
+    return json.dumps(value, separators=(",", ":")).encode()
 
 
 def _csv_cell(value: object) -> object:

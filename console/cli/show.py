@@ -152,7 +152,7 @@ def _caveats(node: Node, view: View[Any], late: list[str]) -> list[str]:
 def _print(node: Node, listing: Listing[Any], arguments: argparse.Namespace) -> None:
     view = listing.view
     if arguments.json:
-        print(output.as_json(view.name, view.columns, listing, source_records(node)))
+        output.print_json(view.name, view.columns, listing, source_records(node))
     elif arguments.csv:
         print(output.as_csv([list(view.columns), *listing]), end="")
     elif len(listing):

@@ -4,8 +4,9 @@ import select
 import statistics
 
 from neutop.node.engine import Engine
+from neutop.node.opening import DATABASE
 from neutop.node.sources.ovsdb.connection import Connection
-from neutop.node.sources.ovsdb.switch import DATABASE, SwitchMirror
+from neutop.node.sources.ovsdb.switch import SwitchMirror
 from neutop.node.views import named
 from neutop.node.views.listing import Listing
 from tests.bench.measure import medians, process, report, timed
@@ -28,9 +29,9 @@ class Follower:
         self.connection = Connection(self.switch.remote)
         self.connection.request("schema", "get_schema", DATABASE)
         self.mirror = SwitchMirror(wait_for(self.connection.receive)[0]["result"])
-        request = self.mirror.mirror.monitor_request()
-        self.connection.request("monitor", "monitor_cond", DATABASE, "bench", request)
-        self.engine.apply(self.mirror.apply(wait_for(self.connection.receive)[0]["result"]))
+        for name, request in self.mirror.monitors().items():
+            self.connection.request(name, "monitor_cond", DATABASE, name, request)
+            self.engine.apply(self.mirror.apply(wait_for(self.connection.receive)[0]["result"]))
         views = "bridges", "ports", "trunks", "subports"
         self.listings = [Listing(self.engine, named(view)) for view in views]
 

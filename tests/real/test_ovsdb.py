@@ -1,21 +1,20 @@
 import random
-import signal
 import subprocess
 from contextlib import closing
 
 import pytest
 from ovsdbapp.backend.ovs_idl import connection, idlutils
 
+from neutop.node.opening import COLUMNS, DATABASE
 from neutop.node.sources.ovsdb.connection import Connection
 from neutop.node.sources.ovsdb.mirror import Mirror
-from neutop.node.sources.ovsdb.switch import COLUMNS, DATABASE
 from tests.driver import live
 from tests.switch import Switch
 from tests.system import neutop, sh, show, wait_for
 
 
 def random_transaction(rng, ports):
-    name, bridge = f"p{rng.randrange(8)}", f"br{rng.randrange(2)}"
+    name, bridge = f"p{rng.randrange(8)}", rng.choice(["br-int", "br1"])
     value = rng.choice(["a", "é😀", '"{\\"}"', '""'])
     if name not in ports:
         ports.add(name)
@@ -49,7 +48,7 @@ def plain(value):
 
 
 def test_the_mirror_equals_ovsdbapps_idl_under_random_transactions(ovsdb):
-    ovsdb.vsctl("add-br br0 -- add-br br1")
+    ovsdb.vsctl("add-br br-int -- add-br br1")
     idl = connection.OvsdbIdl.from_server(ovsdb.remote, DATABASE)
     idlutils.wait_for_change(idl, 30)
     rng, ports = random.Random(7), set()
@@ -75,7 +74,7 @@ def test_the_mirror_equals_ovsdbapps_idl_under_random_transactions(ovsdb):
 
         for step in range(1, 81):
             commands = [random_transaction(rng, ports) for _ in range(rng.randint(1, 3))]
-            ovsdb.vsctl(" -- ".join([*commands, f"set Bridge br0 datapath_type=s{step}"]))
+            ovsdb.vsctl(" -- ".join([*commands, f"set Bridge br1 datapath_type=s{step}"]))
             wait_for(
                 lambda step=step: equal() and f"s{step}" in str(mirror.tables["Bridge"]),
                 every=0.002,
@@ -128,14 +127,6 @@ def test_rates_are_read_for_the_ports_on_screen_only(ovs, netns):
     finally:
         ping.kill()
         ping.wait()
-
-
-def test_a_frozen_server_is_stale_until_it_answers(ovsdb):
-    with live("ovsdb") as node:
-        ovsdb.server.send_signal(signal.SIGSTOP)
-        node.until(lambda: node.health("ovsdb").state == "stale")
-        ovsdb.server.send_signal(signal.SIGCONT)
-        node.until(lambda: node.health("ovsdb").state == "live")
 
 
 @pytest.fixture

@@ -9,14 +9,16 @@ from typing import Any
 from neutop.node.errors import Unavailable
 from neutop.node.sources.config.discovery import Discovery
 from neutop.node.sources.ovsdb.framing import LARGE, Framer
-from neutop.node.sources.ovsdb.streams import CONNECT_MS, Keys, describe, open_stream
+from neutop.node.sources.ovsdb.streams import CONNECT_MS, Keys, UnixStream, describe, open_stream
 
 
 class Connection:
-    def __init__(self, remote: str, keys: Keys = ()) -> None:
-        """Raises OSError."""
+    def __init__(self, remote: str, keys: Keys = (), connected: int | None = None) -> None:
+        """``connected`` is a Unix socket that already leads there. Raises OSError."""
         self.remote = remote
-        self._stream = open_stream(remote, keys)
+        self._stream = (
+            open_stream(remote, keys) if connected is None else UnixStream(remote, connected)
+        )
         self._framer = Framer()
 
     def fileno(self) -> int:

@@ -2,21 +2,27 @@
 
 import time
 from collections.abc import Collection
-from contextlib import closing
+from contextlib import closing, suppress
 from typing import Any
 
+from neutop.node import opening
 from neutop.node.errors import Unavailable
 from neutop.node.model import Change, Delete
 from neutop.node.model.switch import Port
+from neutop.node.opening import DATABASE
 from neutop.node.sources.config.discovery import Discovery
 from neutop.node.sources.ovsdb.connection import Connection, connect_switch
 from neutop.node.sources.ovsdb.marks import marks_between
-from neutop.node.sources.ovsdb.switch import DATABASE, SwitchMirror
+from neutop.node.sources.ovsdb.switch import SwitchMirror
 from neutop.node.sources.ovsdb.traffic import TrafficMeter
 from neutop.node.sources.source import Source
 
 _PROBE_AFTER, _STALE_AFTER, _GIVE_UP_AFTER = 2.0, 5.0, 60.0
 _SAMPLE_EVERY = 1.0
+
+
+class _AskAgain(Exception):
+    """What was asked ahead of the schema does not suit it."""
 
 
 class SwitchSource(Source):
@@ -27,6 +33,7 @@ class SwitchSource(Source):
         super().__init__(discovery)
         self._switch: SwitchMirror | None = None
         self._loading: SwitchMirror | None = None
+        self._begun = False
         self._early: list[Change] = []
         self._ports: dict[str, Port] = {}
         self._meter = TrafficMeter()
@@ -38,14 +45,20 @@ class SwitchSource(Source):
         self._shown = frozenset(ports)
 
     def read(self) -> None:
-        with closing(connect_switch(self.discovery)) as connection:
+        remote = self.discovery.ovsdb_remotes()[0]
+        if (begun := opening.take(remote)) is None:
+            connection = connect_switch(self.discovery)
+            connection.request("schema", "get_schema", DATABASE)
+        else:
+            connection = Connection(remote, connected=begun)
+        self._begun = begun is not None
+        with closing(connection), suppress(_AskAgain):
             try:
                 self._follow(connection)
             finally:
                 self.emit(self._meter.keep_only(()))
 
     def _follow(self, connection: Connection) -> None:
-        connection.request("schema", "get_schema", DATABASE)
         heard = sampled = time.monotonic()
         probing = loaded = False
         self._asked = None
@@ -54,7 +67,7 @@ class SwitchSource(Source):
                 changes: list[Change] = []
                 for message in connection.receive():
                     changes += self._handle(connection, message)
-                    loaded |= message.get("id") == "monitor"
+                    loaded |= message.get("id") == "ports"
                 self.emit(changes)
                 heard, probing = time.monotonic(), False
                 if loaded:
@@ -88,18 +101,18 @@ class SwitchSource(Source):
             return self._with_marks(self._switch.apply(message["params"][1]))
         if message.get("id") == "schema":
             self._loading, self._early = SwitchMirror(message["result"]), []
-            # Two monitors, so that we read the interfaces while the server writes out the rest.
-            request = self._loading.mirror.monitor_request()
-            interfaces = {"Interface": request.pop("Interface")}
-            connection.request("interfaces", "monitor_cond", DATABASE, "interfaces", interfaces)
-            connection.request("monitor", "monitor_cond", DATABASE, "ports", request)
+            if not self._begun:
+                for name, request in self._loading.monitors().items():
+                    connection.request(name, "monitor_cond", DATABASE, name, request)
+            elif self._loading.monitors() != opening.USUAL:
+                raise _AskAgain
         elif self._loading and (
             message.get("id") == "interfaces" or message.get("method") == "update2"
         ):
             self._early += self._loading.apply(
                 message.get("result") or message.get("params", [0, {}])[1]
             )
-        elif message.get("id") == "monitor" and self._loading:
+        elif message.get("id") == "ports" and self._loading:
             old, self._switch, self._loading = self._switch, self._loading, None
             changes = self._early + self._switch.apply(message["result"])
             self._ports = {each.name: each for each in changes if type(each) is Port}

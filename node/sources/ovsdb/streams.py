@@ -20,11 +20,12 @@ class UnixStream:
     """The usual case, with the calls of ``ovs.stream.Stream`` that a connection makes. Importing
     that library would be a tenth of the time of a short command."""
 
-    def __init__(self, path: str) -> None:
-        self.socket = socket.socket(socket.AF_UNIX)
+    def __init__(self, path: str, connected: int | None = None) -> None:
+        self.socket = socket.socket(socket.AF_UNIX, fileno=connected)
         try:
-            self.socket.settimeout(CONNECT_MS / 1000)
-            self.socket.connect(path)
+            if connected is None:
+                self.socket.settimeout(CONNECT_MS / 1000)
+                self.socket.connect(path)
             self.socket.setblocking(False)
         except OSError:
             self.socket.close()

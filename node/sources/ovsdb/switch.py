@@ -6,16 +6,9 @@ from typing import Any
 
 from neutop.node.model import Change, Delete
 from neutop.node.model.switch import Bridge, Port, Switch
+from neutop.node.opening import COLUMNS, DATABASE, MAIN_BRIDGE, monitors
 from neutop.node.sources.ovsdb.mirror import Mirror, RowChange
 
-DATABASE = "Open_vSwitch"
-# Interface.statistics is left out: it changes for every port, every five seconds.
-COLUMNS = {
-    "Open_vSwitch": ("ovs_version", "next_cfg", "cur_cfg", "external_ids", "other_config"),
-    "Bridge": ("name", "ports", "datapath_type", "fail_mode"),
-    "Port": ("name", "interfaces", "tag"),
-    "Interface": ("name", "type", "ofport", "link_state", "error", "options", "external_ids"),
-}
 _NOTHING: Mapping[str, str] = {}
 _NO_SUBPORTS: frozenset[str] = frozenset()
 _Own = tuple[str, str, tuple[Any, ...], tuple[Any, ...]]
@@ -29,7 +22,18 @@ class SwitchMirror:
         self.stats_interval = 5.0
         self._own: dict[str, _Own] = {}
         self._bridge_of: dict[str, str] = {}
+        """Of each port that is not on the main bridge."""
+        self._main = ""
         self._port_of: dict[str, str] = {}
+
+    def monitors(self) -> Mapping[str, object]:
+        request = self.mirror.monitor_request()
+        return monitors(
+            {
+                table: list(filter(request[table][0]["columns"].__contains__, names))
+                for table, names in COLUMNS.items()
+            }
+        )
 
     def keys(self) -> set[tuple[type, str]]:
         bridges = self.mirror.tables["Bridge"].values()
@@ -46,19 +50,26 @@ class SwitchMirror:
             puts += [] if deleted else [self._switch(row)]
         for change in changed.get("Bridge", ()):
             ports |= _reparent(change, "ports", self._bridge_of)
-            _, row, deleted, _ = change
+            uuid, row, deleted, _ = change
             name, datapath = row.get("name", ""), row.get("datapath_type") or "system"
             if deleted:
                 deletes.append(Delete(Bridge, name))
-            else:
-                puts.append(Bridge(name, datapath, row.get("fail_mode")))
+                self._main = "" if uuid == self._main else self._main
+                continue
+            puts.append(Bridge(name, datapath, row.get("fail_mode")))
+            if name == MAIN_BRIDGE and uuid != self._main:
+                self._main = uuid
+                ports |= tables["Port"].keys()  # They may have come first, by the other monitor.
+        port_of = self._port_of
         for change in changed.get("Port", ()):
-            interfaces |= _reparent(change, "interfaces", self._port_of)
-            uuid, row, _, delta = change
-            if delta is row:  # New or deleted, so those were all of its interfaces.
-                ports.discard(uuid)
-            else:
-                ports.add(uuid)
+            uuid, row, deleted, delta = change
+            if delta is row and not deleted:  # A first load has thousands of these.
+                for member in row["interfaces"]:
+                    port_of[member] = uuid
+                    interfaces.add(member)
+                continue
+            interfaces |= _reparent(change, "interfaces", port_of)
+            ports.add(uuid)
         for uuid in ports & tables["Port"].keys():
             interfaces |= tables["Port"][uuid]["interfaces"]
         for uuid, row, deleted, _ in changed.get("Interface", ()):
@@ -77,29 +88,26 @@ class SwitchMirror:
         return Switch(row.get("ovs_version"), behind, ovn, row.get("cur_cfg", 0))
 
     def _join(self, interfaces: set[str]) -> list[Change]:
-        ports, bridges = self.mirror.tables["Port"], self.mirror.tables["Bridge"]
-        port_of, bridge_of, own = self._port_of, self._bridge_of, self._own
+        ports, port_of, bridge_of = self.mirror.tables["Port"], self._port_of, self._bridge_of
+        bridges = self.mirror.tables["Bridge"]
+        own, main, uuid_of, new = self._own, self._main, self.uuid_of, tuple.__new__
         joined: list[Change] = []
         # When most are due, taking them in the order of their making is kinder to the cache.
         for uuid in (
             filter(interfaces.__contains__, own) if len(interfaces) * 2 > len(own) else interfaces
         ):
-            parent = port_of.get(uuid, "")
-            if (bridge := bridge_of.get(parent)) is None or uuid not in own:
+            parent = port_of.get(uuid)
+            if parent is None or uuid not in own:
+                continue
+            if (bridge := bridges.get(bridge_of.get(parent, main))) is None:
                 continue
             port, (name, kind, state, ids) = ports[parent], own[uuid]
             bond = port.get("name") if len(port["interfaces"]) > 1 else None
-            self.uuid_of[name] = uuid
-            fields = (
-                name,
-                bridges[bridge].get("name", ""),
-                kind,
-                port.get("tag"),
-                *state,
-                bond,
-                *ids,
+            uuid_of[name] = uuid
+            # Half the cost of calling the class.
+            joined.append(
+                new(Port, (name, bridge["name"], kind, port.get("tag"), *state, bond, *ids))
             )
-            joined.append(tuple.__new__(Port, fields))  # Half the cost of calling the class.
         return joined
 
 
