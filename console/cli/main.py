@@ -35,6 +35,7 @@ COMMANDS = {
     "metrics": "serve Prometheus metrics, or write them to a textfile",
     "demo": "replay an incident; needs no root and no OpenStack",
     "doctor": "say what each source found, and how to grant what is missing",
+    "completion": "print the script that makes a shell complete neutop's words",
 }
 _LIVE_ONLY = "subports", "arp", "lb", "probe", "check", "jobs", "wait", "record"
 _EXIT_CODES = "exit status: 0 fine, 1 problems found, 2 bad input, 3 a needed source is unreachable"
@@ -162,6 +163,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def script() -> NoReturn:
+    if "_ARGCOMPLETE" in os.environ:
+        import_module("neutop.console.cli.completion").answer()
     # Loading makes a great many objects and few cycles, so frequent collections find nothing.
     gc.set_threshold(50_000, 50)
     status = main()
