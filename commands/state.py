@@ -6,6 +6,7 @@ import struct
 from pathlib import Path
 
 from neutop.node.errors import Unavailable
+from neutop.node.links import planted
 
 _FLOCK = struct.Struct("hhqqi4x")
 
@@ -21,13 +22,15 @@ def directory() -> Path:
 def subdirectory(name: str, *, create: bool) -> Path:
     """Refuses one that another user could write: a journal says what root will do."""
     path = directory() / name
+    remedy = "Mend its owner and mode, or set NEUTOP_STATE_DIR to a private directory."
+    if link := planted(path):
+        raise Unavailable(f"another user made the link {link}", remedy, denied=True)
     for each in directory(), path:
         if create:
             each.mkdir(0o700, parents=True, exist_ok=True)
         if os.path.lexists(each):
             status = each.stat()
-            if {status.st_uid, each.lstat().st_uid} != {os.geteuid()} or status.st_mode & 0o002:
-                remedy = "Mend its owner and mode, or set NEUTOP_STATE_DIR to a private directory."
+            if {status.st_uid, each.lstat().st_uid} != {os.geteuid()} or status.st_mode & 0o022:
                 raise Unavailable(f"another user can write to {each}", remedy, denied=True)
     return path
 

@@ -1,0 +1,114 @@
+"""What each group and capability grants, as docs/privileges.md has it."""
+
+import json
+import os
+import shutil
+import stat
+import sys
+import tempfile
+from pathlib import Path
+
+import pytest
+
+import tests
+from tests.system import neighbours, neutop, sh, show
+
+USER, GROUP = 65534, 4242
+MAC = "fa:16:3e:00:00:01"
+
+
+def user(*capabilities, groups=()):
+    """An ordinary user. If the interpreter or the code lies in a private directory, such as
+    /root, this user alone sees an open one laid over it."""
+    needed = {Path(p).resolve() for p in (sys.executable, sys.prefix, tests.__file__)}
+    closed = sorted({up for path in needed for up in path.parents if not up.stat().st_mode & 1})
+    opening = "".join(f"mount -t overlay -o lowerdir=/run/open:{up} none {up} && " for up in closed)
+    granted = ",".join(f"+{each}" for each in capabilities) or "-all"
+    return [
+        *("unshare", "--mount", "sh", "-c", f'mkdir -p /run/open && {opening}exec "$@"', "sh"),
+        *("setpriv", f"--reuid={USER}", f"--regid={USER}"),
+        f"--groups={','.join(map(str, [USER, *groups]))}",
+        *(f"--inh-caps={granted}", f"--ambient-caps={granted}"),
+    ]
+
+
+@pytest.fixture
+def home(monkeypatch):
+    path = Path(tempfile.mkdtemp(dir="/run"))
+    os.chown(path, USER, USER)
+    monkeypatch.setenv("NEUTOP_STATE_DIR", str(path / "state"))
+    monkeypatch.chdir(path)
+    yield path
+    shutil.rmtree(path)
+
+
+def states(prefix, *options):
+    rows = json.loads(neutop("doctor", "--json", *options, prefix=prefix, expect=1).stdout)["rows"]
+    return {row["name"]: row["state"] for row in rows}
+
+
+def test_the_sockets_group_grants_the_switch(ovsdb, home):
+    ovsdb.vsctl("add-br br-int")
+    os.chown(ovsdb.socket, 0, GROUP)
+    ovsdb.socket.chmod(0o770)
+    assert states(user())["ovsdb"] == "denied"
+    assert [row["name"] for row in show("ports", prefix=user(groups=[GROUP]))] == ["br-int"]
+
+
+def test_sys_admin_grants_other_namespaces_and_net_admin_their_repair(netns, home):
+    sh(f"ip -n {netns('ns')} neigh add 10.0.0.9 lladdr {MAC} dev eth0")
+    assert states(user())["netlink"] == "denied"
+    assert [row["ip"] for row in show("arp", prefix=user("sys_admin"))] == ["10.0.0.9"]
+    (home / "a.csv").write_text(f"ns,eth0,10.0.0.8,{MAC}\n")
+    repair = "arp", "repopulate", "--from", "a.csv", "--yes"
+    assert "not permitted" in neutop(*repair, prefix=user("sys_admin"), expect=1).stderr
+    assert len(neighbours("ns")) == 1
+    neutop(*repair, prefix=user("sys_admin", "net_admin"))
+    assert len(neighbours("ns")) == 2
+
+
+def test_net_raw_grants_the_wire(home):
+    (home / "neutron.conf").write_text("[DEFAULT]\ntransport_url = rabbit://127.0.0.1:5672/\n")
+    assert states(user(), "--config-file", "neutron.conf")["amqp"] == "denied"
+    assert states(user("net_raw"), "--config-file", "neutron.conf")["amqp"] != "denied"
+
+
+def test_the_logs_group_or_dac_read_search_grants_the_logs(home):
+    logs = Path("/var/log/neutron")
+    logs.mkdir(0o750)
+    try:
+        (logs / "openvswitch-agent.log").touch(0o640)
+        for path in logs, logs / "openvswitch-agent.log":
+            os.chown(path, 0, GROUP)
+        assert states(user())["logs"] == "denied"
+        assert states(user(groups=[GROUP]))["logs"] == "live"
+        assert states(user("dac_read_search"))["logs"] == "live"
+    finally:
+        shutil.rmtree(logs)
+
+
+@pytest.fixture
+def repair(netns, tmp_path):
+    (tmp_path / "a.csv").write_text(f"{netns('ns')},eth0,10.0.0.8,{MAC}\n")
+    return "arp", "repopulate", "--from", tmp_path / "a.csv", "--yes"
+
+
+def test_state_is_private_whatever_the_umask(repair):
+    neutop(*repair, umask=0)
+    state = Path(os.environ["NEUTOP_STATE_DIR"])
+    modes = {(p.is_dir(), stat.S_IMODE(p.stat().st_mode)) for p in (state, *state.rglob("*"))}
+    assert modes == {(True, 0o700), (False, 0o600)}
+
+
+@pytest.mark.parametrize("planted", ["state", "state/jobs", "above"])
+def test_root_keeps_no_state_through_a_link_that_another_user_planted(
+    repair, tmp_path, monkeypatch, planted
+):
+    (victim := tmp_path / "victim").mkdir(0o700)
+    (link := tmp_path / planted).parent.mkdir(0o700, exist_ok=True)
+    link.symlink_to(victim)
+    os.lchown(link, USER, USER)
+    if planted == "above":
+        monkeypatch.setenv("NEUTOP_STATE_DIR", str(link / "state"))
+    assert "another user" in neutop(*repair, expect=3).stderr
+    assert (list(victim.iterdir()), neighbours("ns")) == ([], {})
