@@ -34,3 +34,8 @@ def report(what, ours, peer, theirs, *, at_most=None, faster=None):
         ratio, met = f"{ours / theirs:.2f}x the time, target {at_most}x", ours / theirs <= at_most
     print(f"{what}: {ours * 1000:.4g} ms\n  {peer}: {theirs * 1000:,.5g} ms")
     print(f"  {ratio}: {'met' if met else 'MISSED'}", flush=True)
+
+
+def limit(what, value, most, unit=""):
+    verdict = "met" if value <= most else "MISSED"
+    print(f"{what}: {value:.3g}{unit}, target {most}{unit}: {verdict}", flush=True)
