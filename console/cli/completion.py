@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 import argcomplete
+from argcomplete.completers import BaseCompleter, FilesCompleter
 
 from neutop.console.cli import main
 from neutop.console.context import Context
@@ -55,12 +56,14 @@ _WORDS: dict[str, Callable[[argparse.Namespace], Iterable[str]]] = {
 }
 
 
-def _complete(action: argparse.Action, parsed_args: argparse.Namespace, **rest: Any) -> list[str]:
-    if action.dest in _WORDS:
-        return list(_WORDS[action.dest](parsed_args))
-    if re.search("FILE|DIR|JSON", f"{action.metavar or action.dest}".upper()):
-        return list(argcomplete.FilesCompleter()(**rest))
-    return []
+class _Completer(BaseCompleter):
+    def __call__(
+        self, *, action: argparse.Action, parsed_args: argparse.Namespace, **rest: Any
+    ) -> Any:
+        if action.dest in _WORDS:
+            return list(_WORDS[action.dest](parsed_args))
+        named = f"{action.metavar or action.dest}".upper()
+        return FilesCompleter()(**rest) if re.search("FILE|DIR|JSON", named) else []
 
 
 def answer() -> None:
@@ -74,4 +77,4 @@ def answer() -> None:
             if action.choices and not action.option_strings:
                 action.help = None  # Hidden from --help, where the usage line names them.
         commands.add_parser(name, help=text, parents=[own], add_help=False)
-    argcomplete.autocomplete(parser, always_complete_options=False, default_completer=_complete)
+    argcomplete.autocomplete(parser, always_complete_options=False, default_completer=_Completer())

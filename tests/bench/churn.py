@@ -9,7 +9,7 @@ import sys
 import time
 from pathlib import Path
 
-from tests.bench.busy import BusyNode, make_namespace
+from tests.bench.large import LargeNode, make_namespace
 from tests.bench.measure import limit
 from tests.bench.watched import Watched
 from tests.switch import vm_port
@@ -49,7 +49,7 @@ def main(minutes):
     samples = []
     with (
         LOG.open("w", buffering=1) as log,
-        BusyNode(10_000) as node,
+        LargeNode(10_000) as node,
         Watched(NEUTOP, "--ovsdb", node.switch.remote) as screen,
     ):
         screen.sees("10,001 ports")

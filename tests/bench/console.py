@@ -11,7 +11,7 @@ import time
 from pathlib import Path
 
 from neutop.node.units import percentile
-from tests.bench.busy import BusyNode, in_neutron
+from tests.bench.large import LargeNode, in_neutron
 from tests.bench.measure import limit, process, report
 from tests.bench.watched import Watched, cpu_seconds
 from tests.lab.cloud import Cloud
@@ -111,7 +111,7 @@ def latencies(screen, node):
 
 
 def measure(cloud, ports):
-    with BusyNode(ports) as node, in_neutron(cloud, ports):
+    with LargeNode(ports) as node, in_neutron(cloud, ports):
         print(f"\n{node}")
         command = NEUTOP, "--ovsdb", node.switch.remote
         with Watched(*command) as screen:

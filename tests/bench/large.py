@@ -12,7 +12,7 @@ from tests.system import sh
 NEIGHBOURS_EACH = 250
 
 
-class BusyNode:
+class LargeNode:
     def __init__(self, ports):
         """With a namespace for each 50 ports, and so five neighbours for each port."""
         self.ports, self.namespaces = ports, [f"qrouter-busy-{n}" for n in range(ports // 50)]
