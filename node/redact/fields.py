@@ -1,0 +1,73 @@
+"""What each text field of each fact holds. A test fails when one is missing here."""
+
+KEEP = "keep"
+"""Words that neutop, the kernel or OVS chose from a fixed set."""
+TEXT = "text"
+"""Sentences, which may have names and addresses in them."""
+WORDS = "words"
+"""Names with spaces between."""
+
+# Any other role is a kind of name, and begins its stand-in. An id or an address is recognised
+# as one under any of them.
+_ROLES: dict[str, dict[str, str]] = {
+    "AddressPair": {"address": "ip mac"},
+    "Agents": {KEEP: "running stopped"},
+    "Bridge": {"device": "name", KEEP: "datapath_type fail_mode"},
+    "CheckResult": {KEEP: "name about why", TEXT: "reason fix"},
+    "Finding": {KEEP: "code view runbook", TEXT: "subject summary evidence cure filter"},
+    "FixedIp": {"id": "subnet_id", "address": "ip"},
+    "Health": {KEEP: "source", TEXT: "reason remedy tried"},
+    "Incident": {KEEP: "kind", TEXT: "origin text"},
+    "Job": {KEEP: "id operation", TEXT: "title outcome log"},
+    "Link": {"netns": "namespace", "device": "name", "address": "mac addresses", KEEP: "state"},
+    "Listeners": {"netns": "namespace"},
+    "LogLine": {KEEP: "level", TEXT: "origin text"},
+    "LoggedCall": {KEEP: "message_id method", TEXT: "caller"},
+    "Loop": {TEXT: "agent"},
+    "Loss": {KEEP: "source unit"},
+    "Mark": {
+        "id": "subject port_id",
+        "device": "bridge",
+        WORDS: "aliases",
+        KEEP: "event",
+        TEXT: "evidence detail",
+    },
+    "Namespace": {"netns": "name", TEXT: "error"},
+    "Neighbour": {"netns": "namespace", "device": "device", "address": "ip mac", KEEP: "state"},
+    "NeighbourTable": {KEEP: "family"},
+    "NeutronPort": {
+        "id": "id network_id device_id",
+        "port": "name",
+        "host": "host",
+        "address": "mac",
+        KEEP: "status vif_type",
+        TEXT: "owner",
+    },
+    "Port": {
+        "device": "name bridge peer bond",
+        "id": "iface_id vm_id trunk_id subport_ids",
+        "address": "mac",
+        KEEP: "type link_state",
+        TEXT: "error",
+    },
+    "RaisedTimeout": {KEEP: "method", TEXT: "caller"},
+    "Reading": {KEEP: "resource", "id": "id"},
+    "Router": {"id": "id", "router": "name"},
+    "RouterInterface": {"device": "device", "id": "network_id"},
+    "Sample": {KEEP: "values"},
+    "ServedCall": {KEEP: "message_id method"},
+    "Settings": {KEEP: "agent", "host": "host"},
+    "Subnet": {"id": "id", "address": "cidr"},
+    "Subport": {"id": "port_id"},
+    "Switch": {KEEP: "version"},
+    "Traffic": {"device": "port"},
+    "Trunk": {"id": "id parent_id", "trunk": "name", KEEP: "status"},
+    "Unlisted": {KEEP: "resource", "id": "id"},
+    "WireCall": {KEEP: "message_id method caller doubt", "id": "subject"},
+}
+ROLES = {
+    (kind, field): role
+    for kind, roles in _ROLES.items()
+    for role, fields in roles.items()
+    for field in fields.split()
+}

@@ -1,0 +1,166 @@
+"""Gives each name a stand-in, and finds names and addresses in free text."""
+
+import json
+import re
+import shlex
+from collections import Counter
+
+from neutop.node.redact.addresses import ADDRESS, Addresses
+
+_PREFIX = (
+    r"tap|qv[ob]|qbr|vhu|(?:tbr|[ts]p[ti]|q[rg]|[sf]g|ha|rfp|fpr|int|phy|br|patch"
+    r"|qrouter|qdhcp|snat|fip|ovnmeta|ovn|neutron|provnet|lrp|cr|req)-|dhcp"
+)
+_STANDARD = (
+    rf"(?:{_PREFIX}){{0,3}}[0-9a-f]{{8}}[0-9a-f]*(?:-[0-9a-f]+)*"
+    r"|(?:int-|phy-)?br-(?:int|tun|ex|vlan|provider|(?:eth|bond)\d+)|patch-(?:int|tun)"
+    r"|ovs-(?:system|netdev|vswitchd)|ovsdb-server|ovn-(?:controller|northd|installed)"
+    r"|(?:vxlan|genev|gre)_sys(?:_\d+)?|(?:eth|bond|tap|en[ops]|vlan|dpdk|br)\d[\dfnpsv]*(?:\.\d+)?"
+    r"|(?:neutron-)?(?:openvswitch|ovs|l3|dhcp|(?:ovn-)?metadata|sriov-nic|ovn)-agent"
+    r"|neutron-(?:rpc-)?server|nova-compute|network-vif-\w+|(?:network|trunk):\w+"
+    r"|neutop (?:subports \w+|arp \w+|[a-z]+)|\(host\)"
+)
+"""What software names, and not people. These and ids stay, and so the joins between them do."""
+_IS_STANDARD = re.compile(_STANDARD)
+_COMMON = frozenset(
+    [
+        "agent",
+        "api",
+        "arp",
+        "bridge",
+        "compute",
+        "controller",
+        "default",
+        "device",
+        "dhcp",
+        "down",
+        "host",
+        "lo",
+        "localhost",
+        "log",
+        "metadata",
+        "network",
+        "neutron",
+        "none",
+        "nova",
+        "ovn",
+        "ovs",
+        "parent",
+        "port",
+        "router",
+        "rpc",
+        "server",
+        "subport",
+        "switch",
+        "trunk",
+        "up",
+        "vm",
+    ]
+)
+"""Such a name gives nothing away, and replacing it would spoil every sentence."""
+_IS_ADDRESS = re.compile(ADDRESS, re.I)
+_PREFIXED = re.compile(rf"({_PREFIX})(.+)", re.S)
+_WORD = re.compile(r"[^\W_]+")
+_TOKEN = re.compile(
+    rf"(?P<address>(?i:{ADDRESS}))|(?P<standard>{_STANDARD})(?![^\W_])"
+    rf"|[a-z]+(?=\d+\.\d+\.\d+\.\d)|{_WORD.pattern}"
+)
+
+_HOST = r"[a-z][\w-]{0,62}(?:\.[\w-]{1,63}){0,8}"
+_DOMAINS = "com|net|org|edu|gov|io|cloud|local|localdomain|internal|lan|corp|example|test"
+_KEYS = {
+    "host": "host|host_?name|host_id|fqdn|dns_name|dns_domain|migrating_to|chassis|CN",
+    "user": "user|user_?name",
+    "project": "project|project_name|tenant|tenant_name|domain_name",
+    "name": "name|display_name|network_name|label|description|physical_network",
+}
+_INTRODUCED = [
+    *(
+        (kind, re.compile(pattern))
+        for kind, keys in _KEYS.items()
+        for pattern in (
+            rf"""\b(?:{keys})\\?["']? ?[:=] ?u?\\?(["'])(?P<name>.{{1,255}}?)\\?\1""",
+            rf"\b(?:{keys})=(?P<name>\w[\w.@-]{{0,254}})",
+        )
+    ),
+    ("user", re.compile(r"/home/(?P<name>[\w.-]{1,64})")),
+    ("user", re.compile(r"(?<![\w.+-])(?P<name>[\w.+-]{1,64})(?::\*\*\*)?@(?=[\w-]+[.:/])")),
+    ("host", re.compile(rf"(?:://|\*@|\b(?:on|to) host )(?P<name>{_HOST})(?![\w@]|:\*)", re.I)),
+    ("host", re.compile(rf"(?<![\w.-])(?P<name>{_HOST}):(?:567[12]|664\d|9696|5000|3306)\b", re.I)),
+    ("host", re.compile(rf"(?<![\w.-])(?P<name>{_HOST}\.(?:{_DOMAINS}))(?![\w-]|\.\w)", re.I)),
+    ("zone", re.compile(r"\bcompute:(?P<name>[\w.-]{1,64})")),
+    ("cloud", re.compile(r" as cloud (?P<name>\S{1,64})")),
+]
+"""Where text itself shows that a word is a name."""
+
+
+class Names:
+    def __init__(self) -> None:
+        self._addresses = Addresses()
+        self._stand_ins: dict[str, str] = {}
+        self._numbers: Counter[str] = Counter()
+        self._spellings: dict[str, str] = {}
+        self._shapes: dict[str, set[tuple[int, int]]] = {}
+        """By a name's first word: how far into the name that begins, and the name's length."""
+
+    def replace(self, kind: str, name: str) -> str:
+        """The stand-in for a whole name, which is looked for in text from now on."""
+        if known := self._stand_ins.get(name):
+            return known
+        if _IS_ADDRESS.fullmatch(name):
+            return self._addresses.replace(name)
+        if not name or name.lower() in _COMMON or _IS_STANDARD.fullmatch(name):
+            return name
+        stand_in = self._stand_ins[name] = self._invent(kind, name)
+        # As a cure quotes it, and as Python and JSON do in a log.
+        for spelling in {name, shlex.quote(name), repr(name)[1:-1], json.dumps(name)[1:-1]}:
+            first = _WORD.search(spelling)
+            if first and len(name) > 1 and any(map(str.isalpha, name)):
+                self._spellings.setdefault(spelling.lower(), stand_in)
+                self._shapes.setdefault(first[0].lower(), set()).add((first.start(), len(spelling)))
+        return stand_in
+
+    def _invent(self, kind: str, name: str) -> str:
+        if kind == "host":  # Hosts are compared by their first label, in any case.
+            first, dot, domain = name.lower().partition(".")
+            if dot or first != name:
+                return self.replace(kind, first) + dot + self.replace("domain", domain)
+        prefixed = _PREFIXED.fullmatch(name) if kind in ("device", "netns") else None
+        if prefixed:  # The views tell what a device or a namespace is by how its name begins.
+            return prefixed[1] + self.replace(kind, prefixed[2])
+        self._numbers[kind] += 1
+        return f"{kind}-{self._numbers[kind]}"
+
+    def learn(self, text: str) -> None:
+        for kind, pattern in _INTRODUCED:
+            for found in pattern.finditer(text):
+                self.replace(kind, found["name"].rstrip("."))
+
+    def within(self, text: str) -> str:
+        pieces, done, position = [], 0, 0
+        while token := _TOKEN.search(text, position):
+            start, position = token.span()
+            name = self._name_at(text, start, done)
+            if name and name[1] >= position + bool(token.lastgroup):
+                start, position, new = name
+            elif token["address"]:
+                new = self._addresses.replace(token[0])
+            else:
+                continue
+            pieces += text[done:start], new
+            done = position
+        return "".join(pieces) + text[done:]
+
+    def _name_at(self, text: str, at: int, earliest: int) -> tuple[int, int, str] | None:
+        """The longest name whose first word begins there: its start, its end and its stand-in."""
+        word = _WORD.match(text, at)
+        shapes = self._shapes.get(word[0].lower(), ()) if word else ()
+        for lead, length in sorted(shapes, key=lambda shape: -shape[1]):
+            start, end = at - lead, at - lead + length
+            if start < earliest or end > len(text):
+                continue
+            name = text[start:end]
+            cuts_a_word = name[-1].isalnum() and text[end : end + 1].isalnum()
+            if name.lower() in self._spellings and not cuts_a_word:
+                return start, end, self._stand_ins.get(name) or self._spellings[name.lower()]
+        return None
