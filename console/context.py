@@ -1,10 +1,12 @@
 """What the options that every command shares add up to."""
 
+import time
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from neutop.node import sources
+from neutop.node.errors import BadInput
 from neutop.node.options import Options
 from neutop.node.sources.config.discovery import Discovery
 
@@ -29,19 +31,46 @@ class Context:
 
     @property
     def options(self) -> Options:
-        return self.discovery.options
+        options = self.discovery.options
+        return replace(options, no_api=True) if self.replay is not None else options
+
+    @property
+    def elsewhere(self) -> str | None:
+        """What is read in place of this host, if anything is."""
+        return "a replay" if self.replay is not None else "a copy" if self.options.root else None
 
     def runner(self) -> "Runner":
         from neutop.commands.runner import Runner
 
-        return Runner(read_only=self.read_only, dry_run=self.dry_run)
+        runner = Runner(read_only=self.read_only, dry_run=self.dry_run)
+        runner.refusal = self.elsewhere or runner.refusal
+        return runner
 
     def session(
         self, names: Collection[str] = ALL_SOURCES, *, once: bool = False, diagnose: bool = False
     ) -> "Session":
+        """A replay has all that was recorded, findings too, whatever is asked for."""
         from neutop.node.session import Session
 
-        return Session(map(self._source, names), once=once, diagnose=diagnose)
+        if self.replay is not None:
+            return self._replay(self.replay, once)
+        if self.at is not None:
+            raise BadInput("--at names a moment in a recording; give --replay FILE too")
+        names = [name for name in names if not (name == "jobs" and self.options.root)]
+        clock = getattr(self.discovery, "now", time.time)
+        return Session(map(self._source, names), once=once, diagnose=diagnose, clock=clock)
+
+    def _replay(self, path: str, once: bool) -> "Session":
+        from neutop.console.cli.output import complain
+        from neutop.node.recording.replay import Replay
+
+        given = self.options
+        places = given.root, given.ovsdb, given.ovn_nb, given.ovn_sb, given.logs, given.config_files
+        if any(places):
+            raise BadInput("a replay reads only its file; leave out the options on where to look")
+        replay = Replay(path, self.at, once=once, warn=complain)
+        complain(replay.describe())
+        return replay
 
     def _source(self, name: str) -> "Source":
         if name != "jobs":

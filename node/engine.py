@@ -1,15 +1,16 @@
 """Keeps each view's table current by recomputing only the rows that a change can affect."""
 
 from collections import deque
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from itertools import islice
 from typing import Any, Generic
 
 from neutop.node.model import Change
-from neutop.node.state import Node
+from neutop.node.state import Loader, Node
 from neutop.node.views.view import EVERYTHING, R, View, Within
 
 _REMEMBERED = 4096
+Touched = Mapping[type, list[Any]]
 
 
 class Table(Generic[R]):
@@ -38,7 +39,10 @@ class Table(Generic[R]):
                     return
                 self._dirty.update(handler(node, fact))
         if len(self._dirty) > len(self.rows) + _REMEMBERED:  # Nobody is reading this table.
-            self._dirty = {EVERYTHING}
+            self.mark_all()
+
+    def mark_all(self) -> None:
+        self._dirty = {EVERYTHING}
 
     def refresh(self, node: Node) -> None:
         if not self._dirty:
@@ -79,12 +83,21 @@ class Engine:
     def __init__(self) -> None:
         self.node = Node()
         self.tables: dict[str, Table[Any]] = {}
+        self.listeners: list[Callable[[Touched], None]] = []
+        """Each is told of every batch that changed something."""
 
     def apply(self, changes: Iterable[Change]) -> Mapping[type, list[Any]]:
         touched = self.node.apply(changes)
         for table in self.tables.values():
             table.mark(self.node, touched)
+        for listener in self.listeners if touched else ():
+            listener(touched)
         return touched
+
+    def restart(self, load: Loader) -> None:
+        self.node.restart(load)
+        for table in self.tables.values():
+            table.mark_all()
 
     def table(self, view: View[R]) -> Table[R]:
         """The view's current rows. A view that nobody has asked for costs nothing."""

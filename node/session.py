@@ -10,9 +10,11 @@ from typing import Any
 from neutop.node.engine import Engine
 from neutop.node.model import Change, Delete
 from neutop.node.model.status import Clock
+from neutop.node.model.watch import Undecided
 from neutop.node.sources.source import Source
 
 _MOST_HELD = 200_000
+_ROOM = 64
 
 
 class Session:
@@ -34,7 +36,7 @@ class Session:
         """Called on a source's thread when there is something to ``pump``."""
         self._clock = clock
         # Bounded, so that a source that outruns the reader waits instead of filling memory.
-        self._arrivals: queue.Queue[Sequence[Change]] = queue.Queue(64)
+        self._arrivals: queue.Queue[Sequence[Change]] = queue.Queue(_ROOM)
         self._held: dict[tuple[type, Hashable], Change] = {}
         self._diagnosed = self._sampled = 0.0
         self._watch = None
@@ -97,7 +99,9 @@ class Session:
 
         self._diagnosed = self.node.now
         self.engine.apply(list(readiness_marks(self.node)))
-        self.engine.apply(self._watch.changes(self.engine))
+        self.engine.apply(
+            [*self._watch.changes(self.engine), Undecided(len(self._watch.undecided))]
+        )
         for source in self.sources:
             source.ask(self._watch.to_ask)
         if abs(self.node.now - self._sampled) >= 5:
@@ -120,6 +124,12 @@ class Session:
                 self._diagnose()
                 return waiting
 
+    def rest(self, seconds: float) -> None:
+        """Lets arrivals gather for that long, or until a source would have to wait for room."""
+        deadline = time.monotonic() + seconds
+        while (left := deadline - time.monotonic()) > 0 and self._arrivals.qsize() < _ROOM // 2:
+            time.sleep(min(left, 0.25))
+
     def linger(self, seconds: float) -> None:
         deadline = time.monotonic() + seconds
         while (left := deadline - time.monotonic()) > 0:
@@ -128,7 +138,13 @@ class Session:
     @property
     def undecided(self) -> int:
         """How many symptoms are too young to be findings."""
-        return len(self._watch.undecided) if self._watch else 0
+        undecided = self.node.get(Undecided, None)
+        return undecided.count if undecided else 0
+
+    @property
+    def ended(self) -> bool:
+        """Nothing more will come, which only a replay can say."""
+        return False
 
     def decide(self, patience: float = 5) -> None:
         """Waits for each symptom seen so far to pass or to become a finding. One that needs

@@ -10,6 +10,7 @@ from neutop.node.model.status import Clock, Health
 
 F = TypeVar("F", bound=Fact)
 T = TypeVar("T")
+Loader = Callable[[type], dict[Hashable, Any]]
 
 
 class Index(Generic[F]):
@@ -19,9 +20,22 @@ class Index(Generic[F]):
         self.kind, self.values = kind, values
 
 
+class _ByKind(dict[type, dict[Hashable, Any]]):
+    def __init__(self, load: Loader) -> None:
+        self._load = load
+
+    def __missing__(self, kind: type) -> dict[Hashable, Any]:
+        facts = self[kind] = self._load(kind)
+        return facts
+
+
 class Node:
     def __init__(self) -> None:
-        self._facts: defaultdict[type, dict[Hashable, Any]] = defaultdict(dict)
+        self.restart(lambda kind: {})
+
+    def restart(self, load: Loader) -> None:
+        """Forgets everything. A kind's facts come from ``load`` when it is first asked for."""
+        self._facts = _ByKind(load)
         self._indexes: defaultdict[type, dict[Index[Any], dict[Hashable, dict[Hashable, Any]]]]
         self._indexes = defaultdict(dict)
         self._derived: dict[Hashable, tuple[tuple[type, ...], Any]] = {}
@@ -30,6 +44,11 @@ class Node:
     def now(self) -> float:
         clock = self.get(Clock, None)
         return clock.now if clock else 0.0
+
+    @property
+    def kinds(self) -> Collection[type]:
+        """Those that have been put or asked for. A replay has more, not yet loaded."""
+        return self._facts.keys()
 
     def live(self, source: str) -> bool:
         health = self.get(Health, source)

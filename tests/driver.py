@@ -1,7 +1,9 @@
 """Runs the engine, or the whole console, in the test's own process."""
 
+import os
 import time
 from contextlib import asynccontextmanager, contextmanager
+from unittest import mock
 
 from neutop.console.context import ALL_SOURCES, Context
 from neutop.console.tui.app import DEFAULT_KEYS, NeutopApp
@@ -11,6 +13,16 @@ from neutop.node.options import Options
 from neutop.node.search import search
 from neutop.node.sources.config.discovery import Discovery
 from neutop.node.views.listing import Listing
+
+
+@contextmanager
+def own_zone():
+    """Opening a replay sets the time zone of the whole process."""
+    try:
+        with mock.patch.dict(os.environ):
+            yield
+    finally:
+        time.tzset()
 
 
 class Live:
@@ -91,9 +103,11 @@ class Console:
 
 
 @asynccontextmanager
-async def console(size=(80, 24), read_only=False, keymap=DEFAULT_KEYS, **options):
-    context = Context(Discovery(Options(**options)), read_only=read_only)
-    with context.session(diagnose=True) as session:
+async def console(
+    size=(80, 24), read_only=False, keymap=DEFAULT_KEYS, replay=None, at=None, **options
+):
+    context = Context(Discovery(Options(**options)), read_only=read_only, replay=replay, at=at)
+    with own_zone(), context.session(diagnose=True) as session:
         app = NeutopApp(context, session, keymap)
         async with app.run_test(size=size) as pilot:
             yield Console(app, pilot)

@@ -19,10 +19,15 @@ def table(headings, rows):
     )
 
 
+def key_rows(listed):
+    return [(f"`{keys.shown(key.default, every=True)}`", key.name, key.help) for key in listed]
+
+
 def key_table():
     rows = [(f"`{key}`", "", text) for key, text in keys.NAVIGATION]
-    rows += [(f"`{keys.shown(k.default, every=True)}`", k.name, k.help) for k in keys.KEYS]
+    rows += key_rows(keys.KEYS)
     rows += [(f"`{a.key}`", a.name, a.help) for a in ACTIONS]
+    rows += key_rows(keys.REPLAY_KEYS)
     return table(["Key", "Name in the settings file", "Does"], rows)
 
 

@@ -1,6 +1,7 @@
 """``neutop`` with no command."""
 
 import argparse
+import shlex
 import sys
 
 from neutop.console.context import Context
@@ -17,8 +18,18 @@ def run(arguments: argparse.Namespace, context: Context) -> int:
 
         print("neutop", version("neutop"))
         return 0
+    return open_console(context)
+
+
+def open_console(context: Context, speed: float | None = None) -> int:
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
-        raise BadInput("the console needs a terminal (ssh -t gives one); or use `neutop show`")
+        show = "neutop show"
+        if context.replay is not None:
+            from neutop.node.recording.reader import Recording
+
+            Recording(context.replay).close()  # What is wrong with the file comes first.
+            show += f" findings --replay {shlex.quote(context.replay)}"
+        raise BadInput(f"the console needs a terminal (ssh -t gives one); or use `{show}`")
     from neutop.console.tui.launch import launch
 
-    return launch(context)
+    return launch(context, speed)

@@ -10,12 +10,15 @@ from textual.app import App
 
 from neutop.console.context import Context
 from neutop.console.tui.actions import ACTIONS
-from neutop.console.tui.keys import KEYS
+from neutop.console.tui.keys import KEYS, REPLAY_KEYS
+from neutop.console.tui.replay import ReplayScreen
 from neutop.console.tui.screen import MainScreen
+from neutop.node.recording.replay import Replay
 from neutop.node.session import Session
 from neutop.widgets import look
 
-DEFAULT_KEYS = {key.name: key.default for key in KEYS} | {a.name: a.key for a in ACTIONS}
+DEFAULT_KEYS = {key.name: key.default for key in KEYS + REPLAY_KEYS}
+DEFAULT_KEYS |= {action.name: action.key for action in ACTIONS}
 _FRAME = 0.05
 
 
@@ -37,7 +40,11 @@ class NeutopApp(App[None]):
 
     def get_default_screen(self) -> MainScreen:
         context, keymap = self._context_and_keys
-        self.main = MainScreen(context, self._session, keymap)
+        self.main: MainScreen = (
+            ReplayScreen(context, self._session, keymap)
+            if isinstance(self._session, Replay)
+            else MainScreen(context, self._session, keymap)
+        )
         return self.main
 
     def on_ready(self) -> None:
@@ -66,7 +73,7 @@ class NeutopApp(App[None]):
         self._next_pump = now + max(_FRAME, min(2 * (now - began), 0.5))
 
     def _tick(self) -> None:
-        self._session.pump()
+        self.main.pump()
         self.main.tick()
 
     def _handle_exception(self, error: Exception) -> None:

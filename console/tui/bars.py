@@ -1,6 +1,5 @@
 """The lines above and below the tabs."""
 
-import socket
 import time
 from collections.abc import Iterable
 
@@ -15,7 +14,9 @@ from neutop.node.state import Node
 from neutop.widgets import look
 
 _SOURCES = "ovsdb", "netlink", "amqp", "logs", "api"
+_OVN_SOURCES = "ovsdb", "netlink", "ovn-sb", "logs", "api"
 _LIT = Style(reverse=True, bold=True)
+_MARK = _LIT + look.TONES["warn"]
 
 
 def _flavour(node: Node) -> str:
@@ -41,15 +42,15 @@ def spread(left: Text, right: Text, width: int) -> Text:
     return left + " " + right
 
 
-def header(node: Node, width: int, *, paused: bool) -> Text:
-    settings = node.get(Settings, "")
-    host = (settings.host if settings else socket.gethostname()).partition(".")[0]
-    lights = [
-        part for name in _SOURCES for part in (f"{name} ", _light(node.get(Health, name)), " ")
-    ]
+def header(node: Node, width: int, host: str, mark: str, *, paused: bool) -> Text:
+    """``host`` serves until the config names one. ``mark`` says that this is not the live node."""
+    settings, switch = node.get(Settings, ""), node.get(Switch, None)
+    host = (settings.host if settings else host).partition(".")[0]
+    names = _OVN_SOURCES if switch and switch.ovn else _SOURCES
+    lights = [part for name in names for part in (f"{name} ", _light(node.get(Health, name)), " ")]
     clock = time.strftime("%X", time.localtime(node.now or None))
     right = look.safe(*lights, " ", (clock, _LIT if paused else look.PLAIN))
-    left = look.safe(("neutop", look.KEY), f" {host} ")
+    left = look.safe((f" {mark} ", _MARK) if mark else ("neutop", look.KEY), f" {host} ")
     if left.cell_len + len(_flavour(node)) + right.cell_len < width:
         left += look.safe((_flavour(node), look.DIM))
     return spread(left, right, width)

@@ -24,8 +24,21 @@ KEYS = (
     Key("logs", "l", "logs", "Show the agents' log lines"),
     Key("pause", "space", "pause", "Freeze the screen, or let it run again"),
     Key("refresh", "f5,ctrl+r", "refresh", "Ask the API again, and retry failed sources"),
+    Key("save", "w", "save", "Save the last 15 minutes as a recording"),
     Key("help", "question_mark", "help", "Show the keys, and what this table's columns mean"),
     Key("quit", "q,ctrl+c", "quit", "Leave"),
+)
+
+REPLAY_KEYS = (
+    Key("next_finding", "right_square_bracket", "next finding", "Replay: go to the next finding"),
+    Key("last_finding", "left_square_bracket", "previous", "Replay: go to the previous finding"),
+    Key("forward", "greater_than_sign,full_stop", "on", "Replay: go on 10 s, times the speed"),
+    Key("rewind", "less_than_sign,comma", "back", "Replay: go back as far"),
+    Key("leap", "right_curly_bracket", "leap", "Replay: go on by a twentieth of the recording"),
+    Key("leap_back", "left_curly_bracket", "leap back", "Replay: go back as far as that"),
+    Key("faster", "plus,equals_sign", "faster", "Replay: play faster"),
+    Key("slower", "minus", "slower", "Replay: play slower"),
+    Key("go_to", "at", "go to", "Replay: go to a time"),
 )
 
 NAVIGATION = (
@@ -36,6 +49,9 @@ NAVIGATION = (
 )
 
 _SHOWN = {"slash": "/", "colon": ":", "question_mark": "?", "escape": "esc"}
+_SHOWN |= {"right_square_bracket": "]", "left_square_bracket": "[", "full_stop": ".", "comma": ","}
+_SHOWN |= {"right_curly_bracket": "}", "left_curly_bracket": "{", "plus": "+", "minus": "-"}
+_SHOWN |= {"greater_than_sign": ">", "less_than_sign": "<", "equals_sign": "=", "at": "@"}
 
 
 def shown(keys: str, *, every: bool = False) -> str:

@@ -1,5 +1,6 @@
 """The main screen: the tabs, and what each key does to them."""
 
+import socket
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
@@ -22,7 +23,10 @@ from neutop.console.tui.help import Help
 from neutop.console.tui.navigation import Navigator
 from neutop.console.tui.operation import Operation, OperationDialog
 from neutop.console.tui.pane import Pane
+from neutop.console.tui.saving import Saver
 from neutop.console.tui.tabs import TABS
+from neutop.console.tui.tabs.checks import ChecksTab
+from neutop.console.tui.tabs.past_checks import PastChecksTab
 from neutop.node.search import search
 from neutop.node.session import Session
 from neutop.node.views.view import Relation
@@ -40,11 +44,15 @@ _MESSAGE_SECONDS = 4
 
 class MainScreen(Screen[None]):
     AUTO_FOCUS = None
+    KEYS: tuple[keys.Key, ...] = keys.KEYS
 
     def __init__(self, context: Context, session: Session, keymap: Mapping[str, str]) -> None:
         super().__init__()
         self.context, self.session, self._keymap = context, session, keymap
-        self.navigator = Navigator([tab(session) for tab in TABS])
+        tabs = [PastChecksTab if context.elsewhere and tab is ChecksTab else tab for tab in TABS]
+        self.navigator = Navigator([tab(session) for tab in tabs])
+        self._host, self._mark = ("", "COPY") if context.elsewhere else (socket.gethostname(), "")
+        self._saver = None if context.elsewhere else Saver(self, session.engine, self.say)
         self.operations: list[Operation] = []
         self._header, self._tab_bar, self._footer = (Label(classes="line") for _ in range(3))
         self._side = Label(id="side", classes="box")
@@ -56,7 +64,7 @@ class MainScreen(Screen[None]):
             Label(look.safe(("Filter", look.KEY))), self._input, id="filter"
         )
         self._message = "", 0.0
-        for key in keys.KEYS:
+        for key in self.KEYS:
             self._bindings.bind(keymap[key.name], key.name)
         for action in ACTIONS:
             self._bindings.bind(keymap[action.name], f"act('{action.name}')")
@@ -82,6 +90,9 @@ class MainScreen(Screen[None]):
     def on_screen_resume(self) -> None:
         self.tick()
 
+    def pump(self) -> None:
+        self.session.pump()
+
     def sync(self) -> None:
         """After the engine has changed."""
         self.navigator.tab.sync()
@@ -101,7 +112,8 @@ class MainScreen(Screen[None]):
         self.sync()
         self.navigator.tab.tick()
         width = self.size.width - 2
-        self._header.set(bars.header(self.session.node, width, paused=self.session.paused))
+        node, paused = self.session.node, self.session.paused
+        self._header.set(bars.header(node, width, self._host, self._mark, paused=paused))
         self._tab_bar.set(bars.tab_bar(self.navigator.tabs, self.navigator.tab, width))
 
     def _footer_text(self) -> Text:
@@ -109,30 +121,21 @@ class MainScreen(Screen[None]):
             return look.safe((self._message[0], look.BOLD))
         if self._input.has_focus:
             return look.hints(("enter", "keep the filter"), ("esc", "clear it"))
-        labels = {key.name: key.label for key in keys.KEYS}
+        return bars.footer(self._hints(), self._named("help", "quit"), self.size.width - 2)
+
+    def _named(self, *names: str) -> list[tuple[str, str]]:
+        labels = {key.name: key.label for key in self.KEYS}
         labels |= {action.name: action.label for action in ACTIONS}
-        usable = [action.name for action in self._actions() if not action.why_not(self.pane.row)]
+        return [(keys.shown(self._keymap[name]), labels[name]) for name in names]
+
+    def _hints(self) -> list[tuple[str, str]]:
+        usable = [action.name for action in self._actions() if not self._why_not(action)]
         back = ["back"] * self.navigator.can_go_back
-        names = [
-            *usable,
-            "open",
-            *back,
-            "filter",
-            "find",
-            "sort",
-            "copy",
-            "actions",
-            "pause",
-            "logs",
-        ]
-        hints = [
-            (keys.shown(self._keymap[name]), labels[name]) for name in (*names, "help", "quit")
-        ]
-        modes = [(self.context.runner().refusal or "", "")] * bool(self.context.runner().refusal)
-        modes += [
-            ("PAUSED", f"({keys.shown(self._keymap['pause'])} resumes)")
-        ] * self.session.paused
-        return bars.footer(modes + hints[:-2], hints[-2:], self.size.width - 2)
+        rest = "filter", "find", "sort", "copy", "actions", "pause", "logs"
+        modes = [(refusal, "")] if (refusal := self.context.runner().refusal) else []
+        if self.session.paused:
+            modes.append(("PAUSED", f"({keys.shown(self._keymap['pause'])} resumes)"))
+        return modes + self._named(*usable, "open", *back, *rest)
 
     def _arrive(self) -> None:
         """Makes the screen show where the navigator is."""
@@ -178,8 +181,13 @@ class MainScreen(Screen[None]):
     def _actions(self) -> list[Action]:
         return [action for action in ACTIONS if self.pane.view.name in action.views]
 
-    def say(self, text: str) -> None:
-        self._message = text, time.monotonic() + _MESSAGE_SECONDS
+    def _why_not(self, action: Action) -> str | None:
+        """Even making a plan would read the live node."""
+        elsewhere = self.context.elsewhere
+        return f"this is {elsewhere}, not the node" if elsewhere else action.why_not(self.pane.row)
+
+    def say(self, text: str, seconds: float = _MESSAGE_SECONDS) -> None:
+        self._message = text, time.monotonic() + seconds
         self.sync()
 
     def operate(
@@ -213,7 +221,7 @@ class MainScreen(Screen[None]):
     def action_act(self, name: str) -> None:
         for action in self._actions():
             if action.name == name:
-                if reason := action.why_not(self.pane.row):
+                if reason := self._why_not(action):
                     self.say(f"Cannot {action.label}: {reason}.")
                 else:
                     action.start(self, self.pane.row)
@@ -222,7 +230,7 @@ class MainScreen(Screen[None]):
         choices = [
             (keys.shown(self._keymap[a.name]), f"{a.help} (no: {why})" if why else a.help, a.name)
             for a in self._actions()
-            for why in [a.why_not(self.pane.row)]
+            for why in [self._why_not(a)]
         ]
         if choices:
             self._open(Chooser("Actions", choices), self.action_act)
@@ -288,7 +296,7 @@ class MainScreen(Screen[None]):
 
     def action_pause(self) -> None:
         self.session.paused = not self.session.paused
-        self.session.pump()
+        self.pump()
         self.tick()
 
     def action_refresh(self) -> None:
@@ -296,8 +304,14 @@ class MainScreen(Screen[None]):
             source.retry()
         self.say("Asking every source again.")
 
+    def action_save(self) -> None:
+        if self._saver:
+            self._saver.save()
+        else:
+            self.say(f"Cannot save: this is {self.context.elsewhere}, not the node.")
+
     def action_help(self) -> None:
-        named = [(each.name, each.help) for each in keys.KEYS] + [(a.name, a.help) for a in ACTIONS]
+        named = [(each.name, each.help) for each in self.KEYS] + [(a.name, a.help) for a in ACTIONS]
         listed = [(keys.shown(self._keymap[name], every=True), text) for name, text in named]
         self.app.push_screen(Help([*keys.NAVIGATION, *listed], self.pane.view))
 

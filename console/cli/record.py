@@ -1,0 +1,99 @@
+"""``neutop record FILE``."""
+
+import argparse
+import gc
+import math
+import re
+import signal
+import time
+
+from neutop.console.cli.output import complain, say
+from neutop.console.context import Context
+from neutop.node import units
+from neutop.node.errors import BadInput
+from neutop.node.model.status import Health
+from neutop.node.recording import live, moments
+from neutop.node.recording.copy import redaction
+from neutop.node.recording.ring import RingFile
+from neutop.node.recording.writer import Writer
+from neutop.node.session import Session
+
+_SMALLEST = 10_000
+_BEAT = 1.0
+_EXAMPLES = """examples:
+  neutop record night.neutop --max-size 200M     until Ctrl-C; the oldest part makes way
+  neutop record boot.neutop --duration 10m
+  systemd-run neutop record /var/tmp/night.neutop    outlives your login
+"""
+
+
+def size(text: str) -> int:
+    found = re.fullmatch(r"(\d{1,15}(?:\.\d+)?) ?(?:([kmgt])(i?))?b?", text.strip().lower())
+    if not found:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a size such as 500k, 200M or 2GiB")
+    octets = int(float(found[1]) * (1024 if found[3] else 1000) ** " kmgt".index(found[2] or " "))
+    if octets < _SMALLEST:
+        raise argparse.ArgumentTypeError(f"{text} is less than {units.size(_SMALLEST)}")
+    return octets
+
+
+def duration(text: str) -> float:
+    try:
+        return moments.duration(text)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a time such as 90, 15m or 8h") from None
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "neutop record FILE [--max-size SIZE] [--duration TIME] [--redact] [OPTION...]"
+    parser.epilog = f"{_EXAMPLES}\n{parser.epilog}"
+    add = parser.add_argument
+    add("file", metavar="FILE", help="a new file, which only you can read")
+    add("--max-size", type=size, default="1G", metavar="SIZE", help="then the oldest goes (1G)")
+    add("--duration", type=duration, default=math.inf, metavar="TIME", help="stop after this long")
+    add("--redact", action="store_true", help="replace names, addresses and MACs")
+    add("--force", action="store_true", help="replace FILE if it exists")
+
+
+def run(arguments: argparse.Namespace, context: Context) -> int:
+    if context.dry_run:
+        raise BadInput("record changes nothing on the node, so it has no --dry-run")
+    stops: list[int] = []
+    for number in signal.SIGINT, signal.SIGTERM, signal.SIGHUP:
+        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # As under nohup.
+            signal.signal(number, lambda number, _: stops.append(number))
+    session = context.session(diagnose=True)
+    file = RingFile(arguments.file, arguments.max_size, replace=arguments.force)
+    with session:
+        if arguments.redact:  # Names must be known before the log lines that hold them are written.
+            session.settle(60, lambda source: source.settled or bool(stops))
+        else:
+            session.settle(1)
+        origin = live.origin_of(session.node)
+        with Writer(file, *(redaction(origin) if arguments.redact else (origin,))) as writer:
+            live.follow(session.engine, writer)
+            writer.flush()
+            complain(f"recording to {file.path}, up to {units.size(arguments.max_size)}")
+            _record(session, writer, time.monotonic() + arguments.duration, stops)
+    kept = units.age(writer.time - file.starts[0][1])
+    say(f"{file.path} holds {kept} in {units.size(file.size)}. Open it with: neutop replay FILE")
+    return 0
+
+
+def _record(session: Session, writer: Writer, until: float, stops: list[int]) -> None:
+    said: dict[str, str] = {}
+    gc.freeze()  # A full collection would walk the whole first load, again and again.
+    while not stops and (left := until - time.monotonic()) > 0:
+        # Waking for each arrival would cost more than the work. Facts carry their own times.
+        session.rest(min(left, _BEAT))
+        session.pump()
+        writer.flush()
+        news = {
+            each.source: f"{each.source} is {each.state}: {each.reason}"
+            for each in session.node.all(Health).values()
+            if each.state != "starting" and (each.state != "live" or each.source in said)
+        }
+        if writer.file.size > (writer.file.limit or math.inf):
+            news[""] = "one moment of this node needs more than --max-size; raise it"
+        complain(*(line for name, line in news.items() if said.get(name) != line))
+        said |= news

@@ -1,0 +1,64 @@
+"""``neutop replay FILE``."""
+
+import argparse
+import os
+from contextlib import closing
+from dataclasses import replace
+
+from neutop.console.cli.console import open_console
+from neutop.console.cli.output import say
+from neutop.console.context import Context
+from neutop.node import units
+from neutop.node.errors import BadInput
+
+_EXAMPLES = """examples:
+  neutop replay night.neutop --speed 30
+  neutop replay night.neutop --at 03:12:44                     paused there
+  neutop replay night.neutop --save shared.neutop --redact     a copy to hand over
+  neutop show findings --replay night.neutop --at end-5m       any view, with no console
+"""
+
+
+def speed(text: str) -> float:
+    value = float(text.lower().removesuffix("x"))
+    if not 0.01 <= value <= 10_000:
+        raise ValueError(text)
+    return value
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "neutop replay FILE [--at TIME] [--speed N | --save COPY [--redact]]"
+    parser.epilog = f"{_EXAMPLES}\n{parser.epilog}"
+    add = parser.add_argument
+    add("file", metavar="FILE", help="from `neutop record`, or saved in the console")
+    add("--speed", type=speed, metavar="N", help="so many times as fast as it happened (1)")
+    add("--save", metavar="COPY", help="write a copy, from --at on, and open no console")
+    add("--redact", action="store_true", help="replace names, addresses and MACs in that copy")
+    add("--force", action="store_true", help="replace COPY if it exists")
+
+
+def run(arguments: argparse.Namespace, context: Context) -> int:
+    if context.replay is not None:
+        raise BadInput("name the recording once: neutop replay FILE")
+    if arguments.save is not None:
+        return _save(arguments, context.at)
+    if arguments.redact:
+        raise BadInput("--redact writes a copy; name it with --save COPY")
+    return open_console(replace(context, replay=arguments.file), arguments.speed)
+
+
+def _save(arguments: argparse.Namespace, at: str | None) -> int:
+    from neutop.node.recording import moments, zone
+    from neutop.node.recording.copy import copy
+    from neutop.node.recording.reader import Recording
+    from neutop.node.recording.ring import RingFile
+
+    with closing(Recording(arguments.file)) as recording:
+        if os.path.exists(arguments.save) and os.path.samefile(arguments.file, arguments.save):
+            raise BadInput(f"{arguments.save} is the recording itself; give the copy another name")
+        zone.adopt(recording.origin.zone)
+        since = moments.moment(at or "start", recording.start, recording.end)
+        file = RingFile(arguments.save, replace=arguments.force)
+        copy(recording, file, since, redact=arguments.redact)
+    say(f"{file.path} holds {units.age(recording.end - since)} in {units.size(file.size)}.")
+    return 0

@@ -1,0 +1,174 @@
+"""The main screen on a recording: a line for the position, and the keys that move it."""
+
+import time
+from collections.abc import Callable, Mapping
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.widgets import Input
+
+from neutop.console.context import Context
+from neutop.console.tui import keys
+from neutop.console.tui.screen import MainScreen
+from neutop.node.errors import BadInput
+from neutop.node.model.status import Finding
+from neutop.node.recording import moments
+from neutop.node.recording.replay import Replay
+from neutop.widgets import charts, look
+from neutop.widgets.dialog import Dialog
+from neutop.widgets.label import Label
+
+_SPEEDS = 0.25, 0.5, 1, 2, 4, 8, 15, 30, 60, 120, 300, 600
+_FRAME = 0.25
+_STEP, _LEAPS = 10, 20
+
+
+class GoTo(Dialog[float]):
+    def __init__(self, start: float, end: float) -> None:
+        super().__init__()
+        self._range = start, end
+        self._note = Label(look.safe(f"{moments.stamp(start)} to {moments.stamp(end)}"))
+
+    def compose(self) -> ComposeResult:
+        with self.frame("Go to", ("enter", "go"), ("esc", "close")):
+            yield Input(placeholder=moments.FORMS, compact=True)
+            yield self._note
+
+    def on_input_changed(self, event: Input.Changed) -> None:
+        event.stop()
+
+    def on_input_submitted(self, event: Input.Submitted) -> None:
+        event.stop()
+        try:
+            self.dismiss(moments.moment(event.value, *self._range))
+        except BadInput as fault:
+            self._note.set(look.safe((str(fault), look.TONES["bad"])))
+
+
+def _elapsed(seconds: float) -> str:
+    minutes, rest = divmod(int(seconds), 60)
+    return (
+        f"{minutes // 60}:{minutes % 60:02}:{rest:02}" if minutes > 59 else f"{minutes}:{rest:02}"
+    )
+
+
+def position_line(replay: Replay, width: int) -> Text:
+    recording = replay.recording
+    done, whole = replay.position - recording.start, recording.end - recording.start
+    ended = "ended" if recording.is_whole else "cut off"
+    doing = ended if replay.ended else "paused" if replay.paused else "playing"
+    left = look.safe((f"{doing:7} {replay.speed:g}x ", look.BOLD))
+    right = look.safe(
+        f" {_elapsed(done):>{len(_elapsed(whole))}} of {_elapsed(whole)}  ",
+        (time.strftime("%a %F %Z", time.localtime(replay.position)), look.DIM),
+        (" redacted" * recording.origin.redacted, look.DIM),
+    )
+    bar = charts.bar(done, whole, max(width - left.cell_len - right.cell_len, 0))
+    return left + look.safe((bar, look.TONES["warn"])) + right
+
+
+class ReplayScreen(MainScreen):
+    KEYS = keys.REPLAY_KEYS + keys.KEYS
+
+    def __init__(self, context: Context, replay: Replay, keymap: Mapping[str, str]) -> None:
+        super().__init__(context, replay, keymap)
+        self.replay, self._position = replay, Label(classes="line")
+        self._host, self._mark = replay.recording.origin.host, "REPLAY"
+        replay.paused = context.at is not None
+
+    def compose(self) -> ComposeResult:
+        header, *rest = super().compose()
+        yield from (header, self._position, *rest)
+
+    def on_mount(self) -> None:
+        self.replay.warn = lambda text: self.call_later(self.say, text)
+        self.set_interval(_FRAME, self._play)
+
+    def _play(self) -> None:
+        before = self.session.node.now
+        self.pump()
+        if self.session.node.now != before:
+            self.tick()
+
+    def pump(self) -> None:
+        self._move(self.replay.pump)
+
+    def tick(self) -> None:
+        super().tick()
+        self._position.set(position_line(self.replay, self.size.width - 2))
+
+    def _hints(self) -> list[tuple[str, str]]:
+        def both(first: str, second: str, label: str) -> tuple[str, str]:
+            return " ".join(keys.shown(self._keymap[name]) for name in (first, second)), label
+
+        doing = "again" if self.replay.ended else "play" if self.replay.paused else "pause"
+        return [
+            (keys.shown(self._keymap["pause"]), doing),
+            both("last_finding", "next_finding", "finding"),
+            both("rewind", "forward", "seek"),
+            both("slower", "faster", "speed"),
+            *self._named("go_to", "open", "filter", "find", "sort", "copy", "logs"),
+        ]
+
+    def _move(self, move: Callable[[], object]) -> None:
+        """A damaged stretch is refused, and the rest of the recording stays open."""
+        try:
+            move()
+        except BadInput as fault:
+            self.replay.paused = True
+            self.say(str(fault).replace(self.replay.recording.path, "That part"))
+
+    def _seek(self, moment: float) -> None:
+        self._move(lambda: self.replay.seek(moment))
+        self.tick()
+
+    def _to_finding(self, *, forward: bool) -> None:
+        found = self.replay.recording.finding(self.replay.position, forward=forward)
+        if found is None:
+            self.say(f"No finding appears {'after' if forward else 'before'} this.")
+            return
+        self.replay.paused = True
+        self._seek(found[0])
+        if finding := self.session.node.get(Finding, found[1]):
+            self.say(f"{finding.subject}: {finding.summary}")
+
+    def action_next_finding(self) -> None:
+        self._move(lambda: self._to_finding(forward=True))
+
+    def action_last_finding(self) -> None:
+        self._move(lambda: self._to_finding(forward=False))
+
+    def action_forward(self) -> None:
+        self._seek(self.replay.position + _STEP * self.replay.speed)
+
+    def action_rewind(self) -> None:
+        self._seek(self.replay.position - _STEP * self.replay.speed)
+
+    def action_leap(self, direction: int = 1) -> None:
+        recording = self.replay.recording
+        self._seek(self.replay.position + direction * (recording.end - recording.start) / _LEAPS)
+
+    def action_leap_back(self) -> None:
+        self.action_leap(-1)
+
+    def action_faster(self) -> None:
+        self.replay.speed = next((s for s in _SPEEDS if s > self.replay.speed), self.replay.speed)
+        self.tick()
+
+    def action_slower(self) -> None:
+        speed = self.replay.speed
+        self.replay.speed = next((s for s in reversed(_SPEEDS) if s < speed), speed)
+        self.tick()
+
+    def action_go_to(self) -> None:
+        self._open(GoTo(self.replay.recording.start, self.replay.recording.end), self._seek)
+
+    def action_pause(self) -> None:
+        if self.replay.ended:
+            self.replay.paused = False
+            self._seek(self.replay.recording.start)
+        else:
+            super().action_pause()
+
+    def action_refresh(self) -> None:
+        self.say("A replay has no source to ask.")

@@ -1,0 +1,1 @@
+"""Stores the changes that an engine applied, and plays them back. See docs/recordings.md."""

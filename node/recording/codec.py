@@ -1,0 +1,223 @@
+"""Facts as JSON and back, from their declarations. Nothing in a file chooses a class to make."""
+
+import dataclasses
+import json
+import pkgutil
+import types
+import typing
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from functools import cache
+from importlib import import_module
+from itertools import chain, islice, repeat
+from operator import attrgetter
+from typing import Any
+
+import orjson
+
+from neutop.node import model
+from neutop.node.recording.layout import Damaged
+
+Schema = Mapping[str, Sequence[str]]
+"""Each kind's fields, in the order in which a file has them."""
+Reader = Callable[[Sequence[Any]], Iterable[Any]]
+"""Checks and converts a whole column, which is several times as fast as value by value."""
+
+_NONE = type(None)
+_SCALARS: dict[object, set[type]] = {
+    str: {str},
+    bool: {bool},
+    int: {int, bool},
+    float: {float, int, bool},
+    _NONE: {_NONE},
+}
+_LARGEST = {float: 1e13, int: 2**64}
+"""A larger float would overflow as a date or a duration."""
+
+
+class Misfit(Exception):
+    """A value is not of its field's type."""
+
+
+def name_of(kind: type) -> str:
+    return f"{kind.__module__.rpartition('.')[2]}.{kind.__name__}"
+
+
+@cache
+def fields_of(kind: type) -> tuple[str, ...]:
+    if dataclasses.is_dataclass(kind):
+        return tuple(field.name for field in dataclasses.fields(kind))
+    return getattr(kind, "_fields", ())
+
+
+def defaults_of(kind: type) -> dict[str, Any]:
+    if not dataclasses.is_dataclass(kind):
+        return getattr(kind, "_field_defaults", {})
+    return {
+        each.name: each.default_factory() if callable(each.default_factory) else each.default
+        for each in dataclasses.fields(kind)
+        if each.default is not dataclasses.MISSING or callable(each.default_factory)
+    }
+
+
+@cache
+def kinds() -> dict[str, type]:
+    """Every class of the model, those that are only parts of facts among them."""
+    names = [each.name for each in pkgutil.iter_modules(model.__path__)]
+    return {
+        name_of(each): each
+        for module in (import_module(f"{model.__name__}.{name}") for name in names)
+        for each in vars(module).values()
+        if isinstance(each, type) and each.__module__ == module.__name__
+        if dataclasses.is_dataclass(each) or hasattr(each, "_fields")
+    }
+
+
+def _plain(value: Any) -> object:
+    if isinstance(value, frozenset):
+        return sorted(value, key=repr)
+    if isinstance(value, tuple):
+        return tuple(value)
+    kind: type = type(value)
+    return [getattr(value, name) for name in fields_of(kind)]
+
+
+def dumps(value: object) -> bytes:
+    """A fact becomes the list of its fields' values."""
+    try:
+        return orjson.dumps(value, _plain, orjson.OPT_PASSTHROUGH_DATACLASS)
+    except orjson.JSONEncodeError:  # A name that was not UTF-8 holds lone surrogates.
+        return json.dumps(value, default=_plain, separators=(",", ":")).encode()
+
+
+def loads(data: bytes | memoryview) -> Any:
+    try:
+        return orjson.loads(data)
+    except orjson.JSONDecodeError:
+        try:
+            return json.loads(bytes(data), parse_constant=lambda name: None)
+        except (ValueError, RecursionError):
+            raise Damaged("a record is not JSON") from None
+
+
+def columns_of(kind: type, facts: Sequence[Any]) -> list[Sequence[Any]]:
+    return [list(map(attrgetter(name), facts)) for name in fields_of(kind)]
+
+
+def key_of(value: Any, depth: int = 4) -> Hashable:
+    if isinstance(value, dict) or depth < 0:
+        raise Damaged("a key is not plain")
+    return tuple(key_of(each, depth - 1) for each in value) if type(value) is list else value
+
+
+class Decoder:
+    """A field that the file lacks takes its default, and one that we lack is passed over."""
+
+    def __init__(self, schema: Schema) -> None:
+        self._schema = schema
+        self._readers: dict[type, dict[str, Reader]] = {}
+
+    def from_rows(self, kind: type, rows: Sequence[Any]) -> list[Any]:
+        if not rows:
+            return []
+        return self.from_columns(kind, _transposed(rows), len(rows))
+
+    def from_columns(self, kind: type, columns: Sequence[Any], count: int) -> list[Any]:
+        names = self._schema.get(name_of(kind))
+        if names is None or len(names) != len(columns):
+            raise Misfit
+        if kind not in self._readers:
+            hints = typing.get_type_hints(kind)
+            self._readers[kind] = {name: self._reader(hints[name]) for name in fields_of(kind)}
+        stored, values = dict(zip(names, columns, strict=True)), []
+        for name, read in self._readers[kind].items():
+            if name in stored:
+                values.append(read(stored[name]))
+            elif name in (defaults := defaults_of(kind)):
+                values.append(repeat(defaults[name], count))
+            else:
+                raise Misfit
+        if issubclass(kind, tuple):
+            return list(map(tuple.__new__, repeat(kind), zip(*values, strict=True)))
+        return list(map(kind, *values)) if values else [kind()] * count
+
+    def _reader(self, hint: Any) -> Reader:
+        origin, arguments = typing.get_origin(hint), typing.get_args(hint)
+        choices = arguments if origin in (typing.Union, types.UnionType) else (hint,)
+        if all(choice in _SCALARS for choice in choices):
+            return _scalars(choices)
+        if len(choices) == 2 and _NONE in choices:
+            return _optional(self._reader(next(c for c in choices if c is not _NONE)))
+        if origin is typing.Literal:
+            return _one_of(arguments)
+        if origin is frozenset or (origin is tuple and arguments[1:] == (...,)):
+            return _collections(origin, self._reader(arguments[0]))
+        if origin is tuple and arguments:
+            return _tuples([self._reader(each) for each in arguments])
+        if isinstance(hint, type) and hint.__module__.startswith(model.__name__):
+            return lambda column: self.from_rows(hint, column)
+        raise NotImplementedError(f"a recording cannot hold a field of type {hint}")
+
+
+def _lists(column: Sequence[Any]) -> Sequence[list[Any]]:
+    if not set(map(type, column)) <= {list}:
+        raise Misfit
+    return column
+
+
+def _transposed(rows: Sequence[Any]) -> list[Sequence[Any]]:
+    if len(set(map(len, _lists(rows)))) > 1:
+        raise Misfit
+    return list(zip(*rows, strict=True))
+
+
+def _scalars(choices: Sequence[type]) -> Reader:
+    allowed = set().union(*(_SCALARS[choice] for choice in choices))
+    largest = min((_LARGEST[choice] for choice in choices if choice in _LARGEST), default=0)
+
+    def read(column: Sequence[Any]) -> Iterable[Any]:
+        found = set(map(type, column))
+        if not found <= allowed:
+            raise Misfit
+        numbers = [v for v in column if type(v) is not str] if largest and str in found else column
+        if largest and max(map(abs, filter(None, numbers)), default=0) > largest:
+            raise Misfit
+        return column
+
+    return read
+
+
+def _optional(inner: Reader) -> Reader:
+    def read(column: Sequence[Any]) -> Iterable[Any]:
+        present = iter(inner([value for value in column if value is not None]))
+        return [None if value is None else next(present) for value in column]
+
+    return read
+
+
+def _one_of(choices: Sequence[object]) -> Reader:
+    def read(column: Sequence[Any]) -> Iterable[Any]:
+        if not all(map(choices.__contains__, column)):
+            raise Misfit
+        return column
+
+    return read
+
+
+def _collections(make: Callable[..., object], inner: Reader) -> Reader:
+    def read(column: Sequence[Any]) -> Iterable[Any]:
+        members, empty = iter(inner(list(chain.from_iterable(_lists(column))))), make()
+        return [make(islice(members, len(each))) if each else empty for each in column]
+
+    return read
+
+
+def _tuples(readers: Sequence[Reader]) -> Reader:
+    def read(column: Sequence[Any]) -> Iterable[Any]:
+        parts = _transposed(column)
+        if column and len(parts) != len(readers):
+            raise Misfit
+        return list(
+            zip(*(each(part) for each, part in zip(readers, parts, strict=False)), strict=True)
+        )
+
+    return read

@@ -1,0 +1,99 @@
+"""Records a running engine: straight to a file, or the last minutes in memory until asked."""
+
+import socket
+from collections import deque
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from operator import attrgetter
+from typing import TYPE_CHECKING, Any
+
+from neutop.node.engine import Engine, Touched
+from neutop.node.model import KEPT, Change, Delete
+from neutop.node.model.agents import Settings
+from neutop.node.model.status import Clock
+from neutop.node.recording import zone
+from neutop.node.recording.layout import Origin
+from neutop.node.state import Node
+
+if TYPE_CHECKING:
+    from neutop.node.recording.writer import Writer
+
+RECENT_SECONDS = 15 * 60
+_MOST_RECENT = 300_000
+"""An update counts twice, so this keeps at most half as many old facts alive."""
+_STEP_COST = 3
+
+Facts = dict[type, dict[Hashable, Any]]
+
+
+def origin_of(node: Node) -> Origin:
+    from importlib.metadata import version
+
+    settings = node.get(Settings, "")
+    host = settings.host if settings else socket.gethostname()
+    return Origin(host, zone.current(), version("neutop"))
+
+
+def _outcome(touched: Touched, after: Callable[[type], Mapping[Hashable, Any]]) -> list[Change]:
+    """Where each key ended up. Facts that aged out are deletions like any other."""
+    return [
+        current[key] if key in current else Delete(kind, key)
+        for kind, facts in touched.items()
+        for current in [after(kind)]
+        for key in dict.fromkeys(map(attrgetter("key"), facts))
+    ]
+
+
+def follow(engine: Engine, writer: "Writer") -> None:
+    node = engine.node
+    kinds: list[type[Any]] = list(node.kinds)
+    writer.add([fact for kind in kinds for fact in node.all(kind).values()])
+    engine.listeners.append(lambda touched: writer.add(_outcome(touched, node.all)))
+
+
+class Recent:
+    """Keeps only what the engine has made anyway: its lists of facts that came and went. The
+    state at the start is worked out when it is wanted, by undoing them."""
+
+    def __init__(self, engine: Engine) -> None:
+        self._node, self._size = engine.node, 0
+        self._steps: deque[tuple[float, int, Touched]] = deque()
+        engine.listeners.append(self._note)
+
+    def _note(self, touched: Touched) -> None:
+        now, size, steps = self._node.now, sum(map(len, touched.values())) + _STEP_COST, self._steps
+        steps.append((now, size, touched))
+        self._size += size
+        while steps and (self._size > _MOST_RECENT or steps[0][0] < now - RECENT_SECONDS):
+            self._size -= steps.popleft()[1]
+
+    def steps(self) -> Iterator[Sequence[Change]]:
+        """For a writer, which may be on another thread: only copying is done before it iterates."""
+        facts = {kind: dict(self._node.all(kind)) for kind in self._node.kinds}
+        return _rewound(facts, [touched for *_, touched in self._steps])
+
+
+def _rewound(facts: Facts, steps: list[Touched]) -> Iterator[Sequence[Change]]:
+    later = []
+    for touched in reversed(steps):
+        if len(touched.get(Clock, ())) == 1:  # The first tick: before it there is no moment.
+            break
+        later.append(_outcome(touched, lambda kind: facts.setdefault(kind, {})))
+        for kind, passed in touched.items():
+            _undo(facts[kind], passed)
+    for kind in facts.keys() & KEPT:  # What had aged out has come back at the wrong end.
+        facts[kind] = dict(sorted(facts[kind].items(), key=lambda item: item[1].time))
+    yield [fact for each in facts.values() for fact in each.values()]
+    yield from reversed(later)
+
+
+def _undo(facts: dict[Hashable, Any], passed: list[Any]) -> None:
+    """Going backwards, a fact that is there was coming, and one that is not was going."""
+    before: dict[Hashable, Any] = {}
+    for fact in reversed(passed):
+        key = fact.key
+        before[key] = None if before.get(key, facts.get(key)) is fact else fact
+    for key, fact in before.items():
+        if fact is None:
+            facts.pop(key, None)
+        else:
+            facts[key] = fact

@@ -1,0 +1,61 @@
+"""Times and durations as people type them."""
+
+import contextlib
+import re
+import time
+from datetime import datetime, timedelta
+
+from neutop.node.errors import BadInput
+
+_UNITS = {"": 1, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
+_PART = r"(\d{1,12}(?:\.\d+)?) ?(min|[smhd]|$) ?"
+FORMS = "03:12:44, 2031-05-17 03:12, start+90s, end-5m, or seconds since 1970"
+
+
+def duration(text: str) -> float:
+    """Such as 90, 15m or 1h30m. Raises ValueError."""
+    text = text.strip().lower()
+    if len(text) > 60 or not re.fullmatch(f"(?:{_PART})+", text):
+        raise ValueError(text)
+    return sum(float(number) * _UNITS[unit] for number, unit in re.findall(_PART, text))
+
+
+def stamp(moment: float) -> str:
+    return time.strftime("%F %T", time.localtime(moment))
+
+
+def moment(text: str, start: float, end: float) -> float:
+    """A time without a zone is the recorded node's. One without a date is the last such."""
+    try:
+        found = _parse(text.strip().lower(), start, end)
+    except (ValueError, OverflowError):
+        raise BadInput(f"{text!r} is not a time; give one like {FORMS}") from None
+    if not start - 1 < found < end + 1:  # The two ends are shown to the second.
+        raise BadInput(f"{text} is outside the recording, {stamp(start)} to {stamp(end)}")
+    return min(max(found, start), end)
+
+
+def _parse(text: str, start: float, end: float) -> float:
+    if text in ("start", "end"):
+        return start if text == "start" else end
+    if offset := re.fullmatch(r"(?:start ?)?\+ ?(.+)|(?:end ?)?- ?(.+)", text):
+        return start + duration(offset[1]) if offset[1] else end - duration(offset[2])
+    with contextlib.suppress(ValueError):
+        seconds = duration(text.removeprefix("@"))
+        return seconds if seconds > 1e9 or seconds >= start else start + seconds
+    parts = re.fullmatch(
+        r"(?:(\d{4}-\d\d-\d\d)[ t])?(\d\d?)(:\d\d(?::\d\d)?)([.,]\d+)? ?(z|utc|[+-]\d\d:?\d\d)?",
+        text,
+    )
+    if parts is None:
+        raise ValueError(text)
+    date, hours, rest, fraction, zone = parts.groups("")
+    zone = "+00:00" if zone.isalpha() else zone and f"{zone[:3]}:{zone[-2:]}"
+    last = datetime.fromtimestamp(end).date()
+    days = [date] if date else [last + timedelta(days) for days in (1, 0, -1)]
+    candidates = [
+        datetime.fromisoformat(f"{day}T{hours:0>2}{rest}{zone}").timestamp()
+        + float(f"0.{fraction[1:]}")
+        for day in days
+    ]
+    return next((each for each in candidates if each < end + 1), candidates[-1])

@@ -1,0 +1,120 @@
+"""A session whose facts come from a recording. It has no source, so it reads nothing else."""
+
+import time
+from collections.abc import Callable, Hashable, Mapping
+from types import TracebackType
+from typing import Any
+
+from neutop.node import units
+from neutop.node.errors import BadInput
+from neutop.node.model.status import Health
+from neutop.node.recording import codec, moments, zone
+from neutop.node.recording.reader import Recording
+from neutop.node.recording.segment import Segment
+from neutop.node.session import Session
+from neutop.node.sources.source import Source
+
+_FROM_ODD_VALUES = ArithmeticError, AttributeError, LookupError, TypeError, ValueError
+
+
+class Replay(Session):
+    """With ``once`` it stands at one moment, and nothing waits. Otherwise it plays."""
+
+    def __init__(
+        self,
+        path: str,
+        at: str | None = None,
+        *,
+        once: bool = False,
+        warn: Callable[[str], object] = lambda text: None,
+    ) -> None:
+        super().__init__((), once=once)
+        self.recording = recording = Recording(path)
+        self.warn, self.speed, self.paused = warn, 1.0, once
+        self._segment: Segment | None = None
+        self._steps, self._pumped = 0, time.monotonic()
+        self._said: set[str] = set()
+        zone.adopt(recording.origin.zone)
+        try:
+            at = at if at is not None else "end" if once else "start"
+            self.seek(moments.moment(at, recording.start, recording.end))
+        except BadInput:
+            recording.close()
+            raise
+
+    def __exit__(self, kind: object, error: object, traceback: TracebackType | None) -> None:
+        self.recording.close()
+        # Types are checked, but not that an address is an address, or an event one of ours.
+        if isinstance(error, _FROM_ODD_VALUES):
+            raise BadInput(
+                f"{self.recording.path} holds values that cannot be shown ({error!r:.100})",
+                "if neutop wrote it as it is, this is a bug; please report it",
+            ) from error
+
+    @property
+    def undecided(self) -> int:
+        """A source that was still starting counts too, as it has no flag here to say so."""
+        starting = [each for each in self.node.all(Health).values() if each.state == "starting"]
+        return super().undecided + len(starting)
+
+    def describe(self) -> str:
+        recording = self.recording
+        cut = "; it was cut short, or is still being written" * (not recording.is_whole)
+        return (
+            f"replay of {recording.origin.host} at {moments.stamp(self.position)}"
+            f" {time.localtime(self.position).tm_zone}{cut}"
+        )
+
+    @property
+    def ended(self) -> bool:
+        return self.position >= self.recording.end
+
+    def seek(self, moment: float) -> Mapping[type, list[Any]]:
+        moment = min(max(moment, self.recording.start), self.recording.end)
+        segment, before = self.recording.segment_at(moment), self._steps
+        steps, onward = segment.steps_until(moment), segment is self._segment
+        with self.recording.checked():
+            # A kind that nobody has asked for is not followed; no row can depend on it.
+            kinds = list(self.node.kinds) if onward and steps > before else []
+            changes = [each for kind in kinds for each in segment.changes(kind, before, steps)]
+        self.position, self._segment, self._steps = moment, segment, steps
+        if onward and steps >= before:
+            touched = self.engine.apply(changes)
+        else:
+            self.engine.restart(lambda kind: self._load(segment, kind))
+            touched = {}
+        self._own_up(segment)
+        return touched
+
+    def _load(self, segment: Segment, kind: type) -> dict[Hashable, Any]:
+        with self.recording.checked():
+            facts = segment.facts(kind, self._steps)
+        self._own_up(segment)
+        return facts
+
+    def _own_up(self, segment: Segment) -> None:
+        for name in segment.stored - codec.kinds().keys() - self._said:
+            self._said.add(name)
+            if len(self._said) <= 3:
+                self.warn(f"facts of kind {name:.40} need a newer neutop, and are left out")
+        for name in segment.misfits.keys() - self._said:
+            self._said.add(name)
+            count = units.plural(segment.misfits[name], "fact")
+            self.warn(f"{count} of kind {name} had values of the wrong type; left out")
+
+    def pump(self, wait: float = 0) -> Mapping[type, list[Any]]:
+        if wait and not self._once:
+            time.sleep(min(wait, 0.25))
+        before, self._pumped = self._pumped, time.monotonic()
+        if self.paused:
+            return {}
+        return self.seek(self.position + (self._pumped - before) * self.speed)
+
+    def settle(
+        self, timeout: float, done: Callable[[Source], bool] = lambda source: source.settled
+    ) -> list[str]:
+        return []
+
+    def linger(self, seconds: float) -> None:
+        if not self._once:
+            super().linger(seconds)

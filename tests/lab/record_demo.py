@@ -1,0 +1,109 @@
+"""Records what ``neutop demo`` replays. It needs a new lab, and leaves it changed.
+
+./dev lab exec python -m tests.lab.record_demo
+"""
+
+import os
+import tempfile
+import time
+from pathlib import Path
+
+from neutop.console.cli.demo import RECORDING
+from neutop.node.model import Delete
+from neutop.node.recording import codec
+from neutop.node.recording.reader import Recording
+from neutop.node.recording.ring import RingFile
+from neutop.node.recording.writer import Writer
+from tests.lab import demo
+from tests.lab.cloud import Cloud, lab_file
+from tests.lab.subports_yard import slowed
+from tests.lab.test_subports_timeout import restart_agent
+from tests.recordings import recording, replayed, tables_of
+from tests.system import neighbours, neutop, wait_for
+
+TIMEOUT, SUBPORTS = 10, 40
+TO_READ = 12
+"""How long each state is left on screen."""
+
+
+def as_packaged(value):
+    """With the paths that a packaged node has, in place of this checkout's."""
+    if isinstance(value, str):
+        paths = {
+            lab_file("etc"): "/etc/neutron",
+            lab_file("log"): "/var/log/neutron",
+            os.environ["NEUTOP_STATE_DIR"]: "/var/lib/neutop",
+            lab_file("data"): "/var/lib",
+            os.environ["LAB_VENV"]: "/opt/neutron",
+        }
+        for ours, usual in paths.items():
+            value = value.replace(str(ours), usual)
+        return value
+    if isinstance(value, Delete):
+        return Delete(value.kind, as_packaged(value.key))
+    if type(value) in (list, tuple, frozenset):
+        return type(value)(map(as_packaged, value))
+    fields = codec.fields_of(type(value))
+    return type(value)(*(as_packaged(getattr(value, name)) for name in fields)) if fields else value
+
+
+def set_the_stage(cloud):
+    assert not cloud.api.find_router("edge-a"), "this needs a new lab: ./dev lab down; ./dev lab up"
+    demo.say("shortening the agent's RPC timeout, and making a router with VMs")
+    config = lab_file("etc/ovs-agent.conf").read_text()
+    restart_agent(f"{config}\n[DEFAULT]\nrpc_response_timeout = {TIMEOUT}\n")
+    web, db = cloud.network("web", "10.0.1.0/24"), cloud.network("db", "10.0.2.0/24")
+    vlans = cloud.network("db-vlans", "10.0.3.0/24")
+    router = cloud.router("edge-a", web, db)
+    ports = [*cloud.ports("web", web, 5), *cloud.ports("db", db, 3)]
+    cloud.wait_active(*(cloud.plug(port, wait=False) for port in ports))
+    wait_for(lambda: len(neighbours(f"qrouter-{router.id}")) >= len(ports) + 2, 120, every=1)
+    parent = cloud.port("db-gw-0", db)
+    cloud.trunk("db-gw", parent, cloud.ports("db-vlan", vlans, SUBPORTS))
+    return demo.Scene(router, web, None), parent
+
+
+def act(cloud, scene, parent, path):
+    def findings():
+        with replayed(path) as replay:
+            rows = tables_of(replay.engine)["findings"]
+        return " ".join(row.summary for row in rows if row.severity != "info")
+
+    def until(condition):
+        wait_for(condition, 200, every=1)
+        time.sleep(TO_READ)
+
+    demo.say("a healthy boot, and then a trunk's, with a slow server")
+    cloud.plug(cloud.port("web-5", scene.web))
+    with slowed("rpc", 2):
+        cloud.plug(parent, wait=False)
+        wait_for(lambda: "the agent gave up" in findings(), 200, every=1)
+    time.sleep(TO_READ)
+    demo.say("recovering the trunk")
+    neutop("subports", "recover", "db-gw", "--yes")
+    wait_for(lambda: not findings(), 200, every=1)
+    demo.say("losing ARP entries, and repairing them")
+    demo.lose_arp_entries(scene)
+    until(lambda: "ARP entries missing" in findings())
+    neutop("arp", "repopulate", "edge-a", "--yes")
+    until(lambda: not findings())
+
+
+def main(directory):
+    os.environ["NEUTOP_STATE_DIR"] = str(directory / "state")
+    cloud, path = Cloud(), directory / "raw.neutop"
+    scene, parent = set_the_stage(cloud)
+    with recording(path):
+        time.sleep(TO_READ)  # The first load is left out, so that the demo opens on a full screen.
+        began = time.time()
+        act(cloud, scene, parent, path)
+    raw = Recording(str(path))
+    with Writer(RingFile(str(RECORDING), replace=True), raw.origin, as_packaged) as writer:
+        writer.write(raw.steps(began - 3))
+    RECORDING.chmod(0o644)
+    demo.say(f"wrote {RECORDING}: {raw.end - began:.0f} s in {RECORDING.stat().st_size:,} bytes")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        main(Path(scratch))
