@@ -28,6 +28,8 @@ class Context:
     yes: bool = False
     replay: str | None = None
     at: str | None = None
+    speed: float = 1
+    """At which the console plays a replay."""
 
     @property
     def options(self) -> Options:

@@ -21,7 +21,7 @@ def run(arguments: argparse.Namespace, context: Context) -> int:
     return open_console(context)
 
 
-def open_console(context: Context, speed: float | None = None) -> int:
+def open_console(context: Context) -> int:
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
         show = "neutop show"
         if context.replay is not None:
@@ -32,4 +32,4 @@ def open_console(context: Context, speed: float | None = None) -> int:
         raise BadInput(f"the console needs a terminal (ssh -t gives one); or use `{show}`")
     from neutop.console.tui.launch import launch
 
-    return launch(context, speed)
+    return launch(context)

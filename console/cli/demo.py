@@ -36,4 +36,4 @@ def run(arguments: argparse.Namespace, context: Context) -> int:
         return 0
     with closing(Recording(str(RECORDING))) as recording:
         speed = max(round((recording.end - recording.start) / _SECONDS * 2) / 2, 1)
-    return open_console(replace(context, replay=str(RECORDING)), speed)
+    return open_console(replace(context, replay=str(RECORDING), speed=speed))

@@ -31,7 +31,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.epilog = f"{_EXAMPLES}\n{parser.epilog}"
     add = parser.add_argument
     add("file", metavar="FILE", help="from `neutop record`, or saved in the console")
-    add("--speed", type=speed, metavar="N", help="so many times as fast as it happened (1)")
+    add(
+        "--speed",
+        type=speed,
+        default=1,
+        metavar="N",
+        help="so many times as fast as it happened (1)",
+    )
     add("--save", metavar="COPY", help="write a copy, from --at on, and open no console")
     add("--redact", action="store_true", help="replace names, addresses and MACs in that copy")
     add("--force", action="store_true", help="replace COPY if it exists")
@@ -44,7 +50,7 @@ def run(arguments: argparse.Namespace, context: Context) -> int:
         return _save(arguments, context.at)
     if arguments.redact:
         raise BadInput("--redact writes a copy; name it with --save COPY")
-    return open_console(replace(context, replay=arguments.file), arguments.speed)
+    return open_console(replace(context, replay=arguments.file, speed=arguments.speed))
 
 
 def _save(arguments: argparse.Namespace, at: str | None) -> int:

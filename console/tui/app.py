@@ -11,9 +11,7 @@ from textual.app import App
 from neutop.console.context import Context
 from neutop.console.tui.actions import ACTIONS
 from neutop.console.tui.keys import KEYS, REPLAY_KEYS
-from neutop.console.tui.replay import ReplayScreen
 from neutop.console.tui.screen import MainScreen
-from neutop.node.recording.replay import Replay
 from neutop.node.session import Session
 from neutop.widgets import look
 
@@ -40,11 +38,12 @@ class NeutopApp(App[None]):
 
     def get_default_screen(self) -> MainScreen:
         context, keymap = self._context_and_keys
-        self.main: MainScreen = (
-            ReplayScreen(context, self._session, keymap)
-            if isinstance(self._session, Replay)
-            else MainScreen(context, self._session, keymap)
-        )
+        if context.replay is None:
+            self.main = MainScreen(context, self._session, keymap)
+        else:
+            from neutop.console.tui.replay import ReplayScreen
+
+            self.main = ReplayScreen(context, self._session, keymap)
         return self.main
 
     def on_ready(self) -> None:

@@ -10,15 +10,12 @@ import threading
 from neutop.console.context import Context
 from neutop.console.tui import settings
 from neutop.console.tui.app import DEFAULT_KEYS, NeutopApp
-from neutop.node.recording.replay import Replay
 from neutop.node.session import Session
 
 
-def launch(context: Context, speed: float | None = None) -> int:
+def launch(context: Context) -> int:
     keymap = settings.keymap(DEFAULT_KEYS)
     with context.session(diagnose=True) as session:
-        if speed and isinstance(session, Replay):
-            session.speed = speed
         app = NeutopApp(context, session, keymap)
         signal.signal(signal.SIGHUP, signal.SIG_IGN)
         signal.signal(signal.SIGTERM, lambda *_: app.exit())
@@ -26,7 +23,7 @@ def launch(context: Context, speed: float | None = None) -> int:
         # Without mouse reporting, the terminal's own selection keeps working.
         app.run(mouse=False)
         _stop_jobs(app)
-        if app.crash:
+        if app.crash:  # Inside, since a replay's session knows when its file is to blame.
             raise app.crash
     return 0
 

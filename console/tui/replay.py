@@ -14,6 +14,7 @@ from neutop.node.errors import BadInput
 from neutop.node.model.status import Finding
 from neutop.node.recording import moments
 from neutop.node.recording.replay import Replay
+from neutop.node.session import Session
 from neutop.widgets import charts, look
 from neutop.widgets.dialog import Dialog
 from neutop.widgets.label import Label
@@ -70,11 +71,12 @@ def position_line(replay: Replay, width: int) -> Text:
 class ReplayScreen(MainScreen):
     KEYS = keys.REPLAY_KEYS + keys.KEYS
 
-    def __init__(self, context: Context, replay: Replay, keymap: Mapping[str, str]) -> None:
+    def __init__(self, context: Context, replay: Session, keymap: Mapping[str, str]) -> None:
+        assert isinstance(replay, Replay)
         super().__init__(context, replay, keymap)
         self.replay, self._position = replay, Label(classes="line")
         self._host, self._mark = replay.recording.origin.host, "REPLAY"
-        replay.paused = context.at is not None
+        replay.paused, replay.speed = context.at is not None, context.speed
 
     def compose(self) -> ComposeResult:
         header, *rest = super().compose()

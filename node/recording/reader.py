@@ -74,8 +74,9 @@ class Recording:
         if not payloads:
             raise Damaged("its header is not whole")
         offset = line.end() + length
-        while len(header := os.pread(self._descriptor, SEGMENT_HEADER, offset)) == SEGMENT_HEADER:
-            if not any(header):  # As a power cut leaves it.
+        while offset + SEGMENT_HEADER <= self._size:
+            header = os.pread(self._descriptor, SEGMENT_HEADER, offset)
+            if len(header) < SEGMENT_HEADER or not any(header):  # A power cut leaves zeros.
                 break
             span = Span.unpack(header)
             if self._spans and span.start < self._spans[-1].end:
@@ -85,7 +86,7 @@ class Recording:
             self._spans.append(span)
             self._offsets.append(offset)
             offset += span.length
-            if span.last or not span.length or offset > self._size:
+            if span.last or not span.length:
                 break
         return _origin(codec.loads(payloads[0]))
 

@@ -11,7 +11,7 @@ from neutop.node.model import Change, Delete
 from neutop.node.recording import codec, layout
 from neutop.node.recording.layout import Damaged
 
-_MOST_MISFITS = 100
+_MOST_MISFITS = 1000
 _KEY = attrgetter("key")
 
 
@@ -51,6 +51,7 @@ class Segment:
 
     def facts(self, kind: type, steps: int) -> dict[Hashable, Any]:
         """All that there were of a kind after so many steps."""
+        del self.misfits[codec.name_of(kind)]  # Or each seek would count the same ones again.
         if kind not in self._key_frame:
             facts = [
                 fact

@@ -80,7 +80,8 @@ class Writer:
                 continue
             kind = type(change)
             if isinstance(change, Clock):
-                self._ahead = max(self._ahead, self.time - change.now)
+                behind = self.time - change.now
+                self._ahead = max(self._ahead, behind) if behind > 0 else 0
                 self.time = max(self.time, change.now + self._ahead)
             elif isinstance(change, Finding) and change.severity != "info":
                 old = self._facts[kind].get(key)

@@ -60,9 +60,10 @@ def test_a_full_disk_ends_it_with_what_fitted(ovsdb, tmp_path):
 def test_a_redacted_recording_has_the_rows_without_the_names(ovsdb, tmp_path):
     ovsdb.vsctl("add-br payroll")
     ovsdb.add_vm_ports("payroll", [0x123456])
-    neutop("record", path := tmp_path / "a", "--redact", "--duration", "0")
+    (config := tmp_path / "neutron.conf").write_text("[DEFAULT]\nhost = vault-3.bank.example\n")
+    neutop("record", path := tmp_path / "a", "--redact", "--duration", "0", "--config-file", config)
     assert len(show("ports", "--replay", path)) == 2
-    for private in "payroll", "12:34:56", f'"{os.uname().nodename}"':
+    for private in "payroll", "12:34:56", "vault", "bank":
         assert private not in whole_text(path)
 
 

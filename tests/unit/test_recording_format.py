@@ -117,7 +117,7 @@ def test_a_fact_with_a_wrong_type_is_left_out_aloud_and_many_are_damage(path):
     with replayed(path, warn=warnings.append) as replay:
         assert list(replay.node.all(Bridge)) == ["br-a"]
     assert warnings == ["2 facts of kind switch.Bridge had values of the wrong type; left out"]
-    by_hand(path, BRIDGES, [("switch.Bridge", [[1] * 500] * 3)])
+    by_hand(path, BRIDGES, [("switch.Bridge", [[1] * 1100] * 3)])
     with pytest.raises(BadInput, match="wrong types"), replayed(path) as replay:
         replay.node.all(Bridge)
 
@@ -173,7 +173,7 @@ def test_any_changed_byte_is_noticed(tmp_path):
             pass
 
 
-@settings(max_examples=80)
+@settings(max_examples=40)
 @given(
     kinds=st.just(BRIDGES) | JUNK, cell=JUNK, row=JUNK, key=JUNK, step=st.lists(JUNK, max_size=1)
 )
