@@ -5,13 +5,16 @@ import queue
 import time
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from types import TracebackType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from neutop.node.engine import Engine
 from neutop.node.model import Change, Delete
 from neutop.node.model.status import Clock
 from neutop.node.model.watch import Undecided
 from neutop.node.sources.source import Source
+
+if TYPE_CHECKING:
+    from neutop.node.findings import Watch
 
 _MOST_HELD = 200_000
 _ROOM = 64
@@ -39,19 +42,31 @@ class Session:
         self._arrivals: queue.Queue[Sequence[Change]] = queue.Queue(_ROOM)
         self._held: dict[tuple[type, Hashable], Change] = {}
         self._diagnosed = self._sampled = 0.0
-        self._watch = None
-        if diagnose:
-            from neutop.node.findings import Watch
-
-            self._watch = Watch()
+        self._diagnoses = diagnose
+        self._watch: Watch | None = None
+        self.held_back = False
+        """Set before entering, by a reader that will call ``start`` itself."""
 
     def __enter__(self) -> "Session":
+        if not self.held_back:
+            self.start()
+        return self
+
+    def start(self) -> None:
+        self.held_back = False
         # One by one, so that a server is already at work while the next source is imported.
         for source in self._to_start:
             self.sources.append(source)
             source.once = self._once
             self.engine.apply([source.start(self._arrive)])
-        return self
+        if self._diagnoses:
+            from neutop.node.findings import Watch
+
+            self._watch = Watch()
+
+    @property
+    def settled(self) -> bool:
+        return not self.held_back and all(source.settled for source in self.sources)
 
     def __exit__(self, kind: object, error: object, traceback: TracebackType | None) -> None:
         self.on_arrival = lambda: None

@@ -1,4 +1,4 @@
-"""Glyphs and styles. Colours are the terminal's own sixteen, so they suit any background."""
+"""Glyphs and styles. Colours are the terminal's own, and so is the background."""
 
 import os
 import sys
@@ -40,6 +40,13 @@ def glyphs() -> Glyphs:
 PLAIN, DIM, BOLD = Style(), Style(dim=True), Style(bold=True)
 KEY, GOOD = Style(color="cyan", bold=True), Style(color="green")
 TONES = {"bad": Style(color="red"), "warn": Style(color="yellow"), None: PLAIN}
+
+
+def use_light_colours() -> None:
+    """Cyan and yellow cannot be read on white."""
+    global KEY
+    KEY = Style(color="blue", bold=True)
+    TONES["warn"] = Style(color="magenta" if glyphs().plain else "color(130)")
 
 
 def mark(tone: str | None) -> str:

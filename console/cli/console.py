@@ -7,8 +7,16 @@ import sys
 from neutop.console.context import Context
 from neutop.node.errors import BadInput
 
+_EXAMPLES = """examples:
+  neutop                       the console; ? lists its keys
+  neutop --read-only --no-api  change nothing, and ask the API nothing
+  neutop why --help            each command has help of its own
+"""
+
 
 def configure(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = f"{_EXAMPLES}\n{parser.epilog}"
+    parser.add_argument("--theme", choices=["dark", "light"], help="the terminal's background")
     parser.add_argument("--version", action="store_true", help="print the version")
 
 
@@ -18,10 +26,10 @@ def run(arguments: argparse.Namespace, context: Context) -> int:
 
         print("neutop", version("neutop"))
         return 0
-    return open_console(context)
+    return open_console(context, arguments.theme)
 
 
-def open_console(context: Context) -> int:
+def open_console(context: Context, theme: str | None = None) -> int:
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
         show = "neutop show"
         if context.replay is not None:
@@ -32,4 +40,4 @@ def open_console(context: Context) -> int:
         raise BadInput(f"the console needs a terminal (ssh -t gives one); or use `{show}`")
     from neutop.console.tui.launch import launch
 
-    return launch(context)
+    return launch(context, theme)

@@ -26,15 +26,21 @@ class NeutopApp(App[None]):
     ENABLE_COMMAND_PALETTE = False
 
     def __init__(
-        self, context: Context, session: Session, keymap: Mapping[str, str] = DEFAULT_KEYS
+        self,
+        context: Context,
+        session: Session,
+        keymap: Mapping[str, str] = DEFAULT_KEYS,
+        *,
+        light: bool = False,
     ) -> None:
         super().__init__(ansi_color=True)
-        self.theme, self.animation_level = "ansi-dark", "none"
+        self.theme, self.animation_level = "ansi-light" if light else "ansi-dark", "none"
         self.crash: Exception | None = None
         self._context_and_keys = context, keymap
         self._session = session
         self._pump_due, self._next_pump = False, 0.0
         self.set_class(look.glyphs().plain, "plain", update=False)
+        self.set_class(light, "light", update=False)
 
     def get_default_screen(self) -> MainScreen:
         context, keymap = self._context_and_keys
@@ -46,7 +52,9 @@ class NeutopApp(App[None]):
             self.main = ReplayScreen(context, self._session, keymap)
         return self.main
 
-    def on_ready(self) -> None:
+    async def on_ready(self) -> None:
+        """The first frame is drawn. Keys wait until this returns."""
+        await self.main.mount_other_tabs()
         loop = asyncio.get_running_loop()
 
         def arrived() -> None:
@@ -57,6 +65,8 @@ class NeutopApp(App[None]):
 
         inherited = contextvars.copy_context()
         self._session.on_arrival = arrived
+        if self._session.held_back:
+            self._session.start()
         self._tick()
         self.set_interval(1, self._tick)
 

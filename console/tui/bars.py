@@ -16,7 +16,6 @@ from neutop.widgets import look
 _SOURCES = "ovsdb", "netlink", "amqp", "logs", "api"
 _OVN_SOURCES = "ovsdb", "netlink", "ovn-sb", "logs", "api"
 _LIT = Style(reverse=True, bold=True)
-_MARK = _LIT + look.TONES["warn"]
 
 
 def _flavour(node: Node) -> str:
@@ -50,7 +49,9 @@ def header(node: Node, width: int, host: str, mark: str, *, paused: bool) -> Tex
     lights = [part for name in names for part in (f"{name} ", _light(node.get(Health, name)), " ")]
     clock = time.strftime("%X", time.localtime(node.now or None))
     right = look.safe(*lights, " ", (clock, _LIT if paused else look.PLAIN))
-    left = look.safe((f" {mark} ", _MARK) if mark else ("neutop", look.KEY), f" {host} ")
+    left = look.safe(
+        (f" {mark} ", _LIT + look.TONES["warn"]) if mark else ("neutop", look.KEY), f" {host} "
+    )
     if left.cell_len + len(_flavour(node)) + right.cell_len < width:
         left += look.safe((_flavour(node), look.DIM))
     return spread(left, right, width)

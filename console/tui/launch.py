@@ -11,12 +11,18 @@ from neutop.console.context import Context
 from neutop.console.tui import settings
 from neutop.console.tui.app import DEFAULT_KEYS, NeutopApp
 from neutop.node.session import Session
+from neutop.widgets import look
 
 
-def launch(context: Context) -> int:
-    keymap = settings.keymap(DEFAULT_KEYS)
-    with context.session(diagnose=True) as session:
-        app = NeutopApp(context, session, keymap)
+def launch(context: Context, theme: str | None = None) -> int:
+    chosen = settings.load(DEFAULT_KEYS)
+    light = (theme or chosen.theme or settings.terminal_theme()) == "light"
+    if light:
+        look.use_light_colours()
+    session = context.session(diagnose=True)
+    session.held_back = context.replay is None  # Until the first frame is drawn.
+    with session:
+        app = NeutopApp(context, session, chosen.keys, light=light)
         signal.signal(signal.SIGHUP, signal.SIG_IGN)
         signal.signal(signal.SIGTERM, lambda *_: app.exit())
         threading.Thread(target=_end_with_terminal, args=(app, session), daemon=True).start()

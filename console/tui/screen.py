@@ -77,11 +77,15 @@ class MainScreen(Screen[None]):
 
     def compose(self) -> ComposeResult:
         yield from (self._header, self._tab_bar)
-        yield Horizontal(*self.navigator.tabs, self._side, id="body")
+        yield Horizontal(self.navigator.tab, self._side, id="body")
         yield from (self._filter_bar, self._footer)
 
     def on_mount(self) -> None:
         self._arrive()
+
+    async def mount_other_tabs(self) -> None:
+        others = [tab for tab in self.navigator.tabs if not tab.is_attached]
+        await self.query_one("#body").mount_all(others, before=self._side)
 
     def on_resize(self) -> None:
         self._side.display = self.size.width >= _WIDE
@@ -111,7 +115,7 @@ class MainScreen(Screen[None]):
                 self.say(f"Job {outcome.job_id} {outcome.state}: {outcome.text}")
         self.sync()
         self.navigator.tab.tick()
-        width = self.size.width - 2
+        width = self.app.size.width - 2
         node, paused = self.session.node, self.session.paused
         self._header.set(bars.header(node, width, self._host, self._mark, paused=paused))
         self._tab_bar.set(bars.tab_bar(self.navigator.tabs, self.navigator.tab, width))
@@ -121,7 +125,7 @@ class MainScreen(Screen[None]):
             return look.safe((self._message[0], look.BOLD))
         if self._input.has_focus:
             return look.hints(("enter", "keep the filter"), ("esc", "clear it"))
-        return bars.footer(self._hints(), self._named("help", "quit"), self.size.width - 2)
+        return bars.footer(self._hints(), self._named("help", "quit"), self.app.size.width - 2)
 
     def _named(self, *names: str) -> list[tuple[str, str]]:
         labels = {key.name: key.label for key in self.KEYS}

@@ -1,10 +1,11 @@
-"""The settings file, which remaps keys. docs/console.md has its format."""
+"""The settings file, which remaps keys and chooses the theme. docs/console.md has its format."""
 
 import configparser
 import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
+from typing import NamedTuple
 
 from textual.keys import Keys
 
@@ -36,11 +37,21 @@ def _path() -> Path | None:
     return next(filter(os.path.isfile, candidates), None)
 
 
-def keymap(defaults: Mapping[str, str]) -> dict[str, str]:
-    """Each action's keys, after the settings file has had its say."""
+class Settings(NamedTuple):
+    keys: dict[str, str]
+    theme: str | None = None
+
+
+def terminal_theme() -> str:
+    """Some terminals give their background's colour number in COLORFGBG."""
+    return "light" if os.environ.get("COLORFGBG", "").endswith((";7", ";15")) else "dark"
+
+
+def load(defaults: Mapping[str, str]) -> Settings:
+    """Each action's keys and the theme, after the settings file has had its say."""
     path, keys = _path(), dict(defaults)
     if path is None:
-        return keys
+        return Settings(keys)
     parser = configparser.ConfigParser(interpolation=None)
     try:
         parser.read_string("\n".join(map(str.strip, read_text(str(path)).splitlines())), str(path))
@@ -54,6 +65,9 @@ def keymap(defaults: Mapping[str, str]) -> dict[str, str]:
         f"no section [{name}]; keys go under [keys]"
         for name in sections.keys() - {"neutop", "keys"}
     ]
+    theme = sections["neutop"].get("theme", "").strip("\"'").lower() if "neutop" in sections else ""
+    if theme not in ("", "dark", "light"):
+        faults.append(f"theme = {theme}: it is dark or light")
     for name, text in sections["keys"].items() if "keys" in sections else ():
         words = [
             word if len(word) == 1 else word.lower() for word in re.findall(r"[^\s,\"']+", text)
@@ -74,4 +88,4 @@ def keymap(defaults: Mapping[str, str]) -> dict[str, str]:
                 faults.append(f"{key} is the key of both {owners[key]} and {name}; change one")
     if faults:
         raise BadInput(*(f"{path}: {fault}" for fault in faults))
-    return keys
+    return Settings(keys, theme or None)

@@ -25,7 +25,7 @@ class Watched:
         self._master, slave = pty.openpty()
         fcntl.ioctl(slave, termios.TIOCSWINSZ, struct.pack("4H", size[1], size[0], 0, 0))
         self._arrived, self._chunks = threading.Condition(), []
-        self._since = time.perf_counter()
+        self._since, self._ended = time.perf_counter(), False
         environment = os.environ | {"TERM": "xterm-256color", "LANG": "C.UTF-8"}
         self.process = subprocess.Popen(
             list(map(str, command)), stdin=slave, stdout=slave, stderr=slave, env=environment
@@ -48,6 +48,9 @@ class Watched:
                     self._chunks.append((time.perf_counter(), data))
                     del self._chunks[:-2000]
                     self._arrived.notify()
+        with self._arrived:
+            self._ended = True
+            self._arrived.notify()
 
     def mark(self):
         """What is drawn from now on is new."""
@@ -70,7 +73,8 @@ class Watched:
             return None
 
         with self._arrived:
-            moment = self._arrived.wait_for(when, timeout)
+            self._arrived.wait_for(lambda: when() or self._ended, timeout)
+            moment = when()
             drawn = _ESCAPE.sub(b"", b"".join(data for _, data in self._chunks))
         assert moment, f"{pattern} never showed: {drawn[-3000:].decode(errors='replace')}"
         return moment - self._since

@@ -128,7 +128,7 @@ def test_a_newer_or_damaged_journal_is_listed_and_never_run(sample, old, new, wh
 
 def test_a_version_1_settings_file_opens_whole(monkeypatch):
     monkeypatch.setenv("NEUTOP_SETTINGS", str(SAMPLES / "settings-v1.ini"))
-    assert settings.keymap(DEFAULT_KEYS) == DEFAULT_KEYS | {"filter": "f,slash", "quit": "f10"}
+    assert settings.load(DEFAULT_KEYS).keys == DEFAULT_KEYS | {"filter": "f,slash", "quit": "f10"}
 
 
 @pytest.mark.parametrize(
@@ -145,4 +145,4 @@ def test_bad_settings_are_named(monkeypatch, tmp_path, text, message):
     (tmp_path / "s").write_text(text)
     monkeypatch.setenv("NEUTOP_SETTINGS", str(tmp_path / "s"))
     with pytest.raises(BadInput, match=message):
-        settings.keymap(DEFAULT_KEYS)
+        settings.load(DEFAULT_KEYS)

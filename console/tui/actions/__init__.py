@@ -1,4 +1,4 @@
-"""Everything that can be done from a row."""
+"""Everything that can be done from a row. Each imports its operation only when it is started."""
 
 from neutop.console.tui.actions import arp, checks, cure, jobs, subports
 from neutop.console.tui.actions.action import Action

@@ -4,7 +4,6 @@ import os
 import shlex
 from typing import Any
 
-from neutop.commands.arp import from_api, from_file
 from neutop.commands.plan import Plan
 from neutop.console.tui.actions.action import Action, Host
 from neutop.node.errors import BadInput
@@ -13,6 +12,8 @@ from neutop.widgets.form import Field
 
 def _choose(host: Host, row: object) -> None:
     def plan(answers: dict[str, Any]) -> Plan:
+        from neutop.commands.arp import from_api, from_file
+
         try:
             routers = shlex.split(answers["routers"].replace(",", " "))
         except ValueError:

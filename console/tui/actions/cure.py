@@ -3,8 +3,6 @@
 import shlex
 from functools import partial
 
-from neutop.commands.arp import from_api
-from neutop.commands.subports import recover, request
 from neutop.console.tui.actions.action import Action, Host
 from neutop.node.boots.verdict import verdict
 from neutop.node.model.kernel import router_id
@@ -29,6 +27,9 @@ def _why_not(row: object) -> str | None:
 
 
 def _start(host: Host, row: object) -> None:
+    from neutop.commands.arp import from_api
+    from neutop.commands.subports import recover, request
+
     node, options, cure = host.session.node, host.context.options, _command(row)
     if isinstance(row, BootRow) and (boot := boot_of(node, row)):
         cure = verdict(node, boot).cure

@@ -5,7 +5,6 @@ from functools import partial
 from typing import Any
 
 from neutop.commands.plan import Plan
-from neutop.commands.subports import add, recover, remove, request
 from neutop.console.tui.actions.action import Action, Host
 from neutop.node.errors import BadInput
 from neutop.node.views.trunks import SubportRow, TrunkRow
@@ -35,6 +34,8 @@ def _tidy(answers: dict[str, Any]) -> dict[str, Any]:
 
 def _add(host: Host, row: object) -> None:
     def plan(answers: dict[str, Any]) -> Plan:
+        from neutop.commands.subports import add, request
+
         return add.plan(host.context.options, request.addition(**_tidy(answers)))
 
     fields = [
@@ -55,6 +56,8 @@ def _add(host: Host, row: object) -> None:
 
 def _remove(host: Host, row: object) -> None:
     def plan(answers: dict[str, Any]) -> Plan:
+        from neutop.commands.subports import remove
+
         return remove.plan(host.context.options, remove.removal(**_tidy(answers)))
 
     vlan = str(row.vlan or "") if isinstance(row, SubportRow) else ""
@@ -70,6 +73,8 @@ def _remove(host: Host, row: object) -> None:
 
 
 def _recover(host: Host, row: object) -> None:
+    from neutop.commands.subports import recover, request
+
     host.operate(partial(recover.plan, host.context.options, _trunk(row), request.Pace()))
 
 

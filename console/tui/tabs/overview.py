@@ -57,7 +57,7 @@ class OverviewTab(Tab):
         findings.sync()
         sources.filter = "!name=jobs|history"  # If either fails, that is a finding.
         sources.sync()
-        if self.session.undecided or not all(source.settled for source in self.session.sources):
+        if self.session.undecided or not self.session.settled:
             findings.empty_text = "Looking..."
             findings.redraw()
         row = self.current.row
