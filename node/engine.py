@@ -16,8 +16,9 @@ Touched = Mapping[type, list[Any]]
 class Table(Generic[R]):
     """Changes mark rows as dirty at once; the rows are computed when somebody reads them."""
 
-    def __init__(self, view: View[R]) -> None:
-        self.view = view
+    def __init__(self, view: View[R], group: Hashable = EVERYTHING) -> None:
+        """With ``group``, it has only the rows whose key begins with that."""
+        self.view, self.group = view, group
         self.rows: dict[Any, R] = {}
         self.incremental_runs = self.full_runs = 0
         self.serial = 0
@@ -49,6 +50,8 @@ class Table(Generic[R]):
             return
         dirty, self._dirty = self._dirty, set()
         keys: Iterable[Any]
+        if self.group is not EVERYTHING:
+            dirty = self._own(dirty)
         if EVERYTHING in dirty:
             self.full_runs += 1
             keys = dict.fromkeys([*self.rows, *self.view.keys(node)])
@@ -67,6 +70,12 @@ class Table(Generic[R]):
             changed.append(key)
         self._recent.extend(changed)
         self.serial += len(changed)
+
+    def _own(self, dirty: set[Any]) -> set[Any]:
+        whole = Within(self.group)
+        if EVERYTHING in dirty or whole in dirty:
+            return {whole}
+        return {key for key in dirty if not isinstance(key, Within) and key[0] == self.group}
 
     def _expand(self, node: Node, dirty: set[Any]) -> set[Any]:
         groups = {key.group for key in dirty if isinstance(key, Within)}
@@ -104,5 +113,13 @@ class Engine:
         table = self.tables.get(view.name)
         if table is None:
             table = self.tables[view.name] = Table(view)
+        table.refresh(self.node)
+        return table
+
+    def group(self, view: View[R], group: Hashable) -> Table[R]:
+        """The rows of one group, without the cost of the others. The last one asked for is kept."""
+        table = self.tables.get(name := f"{view.name} group")
+        if table is None or table.group != group:
+            table = self.tables[name] = Table(view, group)
         table.refresh(self.node)
         return table

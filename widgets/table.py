@@ -98,6 +98,10 @@ class VirtualTable(Widget, can_focus=True):
         end = min(self._top + self.room, len(self.rows))
         return [self.rows.key_at(position) for position in range(self._top, end)]
 
+    @property
+    def flashing(self) -> bool:
+        return bool(self._flashes)
+
     def load(self, rows: Rows) -> None:
         self.rows, self._sizes = rows, [0] * len(self.headings)
         self._measure([rows.cells(rows.key_at(n)) for n in range(min(len(rows), _MEASURED))])

@@ -12,12 +12,13 @@ from neutop.console.context import Context
 from neutop.console.tui.actions import ACTIONS
 from neutop.console.tui.keys import KEYS, REPLAY_KEYS
 from neutop.console.tui.screen import MainScreen
+from neutop.node import memory
 from neutop.node.session import Session
 from neutop.widgets import look
 
 DEFAULT_KEYS = {key.name: key.default for key in KEYS + REPLAY_KEYS}
 DEFAULT_KEYS |= {action.name: action.key for action in ACTIONS}
-_FRAME = 0.05
+_FRAME = 0.03
 
 
 class NeutopApp(App[None]):
@@ -38,7 +39,7 @@ class NeutopApp(App[None]):
         self.crash: Exception | None = None
         self._context_and_keys = context, keymap
         self._session = session
-        self._pump_due, self._next_pump = False, 0.0
+        self._pump_due, self._next_pump, self._loading = False, 0.0, True
         self.set_class(look.glyphs().plain, "plain", update=False)
         self.set_class(light, "light", update=False)
 
@@ -69,9 +70,19 @@ class NeutopApp(App[None]):
             self._session.start()
         self._tick()
         self.set_interval(1, self._tick)
+        self.set_interval(60, memory.give_back)
 
     def _schedule(self) -> None:
-        self.set_timer(max(self._next_pump - time.monotonic(), 0.001), self._pump)
+        wait = self._next_pump - time.monotonic()
+        asyncio.get_running_loop().call_later(wait, self._guarded_pump)
+
+    def _guarded_pump(self) -> None:
+        """Outside Textual's timers, each of which is a task, and costs more than most pumps."""
+        try:
+            if self.is_running and not self._exit:
+                self._pump()
+        except Exception as error:
+            self._handle_exception(error)
 
     def _pump(self) -> None:
         began, self._pump_due = time.monotonic(), False
@@ -84,6 +95,9 @@ class NeutopApp(App[None]):
     def _tick(self) -> None:
         self.main.pump()
         self.main.tick()
+        if self._loading and self._session.settled:
+            self._loading = False
+            memory.settle()
 
     def _handle_exception(self, error: Exception) -> None:
         self.crash = self.crash or error

@@ -54,13 +54,13 @@ class Details(Dialog[Relation]):
     def __init__(self, engine: Engine, view: View[Any], key: Hashable) -> None:
         super().__init__()
         self._engine, self._view, self._key = engine, view, key
-        self._row = engine.table(view).rows[key]
+        self._row = view.row(engine.node, key)
         self._facts, self._links = Label(), VirtualTable([Heading("")], header=False, id="links")
         self._relations = [
             each
             for each in dict.fromkeys(view.related(engine.node, self._row))
             if (each.view, each.key) != (view.name, key)
-            and (each.key is None or each.key in engine.table(views.named(each.view)).rows)
+            and (each.key is None or views.named(each.view).row(engine.node, each.key))
         ]
 
     def compose(self) -> ComposeResult:
@@ -83,7 +83,7 @@ class Details(Dialog[Relation]):
         self.set_interval(1, self._update)
 
     def _update(self) -> None:
-        row = self._engine.table(self._view).rows.get(self._key)
+        row = self._view.row(self._engine.node, self._key)
         self._row = row or self._row
         outage = self._view.outage(self._engine.node)
         warning = (

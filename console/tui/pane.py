@@ -54,6 +54,8 @@ class Pane(VirtualTable):
         self._listing: Listing[Any] | None = None
         self._made_for: tuple[object, ...] = ()
         self._caption = ""
+        self.looking = False
+        """An empty table is not an answer yet."""
 
     @property
     def row(self) -> Any:
@@ -65,9 +67,12 @@ class Pane(VirtualTable):
         scope = (
             (self.under[1], self.under[0].cursor_key) if self.under and not self.filter else None
         )
+        before = self.stale, self.empty_text
         self._describe()
         if self._listing is not None and self._made_for == (self.filter, scope, self.sort):
-            self.redraw(self._listing.sync())
+            changed = self._listing.sync()
+            if changed or self.flashing or before != (self.stale, self.empty_text):
+                self.redraw(changed)
         else:
             self._made_for = self.filter, scope, self.sort
             self._listing = Listing(
@@ -90,6 +95,7 @@ class Pane(VirtualTable):
         outage = self.view.outage(node)
         self.stale = outage is not None and outage.state == "stale"
         self.empty_text = "No row passes the filter." if self.filter else self.view.empty
+        self.empty_text = "Looking..." if self.looking else self.empty_text
         title, warning = self._title, ""
         if self.under and not self.filter and (above := self.under[0].row):
             title += f" {self.under[0].view.columns[above._fields[0]].show(above[0])}"

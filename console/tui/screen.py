@@ -35,6 +35,7 @@ from neutop.widgets.chooser import Chooser
 from neutop.widgets.dialog import Dialog
 from neutop.widgets.form import Field, Form
 from neutop.widgets.label import Label
+from neutop.widgets.line import Line
 from neutop.widgets.text import printable
 
 T = TypeVar("T")
@@ -54,7 +55,7 @@ class MainScreen(Screen[None]):
         self._host, self._mark = ("", "COPY") if context.elsewhere else (socket.gethostname(), "")
         self._saver = None if context.elsewhere else Saver(self, session.engine, self.say)
         self.operations: list[Operation] = []
-        self._header, self._tab_bar, self._footer = (Label(classes="line") for _ in range(3))
+        self._header, self._tab_bar, self._footer = Line(), Line(), Line()
         self._side = Label(id="side", classes="box")
         self._side.border_title = "Details"
         self._input = Input(

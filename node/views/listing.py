@@ -6,8 +6,8 @@ from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass
 from typing import Any, Generic
 
-from neutop.node.engine import Engine
-from neutop.node.views.view import R, View
+from neutop.node.engine import Engine, Table
+from neutop.node.views.view import R, View, nothing
 
 _DIGITS = re.compile(r"(\d{1,9})")
 
@@ -89,7 +89,8 @@ class Listing(Generic[R]):
             self._order = lambda row: (blanks_last and row[position] is None, _Down(forward(row)))
         self._rows: dict[Hashable, R] = {}
         self._sorted: list[tuple[Any, Any]] = []
-        self._serial: int | None = None
+        self._table: Table[R] | None = None
+        self._serial = 0
         self.sync()
 
     def __len__(self) -> int:
@@ -112,9 +113,11 @@ class Listing(Generic[R]):
 
     def sync(self) -> set[Hashable]:
         """Catches up with the table, and returns the keys that came, went or changed here."""
-        table = self._engine.table(self.view)
-        keys = None if self._serial is None else table.changed_since(self._serial)
-        self._serial = table.serial
+        engine, view, scope = self._engine, self.view, self._scope
+        grouped = view.keys_within is not nothing and scope and scope[0] == next(iter(view.columns))
+        table = engine.group(view, scope[1]) if grouped and scope else engine.table(view)
+        keys = table.changed_since(self._serial) if table is self._table else None
+        self._table, self._serial = table, table.serial
         if keys is None:
             before = self._rows
             self._rows = dict(table.rows)

@@ -54,12 +54,10 @@ class OverviewTab(Tab):
         waiting.sync()
         waiting.display = bool(len(waiting.rows)) or self.current is waiting
         findings.filter = self.filter
+        findings.looking = bool(self.session.undecided) or not self.session.settled
         findings.sync()
         sources.filter = "!name=jobs|history"  # If either fails, that is a finding.
         sources.sync()
-        if self.session.undecided or not self.session.settled:
-            findings.empty_text = "Looking..."
-            findings.redraw()
         row = self.current.row
         advice = getattr(row, "cure", None) or getattr(row, "remedy", None)
         self._cure.set(look.safe(("To mend it: ", look.DIM), advice) if advice else look.safe())

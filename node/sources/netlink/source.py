@@ -20,9 +20,8 @@ from neutop.node.sources.source import Source
 _TICK = 2.0
 _RELOAD_AFTER = 20.0
 """The kernel announces no move to DELAY or INCOMPLETE, so namespaces are reread in turn."""
-_RELOAD_SHARE = 0.001
+_RELOAD_SHARE = 0.0005
 """Of a core, at most."""
-_LISTENERS_A_TICK = 8
 _NOT_ALLOWED = "needs root"
 
 
@@ -35,7 +34,8 @@ class KernelSource(Source):
         self._watchers: dict[str, Watcher] = {}
         self._errors: dict[str, str] = {}
         self._reloaded: dict[str, float] = {}
-        self._listened: dict[str, float] = {}
+        self._listened: dict[str, tuple[float, float]] = {}
+        """When a namespace was new or last had a listener, and when to look again."""
         self._tables: dict[str, NeighbourTable] = {}
         self._leftovers: list[Change] = []
         self._next_reload = 0.0
@@ -118,18 +118,19 @@ class KernelSource(Source):
             self._next_reload = now + (time.thread_time() - cpu) / _RELOAD_SHARE
 
     def _listeners(self) -> list[Listeners]:
-        """No event announces a listener, so look at each tick until there is one, then seldom.
-        New namespaces are looked at at once, and the others take turns."""
+        """No event announces a listener, so look often while one is newly awaited, else seldom."""
         found, now = [], time.monotonic()
         names = [name for name in self._watchers if name.startswith(("qrouter-", "ovnmeta-"))]
-        due = sorted((when, name) for name, when in self._listened.items() if when <= now)
-        turns = {name for _, name in due[:_LISTENERS_A_TICK]}
+        seldom = max(10, len(names) / 2)
         for name in names:
-            if name in turns or name not in self._listened:
-                self._listened[name] = now + 10
-                with contextlib.suppress(OSError):  # Unknown, for a kernel without sock_diag.
-                    found.append(Listeners(name, listening_ports(name)))
-                    self._listened[name] = now + 10 * bool(found[-1].ports)
+            since, due = self._listened.get(name, (now, now))
+            if now < due:
+                continue
+            self._listened[name] = now, now + seldom
+            with contextlib.suppress(OSError):  # Unknown, for a kernel without sock_diag.
+                found.append(Listeners(name, listening_ports(name)))
+                if not found[-1].ports:
+                    self._listened[name] = since, now + min((now - since) * seldom / 200, seldom)
         return found
 
     def _table(self, table: NeighbourTable) -> NeighbourTable:
