@@ -1,6 +1,7 @@
 """Runs sources and feeds their changes to one engine, on the thread of whoever reads it."""
 
 import contextlib
+import math
 import queue
 import time
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
@@ -15,6 +16,7 @@ from neutop.node.sources.source import Source
 
 _MOST_HELD = 200_000
 _ROOM = 64
+_LONGEST_GAP = 4.9
 
 
 class Session:
@@ -34,11 +36,13 @@ class Session:
         self.paused = False
         self.on_arrival: Callable[[], None] = lambda: None
         """Called on a source's thread when there is something to ``pump``."""
+        self.diagnosis_share = math.inf
+        """Of a core. To stay within it, the rules run less often than once a second."""
         self._clock = clock
         # Bounded, so that a source that outruns the reader waits instead of filling memory.
         self._arrivals: queue.Queue[Sequence[Change]] = queue.Queue(_ROOM)
         self._held: dict[tuple[type, Hashable], Change] = {}
-        self._diagnosed = self._sampled = 0.0
+        self._diagnosed = self._diagnosis_cost = self._sampled = 0.0
         self._watch = None
         if diagnose:
             from neutop.node.findings import Watch
@@ -87,24 +91,30 @@ class Session:
         touched = self.engine.apply([*held.values(), *changes, Clock(self._clock())])
         for source in self.sources:
             source.observe(self.node, touched)
-        if abs(self.node.now - self._diagnosed) >= 0.9:
+        gap = min(max(self._diagnosis_cost / self.diagnosis_share, 0.9), _LONGEST_GAP)
+        if abs(self.node.now - self._diagnosed) >= gap:
             self._diagnose()
+        self._sample()
         return touched
 
     def _diagnose(self) -> None:
         if self._watch is None:
             return
         from neutop.node.boots.routing import readiness_marks
-        from neutop.node.views.overview import sample
 
-        self._diagnosed = self.node.now
+        self._diagnosed, began = self.node.now, time.thread_time()
         self.engine.apply(list(readiness_marks(self.node)))
         self.engine.apply(
             [*self._watch.changes(self.engine), Undecided(len(self._watch.undecided))]
         )
         for source in self.sources:
             source.ask(self._watch.to_ask)
-        if abs(self.node.now - self._sampled) >= 5:
+        self._diagnosis_cost = time.thread_time() - began
+
+    def _sample(self) -> None:
+        if self._watch and abs(self.node.now - self._sampled) >= 5:
+            from neutop.node.views.overview import sample
+
             self._sampled = self.node.now
             self.engine.apply([sample(self.node)])
 

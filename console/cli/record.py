@@ -20,6 +20,7 @@ from neutop.node.session import Session
 
 _SMALLEST = 10_000
 _BEAT = 1.0
+_FOR_RULES = 0.005
 _EXAMPLES = """examples:
   neutop record night.neutop --max-size 200M     until Ctrl-C; the oldest part makes way
   neutop record boot.neutop --duration 10m
@@ -82,6 +83,7 @@ def run(arguments: argparse.Namespace, context: Context) -> int:
 
 def _record(session: Session, writer: Writer, until: float, stops: list[int]) -> None:
     said: dict[str, str] = {}
+    session.diagnosis_share = _FOR_RULES
     gc.freeze()  # A full collection would walk the whole first load, again and again.
     while not stops and (left := until - time.monotonic()) > 0:
         # Waking for each arrival would cost more than the work. Facts carry their own times.
