@@ -22,9 +22,9 @@ _SMALLEST = 10_000
 _BEAT = 1.0
 _FOR_RULES = 0.005
 _EXAMPLES = """examples:
-  neutop record night.neutop --max-size 200M     until Ctrl-C; the oldest part makes way
+  neutop record night.neutop --max-size 200M       until Ctrl-C; the oldest goes
   neutop record boot.neutop --duration 10m
-  systemd-run neutop record /var/tmp/night.neutop    outlives your login
+  systemd-run neutop record /var/tmp/night.neutop  outlives your login
 """
 
 
@@ -77,7 +77,7 @@ def run(arguments: argparse.Namespace, context: Context) -> int:
             complain(f"recording to {file.path}, up to {units.size(arguments.max_size)}")
             _record(session, writer, time.monotonic() + arguments.duration, stops)
     kept = units.age(writer.time - file.starts[0][1])
-    say(f"{file.path} holds {kept} in {units.size(file.size)}. Open it with: neutop replay FILE")
+    say(f"{file.path} holds {kept} in {units.size(file.size)}. `neutop replay` opens it.")
     return 0
 
 

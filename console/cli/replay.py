@@ -64,6 +64,7 @@ def _save(arguments: argparse.Namespace, at: str | None) -> int:
             raise BadInput(f"{arguments.save} is the recording itself; give the copy another name")
         zone.adopt(recording.origin.zone)
         since = moments.moment(at or "start", recording.start, recording.end)
+        recording.check(since)
         file = RingFile(arguments.save, replace=arguments.force)
         copy(recording, file, since, redact=arguments.redact)
     say(f"{file.path} holds {units.age(recording.end - since)} in {units.size(file.size)}.")

@@ -134,6 +134,12 @@ class Recording:
         with self.checked():
             return self._segment(self._number_at(time))
 
+    def check(self, since: float) -> None:
+        """Finds damage now that would otherwise be met on the way."""
+        with self.checked():
+            for number in range(self._number_at(since), len(self._spans)):
+                self._segment(number)
+
     def _number_at(self, time: float) -> int:
         return max(bisect_right(self._spans, time, key=lambda span: span.start) - 1, 0)
 

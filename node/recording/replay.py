@@ -2,19 +2,18 @@
 
 import time
 from collections.abc import Callable, Hashable, Mapping
+from traceback import walk_tb
 from types import TracebackType
 from typing import Any
 
 from neutop.node import units
-from neutop.node.errors import BadInput
+from neutop.node.errors import BadInput, Unavailable
 from neutop.node.model.status import Health
 from neutop.node.recording import codec, moments, zone
 from neutop.node.recording.reader import Recording
 from neutop.node.recording.segment import Segment
 from neutop.node.session import Session
 from neutop.node.sources.source import Source
-
-_FROM_ODD_VALUES = ArithmeticError, AttributeError, LookupError, TypeError, ValueError
 
 
 class Replay(Session):
@@ -45,10 +44,11 @@ class Replay(Session):
     def __exit__(self, kind: object, error: object, traceback: TracebackType | None) -> None:
         self.recording.close()
         # Types are checked, but not that an address is an address, or an event one of ours.
-        if isinstance(error, _FROM_ODD_VALUES):
+        if isinstance(error, Exception) and not isinstance(error, BadInput | Unavailable | OSError):
+            *_, (frame, line) = walk_tb(traceback)
             raise BadInput(
                 f"{self.recording.path} holds values that cannot be shown ({error!r:.100})",
-                "if neutop wrote it as it is, this is a bug; please report it",
+                f"if neutop wrote it so, please report a bug in {frame.f_code.co_name}:{line}",
             ) from error
 
     @property

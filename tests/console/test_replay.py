@@ -13,7 +13,7 @@ from neutop.node.model.switch import Bridge, Port, Switch
 from neutop.node.state import Node
 from tests.driver import console
 from tests.recordings import START, recorded, replayed
-from tests.system import NEUTOP, NOBODY
+from tests.system import NEUTOP, NOBODY, neutop
 from tests.terminal import terminal
 
 BROKEN = Finding(
@@ -74,6 +74,8 @@ async def test_a_damaged_stretch_is_refused_and_the_rest_stays_open(tmp_path):
     async with console(replay=str(path), at="end") as screen:
         await screen.press("at", *"start", "enter")
         await screen.sees("That part is damaged", "1:06:39 of 1:06:39")
+    assert "is damaged" in neutop("replay", path, "--save", tmp_path / "b", expect=2).stderr
+    assert not (tmp_path / "b").exists()
 
 
 async def test_every_tab_opens_on_the_demo():

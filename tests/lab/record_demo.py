@@ -67,7 +67,7 @@ def act(cloud, scene, parent, path):
     def findings():
         with replayed(path) as replay:
             rows = tables_of(replay.engine)["findings"]
-        return " ".join(row.summary for row in rows if row.severity != "info")
+        return " ".join(row.summary for row in rows if row.severity == "critical")
 
     def until(condition):
         wait_for(condition, 200, every=1)
@@ -75,7 +75,7 @@ def act(cloud, scene, parent, path):
 
     demo.say("a healthy boot, and then a trunk's, with a slow server")
     cloud.plug(cloud.port("web-5", scene.web))
-    with slowed("rpc", 2):
+    with slowed("rpc", 3):
         cloud.plug(parent, wait=False)
         wait_for(lambda: "the agent gave up" in findings(), 200, every=1)
     time.sleep(TO_READ)
