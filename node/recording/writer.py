@@ -119,7 +119,7 @@ class Writer:
             frame = b"".join([Span(self.time).pack(), *map(layout.record, payloads)])
             self.file.append(frame, begins=self.time)
         # A seek then costs little more than its key frame, and key frames stay a fixed share.
-        self._room = max(sum(map(len, self._facts.values())) // 4, _LEAST_BETWEEN_FRAMES)
+        self._room = max(sum(map(len, self._facts.values())) // 2, _LEAST_BETWEEN_FRAMES)
         self._deflate = zlib.compressobj()
         self._inflated = self._deflated = self._findings = 0
 
