@@ -14,6 +14,9 @@ _CLASSES = {
     "history": "logs.history.HistorySource",
     "api": "api.source.ApiSource",
     "config": "config.source.ConfigSource",
+    "ovn-nb": "ovn.north.NorthSource",
+    "ovn-sb": "ovn.south.SouthSource",
+    "ovn-ctl": "ovn.daemons.DaemonSource",
 }
 NAMES = tuple(_CLASSES)
 
