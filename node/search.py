@@ -3,9 +3,11 @@
 from collections.abc import Iterator
 from itertools import islice
 
-from neutop.node import indexes
+from neutop.node import indexes, logical
+from neutop.node.model.balancers import Balancer
 from neutop.node.model.cloud import NeutronPort, Router, Trunk
 from neutop.node.model.kernel import Namespace, Neighbour, router_id
+from neutop.node.model.ovn import LogicalRouter, MacBinding
 from neutop.node.model.switch import Bridge, Port
 from neutop.node.state import Node
 from neutop.node.views.view import Relation
@@ -17,7 +19,7 @@ def search(node: Node, text: str) -> list[tuple[str, Relation]]:
     """Each match's kind, and where it is. Whole words come before parts of words."""
     words = text.lower().split()
     found = []
-    for finder in _trunks, _namespaces, _bridges, _ports, _neighbours:
+    for finder in _trunks, _namespaces, _bridges, _ports, _neighbours, _ovn:
         matches = (
             (not set(words) <= set(known.split()), kind, Relation(label, view, key))
             for kind, label, more, view, key in finder(node)
@@ -66,3 +68,22 @@ def _ports(node: Node) -> Iterator[_Candidate]:
 def _neighbours(node: Node) -> Iterator[_Candidate]:
     for key, entry in node.all(Neighbour).items():
         yield "neighbour", f"{entry.ip} {entry.mac or ''} on {entry.device}", "", "arp", key
+
+
+def _ovn(node: Node) -> Iterator[_Candidate]:
+    for parent_id in logical.trunk_parents(node):
+        trunk = node.get(Trunk, parent_id)
+        yield (
+            "trunk",
+            (trunk and trunk.name) or parent_id,
+            trunk.id if trunk else "",
+            "trunks",
+            parent_id,
+        )
+    for name, router in node.all(LogicalRouter).items():
+        yield "router", f"{router.label or ''} {name}".strip(), "", "namespaces", name
+    for key, entry in node.all(MacBinding).items():
+        yield "neighbour", f"{entry.ip} {entry.mac} on {entry.port}", "", "arp", key
+    for id, balancer in node.all(Balancer).items():
+        label = " ".join([balancer.name, *(vip.address for vip in balancer.vips[:3])])
+        yield "balancer", label, " ".join(vip.address for vip in balancer.vips), "ovn-balancers", id

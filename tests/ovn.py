@@ -3,15 +3,45 @@
 import os
 import platform
 import shutil
+import signal
 import subprocess
+from contextlib import contextmanager
 from pathlib import Path
 
-from tests.switch import accepts
+from tests.switch import Switch, accepts
 from tests.system import sh, wait_for
 
 OLD, NEW = RELEASES = "23.03", "25.03"
 """One on each side of incremental load balancers. ./dev installs both."""
 RUN = Path("/run/ovn")
+
+
+@contextmanager
+def frozen(process):
+    process.send_signal(signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        process.send_signal(signal.SIGCONT)
+
+
+def plug(switch, port_id):
+    """As os-vif does, but with an interface that goes away with its switch."""
+    tap, ids = (
+        f"tap{port_id[:11]}",
+        (f"external_ids:{k}={port_id}" for k in ("iface-id", "vm-uuid")),
+    )
+    switch.vsctl(f"add-port br-int {tap} -- set Interface {tap} type=internal", *ids)
+    return tap
+
+
+class _FarSwitch(Switch):
+    def __init__(self, namespace):
+        super().__init__()
+        self.prefix = "nsenter", f"--net=/run/netns/{namespace}"
+
+    def _spawn(self, *command):
+        return super()._spawn(*self.prefix, *command)
 
 
 class Ovn:
@@ -32,9 +62,10 @@ class Ovn:
     def run(self, name, *arguments):
         return sh(*self.program(name), *arguments)
 
-    def spawn(self, label, name, *arguments):
+    def spawn(self, label, name, *arguments, prefix=()):
         logging = "-vconsole:off", f"--log-file={RUN}/{label}.log"
-        self.processes[label] = subprocess.Popen([*self.program(name), *logging, *arguments])
+        command = [*prefix, *self.program(name), *logging, *arguments]
+        self.processes[label] = subprocess.Popen(command)
         return self.processes[label]
 
     def schema(self, side):
@@ -63,18 +94,38 @@ class Ovn:
 
     def start_controller(self, switch, chassis="node-1"):
         """``switch`` has a running ovs-vswitchd."""
+        self._enrol(switch, chassis, "198.51.100.1")
+        self.start_daemon("ovn-controller", switch.remote)
+        self.sbctl(f"wait-until Chassis {chassis}")
+        return self
+
+    @contextmanager
+    def second_chassis(self, namespace, chassis="node-2"):
+        """Another host's switch and controller, whose sockets are out of neutop's sight."""
+        switch = _FarSwitch(namespace).start().start_vswitchd()
+        try:
+            self._enrol(switch, chassis, "198.51.100.2")
+            places = (f"{name}_RUNDIR={switch.directory}" for name in ("OVS", "OVN"))
+            self.spawn(
+                chassis, "ovn-controller", switch.remote, prefix=[*switch.prefix, "env", *places]
+            )
+            self.sbctl(f"wait-until Chassis {chassis}")
+            switch.vsctl("wait-until Bridge br-int")
+            yield switch
+        finally:
+            self.stop(chassis)
+            switch.close()
+
+    def _enrol(self, switch, chassis, address):
         settings = {
             "system-id": chassis,
             "hostname": chassis,
             "ovn-remote": self.sb,
             "ovn-bridge-datapath-type": "netdev",
             "ovn-encap-type": "geneve",
-            "ovn-encap-ip": "198.51.100.1",
+            "ovn-encap-ip": address,
         }
         switch.vsctl("set open .", *(f"external_ids:{k}={v}" for k, v in settings.items()))
-        self.start_daemon("ovn-controller", switch.remote)
-        self.sbctl(f"wait-until Chassis {chassis}")
-        return self
 
     def nbctl(self, command, *arguments):
         return self.run("ovn-nbctl", "--timeout=120", *command.split(), *arguments)
@@ -84,6 +135,9 @@ class Ovn:
 
     def appctl(self, daemon, *command):
         return self.run("ovn-appctl", "-t", daemon, *command)
+
+    def frozen(self, label):
+        return frozen(self.processes[label])
 
     def stop(self, label):
         process = self.processes.pop(label)

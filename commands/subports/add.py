@@ -108,7 +108,7 @@ def _notes(target: Target, wish: Addition, choice: Choice) -> Iterator[str]:
         )
         if broken:
             yield f"{broken:,} already there are not up; run `neutop subports recover {trunk.id}`"
-    if not choice.entries:
+    if not choice.entries or site.ovn:  # OVN has no call that binds a whole trunk.
         return
     count, cost = len(trunk.vlans) + len(choice.entries), forecast.measured(target.api.endpoint)
     if not site.running and not wish.after_boot:

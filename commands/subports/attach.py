@@ -9,7 +9,7 @@ from itertools import islice
 
 from neutop.commands.runner import Failed
 from neutop.commands.subports import cloud, health, sizing
-from neutop.commands.subports.host import AGENT
+from neutop.commands.subports.host import AGENT, OVN_CURE
 from neutop.commands.subports.line import SILENCE, Line, Poll
 from neutop.commands.subports.sizing import Measure
 from neutop.commands.subports.stock import BULK, Stock
@@ -81,7 +81,7 @@ class Attachment:
             self._run.log("the trunk has booted, so batches are paced from here on")
             line.site = replace(line.site, running=True)
         size = sizing.next_size(self._past, len(self._queue), line.site.timeout, fixed)
-        if not line.site.running:
+        if not (line.site.running or line.site.ovn):
             size = sizing.Size(min(fixed or sizing.LARGEST, len(self._queue)), "nothing binds yet")
         self._size = size.count
         entries = [self._queue.popleft() for _ in range(size.count)]
@@ -100,7 +100,7 @@ class Attachment:
         took = ""
         if measure:
             self._batch_of.update(dict.fromkeys(by_id, len(self._past)))
-            self._past.append(replace(measure, alone=len(self._up) == up))
+            self._past.append(replace(measure, alone=len(self._up) == up and not line.site.ovn))
             took = (
                 f": bound {'in' if measure.exact else 'within'} {units.duration(measure.seconds)}"
             )
@@ -160,7 +160,12 @@ class Attachment:
             del self._coming[id]
             self._up.add(id)
         self._refuse_hopeless(problems)
-        if lost := list(problems) if unwired is None else unwired:
+        if (
+            self.line.site.ovn
+        ):  # OVN loses nothing, so adding them again would only add to its work.
+            if problems and seconds > SILENCE:
+                self._fail(problems, OVN_CURE)
+        elif lost := list(problems) if unwired is None else unwired:
             self._lose(lost, f"nothing has moved for {units.age(seconds)}")
         elif problems and seconds > SILENCE + 2 * len(problems):
             self._fail(problems, f"read the logs of {AGENT} and of the DHCP agent")
@@ -211,7 +216,8 @@ class Attachment:
         if self._disabled:
             state += f", but for {len(self._disabled):,} administratively down"
         longest = max((each.seconds for each in self._past), default=None)
-        calls = f"; the longest binding call took {units.duration(longest)}" if longest else ""
+        call = "request" if self.line.site.ovn else "binding call"
+        calls = f"; the longest {call} took {units.duration(longest)}" if longest else ""
         return f"{count} {state}{calls}"
 
     def _counts(self) -> str:

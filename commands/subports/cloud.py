@@ -12,7 +12,7 @@ SUBPORT_OWNER = "trunk:subport"
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 _PORT_FIELDS = (
     "id", "name", "description", "network_id", "mac_address", "status", "admin_state_up",
-    "device_owner", "device_id", "binding:host_id", "binding:vif_type",
+    "device_owner", "device_id", "binding:host_id", "binding:vif_type", "binding:vif_details",
 )  # fmt: skip
 _NETWORK_FIELDS = "id", "name", "description", "mtu", "subnets"
 _TRUNK_FIELDS = "id", "name", "status", "admin_state_up", "port_id", "project_id", "sub_ports"
@@ -32,6 +32,7 @@ class Port:
     host: str = ""
     vif_type: str = ""
     description: str = ""
+    on_ovn: bool = False
 
     @property
     def label(self) -> str:
@@ -80,7 +81,15 @@ def _port(data: Json) -> Port:
         data.get("binding:host_id") or "",
         data.get("binding:vif_type") or "",
         data.get("description") or "",
+        _is_ovns(data.get("binding:vif_details") or {}),
     )
+
+
+def _is_ovns(details: Json) -> bool:
+    """An older server does not name the driver, but only the agent's sets ``ovs_hybrid_plug``."""
+    if drivers := details.get("bound_drivers"):
+        return "ovn" in drivers.values()
+    return bool(details.get("port_filter")) and "ovs_hybrid_plug" not in details
 
 
 def _network(data: Json) -> Network:
@@ -204,12 +213,15 @@ def room(api: Neutron, project_id: str) -> dict[str, int] | None:
     }
 
 
-def agent_is_down(api: Neutron, host: str) -> bool:
-    """False also where that cannot be told: only an admin sees agents, and OVN has none."""
+def agent_is_down(api: Neutron, port: Port) -> bool:
+    """On that port's host. False also where that cannot be told: only an admin sees agents."""
+    host = port.host
+    if port.on_ovn or not host:  # Listing OVN's agents wakes every chassis in the cloud.
+        return False
     try:
         agents = list(api.list("agents", ["alive"], host=host, agent_type="Open vSwitch agent"))
     except Refused as error:
         if error.status not in (403, 404):
             raise
         return False
-    return bool(host and agents) and not any(agent["alive"] for agent in agents)
+    return bool(agents) and not any(agent["alive"] for agent in agents)

@@ -7,15 +7,18 @@ from dataclasses import dataclass
 
 from neutop.commands.subports.cloud import Port, Trunk
 from neutop.commands.subports.request import Pace
-from neutop.node import indexes, sources
+from neutop.node import indexes, logical, sources
 from neutop.node.model.agents import DEFAULT_RPC_TIMEOUT, LoggedCall, Settings, WireCall
 from neutop.node.model.switch import Bridge, bridge_of_trunk
 from neutop.node.options import Options
 from neutop.node.session import Session
 from neutop.node.sources.config.discovery import Discovery
+from neutop.node.sources.ovn.follower import keep_to_ports
 from neutop.node.views.trunks import SUBPORTS, SubportRow
 
 AGENT = "neutron-openvswitch-agent"
+OVN_CURE = "run `neutop show findings` on the trunk's host, and where northd runs"
+_PROXY_TIMEOUT = 60.0
 _METHOD = "update_subport_bindings"
 
 
@@ -31,6 +34,8 @@ class Site:
     origin: str
     parent_wired: bool = True
     wiring: Mapping[str, SubportRow] | None = None
+    ovn: bool = False
+    """The server then binds inside the API request, so ``timeout`` is that request's."""
 
     @property
     def limit(self) -> str:
@@ -46,20 +51,34 @@ class Call:
 
 def _session(options: Options, *names: str, once: bool = False) -> Session:
     discovery = Discovery(options)
-    return Session([sources.create(name, discovery) for name in names], once=once)
+    made = [sources.create(name, discovery) for name in names]
+    keep_to_ports(made)
+    return Session(made, once=once)
 
 
 def _wiring(session: Session, trunk: Trunk) -> dict[str, SubportRow] | None:
-    if not session.node.live("ovsdb"):
+    node = session.node
+    if not node.live("ovsdb") or (logical.is_chassis(node) and not node.live("ovn-sb")):
         return None
+    keys = bridge_of_trunk(trunk.id), trunk.parent_id
     rows = session.engine.table(SUBPORTS).rows.values()
-    return {row.port_id: row for row in rows if row.bridge == bridge_of_trunk(trunk.id)}
+    return {row.port_id: row for row in rows if row.trunk_key in keys}
+
+
+def _ovn_site(session: Session, trunk: Trunk, parent: Port, pace: Pace) -> Site:
+    binding = logical.binding_of(session.node, parent.id)
+    local = binding is not None and binding.here
+    origin = "as given" if pace.rpc_timeout else "assumed of the API's proxy; see --rpc-timeout"
+    timeout, wiring = pace.rpc_timeout or _PROXY_TIMEOUT, _wiring(session, trunk) if local else None
+    return Site(local, local or parent.active, timeout, origin, wiring=wiring, ovn=True)
 
 
 def survey(options: Options, trunk: Trunk, parent: Port, pace: Pace) -> Site:
-    with _session(options, "ovsdb", "config", once=True) as session:
+    with _session(options, "ovsdb", "config", "ovn-sb", once=True) as session:
         session.settle(10)
         node = session.node
+        if parent.on_ovn or (logical.is_chassis(node) and not parent.host):
+            return _ovn_site(session, trunk, parent, pace)
         agent = node.get(Settings, AGENT.removeprefix("neutron-"))
         settings = agent or node.get(Settings, "")
         # After a migration, the old host can still have the bridge.
@@ -122,7 +141,7 @@ def watching(options: Options, trunk: Trunk, site: Site) -> Iterator[Host]:
     if not site.local:
         yield Host(trunk)
         return
-    with _session(options, "ovsdb", "amqp", "logs") as session:
+    with _session(options, "ovsdb", *(["ovn-sb"] if site.ovn else ["amqp", "logs"])) as session:
         session.settle(10, lambda source: source.settled or source.name == "logs")
         host, stop = Host(trunk, session), threading.Event()
         thread = threading.Thread(target=host.pump, args=[stop], daemon=True)

@@ -58,18 +58,18 @@ class Target:
             raise BadInput(disabled(self.trunk))
 
     def require_agent(self) -> None:
-        if self.site.running and cloud.agent_is_down(self.api, self.parent.host):
+        if self.site.running and cloud.agent_is_down(self.api, self.parent):
             reason = f"{host.AGENT} on {self.parent.host} is down, so nothing can be wired"
             raise Unavailable(reason, "Start it, and run this again.")
 
     def pacing(self) -> list[str]:
-        if not self.site.running:
+        if not (self.site.running or self.site.ovn):
             return ["The trunk is not running, so nothing is bound until it boots"]
         size = self.pace.batch_size
         seen = "on this node" if self.site.local else "through the API alone"
         return [
             f"Batches of {size or 'a measured size'}, each awaited {seen}",
-            f"RPC timeout: {self.site.limit}",
+            f"{'Time for a request' if self.site.ovn else 'RPC timeout'}: {self.site.limit}",
         ]
 
     def plan(

@@ -9,7 +9,7 @@ from neutop.commands.runner import Failed, Run
 from neutop.commands.subports import cloud
 from neutop.commands.subports.api import Api
 from neutop.commands.subports.cloud import SUBPORT_OWNER, Port, Trunk
-from neutop.commands.subports.host import AGENT, Host, Site
+from neutop.commands.subports.host import AGENT, OVN_CURE, Host, Site
 from neutop.commands.subports.sizing import Measure
 from neutop.node import units
 
@@ -81,6 +81,11 @@ class Line:
 
     def attach(self, batch: Batch, meanwhile: Callable[[float], None]) -> Measure | None:
         """Returns when the binding call has ended. None means that there is no time to tell."""
+        if self.site.ovn:
+            before, began = len(self.attached), time.monotonic()
+            smooth = self._send("add", batch)
+            took = time.monotonic() - began
+            return Measure(len(batch), took, before, exact=True) if smooth else None
         if not self.site.running:
             self._send("add", batch)
             return None
@@ -135,8 +140,9 @@ class Line:
         """Returns when the agent has unwired them. It handles each message on a thread of its
         own, so adding a port again any sooner could be overtaken by its removal."""
         before = len(self.attached)
+        asked = time.monotonic()
         self._send("remove", batch)
-        began, poll = time.monotonic(), Poll(0.3)
+        began, poll = asked if self.site.ovn else time.monotonic(), Poll(0.3)
         while self.site.running:
             waited, wiring = time.monotonic() - began, self.host.wiring()
             wired = wiring is not None and any(wiring[id].wired for id in batch if id in wiring)
@@ -154,10 +160,12 @@ class Line:
 
     def _check_patience(self, waited: float, verb: str) -> None:
         if waited > self.site.timeout + SILENCE:
-            raise Failed(
-                f"a batch was not {verb} in {units.age(waited)}; check that {AGENT} runs on"
-                f" {self.parent.host or 'the host'}, and that Neutron's RPC workers answer"
+            cure = (
+                f"check that {AGENT} runs on {self.parent.host or 'the host'}, and that Neutron's"
+                " RPC workers answer"
             )
+            cure = OVN_CURE if self.site.ovn else cure
+            raise Failed(f"a batch was not {verb} in {units.age(waited)}; {cure}")
 
 
 def _settled(port: Port) -> bool:

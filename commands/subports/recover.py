@@ -31,7 +31,7 @@ def plan(options: Options, name: str, pace: Pace) -> Plan:
         notes.append(f"{hidden:,} subports cannot be read with this account, and were not judged")
     if site.wiring is None:
         notes.append("judged by the API alone; on the trunk's host, the wiring is checked too")
-    if not broken and trunk.status != "ACTIVE":
+    if not broken and trunk.status != "ACTIVE" and not site.ovn:
         notes.append(
             f"no subport is broken, so the status {trunk.status} is left over. Removing a subport"
             f" clears it, and so does restarting {AGENT}; {_before_restart(target)}"
@@ -60,7 +60,11 @@ def _require_parent(target: Target) -> None:
     parent, site = target.parent, target.site
     if not (site.running or parent.host):
         raise BadInput(f"trunk {target.trunk.label} is not bound to a host; boot its server first")
-    if site.running and cloud.agent_is_down(target.api, parent.host):
+    if site.ovn and not site.running:
+        raise Unavailable(
+            f"the parent port {parent.label} is not up", "See `neutop why` on its host."
+        )
+    if site.running and cloud.agent_is_down(target.api, parent):
         reason = f"{AGENT} on {parent.host} is down"
         raise Unavailable(reason, f"Start it; {_before_restart(target)}.")
     if not (site.running and site.parent_wired):

@@ -7,6 +7,7 @@ import textwrap
 from neutop.console.cli import output
 from neutop.console.cli.show import seconds, source_records
 from neutop.console.context import Context
+from neutop.node import logical
 from neutop.node.model.status import Health
 from neutop.node.views.listing import Listing
 from neutop.node.views.overview import SOURCES, SourceRow
@@ -20,13 +21,16 @@ _GIVES = {
     "history": "past boots and incidents, from the last day's rotated logs",
     "api": "names, statuses, ARP verdicts and ARP repair",
     "config": "the host's name, its broker and rpc_response_timeout",
+    "ovn-nb": "OVN's load balancers, and where propagation starts",
+    "ovn-sb": "OVN's bindings, trunks, MAC bindings and propagation",
+    "ovn-ctl": "the engines and stopwatches of northd and ovn-controller, and Raft",
     "jobs": "past operations, to resume or undo",
 }
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.usage = "neutop doctor [--json] [OPTION...]"
-    parser.epilog = "exit status: 0 if every source is live, and otherwise 1"
+    parser.epilog = "exit status: 0 if every source that this node needs is live, and otherwise 1"
     add = parser.add_argument
     add("--json", action="store_true", help="as `show sources --json`")
     add("--timeout", type=seconds, default=25, metavar="S", help="wait this long for a source (25)")
@@ -37,18 +41,23 @@ def run(arguments: argparse.Namespace, context: Context) -> int:
         # Only each source's health is wanted, so the API is not asked about every port.
         session.settle(arguments.timeout, lambda source: source.has_reported)
         rows = list(Listing(session.engine, SOURCES))
+        node = session.node
+        spare = [
+            name for name, health in node.all(Health).items() if logical.is_spare(node, health)
+        ]
         if arguments.json:
             print(output.as_json("sources", SOURCES.columns, rows, source_records(session.node)))
         else:
             for row in rows:
-                _explain(row, session.node.all(Health)[row.name])
-    return 0 if all(row.state == "live" for row in rows) else 1
+                _explain(row, session.node.all(Health)[row.name], row.name in spare)
+    return 0 if all(row.state == "live" or row.name in spare for row in rows) else 1
 
 
-def _explain(row: SourceRow, health: Health) -> None:
+def _explain(row: SourceRow, health: Health, spare: bool) -> None:
     print(f"{row.name:8}{row.state:9}{_GIVES[row.name]}")
     lines = [("Reads" if row.state == "live" else "Why", row.reason or "it has not answered yet")]
     lines += [("Tried", "; ".join(health.tried)), ("Do", row.remedy or "")]
+    lines += [("Note", "An OVN node often has none, so this is no fault.")] * spare
     width = shutil.get_terminal_size().columns - 1
     for label, text in lines:
         for line in textwrap.wrap(

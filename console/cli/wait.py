@@ -11,18 +11,20 @@ from importlib.resources import files
 from neutop.console.cli import output
 from neutop.console.cli.show import seconds
 from neutop.console.context import Context
-from neutop.node import units
+from neutop.node import logical, units
 from neutop.node.boots import gates
 from neutop.node.engine import Engine
 from neutop.node.errors import BadInput, Unavailable
 from neutop.node.sources.api import reads
 from neutop.node.sources.api.client import Neutron
 from neutop.node.sources.config.source import host_name
+from neutop.node.sources.ovn.follower import keep_to_ports
 
 _EPILOG = """examples:
   neutop wait port web-0 --timeout 60   until it is wired, and ACTIVE if the API can be asked
   neutop wait trunk db-gw               until each of its subports is
-  neutop wait metadata                  until this host's routers have ARP entries and proxies
+  neutop wait metadata                  until this host's routers have ARP entries and proxies;
+                                        on OVN, until its networks have their ovnmeta- proxies
   neutop wait metadata --print-unit > /etc/systemd/system/neutop-wait-metadata.service
 
 exit status: 0 when ready, and 1 with what is lacking when the time is up
@@ -55,14 +57,18 @@ def run(arguments: argparse.Namespace, context: Context) -> int:
     began = time.monotonic()
     lacking: Callable[[Engine], list[str]]
     if arguments.gate == "metadata":
-        names, lacking = ["netlink", "api", "config"], _Routers(context, arguments.timeout).lacking
+        names, lacking = (
+            ["netlink", "api", "config", "ovn-sb"],
+            _Routers(context, arguments.timeout).lacking,
+        )
     else:
         gate = gates.trunk if arguments.gate == "trunk" else gates.port
         names, lacking = (
-            ["ovsdb", "logs", "api", "config"],
+            ["ovsdb", "logs", "api", "config", "ovn-sb"],
             lambda engine: gate(engine, arguments.what),
         )
     with context.session(names) as session:
+        keep_to_ports(session.sources)
         session.settle(max(arguments.timeout, 5))
         asked, rest = time.monotonic(), _ASK_AGAIN
         while lacks := lacking(session.engine):
@@ -88,6 +94,8 @@ class _Routers:
         self._needed: dict[str, set[str]] | None = None
 
     def lacking(self, engine: Engine) -> list[str]:
+        if logical.is_chassis(engine.node):
+            return gates.ovn_metadata(engine)
         if self._needed is None:
             if problems := gates.blind(engine.node, "api"):
                 return problems

@@ -15,15 +15,17 @@ from neutop.node.boots.timeline import LABELS
 from neutop.node.boots.verdict import FINE, REBIND_CURE, Verdict, verdict
 from neutop.node.errors import BadInput, Unavailable, nearest
 from neutop.node.model.cloud import NeutronPort
+from neutop.node.model.ovn import OVN_SOURCES
 from neutop.node.session import Session
 from neutop.node.sources.api import reads
 from neutop.node.sources.api.client import Neutron
+from neutop.node.sources.ovn.follower import keep_to_ports
 from neutop.node.state import Node
 from neutop.node.views.boots import BOOTS, row_of
 from neutop.widgets.text import printable
 from neutop.widgets.waterfall import waterfall as draw
 
-_SOURCES = "ovsdb", "netlink", "amqp", "logs", "history", "api", "config"
+_SOURCES = "ovsdb", "netlink", "amqp", "logs", "history", "api", "config", *OVN_SOURCES
 _LISTEN = 3.0
 _EPILOG = """examples:
   neutop why web-0              a port, server or trunk by name
@@ -44,6 +46,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace, context: Context) -> int:
     with context.session(_SOURCES, once=True) as session:
+        keep_to_ports(session.sources)
         late = session.settle(arguments.timeout)
         node, word = session.node, arguments.what
         boots = lookup.latest_boots(node, word)
@@ -51,7 +54,7 @@ def run(arguments: argparse.Namespace, context: Context) -> int:
         if not boots:
             boots, elsewhere = _ask_the_api(session, context, word)
         elif node.live("amqp") and any(
-            verdict(node, b).missing and b.outcome == "waiting" for b in boots
+            verdict(node, b).missing and b.outcome == "waiting" and not b.on_ovn for b in boots
         ):
             session.linger(_LISTEN)  # A call may show on the wire meanwhile.
             boots = lookup.latest_boots(node, word)

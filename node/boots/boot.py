@@ -1,13 +1,14 @@
 """A boot: its timeline, joined with how the port stands now."""
 
 from dataclasses import dataclass
+from itertools import dropwhile
 from typing import Literal
 
-from neutop.node import units
+from neutop.node import logical, units
 from neutop.node.boots.timeline import LONGEST, Stage, Timeline, timelines
 from neutop.node.model.agents import DEFAULT_VIF_TIMEOUT, Settings
 from neutop.node.model.cloud import NeutronPort
-from neutop.node.model.switch import DEAD_VLAN, Port, Switch
+from neutop.node.model.switch import DEAD_VLAN, Port
 from neutop.node.model.timeline import STEM, Mark
 from neutop.node.state import Index, Node
 
@@ -47,6 +48,15 @@ class Boot:
         return (self.known and self.known.name) or self.port_id[:8]
 
     @property
+    def on_ovn(self) -> bool:
+        return any(stage.name == "claimed" for stage in self.stages)
+
+    @property
+    def trunk_key(self) -> str:
+        """The key that its trunk has in the trunks view, if it has a trunk."""
+        return self.trunk_bridge or self.port_id
+
+    @property
     def trunk_bridge(self) -> str | None:
         return (
             self.port.bridge
@@ -56,7 +66,8 @@ class Boot:
 
     @property
     def slowest(self) -> Stage | None:
-        own = [s for s in self.stages if s.seconds is not None and s.name in COUNTED]
+        after = dropwhile(lambda stage: stage.name != "added", self.stages)
+        own = [s for s in after if s.seconds is not None and s.name in COUNTED]
         return max(own, key=lambda stage: stage.seconds or 0, default=None)
 
     def elapsed(self, now: float) -> float | None:
@@ -67,7 +78,7 @@ class Boot:
 
 
 _LOG_LAG = 10.0
-COUNTED = "ofport", "picked", "details", "claimed", "installed", "wired", "up"
+COUNTED = "ofport", "picked", "details", "logical", "bound", "claimed", "installed", "wired", "up"
 """The stages between the interface's arrival and its being up."""
 
 
@@ -107,6 +118,7 @@ def is_disabled(node: Node, port: Port) -> bool:
 def is_stopped(node: Node, port: Port) -> bool:
     """Stopping a VM takes its tap away, and leaves its port in OVSDB as it was wired."""
     was_wired = port.tag not in (None, DEAD_VLAN) or port.trunk_id is not None
+    was_wired |= logical.is_chassis(node)  # OVN takes its mark back.
     lines = timelines_of(node, (port.iface_id or "")[:STEM]) if port.is_vm else None
     booting = bool(lines and not lines[-1].finished and "removed" not in lines[-1].first)
     return port.is_vm and port.ofport == -1 and was_wired and not booting
@@ -119,7 +131,7 @@ def boots_of(node: Node, stem: str) -> list[Boot]:
     unexplained = not lines or "removed" in lines[-1].first
     if present and not present.is_ready and unexplained and not is_stopped(node, present):
         lines.append(Timeline())
-    switch, settings = node.get(Switch, None), node.get(Settings, "")
+    settings = node.get(Settings, "")
     patience = settings.vif_timeout if settings else DEFAULT_VIF_TIMEOUT
     boots = []
     for line in lines:
@@ -127,8 +139,13 @@ def boots_of(node: Node, stem: str) -> list[Boot]:
         known = node.get(NeutronPort, line.port_id or (port and port.iface_id))
         if known and known.owner.startswith("network:"):
             continue
+        sides = ("logical", "nb"), ("bound", "sb")
         stages = line.stages(
-            ovn=bool(switch and switch.ovn), trunk=bool(port and port.is_trunk_parent)
+            ovn=logical.is_chassis(node),
+            trunk=bool(port and port.is_trunk_parent),
+            lacking=[
+                n for n, side in sides if port and logical.is_absent(node, side, port.iface_id)
+            ],
         )
         deadline = line.began + patience if line.began and patience else None
         boots.append(

@@ -2,14 +2,15 @@
 
 from collections.abc import Mapping
 
-from neutop.node import units
+from neutop.node import logical, units
 from neutop.node.boots import lookup
 from neutop.node.boots.boot import Boot
-from neutop.node.boots.routing import has_metadata
+from neutop.node.boots.routing import has_metadata, lacks_metadata
 from neutop.node.boots.verdict import verdict
 from neutop.node.engine import Engine
 from neutop.node.model.agents import Settings
 from neutop.node.model.cloud import Router
+from neutop.node.model.ovn import LogicalSwitch
 from neutop.node.model.status import Health
 from neutop.node.state import Node
 from neutop.node.views.arp import NAMESPACES
@@ -33,6 +34,9 @@ def _api_is_expected(node: Node) -> bool:
 def _port_lacks(node: Node, boot: Boot) -> list[str]:
     if boot.port is None or not boot.port.is_ready:
         return [f"port {boot.name} is not wired. {verdict(node, boot).text}"]
+    binding = logical.binding_of(node, boot.port_id)
+    if binding and not (binding.here and binding.up):
+        return [f"port {boot.name} is installed, but southbound does not have it up here"]
     status = boot.known.status if boot.known and node.live("api") else "unknown"
     if _api_is_expected(node) and status != "ACTIVE":
         return [f"port {boot.name} is wired, but its status in the API is {status}"]
@@ -49,7 +53,7 @@ def port(engine: Engine, word: str) -> list[str]:
 def trunk(engine: Engine, word: str) -> list[str]:
     """Judges by each subport, because a trunk turns ACTIVE before they do."""
     node = engine.node
-    bridges = [boot.trunk_bridge or "" for boot in lookup.latest_boots(node, word)]
+    bridges = [boot.trunk_key for boot in lookup.latest_boots(node, word)]
     rows = [row for bridge in bridges or [word] if (row := trunk_row(node, bridge))]
     lacks = []
     for row in rows:
@@ -60,9 +64,7 @@ def trunk(engine: Engine, word: str) -> list[str]:
             lacks.append(f"trunk {row.name}: {row.active or 0} of {subports} ACTIVE")
         elif row.parent_id:
             lacks += port(engine, row.parent_id)
-    return blind(node, "ovsdb") or (
-        lacks if rows else [f"no trunk {word} has a bridge on this node"]
-    )
+    return blind(node, "ovsdb") or (lacks if rows else [f"no trunk {word} is on this node"])
 
 
 def metadata(engine: Engine, needed: Mapping[str, set[str]]) -> list[str]:
@@ -83,3 +85,10 @@ def metadata(engine: Engine, needed: Mapping[str, set[str]]) -> list[str]:
             if (settings is None or settings.metadata_proxy) and not has_metadata(node, namespace):
                 lacks.append(f"{name} has no metadata proxy")
     return blind(node, "netlink", "api") or lacks
+
+
+def ovn_metadata(engine: Engine) -> list[str]:
+    """OVN's agent makes a proxy only once a port is claimed, so only running VMs count."""
+    node = engine.node
+    lacks = (lacks_metadata(node, datapath) for datapath in node.all(LogicalSwitch))
+    return blind(node, "netlink", "ovn-sb") or sorted(filter(None, lacks))

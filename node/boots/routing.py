@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 
-from neutop.node import indexes
+from neutop.node import indexes, logical
 from neutop.node.boots.boot import Boot, boots_of, open_stems
 from neutop.node.model.agents import Settings
-from neutop.node.model.kernel import PERMANENT, Listeners, Neighbour, router_id
+from neutop.node.model.kernel import PERMANENT, Listeners, Namespace, Neighbour, router_id
+from neutop.node.model.ovn import LogicalSwitch
 from neutop.node.model.timeline import Mark
 from neutop.node.state import Index, Node
 
@@ -30,6 +31,16 @@ def has_metadata(node: Node, namespace: str) -> bool | None:
     return False if settings.metadata_proxy and serving else None  # A standby has no addresses.
 
 
+def lacks_metadata(node: Node, datapath: str) -> str | None:
+    """On OVN, what a logical switch with a port here lacks of its metadata proxy."""
+    switch = node.get(LogicalSwitch, datapath)
+    if not (switch and switch.metadata and node.live("netlink") and node.live("ovn-sb")):
+        return None
+    if node.get(Namespace, switch.metadata) is None:
+        return f"there is no namespace {switch.metadata}"
+    return None if has_metadata(node, switch.metadata) else f"no proxy is in {switch.metadata}"
+
+
 def readiness_marks(node: Node) -> Iterator[Mark]:
     """No log names the moment, so it is noted by looking, for boots that neutop saw begin."""
     for stem in open_stems(node, node.now):
@@ -41,6 +52,8 @@ def readiness_marks(node: Node) -> Iterator[Mark]:
 
 def _marks(node: Node, boot: Boot) -> Iterator[Mark]:
     seen = boot.timeline.first
+    if boot.on_ovn:
+        yield from _ovn_marks(node, boot)
     for entry in list(node.find(_PINNED_BY_MAC, boot.port.mac))[:1] if boot.port else ():
         if "arp" not in seen:
             yield Mark(
@@ -53,3 +66,19 @@ def _marks(node: Node, boot: Boot) -> Iterator[Mark]:
                 node.now,
                 f"netlink: {entry.namespace} had a listener by then",
             )
+
+
+def _ovn_marks(node: Node, boot: Boot) -> Iterator[Mark]:
+    seen, binding = boot.timeline.first, logical.binding_of(node, boot.port_id)
+    is_active = boot.known and boot.known.status == "ACTIVE" and node.live("api")
+    if is_active and "installed" in seen and "active" not in seen:
+        yield Mark(boot.stem, "active", node.now, "api: it was ACTIVE by then")
+    switch = node.get(LogicalSwitch, binding.datapath) if binding else None
+    if (
+        switch
+        and switch.metadata
+        and "metadata" not in seen
+        and has_metadata(node, switch.metadata)
+    ):
+        evidence = f"netlink: {switch.metadata} had a listener by then"
+        yield Mark(boot.stem, "metadata", node.now, evidence)

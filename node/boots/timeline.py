@@ -1,5 +1,7 @@
 """Cuts the marks about one port into boots, and each boot into stages. All of this is pure."""
 
+import math
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from typing import NamedTuple
@@ -12,10 +14,14 @@ _ARRIVALS = "added", "plugged", "no-device", "ofport"
 # Nova plugs the ports of running VMs again each time that it starts, so "plugged" begins nothing.
 _BEGINNINGS = "nova", "added", "no-device", "ofport", "new"
 _PRELUDES = {"dhcp": LONGEST, "unbound": LONGEST, "plugged": 30.0, "picked": 2.0}
+_PRELUDES |= {"logical": LONGEST, "bound": LONGEST, "claimed": 2.0, "ovn-up": 2.0}
 """How long before a beginning these can be, and still belong to it."""
 _BURST = 10.0
+_AGENT_ORDER = "nova", "added", "ofport", "picked", "details", "up", "told"
 
 LABELS = {
+    "logical": "logical port made",
+    "bound": "bound in southbound",
     "nova": "Nova waits",
     "added": "interface added",
     "ofport": "ofport given",
@@ -23,6 +29,8 @@ LABELS = {
     "details": "details fetched",
     "claimed": "OVN claims it",
     "installed": "flows installed",
+    "ovn-up": "up in OVN",
+    "active": "ACTIVE in Neutron",
     "wired": "subports wired",
     "up": "reported up",
     "provisioned": "server sets ACTIVE",
@@ -101,13 +109,29 @@ class Timeline:
         arrival, finished = self.arrival, self.finished
         return max(finished - arrival.time, 0) if arrival and finished else None
 
-    def stages(self, *, ovn: bool = False, trunk: bool = False) -> list[Stage]:
+    def _ovn_order(self, lacking: Collection[str]) -> list[str]:
+        """The logical port and its binding are usually there before Nova begins to wait."""
+        began = self.arrival.time if self.arrival else math.inf
+        late = [
+            name
+            for name in ("logical", "bound")
+            if name in lacking or (name in self.first and self.first[name].time > began)
+        ]
+        early = [name for name in ("logical", "bound") if name not in late]
+        rest = "claimed", "installed", "ovn-up", "active", "told"
+        return [*early, "nova", "added", "ofport", *late, *rest]
+
+    def stages(
+        self, *, ovn: bool = False, trunk: bool = False, lacking: Collection[str] = ()
+    ) -> list[Stage]:
+        """``lacking`` are OVN's first stages, where they are known not to have happened."""
         ovn = ovn or "claimed" in self.first or "installed" in self.first
-        middle = ["claimed", "installed"] if ovn else ["picked", "details", "up"]
+        order = self._ovn_order(lacking) if ovn else _AGENT_ORDER
         marks: dict[str, Mark | None] = {**self.first, "added": self.arrival}
+        marks["active"] = marks.get("provisioned") or marks.get("active")
         stages: list[Stage] = []
         before, adjacent = None, False
-        for name in "nova", "added", "ofport", *middle, "told":
+        for name in order:
             mark = marks.get(name)
             if name == "ofport" and mark and mark is self.arrival:  # One line is all the evidence.
                 stages.append(Stage(name, None, mark.time, mark.evidence))
@@ -126,9 +150,8 @@ class Timeline:
             if self.wired:
                 wired = Stage("wired", start, self.wired.time, self.wired.evidence, True)
             stages.insert(5, wired)
-        for name in BESIDE[
-            "provisioned" not in self.first :
-        ]:  # Only the server's log has that one.
+        # Only the server's log has the first, and OVN has no agents for DHCP and routers.
+        for name in BESIDE[3 if ovn else "provisioned" not in self.first :]:
             mark = self.first.get(name)
             stages.append(
                 Stage(name, start, mark.time, mark.evidence)

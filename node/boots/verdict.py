@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from neutop.node import indexes, units
-from neutop.node.boots import causes
+from neutop.node.boots import causes, ovn
 from neutop.node.boots.boot import Boot, is_disabled, took
 from neutop.node.boots.causes import Cause
 from neutop.node.boots.routing import has_metadata
@@ -61,9 +61,9 @@ def waits_on(node: Node, boot: Boot) -> Cause:
         return Cause("in-progress", "ovs-vswitchd has not given it an ofport")
     elif port.tag == DEAD_VLAN and "details" in boot.timeline.first:
         return Cause("dead-vlan", "the agent has put it on the dead VLAN", REBIND_CURE)
+    if boot.on_ovn:
+        return ovn.waits_on(node, boot)
     stage = next((s for s in boot.stages[3:] if s.ended is None), boot.stages[-1])
-    if stage.name in ("claimed", "installed"):
-        return Cause("in-progress", f"ovn-controller has not {stage.name} it")
     if cause := node.derived(causes.now, Clock):
         return cause
     if not node.live("logs"):
@@ -75,13 +75,22 @@ def waits_on(node: Node, boot: Boot) -> Cause:
 def _waiting(node: Node, boot: Boot) -> Verdict:
     cause, waited = waits_on(node, boot), boot.elapsed(node.now)
     text = f"It has waited {took(boot, node.now)} because {cause.text}."
+    if cause.code in ovn.STEPS and waited is not None and waited <= SLOW:
+        return Verdict("in-progress", text)
     if cause.code == "in-progress" and (waited is None or waited > SLOW):
-        return Verdict("undecided", text, missing=_missing(node))
+        return Verdict("undecided", text, missing=_missing(node, boot))
     # A call that began before neutop did is not on the wire, and looks like a slow loop.
-    return Verdict(cause.code, text, cause.cure, _missing(node) * (cause.code == "agent-loop-slow"))
+    return Verdict(
+        cause.code, text, cause.cure, _missing(node, boot) * (cause.code == "agent-loop-slow")
+    )
 
 
-def _missing(node: Node) -> str:
+def _missing(node: Node, boot: Boot) -> str:
+    if boot.on_ovn:
+        return (
+            "What ovn-controller and northd were doing then. Leave the console's OVN tab open"
+            " while a VM boots, or give their logs with --log."
+        )
     if not node.live("logs"):
         return "The agents' logs; give them with --log."
     return (
@@ -93,18 +102,22 @@ def _missing(node: Node) -> str:
 def _refusal(boot: Boot) -> Verdict | None:
     if boot.outcome == "disabled":
         return Verdict(
-            "disabled", "The port is administratively down, so the agent keeps it off the network."
+            "disabled", "The port is administratively down, so it is kept off the network."
         )
     if boot.outcome == "failed":
         mark = boot.timeline.first.get("unbound")
         evidence = mark.evidence if mark else "the API says binding_failed"
         return Verdict(
-            "binding-failed", f"The port is not bound to this host ({evidence}).", REBIND_CURE
+            "binding-failed",
+            f"The port is not bound to this host ({evidence}).",
+            ovn.REBIND_CURE if boot.on_ovn else REBIND_CURE,
         )
     return None
 
 
 def recover_command(node: Node, row: trunks.TrunkRow) -> str:
+    if row.trunk_key != row.bridge and row.trunk_id is None:
+        return ovn.TRUNK_CURE
     trunk = node.get(Trunk, row.parent_id)
     names = [each.name for each in node.all(Trunk).values()]
     unique = (
@@ -149,7 +162,7 @@ def _nova_gave_up(node: Node, boot: Boot, gave_up: float) -> Verdict | None:
         text = f"Nova gave up at {units.moment(gave_up)}; the last stage seen was {last}."
         if cause := seen and causes.during(node, seen[-1].ended or 0, gave_up):
             return Verdict(cause.code, f"{text} The rest went to {cause.text}.", cause.cure)
-        return Verdict("undecided", text, missing=_missing(node))
+        return Verdict("undecided", text, missing=_missing(node, boot))
     if line.finished >= gave_up:
         return None
     text = f"This node had it up in {took(boot, node.now)}, but Nova was never told, and gave up."
@@ -158,6 +171,7 @@ def _nova_gave_up(node: Node, boot: Boot, gave_up: float) -> Verdict | None:
             "nova-not-told", text, "The server set it ACTIVE; see why it cannot notify Nova."
         )
     cure = "Look at the DHCP agent, which may hold the port, and at the server's calls to Nova."
+    cure = ovn.STATUS_CURE if boot.on_ovn else cure
     return Verdict("nova-not-told", text, cure, "The server's log; add it with --log.")
 
 
@@ -176,7 +190,8 @@ def _finished(node: Node, boot: Boot) -> Verdict:
             if wired
             else "Its boot was not seen whole."
         )
-        unseen = "The log of ovs-vswitchd" if line.arrival is None else "The L2 agent's log"
+        wirer = "ovn-controller's log" if boot.on_ovn else "The L2 agent's log"
+        unseen = "The log of ovs-vswitchd" if line.arrival is None else wirer
         return Verdict(
             "unseen" if wired else "undecided",
             text,
@@ -193,12 +208,14 @@ def _finished(node: Node, boot: Boot) -> Verdict:
         return Verdict(
             cause.code, f'{share} "{LABELS[stage.name]}", because of {cause.text}.', cause.cure
         )
-    return Verdict("undecided", f'{share} "{LABELS[stage.name]}".', missing=_missing(node))
+    return Verdict("undecided", f'{share} "{LABELS[stage.name]}".', missing=_missing(node, boot))
 
 
 def _beside(node: Node, boot: Boot) -> Iterator[Cause]:
     """What keeps a VM off the network although its own port is up."""
-    row = trunks.trunk_row(node, boot.trunk_bridge or "") if boot.port else None
+    if boot.port and boot.port.has_ofport and boot.on_ovn:
+        yield from ovn.beside(node, boot)
+    row = trunks.trunk_row(node, boot.trunk_key) if boot.port else None
     if row and row.problem:
         yield Cause("trunk-half-wired", f"on its trunk {row.problem}", recover_command(node, row))
     if boot.port and not boot.port.has_ofport:
@@ -209,7 +226,7 @@ def _beside(node: Node, boot: Boot) -> Iterator[Cause]:
         if is_disabled(node, boot.port):
             yield Cause("disabled", "it is administratively down now")
         yield Cause("dead-vlan", "it is on the dead VLAN now", REBIND_CURE)
-    if boot.port is None or boot.known is None:
+    if boot.port is None or boot.known is None or boot.on_ovn:
         return
     l3 = causes.agent_fault(node, "l3-agent")
     for router in node.find(indexes.ROUTERS_BY_NETWORK, boot.known.network_id):

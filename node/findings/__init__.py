@@ -4,14 +4,25 @@ from collections.abc import Hashable
 from dataclasses import replace
 
 from neutop.node.engine import Engine
-from neutop.node.findings import agents, boots, logged, neighbours, rpc, sources, switch, trunks
+from neutop.node.findings import (
+    agents,
+    boots,
+    logged,
+    neighbours,
+    ovn,
+    recomputes,
+    rpc,
+    sources,
+    switch,
+    trunks,
+)
 from neutop.node.findings.rule import Rule, Symptom
 from neutop.node.model import Change, Delete
 from neutop.node.model.status import Finding
 
 RULES = [
     rule
-    for module in (sources, agents, rpc, boots, switch, trunks, neighbours, logged)
+    for module in (sources, agents, rpc, boots, switch, trunks, neighbours, ovn, recomputes, logged)
     for rule in vars(module).values()
     if isinstance(rule, Rule)
 ]

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from neutop.node import units
+from neutop.node import logical, units
+from neutop.node.boots import ovn
 from neutop.node.boots.verdict import REBIND_CURE, waits_on
 from neutop.node.engine import Engine
 from neutop.node.findings.logged import horizon
@@ -66,12 +67,13 @@ def binding_failed(engine: Engine) -> Iterator[Symptom]:
         if row.note == "it is not bound"
     ]
     rows = [row for row, boot in failed if boot and boot.port]
+    cure = ovn.REBIND_CURE if logical.is_chassis(node) else REBIND_CURE
     if rows:
-        yield _symptom(rows, "binding failed", REBIND_CURE, "failed")
+        yield _symptom(rows, "binding failed", cure, "failed")
     elif rows := [row for row, _ in failed if (row.started or 0) >= horizon(node)]:
         when = units.moment(max(row.started or 0 for row in rows))
         past = not node.get(NamedLogs, None)
-        yield _symptom(rows, f"binding failed, last at {when}", REBIND_CURE, "failed", past=past)
+        yield _symptom(rows, f"binding failed, last at {when}", cure, "failed", past=past)
 
 
 def _timeouts(engine: Engine, what: str, *, wired: bool) -> Iterator[Symptom]:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from neutop.node import units
+from neutop.node.boots.ovn import METADATA_CURE
 from neutop.node.boots.routing import has_metadata
 from neutop.node.engine import Engine
 from neutop.node.findings.rule import Symptom, rule
@@ -11,9 +12,11 @@ from neutop.node.model.cloud import Reading, Router
 from neutop.node.model.kernel import (
     Conntrack,
     Listeners,
+    Namespace,
     NeighbourTable,
     router_id,
 )
+from neutop.node.model.ovn import LogicalSwitch
 from neutop.node.state import Node
 from neutop.node.views.arp import NAMESPACES, NamespaceRow
 
@@ -98,16 +101,21 @@ def conntrack_full(engine: Engine) -> Iterator[Symptom]:
         )
 
 
-@rule("metadata-missing", "critical", needs="netlink config", grace=45)
+@rule("metadata-missing", "critical", needs="netlink", grace=45)
 def metadata_missing(engine: Engine) -> Iterator[Symptom]:
     """Nothing listens on the metadata port in this namespace, so cloud-init fails in VMs that boot
     behind it. A port goes ACTIVE without waiting for the proxy. Restart the L3 agent, or on OVN
     the metadata agent, and look for haproxy's errors in its log."""
     node = engine.node
     for namespace in node.all(Listeners):
-        if has_metadata(node, namespace) is False:
+        knows_port = node.live("config") or not router_id(namespace)
+        if knows_port and has_metadata(node, namespace) is False:
             agent = "neutron-l3-agent" if router_id(namespace) else "the OVN metadata agent"
             summary = "no metadata proxy listens"
             yield Symptom(
                 _label(node, namespace), summary, f"Restart {agent}.", (), "namespaces", namespace
             )
+    for switch in node.all(LogicalSwitch).values() if node.live("ovn-sb") else ():
+        if switch.metadata and node.get(Namespace, switch.metadata) is None:
+            summary = "does not exist, though its network has a port here"
+            yield Symptom(switch.metadata, summary, METADATA_CURE)

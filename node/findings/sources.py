@@ -2,14 +2,21 @@
 
 from collections.abc import Iterator
 
+from neutop.node import logical
 from neutop.node.engine import Engine
 from neutop.node.findings.rule import Symptom, rule
+from neutop.node.model.ovn import Daemon
 from neutop.node.model.status import Health
 
 
 def _in_state(engine: Engine, *states: str) -> Iterator[Symptom]:
-    for health in engine.node.all(Health).values():
-        if health.state in states:
+    node = engine.node
+    # A daemon that does not answer has a finding of its own.
+    explained = ["ovn-ctl"] * any(not daemon.answers for daemon in node.all(Daemon).values())
+    for health in node.all(Health).values():
+        if health.state in states and not (
+            health.source in explained or logical.is_spare(node, health)
+        ):
             yield Symptom(
                 health.source, health.reason, health.remedy, health.tried, since=health.since
             )

@@ -120,7 +120,8 @@ def port_disagrees(engine: Engine) -> Iterator[Symptom]:
         local = [
             p
             for p in node.find(indexes.PORTS_BY_IFACE_ID, port_id)
-            if p.is_ready and p.type != "internal" and (p.type != "patch" or node.get(Port, p.peer))
+            if p.is_ready and p.type != "internal" and not p.is_metadata
+            if (p.type != "patch" or node.get(Port, p.peer))
         ]
         if local and (reading := node.get(Reading, ("port", port_id))):
             ports.append(local[0])

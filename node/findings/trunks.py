@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from neutop.node import indexes, units
+from neutop.node import indexes, logical, units
 from neutop.node.boots.boot import MARKS_BY_SUBJECT
 from neutop.node.boots.verdict import recover_command
 from neutop.node.engine import Engine
@@ -31,10 +31,11 @@ def _read_at(node: Node, trunk: TrunkRow) -> float | None:
 def trunk_half_wired(engine: Engine) -> Iterator[Symptom]:
     """Subports that the API lists have no patch ports here, so their VLANs are dead whatever the
     trunk's status says. Usually one update_subport_bindings call outlasted rpc_response_timeout,
-    and the agent never tries again. `neutop subports recover` wires them with no restart."""
+    and the agent never tries again. `neutop subports recover` wires them with no restart. On OVN
+    they are not up in southbound, and wait for northd or for ovn-controller."""
     node = engine.node
     for trunk in engine.table(TRUNKS).rows.values() if node.live("ovsdb") else ():
-        if trunk.problem not in (None, NO_VM):
+        if trunk.problem not in (None, NO_VM, logical.UNKNOWN) and not _is_halted(node, trunk):
             yield from _half_wired(engine, trunk)
     for mark in node.find(_FAILURES, True) if node.get(NamedLogs, None) else ():
         if mark.time >= horizon(node) and mark.subject not in engine.table(TRUNKS).rows:
@@ -43,10 +44,18 @@ def trunk_half_wired(engine: Engine) -> Iterator[Symptom]:
             yield Symptom(f"trunk {mark.subject}", summary, cure, (mark.evidence,), since=mark.time)
 
 
+def _is_halted(node: Node, trunk: TrunkRow) -> bool:
+    """On OVN subports follow their parent, so its own finding says it all."""
+    parent = logical.trunk_parent(node, trunk.trunk_key)
+    return parent is not None and not parent.installed
+
+
 def _half_wired(engine: Engine, trunk: TrunkRow) -> Iterator[Symptom]:
     node = engine.node
     faulty = [
-        s for s in engine.table(SUBPORTS).rows.values() if s.bridge == trunk.bridge and s.problem
+        s
+        for s in engine.table(SUBPORTS).rows.values()
+        if s.trunk_key == trunk.trunk_key and s.problem
     ]
     marks = sorted(node.find(MARKS_BY_SUBJECT, trunk.bridge), key=lambda mark: mark.time)
     calls = [
@@ -73,7 +82,7 @@ def _half_wired(engine: Engine, trunk: TrunkRow) -> Iterator[Symptom]:
         cure,
         tuple(evidence),
         "trunks",
-        trunk.bridge,
+        trunk.trunk_key,
         since,
         members,
         grace=grace,
@@ -121,7 +130,7 @@ def subport_elsewhere(engine: Engine) -> Iterator[Symptom]:
                     recover_command(node, row),
                     tuple(f"{port_id}: {host}" for port_id, host in stray.items())[:10],
                     "trunks",
-                    row.bridge,
+                    row.trunk_key,
                     members=stray,
                 )
 
@@ -135,6 +144,6 @@ def trunk_status(engine: Engine) -> Iterator[Symptom]:
         if row.problem is None and row.status not in (None, "ACTIVE"):
             summary, cure = f"wired, but {row.status} in the API", recover_command(node, row)
             yield Symptom(
-                f"trunk {row.name}", summary, cure, (), "trunks", row.bridge,
+                f"trunk {row.name}", summary, cure, (), "trunks", row.trunk_key,
                 members=[row.subports], checked=_read_at(node, row),
             )  # fmt: skip

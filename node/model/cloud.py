@@ -34,6 +34,7 @@ class NeutronPort:
     fixed_ips: tuple[FixedIp, ...] = ()
     pairs: tuple[AddressPair, ...] = ()
     migrating: bool = False
+    has_trunk: bool = False
 
     @property
     def key(self) -> str:

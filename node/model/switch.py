@@ -69,7 +69,16 @@ class Port(NamedTuple):
         plausible = self.type not in ("patch", "internal") and self.name.startswith(
             ("tap", "qvo", "vhu")
         )
-        return self.iface_id is not None and (self.vm_id is not None or plausible)
+        return self.iface_id is not None and (
+            self.vm_id is not None or (plausible and not self.is_metadata)
+        )
+
+    @property
+    def is_metadata(self) -> bool:
+        """OVN's metadata agent names its tap after the network, and then 0, and gives no MAC."""
+        name = self.name
+        shaped = len(self.name) == 14 and self.mac is None
+        return shaped and name[11::2] == "-0" and not (self.iface_id or "").startswith(name[3:])
 
     @property
     def is_ready(self) -> bool:

@@ -7,14 +7,17 @@ from typing import Annotated, NamedTuple
 from neutop.node import dvr, indexes, units
 from neutop.node.model.cloud import NeutronPort, Router, Unlisted
 from neutop.node.model.kernel import HOST, Link, Namespace, Neighbour, NeighbourTable, router_id
+from neutop.node.model.ovn import LogicalRouter, MacBinding
 from neutop.node.model.status import Health
 from neutop.node.model.switch import Port
-from neutop.node.state import Node
+from neutop.node.state import Index, Node
 from neutop.node.views.bridges import api_age, port_relations
 from neutop.node.views.listing import natural
 from neutop.node.views.view import Column, Relation, Tone, View, Within, on_health, own_key
 
 ArpKey = tuple[str, str, str]
+_MACS_BY_ROUTER = Index(MacBinding, lambda binding: [binding.router])
+_LOGICAL = "logical"
 
 
 def _blindness(node: Node, router: str) -> str | None:
@@ -30,8 +33,10 @@ def _blindness(node: Node, router: str) -> str | None:
 
 
 class ArpRow(NamedTuple):
-    namespace: Annotated[str, Column("Namespace", "The network namespace", spare=4)]
-    device: Annotated[str, Column("Device", "The device in it", spare=1)]
+    namespace: Annotated[
+        str, Column("Namespace", "The network namespace, or OVN's router", spare=4)
+    ]
+    device: Annotated[str, Column("Device", "The device in it, or the router's port", spare=1)]
     ip: Annotated[str, Column("Address", "IPv4 or IPv6")]
     mac: Annotated[str | None, Column("MAC", "What the kernel holds")]
     state: Annotated[
@@ -52,6 +57,8 @@ class ArpRow(NamedTuple):
 
 def arp_row(node: Node, key: ArpKey) -> ArpRow | None:
     namespace, device, ip = key
+    if learned := node.get(MacBinding, key):
+        return ArpRow(*key, learned.mac, "learned", *[None] * 5)
     entry = node.get(Neighbour, key)
     verdict = note = name = expected = port_id = None
     owner = router_id(namespace)
@@ -97,6 +104,12 @@ def _all_of_router(node: Node, fact: Router | Unlisted) -> list[Hashable]:
     return [Within(f"qrouter-{fact.id}")] if is_router else []
 
 
+def _age(node: Node, namespace: str) -> Iterator[tuple[str, str]]:
+    yield from api_age(node, "router", router_id(namespace))
+    if router := node.get(LogicalRouter, namespace):
+        yield "southbound read", f"{units.age(node.now - router.read)} ago"
+
+
 def _arp_tone(row: ArpRow) -> Tone:
     if row.verdict in ("missing", "wrong-mac"):
         return "bad"
@@ -115,16 +128,18 @@ def _arp_relations(node: Node, row: ArpRow) -> Iterator[Relation]:
 
 ARP = View(
     name="arp",
-    help="IPv4 and IPv6 neighbours in every namespace, and those that a DVR router lacks",
+    help="IPv4 and IPv6 neighbours in every namespace and OVN router, and those that DVR lacks",
     row_type=ArpRow,
     keys=lambda node: [
         *node.all(Neighbour),
+        *node.all(MacBinding),
         *(key for router in node.all(Router) for key in _arp_keys(node, f"qrouter-{router}")),
     ],
     keys_within=_arp_keys,
     row=arp_row,
     on={
         Neighbour: own_key,
+        MacBinding: own_key,
         Link: lambda node, link: [Within(link.namespace)] if router_id(link.namespace) else [],
         Router: _all_of_router,
         Unlisted: _all_of_router,
@@ -132,18 +147,25 @@ ARP = View(
         Health: on_health("api"),
     },
     needs=("netlink",),
-    uses=("api",),
+    uses=("api", "ovn-sb"),
     order=lambda row: (row.namespace, row.device, ":" in row.ip, natural(row.ip)[1]),
     empty="No neighbours.",
     tone=_arp_tone,
-    detail=lambda node, row: api_age(node, "router", router_id(row.namespace)),
+    detail=lambda node, row: _age(node, row.namespace),
     related=_arp_relations,
 )
 
 
 class NamespaceRow(NamedTuple):
     name: Annotated[str, Column("Namespace", "Its name; (host) is the node's own")]
-    kind: Annotated[str, Column("Kind", "router, dhcp, snat, fip, metadata, host, other", spare=2)]
+    kind: Annotated[
+        str,
+        Column(
+            "Kind",
+            "router, dhcp, snat, fip, metadata, host, other, or logical for OVN's routers",
+            spare=2,
+        ),
+    ]
     router: Annotated[str | None, Column("Router", "The router's name", spare=1)]
     neighbours: Annotated[
         int | None, Column("Entries", "Neighbours that it holds", units.count, True)
@@ -162,6 +184,9 @@ class NamespaceRow(NamedTuple):
 
 def _namespace_row(node: Node, name: str) -> NamespaceRow | None:
     namespace = node.get(Namespace, name)
+    if ovn := node.get(LogicalRouter, name):
+        row = NamespaceRow(name, _LOGICAL, ovn.label, *[None] * 11)
+        return row._replace(neighbours=len(node.find(_MACS_BY_ROUTER, name)))
     if namespace is None:
         return None
     owner = router_id(name)
@@ -200,7 +225,7 @@ def _first(addresses: Iterable[str]) -> str | None:
 
 
 def _namespace_detail(node: Node, row: NamespaceRow) -> Iterator[tuple[str, str]]:
-    yield from api_age(node, "router", router_id(row.name))
+    yield from _age(node, row.name)
     if row.name != HOST:
         for link in sorted(node.find(indexes.LINKS_BY_NAMESPACE, row.name), key=lambda k: k.name):
             yield link.name, " ".join([link.state, *link.addresses])
@@ -222,10 +247,12 @@ NAMESPACES = View(
     name="namespaces",
     help="Network namespaces, with a verdict on each DVR router's neighbours",
     row_type=NamespaceRow,
-    keys=lambda node: node.all(Namespace),
+    keys=lambda node: [*node.all(Namespace), *node.all(LogicalRouter)],
     row=_namespace_row,
     on={
         Namespace: own_key,
+        LogicalRouter: own_key,
+        MacBinding: lambda node, binding: [binding.router],
         Link: lambda node, link: [link.namespace],
         Neighbour: lambda node, entry: [entry.namespace],
         Router: lambda node, router: [f"qrouter-{router.id}"],
@@ -234,8 +261,8 @@ NAMESPACES = View(
         Health: on_health("api"),
     },
     needs=("netlink",),
-    uses=("api",),
-    order=lambda row: (row.kind != "router", natural(row.router), row.name),
+    uses=("api", "ovn-sb"),
+    order=lambda row: (row.kind not in ("router", _LOGICAL), natural(row.router), row.name),
     tone=lambda row: "bad" if row.repairable else "warn" if row.missing or row.extra else None,
     detail=_namespace_detail,
     related=_namespace_relations,

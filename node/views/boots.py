@@ -3,22 +3,23 @@
 from collections.abc import Hashable, Iterator
 from typing import Annotated, NamedTuple
 
-from neutop.node import units
+from neutop.node import logical, units
 from neutop.node.boots import boot as boots
 from neutop.node.boots.boot import Boot
 from neutop.node.boots.timeline import BESIDE, LABELS
 from neutop.node.boots.verdict import SLOW, verdict, waits_on
 from neutop.node.model.agents import Settings
 from neutop.node.model.cloud import NeutronPort
+from neutop.node.model.ovn import Absent, Binding, Role
 from neutop.node.model.status import Clock, Health
-from neutop.node.model.switch import Port, Switch
+from neutop.node.model.switch import Port
 from neutop.node.model.timeline import STEM, Mark, NamedLogs
 from neutop.node.state import Node
 from neutop.node.views.bridges import port_relations
 from neutop.node.views.view import Column, Relation, Tone, View, Within, everything, on_health
 
 BootKey = tuple[str, float]
-NEEDS, USES = ("ovsdb", "logs"), ("history", "api", "config")
+NEEDS, USES = ("ovsdb", "logs"), ("history", "api", "config", "ovn-sb")
 
 
 def _left(seconds: float) -> str:
@@ -119,7 +120,10 @@ def _detail(node: Node, row: BootRow) -> Iterator[tuple[str, str]]:
 
 def _relations(node: Node, row: BootRow) -> Iterator[Relation]:
     yield from (each for each in port_relations(node, row.port_id) if each.view != "boots")
-    yield Relation("The L2 agent's RPC calls", "rpc", filter="caller=openvswitch-agent")
+    if logical.is_chassis(node):
+        yield Relation("OVN's engines", "ovn")
+    else:
+        yield Relation("The L2 agent's RPC calls", "rpc", filter="caller=openvswitch-agent")
 
 
 BOOTS = View(
@@ -134,9 +138,11 @@ BOOTS = View(
         Port: lambda node, port: [Within(port.iface_id[:STEM])] if port.is_vm else [],
         NeutronPort: lambda node, port: [Within(port.id[:STEM])],
         Clock: lambda node, clock: map(Within, boots.open_stems(node, clock.now)),
-        Health: on_health("ovsdb", "logs", "api"),
+        Health: on_health("ovsdb", "logs", "api", "ovn-nb", "ovn-sb"),
         Settings: everything,
-        Switch: lambda node, switch: everything(node, switch) if switch.ovn else [],
+        Role: everything,
+        Absent: lambda node, absent: [Within(absent.port[:STEM])],
+        Binding: lambda node, binding: [] if binding.parent else [Within(binding.name[:STEM])],
     },
     needs=NEEDS,
     uses=(*USES, "amqp"),
@@ -150,7 +156,7 @@ BOOTS = View(
 )
 
 _WINDOWS = {"hour": 3600, "day": 86400}
-_STAGES = [*(name for name in LABELS if name not in ("nova", *BESIDE)), "total"]
+_STAGES = [*(name for name in LABELS if name not in ("logical", "nova", *BESIDE)), "total"]
 
 
 class StageRow(NamedTuple):
@@ -167,7 +173,7 @@ def _timings(node: Node) -> dict[str, list[tuple[float, float]]]:
     timings: dict[str, list[tuple[float, float]]] = {name: [] for name in _STAGES}
     for stem in {mark.subject for mark in node.all(Mark).values()}:
         for line in boots.timelines_of(node, stem):
-            own = [(stage.name, stage.seconds) for stage in line.stages() if stage.exact]
+            own = [(s.name, s.seconds) for s in line.stages() if s.exact and s.name in timings]
             for name, seconds in (*own, ("total", line.seconds)):
                 if seconds is not None:
                     timings[name].append((line.began or 0, round(seconds, 3)))

@@ -4,8 +4,9 @@ from collections.abc import Iterable, Iterator
 from operator import attrgetter
 from typing import Annotated, NamedTuple
 
-from neutop.node import indexes, units
+from neutop.node import indexes, logical, units
 from neutop.node.model.cloud import NeutronPort, Reading, Unlisted
+from neutop.node.model.ovn import Binding, LogicalSwitch
 from neutop.node.model.status import Health
 from neutop.node.model.switch import DEAD_VLAN, Bridge, Port, Traffic
 from neutop.node.state import Index, Node
@@ -127,6 +128,9 @@ def _port_detail(node: Node, row: PortRow) -> Iterator[tuple[str, str]]:
         yield "owner", port.owner
         yield "binding", f"{port.vif_type or 'hidden'} on {port.host or 'no host'}"
         yield "admin state", "up" if port.admin_up else "down"
+    if binding := logical.binding_of(node, row.iface_id):
+        chassis = logical.chassis_name(node, binding.chassis_id)
+        yield "southbound", f"{'up' if binding.up else 'not up'}, claimed by {chassis}"
     yield from api_age(node, "port", row.iface_id)
 
 
@@ -138,6 +142,14 @@ def port_relations(node: Node, port_id: str) -> Iterator[Relation]:
         elif local.bridge.startswith("tbr-"):
             yield Relation(f"Trunk on {local.bridge}", "trunks", local.bridge)
         yield Relation(f"Port {local.name}", "ports", local.name)
+    if logical.trunk_parent(node, port_id):
+        yield Relation("Its trunk", "trunks", port_id)
+    if binding := node.get(Binding, port_id):
+        if binding.parent:
+            yield Relation("Subport", "subports", (binding.parent, port_id))
+        switch = node.get(LogicalSwitch, binding.datapath)
+        for name in switch.routers if switch else ():
+            yield Relation(f"Router {name}", "namespaces", name)
     if port := node.get(NeutronPort, port_id):
         for router in node.find(indexes.ROUTERS_BY_NETWORK, port.network_id):
             namespace, name = f"qrouter-{router.id}", router.name or units.short(router.id)

@@ -3,15 +3,16 @@
 from collections.abc import Callable, Iterator, Sized
 from typing import Annotated, NamedTuple
 
-from neutop.node import units
+from neutop.node import logical, units
 from neutop.node.model.kernel import Namespace, Neighbour
+from neutop.node.model.ovn import OVN_SOURCES
 from neutop.node.model.status import Clock, Finding, Health, Loss, Sample
 from neutop.node.model.switch import Bridge, Port
 from neutop.node.state import Index, Node
 from neutop.node.views import rpc
 from neutop.node.views.view import Column, Relation, Tone, View, everything, own_key
 
-NODE_SOURCES = ("ovsdb", "netlink", "amqp", "logs", "api", "config")
+NODE_SOURCES = ("ovsdb", "netlink", "amqp", "logs", "api", "config", *OVN_SOURCES)
 _TRUNK_BRIDGES = Index(Bridge, lambda bridge: [bridge.name.startswith("tbr-")])
 
 
@@ -58,6 +59,12 @@ def _size(source: str, facts: Callable[[Node], Sized]) -> Callable[[Node], float
     return lambda node: len(facts(node)) if node.live(source) else None
 
 
+def _trunks(node: Node) -> float | None:
+    if not node.live("ovsdb") or (logical.is_chassis(node) and not node.live("ovn-sb")):
+        return None
+    return len(node.find(_TRUNK_BRIDGES, True)) + len(logical.trunk_parents(node))
+
+
 def _latency(percent: int) -> Callable[[Node], float | None]:
     return lambda node: units.percentile(rpc.latencies_since(node, node.now - 60), percent)
 
@@ -65,7 +72,7 @@ def _latency(percent: int) -> Callable[[Node], float | None]:
 MEASURES: dict[str, Callable[[Node], float | None]] = {
     "bridges": _size("ovsdb", lambda node: node.all(Bridge)),
     "ports": _size("ovsdb", lambda node: node.all(Port)),
-    "trunks": _size("ovsdb", lambda node: node.find(_TRUNK_BRIDGES, True)),
+    "trunks": _trunks,
     "namespaces": _size("netlink", lambda node: node.all(Namespace)),
     "neighbours": _size("netlink", lambda node: node.all(Neighbour)),
     "rpc_pending": lambda node: len(rpc.pending_calls(node)) if rpc.sees_pending(node) else None,
@@ -99,7 +106,7 @@ OVERVIEW = View(
     keys=lambda node: MEASURES,
     row=_measure_row,
     on={Clock: everything},  # The clock moves with every batch of changes.
-    uses=("ovsdb", "netlink", "amqp", "logs", "config"),
+    uses=("ovsdb", "netlink", "amqp", "logs", "config", "ovn-sb"),
     order=lambda row: list(MEASURES).index(row.measure),
 )
 

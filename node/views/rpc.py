@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import Annotated, Any, NamedTuple
 
-from neutop.node import units
+from neutop.node import logical, units
 from neutop.node.model.agents import (
     DEFAULT_RPC_TIMEOUT,
     MAX_RPC_TIMEOUT,
@@ -207,6 +207,9 @@ def coverage(node: Node) -> str:
     """One line on which source feeds these figures, and what it cannot see."""
     wire = node.get(Health, "amqp")
     timeouts = "timeouts from the logs" if node.live("logs") else "no logs, so timeouts are unseen"
+    if logical.is_chassis(node):
+        others = "these are other services'" if node.live("amqp") else "see the OVN tab"
+        return f"On OVN no port waits for an RPC call; {others}."
     if wire and wire.state == "live":
         return f"Calls from the wire, none before {units.moment(wire.since)}; {timeouts}."
     if sees_pending(node):

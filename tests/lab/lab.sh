@@ -1,19 +1,23 @@
 #!/bin/bash
-# A real single-node Neutron: ML2/OVS with trunks, DVR and DHCP, behind Keystone. Use it through
-# ./dev lab. Everything runs in one private net+mount+pid+uts namespace with no route out, so
-# stopping that namespace's init process removes every daemon and device.
+# A real single-node Neutron behind Keystone: ML2/OVS with trunks, DVR and DHCP, or ML2/OVN. Use it
+# through ./dev lab. Everything runs in one private net+mount+pid+uts namespace with no route out,
+# so stopping that namespace's init process removes every daemon and device.
 #
-# LAB_DIR   state: etc/, log/ and data/
-# LAB_VENV  the virtualenv that holds Neutron and Keystone
-# LAB_PATH  what "exec" puts first on the PATH
+# LAB_DRIVER  ovs or ovn
+# LAB_OVN     OVN's release: 23.03, or 25.03 from NEW_OVN
+# LAB_DIR     state: etc/, log/ and data/
+# LAB_VENV    the virtualenv that holds Neutron and Keystone
+# LAB_PATH    what "exec" puts first on the PATH
 set -euo pipefail
 
 : "${LAB_DIR:?run this through ./dev lab}"
 SELF=$(readlink -f "$0")
 VENV=$LAB_VENV ETC=$LAB_DIR/etc LOG=$LAB_DIR/log DATA=$LAB_DIR/data
-SERVICES="api rpc periodic ovs-agent dhcp-agent l3-agent"
+DRIVER=${LAB_DRIVER:-ovs} SERVICES="api rpc periodic ovs-agent dhcp-agent l3-agent"
+[ "$DRIVER" = ovs ] || SERVICES="api ovn-metadata-agent ovn-northd ovn-controller"
 API=http://127.0.0.1:9696 KEYSTONE=http://127.0.0.1:5000/v3
 PASSWORD=lab-secret-4f1c  # Distinctive, so that tests can search output for it.
+CHASSIS=5f0c1ab0-0000-4000-8000-000000000001  # The metadata agent wants a UUID.
 RABBIT=(env HOME="$DATA/rabbit" RABBITMQ_NODENAME=rabbit@localhost RABBITMQ_LOG_BASE="$LOG"
     RABBITMQ_CONFIG_FILE="$ETC/rabbitmq.conf" RABBITMQ_MNESIA_BASE="$DATA/rabbit"
     RABBITMQ_ENABLED_PLUGINS_FILE="$ETC/enabled_plugins")
@@ -102,12 +106,62 @@ enable_distributed_routing = true
 firewall_driver = openvswitch
 CONF
     keystone_config
+    [ "$DRIVER" = ovs ] || ovn_config
     cat >"$ETC/rabbitmq.conf" <<CONF
 listeners.tcp.default = 127.0.0.1:5672
 management.tcp.ip = 127.0.0.1
 management.tcp.port = 15672
 CONF
     echo '[rabbitmq_management].' >"$ETC/enabled_plugins"
+}
+
+# Nothing in ML2/OVN needs a broker, so this flavour runs none.
+ovn_config() {
+    sed -i -e 's/^service_plugins.*/service_plugins = ovn-router,trunk/' \
+        -e 's/^mechanism_drivers.*/mechanism_drivers = ovn/' -e '/^type_drivers\|_network_types/s/vxlan/geneve/' \
+        -e 's/^transport_url.*/transport_url = fake:\/\//' -e 's/^\(rpc_.*workers\).*/\1 = 0/' \
+        -e '/^router_distributed\|^enable_distributed_routing/d' "$ETC/neutron.conf"
+    cat >>"$ETC/neutron.conf" <<CONF
+[ml2_type_geneve]
+vni_ranges = 1:2000
+max_header_size = 38
+[ovn]
+ovn_nb_connection = unix:/run/ovn/ovnnb_db.sock
+ovn_sb_connection = unix:/run/ovn/ovnsb_db.sock
+ovn_metadata_enabled = true
+CONF
+    echo "metadata_workers = 0" >>"$ETC/ovn-metadata-agent.conf"
+    echo "${LAB_OVN:-23.03}" >"$ETC/ovn-release"
+    case $(<"$ETC/ovn-release") in 23.03 | 25.03) ;; *) die "LAB_OVN is 23.03 or 25.03" ;; esac
+}
+
+ovn_root() { [ "$(<"$ETC/ovn-release")" = 23.03 ] || echo "$NEW_OVN"; }
+
+# The newer release runs on its own C library, through that library's loader.
+spawn_ovn() {  # NAME PROGRAM ARG...
+    local name=$1 program=$2 root loader=(); shift 2
+    root=$(ovn_root)
+    local libraries=$root/usr/lib/$(uname -m)-linux-gnu
+    [ -z "$root" ] || loader=("$libraries"/ld-linux* --library-path "$libraries")
+    spawn "$name" "${loader[@]}" "$root$program" -vconsole:off --log-file="$LOG/$name.log" "$@"
+}
+
+start_ovn() {
+    local db
+    mkdir -p /run/ovn /var/log/ovn
+    ln -s "$LOG"/ovn-{controller,northd}.log /var/log/ovn/
+    for db in nb sb; do
+        ovsdb-tool create "$DATA/$db.db" "$(ovn_root)/usr/share/ovn/ovn-$db.ovsschema"
+        spawn_ovn ovn-$db /usr/sbin/ovsdb-server "$DATA/$db.db" \
+            --remote=punix:/run/ovn/ovn${db}_db.sock --unixctl=/run/ovn/ovn${db}_db.ctl
+        wait_for 20 "OVN's $db database" ovn-${db}ctl init
+    done
+    ovs-vsctl set Open_vSwitch . external_ids:{system-id=$CHASSIS,hostname=lab} \
+        external_ids:ovn-{remote=unix:/run/ovn/ovnsb_db.sock,bridge-datapath-type=netdev} \
+        external_ids:ovn-{bridge-mappings=public:br-ex,cms-options=enable-chassis-as-gw} \
+        external_ids:ovn-encap-{type=geneve,ip=198.51.100.1}
+    start_service ovn-northd
+    start_service ovn-controller
 }
 
 keystone_config() {
@@ -180,7 +234,8 @@ start_service() {
     rpc) spawn rpc neutron-rpc-server "${conf[@]}" ;;
     periodic) spawn periodic neutron-periodic-workers "${conf[@]}" ;;
     ovs-agent) spawn ovs-agent neutron-openvswitch-agent "${conf[@]}" ;;
-    dhcp-agent | l3-agent) spawn "$1" "neutron-$1" "${conf[@]}" ;;
+    dhcp-agent | l3-agent | ovn-metadata-agent) spawn "$1" "neutron-$1" "${conf[@]}" ;;
+    ovn-northd | ovn-controller) spawn_ovn "$1" "/usr/bin/$1" --pidfile ;;
     *) die "unknown service '$1' (one of: $SERVICES)" ;;
     esac
 }
@@ -204,8 +259,8 @@ boot_services() {
     ip addr add 198.51.100.1/32 dev lo
     mkdir -p /run/{mysqld,openvswitch,netns,lock} "$DATA"/{neutron,lock,rabbit}
 
-    say "starting RabbitMQ, Open vSwitch and MariaDB"
-    spawn rabbit "${RABBIT[@]}" /usr/lib/rabbitmq/bin/rabbitmq-server
+    say "starting Open vSwitch, MariaDB and $([ "$DRIVER" = ovs ] && echo RabbitMQ || echo OVN)"
+    [ "$DRIVER" = ovn ] || spawn rabbit "${RABBIT[@]}" /usr/lib/rabbitmq/bin/rabbitmq-server
 
     ovsdb-tool create "$DATA/conf.db" /usr/share/openvswitch/vswitch.ovsschema
     spawn ovsdb ovsdb-server "$DATA/conf.db" --pidfile --remote=punix:/run/openvswitch/db.sock \
@@ -213,6 +268,7 @@ boot_services() {
     wait_for 20 ovsdb-server ovs-vsctl --no-wait init
     spawn vswitchd ovs-vswitchd --pidfile -vconsole:off --log-file="$LOG/vswitchd.log"
     ovs-vsctl --timeout 30 add-br br-ex -- set Bridge br-ex datapath_type=netdev
+    [ "$DRIVER" = ovs ] || start_ovn
 
     mariadb-install-db --no-defaults --user=root --datadir="$DATA/mysql" --skip-test-db \
         >"$LOG/mariadb.log" 2>&1
@@ -224,10 +280,19 @@ boot_services() {
     local keystone=$!
     neutron-db-manage --config-file "$ETC/neutron.conf" upgrade heads >"$LOG/db-manage.log" 2>&1 ||
         die "database migration failed; see $LOG/db-manage.log"
-    wait_for 90 RabbitMQ curl -sf -m 5 -u guest:guest http://127.0.0.1:15672/api/overview
-
     wait $keystone || exit 1
     say "starting the Neutron server"
+    "boot_$DRIVER"
+}
+
+boot_ovn() {
+    for s in api ovn-metadata-agent; do start_service $s; done
+    wait_for 90 "the API" curl -sf -m 5 $API/
+    wait_for 120 "ovn-controller and the metadata agent" agents_alive 2
+}
+
+boot_ovs() {
+    wait_for 90 RabbitMQ curl -sf -m 5 -u guest:guest http://127.0.0.1:15672/api/overview
     for s in api rpc periodic; do start_service $s; done
     wait_for 90 "the API" curl -sf -m 5 $API/
     # A call sent before its queue exists is dropped, and the agent then stalls for a minute.
@@ -247,7 +312,7 @@ up() {
     setsid unshare --net --mount --pid --uts --fork "$SELF" _init >"$LOG/init.log" 2>&1 </dev/null &
     wait_for 10 "the namespace" init_pid
     inside "$VENV/bin" "$SELF" _boot || { down; exit 1; }
-    say "up in ${SECONDS}s; try: ./dev lab exec neutop"
+    say "up in ${SECONDS}s; try: ${LAB_DRIVER:+LAB_DRIVER=$DRIVER }./dev lab exec neutop"
 }
 
 down() {

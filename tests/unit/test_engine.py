@@ -1,13 +1,23 @@
 """Incremental results equal full ones, after any sequence of changes."""
 
 import random
+from dataclasses import replace
 
 import pytest
 
 from neutop.node import views
 from neutop.node.engine import Engine
-from neutop.node.model import KEPT, Delete
+from neutop.node.model import KEPT, Delete, ovn
 from neutop.node.model.agents import LoggedCall, LogLine, Loop, RaisedTimeout, Settings, WireCall
+from neutop.node.model.balancers import (
+    Backend,
+    Balancer,
+    BalancerGroup,
+    Datapath,
+    Holders,
+    Service,
+    Vip,
+)
 from neutop.node.model.cloud import (
     AddressPair,
     FixedIp,
@@ -32,7 +42,7 @@ SPACES, DEVICES = ["qrouter-r1", "qrouter-r2", "qdhcp-n"], ["qr-1", "qr-2", "rfp
 IPS, MACS, NETWORKS = ["10.0.0.1", "10.0.0.2", "10.9.0.1"], ["m1", "m2"], ["n1", "n2"]
 
 
-def random_fact(rng):
+def random_fact(rng, with_ovn):
     def one(*choices):
         return rng.choice(choices)
 
@@ -105,10 +115,44 @@ def random_fact(rng):
         *[mark] * 4,
         lambda: Health(one("logs", "ovsdb"), one("live", "live", "stale"), 0),
         lambda: Loop("l2", 1, one(990.0, 995.0), one(None, 0.5)),
+        *[lambda: random_ovn_fact(one, some)] * (40 * with_ovn),
     )()
 
 
-@pytest.mark.parametrize("seed", range(12))
+def random_ovn_fact(one, some):
+    daemon, side, chassis = one(ovn.NORTHD, ovn.CONTROLLER), one("nb", "sb"), one("c1", "c2")
+    services = [(one(*IDS[:2]), ip, 80, "tcp") for ip in IPS[:2]]
+    backends = tuple(Backend(each[1], one(None, each)) for each in some(services))
+    vips = tuple(Vip(ip, backends) for ip in some(IPS))
+    places = frozenset(
+        Datapath(one("a", name), name == "r", name) for name in some(["s", "t", "r"])
+    )
+    parent, here = one(None, None, *IDS[:2]), one(True, True, False)
+    return one(
+        ovn.Role(one("c1", "c1", None), "host", one(True, False)),
+        *[Health(one(*ovn.OVN_SOURCES), one("live", "live", "live", "stale"), 0)] * 2,
+        ovn.Daemon(daemon, "23.03", one("active", "silent"), 990.0),
+        ovn.EngineNode(daemon, one("northd", "NB_acl"), one(1, 9), 0, 0, here, one(None, 3.0)),
+        ovn.Stopwatch(daemon, "loop", 1, one(0.1, 2.0), 0, 0, 3),
+        ovn.Server(side, one(None, "tcp:a"), one("leader", "follower")),
+        ovn.Sequence(one("nb", "sb", "hv", "sb-own"), one(1, 2), one(None, 990.0, 991.0), here),
+        ovn.Chassis(one("u1", "u2"), chassis, one("", "host")),
+        ovn.Progress(chassis, one(1, 2), one(None, 992.0)),
+        *[ovn.Binding(one(*IDS), "", parent, one(100, 7), one(None, "u1"), here, here)] * 4,
+        Port(one("tap1", "tap2"), "br-int", ofport=5, iface_id=one(*IDS[:2]), installed=here),
+        Mark(one(*IDS), one("logical", "bound", "claimed", "installed"), one(899.0, 904.0), ""),
+        ovn.Absent(side, one(*IDS)),
+        ovn.LogicalRouter(one("lr1", "lr2"), one(None, "edge"), 990.0),
+        ovn.MacBinding(one("lr1", "lr2"), "lrp", one(*IPS), one(*MACS)),
+        *[Balancer(one("b1", "b2"), one("web", "db"), "tcp", vips)] * 2,
+        BalancerGroup(one("g1", "g2"), one("all", "some")),
+        Holders(one("b1", "b2"), places, frozenset(some(["g1", "g2"]))),
+        Holders(one("g1", "g2"), places),
+        Service(one(*services), one(None, "online", "offline")),
+    )
+
+
+@pytest.mark.parametrize("seed", range(18))
 def test_incremental_rows_equal_a_full_recompute(seed):
     rng, engine, facts = random.Random(seed), Engine(), {}
     every = [views.named(name) for name in views.NAMES]
@@ -116,7 +160,7 @@ def test_incremental_rows_equal_a_full_recompute(seed):
     for step in range(400):
         batch = [Clock(1000.0 + step * 2)]
         for _ in range(rng.choice([1, 1, 2, 6])):
-            fact = random_fact(rng)
+            fact = random_fact(rng, with_ovn=seed >= 12)
             batch.append(Delete(type(fact), fact.key) if rng.random() < 0.2 else fact)
         for change in batch:
             gone = isinstance(change, Delete)
@@ -139,6 +183,21 @@ def test_one_change_recomputes_one_row_however_many_there_are():
     assert engine.table(PORTS).changed_since(serial) == {"tap7"}
     assert (table.full_runs, table.incremental_runs) == (1, 1)
     assert table.rows["tap1"] is untouched
+
+
+def test_one_changed_balancer_recomputes_one_row_however_large_its_group():
+    engine, group = Engine(), frozenset({"g"})
+    engine.apply([BalancerGroup("g", "all"), Holders("g", frozenset({Datapath("s", False, "s")}))])
+    engine.apply(
+        f for n in range(2000) for f in (Balancer(str(n), ""), Holders(str(n), groups=group))
+    )
+    computed, view = [], views.named("ovn-balancers")
+    view = replace(view, row=lambda node, key, row=view.row: computed.append(key) or row(node, key))
+    engine.table(view)
+    computed.clear()
+    engine.apply([Balancer("7", "x"), Balancer("new", "new"), Holders("new", groups=group)])
+    assert engine.table(view).rows["new"].switches == ("s",)
+    assert sorted(computed) == ["7", "new"]
 
 
 def test_history_is_bounded_and_the_oldest_goes_first():

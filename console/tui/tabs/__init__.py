@@ -3,6 +3,7 @@
 from neutop.console.tui.tabs.boots import BootsTab
 from neutop.console.tui.tabs.checks import ChecksTab
 from neutop.console.tui.tabs.overview import OverviewTab
+from neutop.console.tui.tabs.ovn import OvnTab
 from neutop.console.tui.tabs.rpc import RpcTab
 from neutop.console.tui.tabs.tab import Tab
 from neutop.console.tui.tabs.tables import ArpTab, BridgesTab, JobsTab, LogsTab, TrunksTab
@@ -14,6 +15,7 @@ TABS: tuple[type[Tab], ...] = (
     TrunksTab,
     ArpTab,
     RpcTab,
+    OvnTab,
     ChecksTab,
     JobsTab,
     LogsTab,

@@ -8,7 +8,8 @@ from textual.containers import Horizontal
 
 from neutop.console.tui.pane import Pane
 from neutop.console.tui.tabs.tab import Tab
-from neutop.node import units
+from neutop.node import logical, units
+from neutop.node.model.status import Health
 from neutop.node.views.boots import BOOTS
 from neutop.node.views.overview import FINDINGS, OVERVIEW, SOURCES, MeasureRow
 from neutop.widgets import charts, look
@@ -42,12 +43,12 @@ class OverviewTab(Tab):
             self.session, BOOTS, "Waiting now", only=shown, feed=True, id="waiting"
         )
         self._waiting.filter = "outcome=waiting"
+        self._status = Horizontal(sources, self._trends, id="overview-status")
         return [findings, sources, self._waiting]
 
     def compose(self) -> ComposeResult:
         yield from (self.panes[0], self._cure, self._waiting)
-        yield Horizontal(self.panes[1], self._trends, id="overview-status")
-        yield self._counts
+        yield from (self._status, self._counts)
 
     def sync(self) -> None:
         findings, sources, waiting = self.panes
@@ -55,8 +56,14 @@ class OverviewTab(Tab):
         waiting.display = bool(len(waiting.rows)) or self.current is waiting
         findings.filter = self.filter
         findings.sync()
-        sources.filter = "!name=jobs|history"  # If either fails, that is a finding.
+        node = self.session.node
+        spare = [each.source for each in node.all(Health).values() if logical.is_spare(node, each)]
+        # If one of the first two fails, that is a finding.
+        sources.filter = f"!name={'|'.join(['jobs', 'history', *spare])}"
         sources.sync()
+        height = max(len(sources.rows) + 2, 8)
+        if self._status.styles.height is None or self._status.styles.height.cells != height:
+            self._status.styles.height = height
         if self.session.undecided or not all(source.settled for source in self.session.sources):
             findings.empty_text = "Looking..."
             findings.redraw()

@@ -5,7 +5,7 @@ from textual.containers import Horizontal
 
 from neutop.console.tui.pane import Pane
 from neutop.console.tui.tabs.tab import Tab
-from neutop.node import units
+from neutop.node import logical, units
 from neutop.node.views import rpc
 from neutop.node.views.loops import AGENT_LOOPS
 from neutop.node.views.rpc_totals import RPC_HISTOGRAM, RPC_METHODS
@@ -44,7 +44,8 @@ class RpcTab(Tab):
         self._histogram.set(charts.histogram(buckets, self._histogram.size.width))
         loops = max(engine.table(AGENT_LOOPS).rows.values(), key=lambda r: r.logged, default=None)
         if loops is None:
-            self._loops.set(look.safe(("Agent loop: unknown, none is in the logs", look.DIM)))
+            why = "none, on OVN" if logical.is_chassis(node) else "unknown, none is in the logs"
+            self._loops.set(look.safe((f"Agent loop: {why}", look.DIM)))
             return
         figures = {"last": loops.last, "p50": loops.p50, "p99": loops.p99, "max": loops.max}
         text = ", ".join(

@@ -32,7 +32,7 @@ class TrunksTab(Tab):
 
     def make_panes(self) -> list[Pane]:
         trunks = Pane(self.session, TRUNKS, "Trunks")
-        return [trunks, Pane(self.session, SUBPORTS, "Subports of", under=(trunks, "bridge"))]
+        return [trunks, Pane(self.session, SUBPORTS, "Subports of", under=(trunks, "trunk_key"))]
 
 
 class ArpTab(Tab):

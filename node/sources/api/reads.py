@@ -22,7 +22,7 @@ from neutop.node.sources.api.client import Json, Neutron, Refused
 _PORT_FIELDS = (
     "id", "name", "network_id", "mac_address", "status", "admin_state_up", "device_owner",
     "device_id", "binding:host_id", "binding:vif_type", "fixed_ips", "allowed_address_pairs",
-    "binding:profile",
+    "binding:profile", "trunk_details",
 )  # fmt: skip
 _TRUNK_FIELDS = "id", "name", "status", "admin_state_up", "port_id", "sub_ports"
 
@@ -49,6 +49,7 @@ def _port(data: Json) -> NeutronPort:
         tuple(sorted(fixed, key=lambda each: (ip_address(each.ip).version, each.ip))),
         tuple(sorted(pairs, key=lambda each: (each.ip, each.mac))),
         "migrating_to" in (data.get("binding:profile") or ()),
+        bool(data.get("trunk_details")),
     )
 
 
@@ -146,6 +147,10 @@ def _is_address(word: str) -> bool:
         return False
 
 
+def _has_dvr(api: Neutron) -> bool:
+    return any(each["alias"] == "dvr" for each in api.request("GET", "/extensions")["extensions"])
+
+
 def routers_needed_by(api: Neutron, host: str) -> dict[str, set[str]]:
     """The distributed routers of the VMs that are bound to a host, each with those networks."""
     fields = "device_owner", "device_id", "network_id", "fixed_ips", "binding:host_id"
@@ -156,7 +161,8 @@ def routers_needed_by(api: Neutron, host: str) -> dict[str, set[str]]:
         raise Unavailable(
             "the API does not show this user how ports are bound", "Use an admin's credentials."
         )
-    if not bound and not any(api.list("agents", ("id",), host=host)):
+    # OVN has no DVR, and listing its agents wakes every chassis in the cloud.
+    if not bound and _has_dvr(api) and not any(api.list("agents", ("id",), host=host)):
         reason = f"Neutron knows no agent or port of a host called {host}"
         raise Unavailable(reason, "Give the agents' config with --config-file.")
     own = [port for port in bound if port["device_owner"].startswith(("compute:", "trunk:"))]

@@ -97,7 +97,8 @@ class IncidentReader(Reader):
     @on("node: ", r"(?:.* took (\d{1,12})ms)?")
     def ovn_engine(self, record: Record, milliseconds: str | None) -> list[Change]:
         seconds = int(milliseconds or 0) / 1000
-        return self._note("ovn", record, seconds) if seconds >= _STALL else []
+        forced = self._note("recompute", record, seconds) if "recompute (" in record.message else []
+        return forced + (self._note("ovn", record, seconds) if seconds >= _STALL else [])
 
     @on("HashRing is empty")
     def hash_ring(self, record: Record) -> list[Change]:

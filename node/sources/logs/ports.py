@@ -4,6 +4,7 @@ import re
 
 from neutop.node.model import Change, Delete
 from neutop.node.model.agents import Loop
+from neutop.node.model.ovn import Move
 from neutop.node.model.timeline import STEM, Mark
 from neutop.node.sources.logs.calls import TIMED_OUT_ID
 from neutop.node.sources.logs.records import Record
@@ -208,10 +209,15 @@ class StepReader(Reader):
         return [_port_mark(self, record, "unbound", port_id)]
 
     @on("Claiming lport ", rf"{_PORT}?")
-    @on("Changing chassis for lport ", rf"{_PORT}?")
     def claimed(self, record: Record, port_id: str | None) -> list[Change]:
         return [_port_mark(self, record, "claimed", port_id)] if port_id else []
 
-    @on("Setting lport ", rf"(?:{_PORT} ovn-installed)?")
-    def installed(self, record: Record, port_id: str | None) -> list[Change]:
-        return [_port_mark(self, record, "installed", port_id)] if port_id else []
+    @on("Changing chassis for lport ", r"(\S{1,200})(?: from (\S{1,200}) to (\S{1,200})\.)?")
+    def moved(self, record: Record, port: str, loser: str | None, winner: str) -> list[Change]:
+        changes = self.claimed(record, port if _UUIDS.fullmatch(port) else None)
+        return [*changes, Move(port, record.time, loser, winner, True)] if loser else changes
+
+    @on("Setting lport ", rf"(?:{_PORT} (ovn-installed|up in))?")
+    def installed(self, record: Record, port_id: str | None, what: str) -> list[Change]:
+        event = "installed" if what == "ovn-installed" else "ovn-up"
+        return [_port_mark(self, record, event, port_id)] if port_id else []

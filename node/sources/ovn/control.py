@@ -3,18 +3,24 @@
 import os
 import re
 from contextlib import closing
-from glob import escape, glob
 from typing import NamedTuple
 
 from neutop.node.errors import Unavailable
+from neutop.node.model.ovn import Server, Side, Stopwatch
+from neutop.node.sources.ovn.presence import sockets_of
 from neutop.node.sources.ovn.servers import run_directory
 from neutop.node.sources.ovsdb import query
 from neutop.node.sources.ovsdb.connection import Connection
 
 # The third label is "abort" up to 24.03.
 _NODE = re.compile(
-    r"^Node: (\S+)\n- recompute: *(\d+)\n- compute: *(\d+)\n- (?:abort|cancel): *(\d+)", re.M
+    r"^Node: (\S+)\n- recompute: *(\d{1,20})\n- compute: *(\d{1,20})\n"
+    r"- (?:abort|cancel): *(\d{1,20})",
+    re.M,
 )
+_TIME = re.compile(r"^ +([^:\n]+): (\d{1,20}(?:\.\d+)?)(?: ([mun])sec)?$", re.M)
+_SECONDS = {"m": 1e-3, "u": 1e-6, "n": 1e-9, "": 1}
+_TIMES = "Short term average", "Long term average", "95th percentile", "Maximum"
 
 
 class Runs(NamedTuple):
@@ -25,9 +31,9 @@ class Runs(NamedTuple):
 
 def open_control(daemon: str) -> Connection:
     """A daemon that was killed leaves its socket behind, so each is tried, the newest first."""
-    pattern = f"{escape(run_directory())}/{daemon}*.ctl"
+    pattern = f"{run_directory()}/{daemon}.*ctl"
     denied = False
-    for path in sorted(glob(pattern), key=_made, reverse=True):
+    for path in sorted(sockets_of(daemon), key=_made, reverse=True):
         try:
             return Connection(f"unix:{path}")
         except OSError as error:
@@ -53,3 +59,40 @@ def parse_engine(text: str) -> dict[str, Runs]:
 def engine_runs(daemon: str, timeout: float = 5) -> dict[str, Runs]:
     with closing(open_control(daemon)) as control:
         return parse_engine(query.call(control, "inc-engine/show-stats", timeout=timeout))
+
+
+def parse_stopwatches(daemon: str, text: str) -> list[Stopwatch]:
+    """The answer to ``stopwatch/show``, less those that never ran."""
+    found = []
+    for block in text.split("Statistics for '")[1:]:
+        values = {name: float(n) * _SECONDS[unit] for name, n, unit in _TIME.findall(block)}
+        if (samples := values.get("Total samples")) and values.keys() >= set(_TIMES):
+            times = (round(values[name], 6) for name in _TIMES)
+            found.append(Stopwatch(daemon, block.partition("'")[0], int(samples), *times))
+    return found
+
+
+def parse_cluster(side: Side, text: str) -> Server:
+    """The answer to ``cluster/status``."""
+    said = dict(re.findall(r"^([A-Z][\w ]*): (.*)$", text, re.M))
+
+    def number(name: str) -> int:
+        return int(found[0]) if (found := re.fullmatch(r"\d{1,20}", said.get(name, ""))) else 0
+
+    addresses = dict(re.findall(r"^ +(\w+) \(\w+ at (\S+)\)", text, re.M))
+    own = re.search(r"^Server ID: (\w+)", text, re.M)
+    leader, status = said.get("Leader", "unknown"), said.get("Status", "unknown")
+    leader = own[1] if own and leader == "self" else leader
+    problem = status if status != "cluster member" else "no leader" if leader == "unknown" else None
+    election = re.search(r"^Last Election started .*reason: (\S+)", text, re.M)
+    return Server(
+        side,
+        None,
+        said.get("Role"),
+        problem,
+        number("Term"),
+        None if leader == "unknown" else addresses.get(leader, leader),
+        drops=number("Disconnections"),
+        backlog=number("Entries not yet committed") + number("Entries not yet applied"),
+        election=election[1] if election else None,
+    )

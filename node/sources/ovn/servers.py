@@ -3,16 +3,15 @@
 import contextlib
 import os
 from dataclasses import dataclass
-from typing import Literal
 
 from neutop.node.errors import Unavailable
+from neutop.node.model.ovn import Side as Side
 from neutop.node.sources.config.discovery import Discovery
 from neutop.node.sources.config.oslo import Config
 from neutop.node.sources.ovsdb import query
 from neutop.node.sources.ovsdb.connection import connect_switch
 from neutop.node.sources.ovsdb.streams import Keys
 
-Side = Literal["nb", "sb"]
 DATABASES: dict[Side, str] = {"nb": "OVN_Northbound", "sb": "OVN_Southbound"}
 _KEYS = "private_key", "certificate", "ca_cert"
 
@@ -38,12 +37,12 @@ def locate(
 ) -> Servers:
     """From the command line, Neutron's config, ``ovn-remote``, or a local socket, in that order."""
     options, config = discovery.options, config or discovery.config_or_empty()
-    remotes = split(
-        getattr(options, f"ovn_{side}") or config.get("ovn", f"ovn_{side}_connection") or ""
-    )
+    remotes = split(getattr(options, f"ovn_{side}") or "")
+    if options.root and not remotes:  # What a copied tree names is some other cloud's server.
+        return Servers(())
+    remotes = remotes or split(config.get("ovn", f"ovn_{side}_connection") or "")
     if not remotes and side == "sb":
-        row = _switch_row(discovery, "Open_vSwitch", "external_ids", timeout)
-        remotes = split(row.get("external_ids", {}).get("ovn-remote", ""))
+        remotes = split((switch_ids(discovery, timeout) or {}).get("ovn-remote", ""))
     if not remotes and os.path.exists(local := f"{run_directory()}/ovn{side}_db.sock"):
         remotes = (f"unix:{local}",)
     keys = tuple(getattr(options, key) or config.get("ovn", f"ovn_{side}_{key}") for key in _KEYS)
@@ -51,6 +50,11 @@ def locate(
         own = _switch_row(discovery, "SSL", " ".join(_KEYS), timeout)  # ovn-controller's.
         keys = tuple(map(own.get, _KEYS))
     return Servers(remotes, keys)
+
+
+def switch_ids(discovery: Discovery, timeout: float = 5) -> dict[str, str] | None:
+    """The switch's ``external_ids``, which hold ovn-controller's settings."""
+    return _switch_row(discovery, "Open_vSwitch", "external_ids", timeout).get("external_ids")
 
 
 def _switch_row(discovery: Discovery, table: str, columns: str, timeout: float) -> query.Row:

@@ -1,0 +1,74 @@
+"""OVN's load balancers. Who holds what is a fact of the thing held, so that one more member of a
+group of 10,000 changes one small fact."""
+
+from dataclasses import dataclass
+from typing import ClassVar, NamedTuple
+
+ServiceKey = tuple[str, str, int, str]
+"""A logical port, an address, a port and a protocol."""
+
+
+class Backend(NamedTuple):
+    address: str
+    service: ServiceKey | None = None
+    """What its health check watches, if it has one."""
+
+
+class Vip(NamedTuple):
+    address: str
+    backends: tuple[Backend, ...]
+
+
+class Balancer(NamedTuple):
+    id: str
+    name: str
+    protocol: str = "tcp"
+    vips: tuple[Vip, ...] = ()
+    owner: str | None = None
+
+    @property
+    def key(self) -> str:
+        return self.id
+
+
+@dataclass(frozen=True, slots=True)
+class BalancerGroup:
+    id: str
+    name: str
+
+    @property
+    def key(self) -> str:
+        return self.id
+
+
+class Datapath(NamedTuple):
+    name: str
+    is_router: bool
+    id: str
+
+
+class Holders(NamedTuple):
+    """What refers directly to a balancer or to a group."""
+
+    id: str
+    datapaths: frozenset[Datapath] = frozenset()
+    groups: frozenset[str] = frozenset()
+
+    @property
+    def key(self) -> str:
+        return self.id
+
+
+class Service(NamedTuple):
+    """A Service_Monitor row."""
+
+    key: ServiceKey
+    status: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class BalancerChange:
+    """When a balancer or an attachment was last seen to change."""
+
+    time: float
+    key: ClassVar[None] = None

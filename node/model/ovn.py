@@ -1,0 +1,234 @@
+"""OVN: its daemons, its servers, and what its databases say of this node."""
+
+from dataclasses import dataclass
+from typing import ClassVar, Literal, NamedTuple
+
+from neutop.node.model import history
+
+Side = Literal["nb", "sb"]
+SIDES: dict[Side, str] = {"nb": "northbound", "sb": "southbound"}
+NORTHD, CONTROLLER = "ovn-northd", "ovn-controller"
+OVN_SOURCES = "ovn-nb", "ovn-sb", "ovn-ctl"
+
+
+@dataclass(frozen=True, slots=True)
+class Role:
+    """This node's part in OVN. A node without OVN has none of these."""
+
+    chassis: str | None = None
+    """Its ``system-id``, if its switch has an ``ovn-remote``."""
+    host: str = ""
+    central: bool = False
+    """It is no chassis, or runs northd or the southbound server too, so the cloud is its affair."""
+    key: ClassVar[None] = None
+
+
+@dataclass(frozen=True, slots=True)
+class Daemon:
+    name: str
+    version: str | None = None
+    state: str | None = None
+    """Its own word, such as active or standby; or "silent", or "dead"."""
+    since: float | None = None
+    """When it fell silent."""
+    cut_off: tuple[str, ...] = ()
+    """The databases that it is not connected to."""
+    drops: int = 0
+
+    @property
+    def key(self) -> str:
+        return self.name
+
+    @property
+    def answers(self) -> bool:
+        return self.state not in ("silent", "dead")
+
+
+class EngineNode(NamedTuple):
+    """One node of a daemon's incremental engine. Rates are per second."""
+
+    daemon: str
+    name: str
+    recomputes: int
+    computes: int
+    cancels: int
+    leaf: bool
+    """It has no inputs, so it counts a recompute on every run of the engine."""
+    recompute_rate: float | None = None
+    compute_rate: float | None = None
+    cancel_rate: float | None = None
+    recomputing: bool = False
+    """It recomputed between the last two samples."""
+
+    @property
+    def key(self) -> tuple[str, str]:
+        return self.daemon, self.name
+
+
+class Stopwatch(NamedTuple):
+    """In seconds. Only ``recent`` forgets the past."""
+
+    daemon: str
+    name: str
+    samples: int
+    recent: float
+    mean: float
+    p95: float
+    max: float
+
+    @property
+    def key(self) -> tuple[str, str]:
+        return self.daemon, self.name
+
+
+@dataclass(frozen=True, slots=True)
+class Server:
+    """A database's server: the one on this node, or the one that neutop reads from."""
+
+    side: Side
+    remote: str | None
+    """None for the one on this node, which tells more through its control socket."""
+    role: str | None
+    problem: str | None = None
+    term: int | None = None
+    leader: str | None = None
+    leader_changes: int = 0
+    drops: int = 0
+    backlog: int | None = None
+    election: str | None = None
+    """The reason for the last election that it began."""
+
+    @property
+    def key(self) -> tuple[str, bool]:
+        return self.side, self.remote is not None
+
+
+@dataclass(frozen=True, slots=True)
+class Sequence:
+    """How far a hop has come: "nb", "sb" and "hv" as northbound has them, and "sb-own"."""
+
+    hop: str
+    number: int
+    time: float | None = None
+    """On the clock of whoever wrote it."""
+    echoed: bool = True
+    """Chassis are asked to write their number back."""
+
+    @property
+    def key(self) -> str:
+        return self.hop
+
+
+@dataclass(frozen=True, slots=True)
+class Chassis:
+    id: str
+    name: str
+    host: str
+
+    @property
+    def key(self) -> str:
+        return self.id
+
+
+@dataclass(frozen=True, slots=True)
+class Progress:
+    """The last sequence number whose flows a chassis has installed."""
+
+    chassis: str
+    number: int
+    time: float | None = None
+
+    @property
+    def key(self) -> str:
+        return self.chassis
+
+
+class Binding(NamedTuple):
+    """A Port_Binding row that concerns this chassis. A tuple for speed, as Port is."""
+
+    name: str
+    type: str = ""
+    parent: str | None = None
+    """With ``tag``, northd's copy of the logical port's ``parent_name`` and ``tag``."""
+    tag: int | None = None
+    chassis_id: str | None = None
+    here: bool = False
+    """This chassis has claimed it."""
+    up: bool = False
+    meant_for: str | None = None
+    """Its ``requested-chassis``, if that leaves this chassis out."""
+    datapath: str = ""
+
+    @property
+    def key(self) -> str:
+        return self.name
+
+
+@dataclass(frozen=True, slots=True)
+class Absent:
+    """An interface here names this logical port, and the database has no row for it."""
+
+    side: Side
+    port: str
+
+    @property
+    def key(self) -> tuple[str, str]:
+        return self.side, self.port
+
+
+@history(2_000)
+@dataclass(frozen=True, slots=True)
+class Move:
+    """One chassis took a port from another."""
+
+    port: str
+    time: float
+    loser: str
+    winner: str
+    """Each is a chassis's name in a log, and its row's id in the database."""
+    logged: bool = False
+
+    @property
+    def key(self) -> tuple[str, float, bool]:
+        return self.port, self.time, self.logged
+
+
+@dataclass(frozen=True, slots=True)
+class LogicalSwitch:
+    """One that has a port on this chassis."""
+
+    datapath: str
+    metadata: str | None = None
+    """The namespace of its metadata proxy, if one is due."""
+    routers: tuple[str, ...] = ()
+
+    @property
+    def key(self) -> str:
+        return self.datapath
+
+
+@dataclass(frozen=True, slots=True)
+class LogicalRouter:
+    """One next to a local switch, or whose gateway is on this chassis."""
+
+    name: str
+    label: str | None
+    """Its name in Neutron."""
+    read: float
+
+    @property
+    def key(self) -> str:
+        return self.name
+
+
+class MacBinding(NamedTuple):
+    """What a logical router has learned by ARP or neighbour discovery."""
+
+    router: str
+    port: str
+    ip: str
+    mac: str
+
+    @property
+    def key(self) -> tuple[str, str, str]:
+        return self.router, self.port, self.ip

@@ -1,0 +1,55 @@
+"""What ovn-northd, ovn-controller and the databases' servers on this node say of themselves."""
+
+from collections.abc import Hashable
+
+from neutop.node.errors import Unavailable
+from neutop.node.model import Delete, Fact
+from neutop.node.model.ovn import CONTROLLER, NORTHD, SIDES
+from neutop.node.sources.config.discovery import Discovery
+from neutop.node.sources.ovn.presence import OvnSource, is_chassis, sockets_of
+from neutop.node.sources.ovn.samplers import DaemonSampler, Sampler, ServerSampler
+
+
+class DaemonSource(OvnSource):
+    name = "ovn-ctl"
+
+    def __init__(self, discovery: Discovery) -> None:
+        super().__init__(discovery)
+        self._daemons = [DaemonSampler(NORTHD), DaemonSampler(CONTROLLER)]
+        self._samplers: list[Sampler] = [*self._daemons, *map(ServerSampler, SIDES)]
+        self._told: dict[tuple[type, Hashable], Fact] = {}
+
+    def is_due(self) -> bool:
+        return any(sockets_of(each.name) for each in self._samplers) or is_chassis(self.discovery)
+
+    def read(self) -> None:
+        self.await_ovn()
+        try:
+            while True:
+                for sampler in self._samplers:
+                    sampler.run()
+                self._tell()
+                sockets = [each.connection.fileno() for each in self._samplers if each.connection]
+                self.wait(min(each.rest for each in self._samplers), sockets)
+        finally:
+            for sampler in self._samplers:
+                sampler.close()
+
+    def _tell(self) -> None:
+        before = self._told
+        self._told = {(type(f), f.key): f for each in self._samplers for f in each.facts}
+        self.emit([
+            *(Delete(*key) for key in before.keys() - self._told.keys()),
+            *(fact for key, fact in self._told.items() if before.get(key) != fact),
+        ])  # fmt: skip
+        silent = [each.name for each in self._daemons if each.silent]
+        answering = [each.name for each in self._samplers if each.samples and not each.silent]
+        if silent:
+            reason = f"no answer from {' or '.join(silent)}"
+            self.down(Unavailable(reason, "It is stopped, or busy with one long run."))
+        elif answering:
+            self.live(f"the control sockets of {', '.join(answering)}")
+            self.settled = all(each.decided for each in self._samplers)
+        elif not any(each.connection for each in self._daemons):
+            problems = [each.problem for each in reversed(self._daemons) if each.problem]
+            self.down(max(problems, key=lambda problem: problem.denied))

@@ -1,0 +1,56 @@
+"""The northbound database: its sequence numbers, its load balancers, and this node's ports."""
+
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, ClassVar
+
+from neutop.node.model import Change
+from neutop.node.model.balancers import BalancerChange
+from neutop.node.model.ovn import Sequence
+from neutop.node.model.timeline import STEM, Mark
+from neutop.node.sources.ovn import balancers
+from neutop.node.sources.ovn.follower import Conditions, Follower
+from neutop.node.sources.ovsdb.mirror import Row, RowChange
+from neutop.node.sources.ovsdb.query import includes
+
+_HOPS = "nb", "sb", "hv"
+
+
+class NorthSource(Follower):
+    name, side, longest_backoff = "ovn-nb", "nb", 30
+    ports_table = "Logical_Switch_Port", "name"
+    columns: ClassVar[Mapping[str, tuple[str, ...]]] = {
+        "NB_Global": tuple(f"{hop}_cfg{end}" for hop in _HOPS for end in ("", "_timestamp")),
+        "Logical_Switch_Port": ("name", "type", "options"),
+        **balancers.COLUMNS,
+    }
+
+    def conditions(self, ports: Iterable[str]) -> Conditions:
+        named: list[list[Any]] = [["name", "==", port] for port in ports]
+        if self.role.host:  # Neutron writes this when it binds a port, well before the VM starts.
+            named.append(includes("options", "requested-chassis", self.role.host))
+        wanted = {table: [] for table in balancers.COLUMNS} if self.ports_only else balancers.WHERE
+        return {"Logical_Switch_Port": named, **wanted}
+
+    def begin(self) -> None:
+        self._balancers = balancers.Balancers(self.mirror.tables)
+
+    def translate(self, changed: Mapping[str, list[RowChange]]) -> list[Change]:
+        changes = self._balancers.apply(changed)
+        if changes and self.loaded:
+            changes.append(BalancerChange(time.time()))
+        for _, row, deleted, _ in changed.get("NB_Global", ()):
+            changes += () if deleted else _sequences(row)
+        for _, row, deleted, delta in changed.get("Logical_Switch_Port", ()):
+            requested = row.get("options", {}).get("requested-chassis") == self.role.host
+            is_new = delta is row and not deleted and (requested or not self.widening)
+            if self.loaded and is_new and not row.get("type"):
+                name, text = row.get("name", ""), "northbound: its logical port is there"
+                changes.append(Mark(name[:STEM], "logical", time.time(), text, name))
+        return changes
+
+
+def _sequences(row: Row) -> Iterator[Sequence]:
+    for hop in _HOPS:
+        stamp = row.get(f"{hop}_cfg_timestamp", 0) / 1000
+        yield Sequence(hop, row.get(f"{hop}_cfg", 0), stamp or None)

@@ -1,0 +1,194 @@
+"""Asks one control socket the same few questions again and again, without ever waiting on it."""
+
+import re
+import time
+from collections import deque
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from neutop.node.errors import Unavailable
+from neutop.node.model import Fact
+from neutop.node.model.ovn import CONTROLLER, NORTHD, Daemon, EngineNode, Server, Side
+from neutop.node.sources.ovn import control
+from neutop.node.sources.ovn.control import Runs
+from neutop.node.sources.ovn.presence import sockets_of
+from neutop.node.sources.ovn.servers import DATABASES
+from neutop.node.sources.ovsdb.connection import Connection
+
+_EVERY, _FIRST_GAP, _SILENT_AFTER, _WINDOW = 2.0, 1.0, 3.0, 10.0
+# The daemons do not say which nodes have no inputs.
+_LEAF = re.compile(
+    r"(NB|SB|OVS)_.*|.*_(waker|notify)|ofctrl_is_connected|if_status_mgr|mff_ovn_geneve"
+    r"|(postponed|activated)_ports"
+)
+_CONNECTIONS = {
+    NORTHD: {"nb-connection-status": "northbound", "sb-connection-status": "southbound"},
+    CONTROLLER: {"connection-status": "southbound"},
+}
+_STATUS = {NORTHD: "status", CONTROLLER: "debug/status"}
+
+
+class Sampler:
+    """The questions go out together, so that they wake the daemon's main loop once. No more are
+    sent until it has answered, however long that takes."""
+
+    def __init__(self, name: str, commands: Sequence[str]) -> None:
+        self.name, self._commands = name, commands
+        self.connection: Connection | None = None
+        self.facts: list[Fact] = []
+        self.problem: Unavailable | None = None
+        """Why there is no connection."""
+        self.silent = False
+        self.samples = 0
+        self._answers: dict[str, str] = {}
+        self._asked: float | None = None
+        self._due = 0.0
+
+    @property
+    def decided(self) -> bool:
+        """A rate takes two samples."""
+        return self.connection is None or self.silent or self.samples > 1
+
+    def run(self) -> None:
+        now = time.monotonic()
+        try:
+            if self.connection:
+                self._collect(self.connection, now)
+            if self._asked is None and now >= self._due:
+                self._due = now + _EVERY
+                self.connection = self.connection or control.open_control(self.name)
+                self._answers, self._asked, self.problem = {}, now, None
+                for command in self._commands:
+                    self.connection.request(command, *command.split())
+        except Unavailable as problem:
+            restarted = self.connection is not None
+            self.close()
+            self.problem, self.silent, self.samples, self._asked = problem, False, 0, None
+            if restarted:  # Its successor may be there already.
+                self._due = 0
+                self.run()
+            else:
+                self.facts = self.gone()
+
+    def _collect(self, connection: Connection, now: float) -> None:
+        for message in connection.receive():
+            # An error is an answer too: an old release, or a database that is not clustered.
+            self._answers[str(message.get("id"))] = str(message.get("result") or "")
+        if self._asked is None:
+            return
+        if len(self._answers) >= len(self._commands):
+            self.facts = self.answered(self._answers, now)
+            self.samples, self.silent, self._asked = self.samples + 1, False, None
+            self._due = now + (_FIRST_GAP if self.samples == 1 else _EVERY)
+        elif now - self._asked >= _SILENT_AFTER and not self.silent:
+            self.facts, self.silent = self.unanswered(time.time() - (now - self._asked)), True
+
+    @property
+    def rest(self) -> float:
+        """How long until ``run`` has something to do, if nothing arrives."""
+        if self.silent:
+            return _EVERY
+        return (self._asked + _SILENT_AFTER if self._asked else self._due) - time.monotonic()
+
+    def close(self) -> None:
+        if self.connection:
+            self.connection.close()
+        self.connection = None
+
+    def answered(self, answers: Mapping[str, str], now: float) -> list[Fact]:
+        raise NotImplementedError
+
+    def unanswered(self, since: float) -> list[Fact]:
+        raise NotImplementedError
+
+    def gone(self) -> list[Fact]:
+        return []
+
+
+class DaemonSampler(Sampler):
+    def __init__(self, name: str) -> None:
+        asked = "inc-engine/show-stats", "stopwatch/show", "version", _STATUS[name]
+        super().__init__(name, (*asked, *_CONNECTIONS[name]))
+        self._daemon = Daemon(name)
+        self._past: deque[tuple[float, dict[str, Runs]]] = deque()
+
+    def answered(self, answers: Mapping[str, str], now: float) -> list[Fact]:
+        connections = _CONNECTIONS[self.name].items()
+        cut_off = tuple(to for ask, to in connections if answers.get(ask, "").startswith("not "))
+        self._daemon = Daemon(
+            self.name,
+            next(iter(answers.get("version", "").split()[1:2]), None),
+            answers.get(_STATUS[self.name], "").removeprefix("Status:").strip() or None,
+            cut_off=cut_off,
+            drops=self._daemon.drops
+            + len({*cut_off} - {*self._daemon.cut_off}) * bool(self.samples),
+        )
+        return [
+            self._daemon,
+            *self._engine(control.parse_engine(answers.get("inc-engine/show-stats", "")), now),
+            *control.parse_stopwatches(self.name, answers.get("stopwatch/show", "")),
+        ]
+
+    def _engine(self, runs: dict[str, Runs], now: float) -> list[EngineNode]:
+        past = self._past
+        if past and (not self.samples or _fell(past[-1][1], runs)):
+            past.clear()
+        while len(past) > 1 and now - past[0][0] > _WINDOW + 0.5:
+            past.popleft()
+        nodes = []
+        for name, counts in runs.items():
+            node = EngineNode(self.name, name, *counts, bool(_LEAF.fullmatch(name)))
+            if past:
+                began, first = past[0]
+                rates = [(a - b) / (now - began) for a, b in zip(counts, first[name], strict=True)]
+                node = node._replace(
+                    recompute_rate=round(rates[0], 2),
+                    compute_rate=round(rates[1], 2),
+                    cancel_rate=round(rates[2], 2),
+                    recomputing=counts.recomputes > past[-1][1][name].recomputes,
+                )
+            nodes.append(node)
+        past.append((now, runs))
+        return nodes
+
+    def unanswered(self, since: float) -> list[Fact]:
+        return [replace(self._daemon, state="silent", since=since), *self.facts[1:]]
+
+    def gone(self) -> list[Fact]:
+        """A killed daemon leaves its socket. A northd that left in good order may run elsewhere."""
+        if self.problem and self.problem.denied:
+            return []
+        missed = self.name == CONTROLLER and bool(self.facts)
+        return [Daemon(self.name, state="dead")] if missed or sockets_of(self.name) else []
+
+
+def _fell(before: Mapping[str, Runs], runs: Mapping[str, Runs]) -> bool:
+    """Somebody has cleared the counters."""
+    return before.keys() != runs.keys() or any(
+        new < old for name in runs for new, old in zip(runs[name], before[name], strict=True)
+    )
+
+
+class ServerSampler(Sampler):
+    def __init__(self, side: Side) -> None:
+        self._command = f"cluster/status {DATABASES[side]}"
+        super().__init__(f"ovn{side}_db", [self._command])
+        self._server = Server(side, None, None)
+        self._leader: str | None = None
+
+    @property
+    def decided(self) -> bool:
+        return super().decided or self.samples > 0
+
+    def answered(self, answers: Mapping[str, str], now: float) -> list[Fact]:
+        side, changes = self._server.side, self._server.leader_changes
+        text = answers.get(self._command)
+        server = control.parse_cluster(side, text) if text else Server(side, None, "standalone")
+        if server.leader:
+            changes += self._leader not in (None, server.leader)
+            self._leader = server.leader
+        self._server = replace(server, leader_changes=changes)
+        return [self._server]
+
+    def unanswered(self, since: float) -> list[Fact]:
+        return [replace(self._server, role=None, problem="does not answer")]

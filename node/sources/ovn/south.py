@@ -1,0 +1,154 @@
+"""The southbound database. A chassis reads only its own rows, and nobody reads Logical_Flow."""
+
+import time
+from collections.abc import Hashable, Iterable, Iterator, Mapping
+from functools import partial
+from typing import Any, ClassVar
+
+from neutop.node.model import Change, Delete
+from neutop.node.model.balancers import Service
+from neutop.node.model.ovn import Binding, Chassis, Move, Progress, Sequence
+from neutop.node.model.status import Health
+from neutop.node.model.timeline import STEM, Mark
+from neutop.node.sources.config.discovery import Discovery
+from neutop.node.sources.ovn.follower import Conditions, Follower
+from neutop.node.sources.ovn.surroundings import Surroundings
+from neutop.node.sources.ovsdb.connection import Connection
+from neutop.node.sources.ovsdb.mirror import Row, RowChange
+from neutop.node.state import Node
+
+_REQUESTS = "requested_chassis", "requested_additional_chassis"
+_MOST_RIVALS = 64
+
+
+class SouthSource(Follower):
+    name, side, longest_backoff = "ovn-sb", "sb", 8
+    ports_table = "Port_Binding", "logical_port"
+    columns: ClassVar[Mapping[str, tuple[str, ...]]] = {
+        "SB_Global": ("nb_cfg", "options"),
+        "Chassis": ("name", "hostname"),
+        "Chassis_Private": ("name", "nb_cfg", "nb_cfg_timestamp"),
+        "Port_Binding": (
+            *("logical_port", "type", "parent_port", "tag", "up", "datapath", "options"),
+            *("chassis", "additional_chassis", *_REQUESTS),
+        ),
+        "Service_Monitor": ("logical_port", "ip", "port", "protocol", "status"),
+    }
+
+    def __init__(self, discovery: Discovery) -> None:
+        super().__init__(discovery)
+        self._own: str | None = None
+        self._rivals: tuple[str, ...] = ()
+        """The other chassis that have held one of our ports, whose names are wanted."""
+        self._bindings: dict[str, Binding] = {}
+        self._holders: dict[str, str] = {}
+        self._surroundings = Surroundings()
+        self._wants_surroundings = False
+
+    def observe(self, node: Node, touched: Mapping[type, list[Any]]) -> None:
+        # They stand beside namespaces, so a reader of none has no use for them.
+        self._wants_surroundings = node.get(Health, "netlink") is not None
+        super().observe(node, touched)
+
+    def retry(self) -> None:
+        self._surroundings.expire()
+        super().retry()
+
+    def interests(self) -> Hashable:
+        return self._own, self._rivals
+
+    def conditions(self, ports: Iterable[str]) -> Conditions:
+        named = [["logical_port", "==", port] for port in ports]
+        # A port that nobody has claimed has no chassis, so that clause alone would hide it.
+        bindings: list[list[Any]] = [*named, *(["parent_port", "==", c[2]] for c in named)]
+        if self._own:
+            bindings += [[c, "==", ["uuid", self._own]] for c in ("chassis", "requested_chassis")]
+        if self.role.central and not self.ports_only:
+            return {"Port_Binding": bindings}
+        own: list[list[Any]] = [["name", "==", self.role.chassis or ""]]
+        return {
+            "Port_Binding": bindings,
+            "Chassis": [*own, *(["_uuid", "==", ["uuid", each]] for each in self._rivals)],
+            "Chassis_Private": own,
+            "Service_Monitor": [] if self.ports_only else list(named),
+        }
+
+    def begin(self) -> None:
+        self._bindings, self._holders, self._surroundings = {}, {}, Surroundings()
+
+    def end(self) -> list[Change]:
+        return self._surroundings.forget()
+
+    def look_around(self, connection: Connection) -> None:
+        if self._wants_surroundings:
+            call = partial(self.call, connection)
+            self.tell(self._surroundings.look(call, self._bindings.values(), not self.ports_only))
+
+    def translate(self, changed: Mapping[str, list[RowChange]]) -> list[Change]:
+        # Deletions go first: one transaction may delete a row and make another of the same name.
+        changes: list[Change] = []
+        for table in self.columns:
+            for uuid, row, deleted, _ in sorted(changed.get(table, ()), key=lambda c: not c[2]):
+                if table == "Port_Binding":
+                    changes += self._port(uuid, row, deleted)
+                else:
+                    fact = self._plain(table, uuid, row)
+                    changes.append(Delete(type(fact), fact.key) if deleted else fact)
+        return changes
+
+    def _plain(self, table: str, uuid: str, row: Row) -> Sequence | Chassis | Progress | Service:
+        get = row.get
+        if table == "SB_Global":
+            echoed = get("options", {}).get("enable_chassis_nb_cfg_update") != "false"
+            return Sequence("sb-own", get("nb_cfg", 0), echoed=echoed)
+        if table == "Chassis":
+            self._own = uuid if get("name") == self.role.chassis else self._own
+            return Chassis(uuid, get("name", ""), get("hostname", ""))
+        if table == "Chassis_Private":
+            stamp = get("nb_cfg_timestamp", 0) / 1000
+            return Progress(get("name", ""), get("nb_cfg", 0), stamp or None)
+        key = get("logical_port", ""), get("ip", ""), get("port", 0), get("protocol") or "tcp"
+        return Service(key, get("status"))
+
+    def _port(self, uuid: str, row: Row, deleted: bool) -> Iterator[Change]:
+        old, get = self._bindings.pop(uuid, None), row.get
+        if deleted:
+            self._holders.pop(uuid, None)
+            yield Delete(Binding, get("logical_port", ""))
+            return
+        holder, own = get("chassis"), self._own or "none"
+        requested = own == get(_REQUESTS[0]) or own in get(_REQUESTS[1], ())
+        wanted = get("options", {}).get("requested-chassis")
+        requested |= not {self.role.chassis, self.role.host}.isdisjoint((wanted or "?").split(","))
+        new = self._bindings[uuid] = Binding(
+            get("logical_port", ""),
+            get("type", ""),
+            get("parent_port"),
+            get("tag"),
+            holder,
+            own == holder or own in get("additional_chassis", ()),
+            bool(get("up")),
+            None if requested else wanted,
+            get("datapath", ""),
+        )
+        yield new
+        if holder:
+            if holder not in (own, *self._rivals):
+                self._rivals = (*self._rivals[-_MOST_RIVALS:], holder)
+            last = self._holders.get(uuid) or holder
+            self._holders[uuid] = holder
+            if last != holder and not new.parent:
+                yield Move(new.name, time.time(), last, holder)
+        if self.loaded and not (new.type or new.parent):
+            yield from _marks(old, new, requested or not (self.widening or new.here))
+
+
+def _marks(old: Binding | None, new: Binding, is_news: bool) -> Iterator[Mark]:
+    """``is_news``: a row that was not here before has only now been made, or bound to this host."""
+    for event, happened, text in (
+        ("bound", old is None and is_news, "its Port_Binding is there"),
+        ("claimed", new.here and not (old and old.here), "this chassis has claimed it"),
+        ("ovn-up", new.here and new.up and not (old and old.here and old.up), "it is up"),
+    ):
+        if happened:
+            yield Mark(new.name[:STEM], event, time.time(), f"southbound: {text}", new.name)

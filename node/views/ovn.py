@@ -1,0 +1,158 @@
+"""ovn-northd and ovn-controller from within: their engines, their stopwatches and their state."""
+
+from collections.abc import Hashable, Iterator
+from typing import Annotated, NamedTuple
+
+from neutop.node import units
+from neutop.node.model.ovn import CONTROLLER, NORTHD, Daemon, EngineNode, Stopwatch
+from neutop.node.state import Node
+from neutop.node.views.view import Column, Tone, View, everything, own_key
+
+NO_DAEMON = "Neither ovn-northd nor ovn-controller runs on this node."
+COSTLY = {
+    (NORTHD, "northd"): "ovnnb_db_run",
+    (NORTHD, "lflow"): "build_lflows",
+    (CONTROLLER, "runtime_data"): "flow-generation",
+    (CONTROLLER, "logical_flow_output"): "flow-generation",
+    (CONTROLLER, "lflow_output"): "flow-generation",
+    (CONTROLLER, "physical_flow_output"): "flow-generation",
+    (CONTROLLER, "pflow_output"): "flow-generation",
+}
+"""The nodes whose recompute grows with the cloud, each before those that it feeds, and the
+stopwatch that times it."""
+STORM_RATE = 2.0
+
+
+def _rate(value: float) -> str:
+    return f"{value:,.1f}" if value else "0"
+
+
+def _daemon_name(name: str) -> str:
+    return name.removeprefix("ovn-")
+
+
+class EngineRow(NamedTuple):
+    node: Annotated[str, Column("Node", "A node of the incremental engine")]
+    daemon: Annotated[str, Column("Daemon", "ovn-northd or ovn-controller", _daemon_name)]
+    recompute_rate: Annotated[
+        float | None, Column("Recomp/s", "Recomputes a second, over the last 10 s", _rate, True)
+    ]
+    compute_rate: Annotated[
+        float | None, Column("Incr/s", "Incremental runs a second", _rate, True)
+    ]
+    cancel_rate: Annotated[float | None, Column("Cancel/s", "Cancels a second", _rate, True, 1)]
+    recomputes: Annotated[
+        int, Column("Recomputes", "Recomputes since the daemon started", units.count, True)
+    ]
+    computes: Annotated[
+        int, Column("Incremental", "Incremental runs since then", units.count, True, 2)
+    ]
+    cancels: Annotated[
+        int, Column("Cancels", "Runs put off, as a recompute was not allowed", units.count, True, 2)
+    ]
+    leaf: Annotated[
+        bool, Column("Leaf", "It has no inputs, so every run counts as a recompute", spare=3)
+    ]
+
+
+def _engine_row(node: Node, key: tuple[str, str]) -> EngineRow | None:
+    it = node.get(EngineNode, key)
+    if it is None:
+        return None
+    daemon = node.get(Daemon, it.daemon)
+    rates = it.recompute_rate, it.compute_rate, it.cancel_rate
+    if daemon and not daemon.answers:
+        rates = None, None, None
+    return EngineRow(it.name, it.daemon, *rates, it.recomputes, it.computes, it.cancels, it.leaf)
+
+
+def _engine_order(row: EngineRow) -> Hashable:
+    if row.leaf:
+        return (True, row.node)
+    key, rate = (row.daemon, row.node), row.recompute_rate or 0
+    return False, not rate, [*COSTLY, key].index(key), -rate, -row.recomputes, row.node
+
+
+def _engine_tone(row: EngineRow) -> Tone:
+    costly = (row.daemon, row.node) in COSTLY
+    return "warn" if costly and (row.recompute_rate or 0) >= STORM_RATE else None
+
+
+def _engine_detail(node: Node, row: EngineRow) -> Iterator[tuple[str, str]]:
+    if watch := node.get(Stopwatch, (row.daemon, COSTLY.get((row.daemon, row.node)))):
+        times = f"lately {units.duration(watch.recent)}, at most {units.duration(watch.max)}"
+        yield "stopwatch", f"{watch.name}: {times}"
+
+
+OVN = View(
+    name="ovn",
+    help="Each node of northd's and ovn-controller's engines, those that recompute first",
+    row_type=EngineRow,
+    keys=lambda node: node.all(EngineNode),
+    row=_engine_row,
+    on={EngineNode: own_key, Daemon: everything},
+    needs=("ovn-ctl",),
+    order=_engine_order,
+    empty=NO_DAEMON,
+    tone=_engine_tone,
+    detail=_engine_detail,
+)
+
+
+class StopwatchRow(NamedTuple):
+    name: Annotated[str, Column("Stopwatch", "What it times")]
+    daemon: Annotated[str, Column("Daemon", "ovn-northd or ovn-controller", _daemon_name)]
+    recent: Annotated[float, Column("Lately", "Its short term average", units.duration, True)]
+    mean: Annotated[float, Column("Mean", "Its long term average", units.duration, True, 1)]
+    p95: Annotated[float, Column("p95", "95th percentile since the start", units.duration, True)]
+    max: Annotated[float, Column("Max", "The longest since the start", units.duration, True)]
+    samples: Annotated[int, Column("Samples", "How often it ran", units.count, True, 2)]
+
+
+def _stopwatch_row(node: Node, key: tuple[str, str]) -> StopwatchRow | None:
+    it = node.get(Stopwatch, key)
+    return StopwatchRow(it.name, it.daemon, *it[3:], it.samples) if it else None
+
+
+OVN_STOPWATCHES = View(
+    name="ovn-stopwatches",
+    help="How long the steps of northd and ovn-controller take, slowest first",
+    row_type=StopwatchRow,
+    keys=lambda node: node.all(Stopwatch),
+    row=_stopwatch_row,
+    on={Stopwatch: own_key},
+    needs=("ovn-ctl",),
+    order=lambda row: (-round(row.recent, 3), -row.max, row.name),
+    empty=NO_DAEMON,
+    tone=lambda row: "warn" if row.recent >= 1 else None,
+)
+
+
+class DaemonRow(NamedTuple):
+    name: Annotated[str, Column("Daemon", "ovn-northd or ovn-controller")]
+    version: Annotated[str | None, Column("Version", "Its release")]
+    state: Annotated[
+        str | None, Column("State", "active, standby, running, paused, silent or dead")
+    ]
+    cut_off: Annotated[str | None, Column("Cut off from", "Databases that it is not connected to")]
+    drops: Annotated[int, Column("Drops", "Times that it was seen to lose a database", number=True)]
+
+
+def _daemon_row(node: Node, name: str) -> DaemonRow | None:
+    it = node.get(Daemon, name)
+    if it is None:
+        return None
+    return DaemonRow(name, it.version, it.state, " and ".join(it.cut_off) or None, it.drops)
+
+
+OVN_DAEMONS = View(
+    name="ovn-daemons",
+    help="The release and the state of northd and ovn-controller",
+    row_type=DaemonRow,
+    keys=lambda node: node.all(Daemon),
+    row=_daemon_row,
+    on={Daemon: own_key},
+    needs=("ovn-ctl",),
+    empty=NO_DAEMON,
+    tone=lambda row: "bad" if row.cut_off or row.state in ("silent", "dead", "paused") else None,
+)

@@ -1,0 +1,140 @@
+"""How far a change has come on its way from northbound to each chassis, and OVN's servers."""
+
+from collections.abc import Hashable
+from typing import Annotated, NamedTuple
+
+from neutop.node import units
+from neutop.node.model.ovn import SIDES, Chassis, Progress, Role, Sequence, Server
+from neutop.node.model.status import Health
+from neutop.node.state import Index, Node
+from neutop.node.views.view import Column, View, everything, on_health, own_key
+
+NO_OVN = "This node does not use OVN."
+_CHASSIS_BY_NAME = Index(Chassis, lambda chassis: [chassis.name])
+_HOPS = "northbound", "southbound", "slowest chassis", "chassis"
+
+
+class HopRow(NamedTuple):
+    name: Annotated[str, Column("Hop", "A database, or a chassis's host")]
+    sequence: Annotated[int, Column("nb_cfg", "The last number that it has", units.count, True)]
+    behind: Annotated[
+        int | None, Column("Behind", "How far it trails the hop before it", units.count, True)
+    ]
+    seconds: Annotated[
+        float | None,
+        Column("Took", "From northd's seeing it; the clocks must agree", units.duration, True),
+    ]
+    time: Annotated[float | None, Column("At", "When it got there", units.moment)]
+    hop: Annotated[str, Column("", "northbound, southbound, slowest chassis or chassis")]
+    chassis: Annotated[str | None, Column("", "The chassis's name")]
+
+
+def north(node: Node, hop: str) -> Sequence | None:
+    return node.get(Sequence, hop) if node.live("ovn-nb") else None
+
+
+def south(node: Node) -> Sequence | None:
+    """northd copies the number back to northbound, with the time, once southbound has it."""
+    own, copy = node.get(Sequence, "sb-own") if node.live("ovn-sb") else None, north(node, "sb")
+    return copy if own is None or (copy and copy.number >= own.number) else own
+
+
+def is_echoed(node: Node) -> bool:
+    own = node.get(Sequence, "sb-own")
+    return own is None or own.echoed
+
+
+def _hop_row(node: Node, key: tuple[str, str]) -> HopRow | None:
+    (hop, name), first = key, north(node, "nb")
+    it: Sequence | Progress | None
+    if hop == "chassis":
+        it = node.get(Progress, name) if node.live("ovn-sb") else None
+    elif hop == "slowest chassis":  # Where every chassis has a row, this one adds nothing.
+        role = node.get(Role, None)
+        it = None if role and role.central and node.live("ovn-sb") else north(node, "hv")
+    else:
+        it = first if hop == "northbound" else south(node)
+    if it is None:
+        return None
+    before = None if hop == "northbound" else first if hop == "southbound" else south(node)
+    counts = before and (hop == "southbound" or is_echoed(node))
+    behind = max(before.number - it.number, 0) if before and counts else None
+    seconds = None
+    if before and first and first.time and it.time and it.number and it.number == first.number:
+        seconds = round(it.time - first.time, 3) if it.time >= first.time else None
+    hosts = [each.host for each in node.find(_CHASSIS_BY_NAME, name) if each.host]
+    label = min(hosts, default=name or hop)
+    return HopRow(label, it.number, behind, seconds, it.time, hop, name or None)
+
+
+def _hop_keys(node: Node) -> list[tuple[str, str]]:
+    return [*((hop, "") for hop in _HOPS[:3]), *(("chassis", name) for name in node.all(Progress))]
+
+
+def _hop_order(row: HopRow) -> Hashable:
+    return _HOPS.index(row.hop), -(row.behind or 0), -(row.seconds or 0), row.name
+
+
+OVN_PROPAGATION = View(
+    name="ovn-propagation",
+    help="The sequence number on its way from northbound to southbound to each chassis",
+    row_type=HopRow,
+    keys=_hop_keys,
+    row=_hop_row,
+    on={
+        Sequence: everything,
+        Role: everything,
+        Progress: lambda node, progress: [("chassis", progress.chassis)],
+        Chassis: lambda node, chassis: [("chassis", chassis.name)],
+        Health: on_health("ovn-nb", "ovn-sb"),
+    },
+    needs=("ovn-sb", "ovn-nb"),
+    order=_hop_order,
+    empty=NO_OVN,
+    tone=lambda row: "warn" if row.behind else None,
+)
+
+
+class ServerRow(NamedTuple):
+    database: Annotated[str, Column("Database", "northbound or southbound")]
+    server: Annotated[str, Column("Server", "This node's own, or the one that neutop reads")]
+    role: Annotated[str | None, Column("Role", "leader, follower, candidate, relay or standalone")]
+    term: Annotated[int | None, Column("Term", "Raft's term; it rises at elections", number=True)]
+    leader_changes: Annotated[
+        int, Column("Changes", "Changes of leader while neutop watched", number=True)
+    ]
+    drops: Annotated[
+        int, Column("Drops", "Connections lost: its own to other members, or neutop's", number=True)
+    ]
+    problem: Annotated[str | None, Column("Problem", "Why it is not a sound member")]
+    leader: Annotated[str | None, Column("Leader", "The leader's Raft address", spare=2)]
+    backlog: Annotated[
+        int | None, Column("Backlog", "Entries not yet committed or applied", number=True, spare=3)
+    ]
+    election: Annotated[
+        str | None, Column("Election", "Why it last began one; timeout is trouble", spare=3)
+    ]
+
+
+def _server_row(node: Node, key: tuple[str, bool]) -> ServerRow | None:
+    it = node.get(Server, key)
+    if it is None:
+        return None
+    return ServerRow(
+        SIDES[it.side], it.remote or "this node", it.role, it.term, it.leader_changes, it.drops,
+        it.problem, it.leader, it.backlog, it.election,
+    )  # fmt: skip
+
+
+OVN_SERVERS = View(
+    name="ovn-servers",
+    help="The databases' servers: Raft role, leader changes and lost connections",
+    row_type=ServerRow,
+    keys=lambda node: node.all(Server),
+    row=_server_row,
+    on={Server: own_key},
+    needs=("ovn-sb", "ovn-nb", "ovn-ctl"),
+    order=lambda row: (row.database, row.server != "this node"),
+    empty=NO_OVN,
+    tone=lambda row: "bad" if row.problem else None,
+)
