@@ -76,7 +76,7 @@ class Cloud:
         port = self.api.update_port(
             port.id, binding_host_id=HOST, device_owner="compute:nova", device_id=str(uuid.uuid4())
         )
-        assert port.binding_vif_type in ("ovs", "vhostuser"), "is the OVS agent alive?"
+        assert port.binding_vif_type in ("ovs", "vhostuser"), "is the L2 agent or chassis alive?"
         return port
 
     def plug(self, port, *, guest=False, wait=True):
@@ -158,6 +158,10 @@ def guest_of(port):
 def lab_file(name):
     """Such as etc/ovs-agent.conf or log/rpc.log."""
     return Path(os.environ["LAB_DIR"]) / name
+
+
+def sql(statement):
+    sh("mariadb neutron -e", statement)
 
 
 def restart(service):

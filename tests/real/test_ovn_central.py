@@ -1,5 +1,6 @@
 """northd, the databases' servers and load balancers, all real."""
 
+import json
 import subprocess
 from contextlib import contextmanager
 
@@ -87,7 +88,8 @@ def test_balancers_are_followed_directly_and_through_groups(ovn):
         # What goes while the server is away is gone once it is back.
         ovn.stop("nb")
         node.until(lambda: node.health("ovn-nb").state == "stale")
-        gone = '["OVN_Northbound",{"op":"delete","table":"Load_Balancer","where":[["name","==","web"]]}]'
+        delete = {"op": "delete", "table": "Load_Balancer", "where": [["name", "==", "web"]]}
+        gone = json.dumps(["OVN_Northbound", delete])
         ovn.run("ovsdb-tool", "transact", RUN / "ovnnb_db.db", gone)
         ovn.start_database("nb")
         node.until(lambda: list(reach()) == ["dns"])

@@ -96,7 +96,8 @@ def test_a_trunk_comes_from_parent_name_and_tag_and_routers_have_their_mac_bindi
     ovn.nbctl("ls-add far")
     for router, switch, n in ("near", "vlan", 1), ("away", "far", 2):
         ovn.nbctl(
-            f"--wait=sb lr-add {router} -- lrp-add {router} lrp-{n} 02:00:00:00:00:0{n} 10.0.{n}.1/24"
+            f"--wait=sb lr-add {router}"
+            f" -- lrp-add {router} lrp-{n} 02:00:00:00:00:0{n} 10.0.{n}.1/24"
             f" -- lsp-add {switch} to-{n} -- lsp-set-type to-{n} router"
             f" -- lsp-set-options to-{n} router-port=lrp-{n}"
         )
@@ -142,7 +143,7 @@ def test_two_chassis_fight_and_each_reads_only_its_own_rows(chassis, ovn, netns,
             assert [*node.node.all(Binding), *node.node.all(Progress)] == [VM, "node-1"]
             assert [each.name for each in node.node.all(Chassis).values()] == ["node-1"]
             assert "knows of no northbound" in node.health("ovn-nb").reason
-            assert not node.rows("findings", "ovn-nb|amqp|agent")
+            assert not node.rows("findings", "subject=ovn-nb|amqp|openvswitch-agent")
             asked = re.findall(r'received request.*"neutop".*', (RUN / "sb.log").read_text())
             assert "Port_Binding" in "".join(asked)
             assert not re.search("Logical_Flow|MAC_Binding", "".join(asked))

@@ -19,7 +19,7 @@ _EVERY, _FIRST_GAP, _SILENT_AFTER, _WINDOW = 2.0, 1.0, 3.0, 10.0
 # The daemons do not say which nodes have no inputs.
 _LEAF = re.compile(
     r"(NB|SB|OVS)_.*|.*_(waker|notify)|ofctrl_is_connected|if_status_mgr|mff_ovn_geneve"
-    r"|(postponed|activated)_ports"
+    r"|(postponed|activated)_ports|sb_ro"
 )
 _CONNECTIONS = {
     NORTHD: {"nb-connection-status": "northbound", "sb-connection-status": "southbound"},
@@ -135,9 +135,11 @@ class DaemonSampler(Sampler):
             past.clear()
         while len(past) > 1 and now - past[0][0] > _WINDOW + 0.5:
             past.popleft()
-        nodes = []
+        nodes, every_run = [], runs.get("SB_port_binding", Runs(0, 0, 0)).recomputes
         for name, counts in runs.items():
-            node = EngineNode(self.name, name, *counts, bool(_LEAF.fullmatch(name)))
+            # A later release's leaves give themselves away, since most runs change nothing.
+            leaf = bool(_LEAF.fullmatch(name)) or counts.recomputes >= every_run > 100
+            node = EngineNode(self.name, name, *counts, leaf)
             if past:
                 began, first = past[0]
                 rates = [(a - b) / (now - began) for a, b in zip(counts, first[name], strict=True)]
