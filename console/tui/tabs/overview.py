@@ -8,7 +8,8 @@ from textual.containers import Horizontal
 
 from neutop.console.tui.pane import Pane
 from neutop.console.tui.tabs.tab import Tab
-from neutop.node import units
+from neutop.node import logical, units
+from neutop.node.model.status import Health
 from neutop.node.views.boots import BOOTS
 from neutop.node.views.overview import FINDINGS, OVERVIEW, SOURCES, MeasureRow
 from neutop.widgets import charts, look
@@ -42,12 +43,12 @@ class OverviewTab(Tab):
             self.session, BOOTS, "Waiting now", only=shown, feed=True, id="waiting"
         )
         self._waiting.filter = "outcome=waiting"
+        self._status = Horizontal(sources, self._trends, id="overview-status")
         return [findings, sources, self._waiting]
 
     def compose(self) -> ComposeResult:
         yield from (self.panes[0], self._cure, self._waiting)
-        yield Horizontal(self.panes[1], self._trends, id="overview-status")
-        yield self._counts
+        yield from (self._status, self._counts)
 
     def sync(self) -> None:
         findings, sources, waiting = self.panes
@@ -56,8 +57,14 @@ class OverviewTab(Tab):
         findings.filter = self.filter
         findings.looking = bool(self.session.undecided) or not self.session.settled
         findings.sync()
-        sources.filter = "!name=jobs|history"  # If either fails, that is a finding.
+        node = self.session.node
+        spare = [each.source for each in node.all(Health).values() if logical.is_spare(node, each)]
+        # If one of the first two fails, that is a finding.
+        sources.filter = f"!name={'|'.join(['jobs', 'history', *spare])}"
         sources.sync()
+        height = max(len(sources.rows) + 2, 8)
+        if self._status.styles.height is None or self._status.styles.height.cells != height:
+            self._status.styles.height = height
         row = self.current.row
         advice = getattr(row, "cure", None) or getattr(row, "remedy", None)
         self._cure.set(look.safe(("To mend it: ", look.DIM), advice) if advice else look.safe())
