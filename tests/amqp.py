@@ -3,21 +3,32 @@
 import json
 import struct
 
+PUBLISH, RETURN, DELIVER = 40, 50, 60
+HEARTBEAT = b"\x08\0\0\0\0\0\0\xce"
 
-def _frame(kind, payload):
-    return struct.pack("!BHI", kind, 1, len(payload)) + payload + b"\xce"
+
+def frame(kind, payload, channel=1):
+    return struct.pack("!BHI", kind, channel, len(payload)) + payload + b"\xce"
 
 
-def published(body, frame_size=131072):
-    parts = [_frame(3, body[at : at + frame_size]) for at in range(0, len(body), frame_size)]
-    header = struct.pack("!HHQH", 60, 0, len(body), 0)
-    return _frame(1, b"\0\x3c\0\x28\0\0\0\0\0") + _frame(2, header) + b"".join(parts)
+def frames(body, frame_size=131072, method=PUBLISH, channel=1):
+    return [
+        frame(1, struct.pack("!HH5x", 60, method), channel),
+        frame(2, struct.pack("!HHQH", 60, 0, len(body), 0), channel),
+        *(frame(3, body[at : at + frame_size], channel) for at in range(0, len(body), frame_size)),
+    ]
+
+
+def published(body, **options):
+    return b"".join(frames(body, **options))
+
+
+def envelope(**message):
+    return json.dumps({"oslo.version": "2.0", "oslo.message": json.dumps(message)}).encode()
 
 
 def oslo(**message):
-    return published(
-        json.dumps({"oslo.version": "2.0", "oslo.message": json.dumps(message)}).encode()
-    )
+    return published(envelope(**message))
 
 
 def call(message_id, method):

@@ -59,6 +59,26 @@ def test_after_dropped_packets_no_call_is_called_pending(connection, monkeypatch
         assert node.rows("rpc")[0].outcome == "unknown"
 
 
+def test_a_capture_begun_inside_a_frame_sees_every_call_after_it(connection):
+    agent, broker = connection
+    cut_call, cut_reply = amqp.call("id0", "unseen"), amqp.reply("id0")
+    agent.sendall(cut_call[:19])
+    broker.sendall(cut_reply[:60])
+    with live("amqp") as node:
+        agent.sendall(cut_call[19:] + amqp.call("id1", "first"))
+        broker.sendall(cut_reply[60:] + amqp.reply("id1"))
+        node.until_rows("rpc", "outcome=replied")
+        agent.sendall(amqp.call("id2", "second"))
+        node.until_rows("rpc", "outcome=pending")
+        assert [row.method for row in node.rows("rpc")] == ["second", "first"]
+
+
+def test_a_driver_that_is_not_rabbitmq_is_not_called_live(connection, tmp_path):
+    (tmp_path / "c").write_text("[DEFAULT]\ntransport_url = amqp://127.0.0.1:5672/\n")
+    with live("amqp", config_files=(str(tmp_path / "c"),)) as node:
+        assert node.health("amqp").state == "absent"
+
+
 def test_under_tls_doctor_says_how_to_use_the_logs(tmp_path):
     config = tmp_path / "neutron.conf"
     config.write_text("[DEFAULT]\ntransport_url = rabbit://u:hunter2@127.0.0.1:5671/\n")

@@ -2,10 +2,12 @@
 
 import contextlib
 import os
+import re
 import socket
 import sys
 from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
+from urllib.parse import parse_qs
 
 from pyroute2 import IPRoute, NetlinkError
 
@@ -19,16 +21,16 @@ Address = tuple[str, int]
 def configured(config: Config) -> list[Address]:
     """The hosts and ports in ``transport_url``, without its users and passwords."""
     url = config.get("DEFAULT", "transport_url") or ""
-    hosts, _, path = url.partition("://")[2].partition("/")
+    hosts, *path = re.split("[/?#]", url.partition("://")[2], maxsplit=1)
     with_login = ["@" in member for member in hosts.split(",")]
     # After a bare comma or slash in a password, a piece of it would be taken for a host.
-    if "@" in path or with_login != sorted(with_login, reverse=True):
+    if "@" in "".join(path) or with_login != sorted(with_login, reverse=True):
         return []
     found = []
     for member in hosts.split(","):
         place = member.rpartition("@")[2]
         host, colon, port = place.rpartition(":")
-        if not (colon and port.isdecimal()):
+        if not (colon and port.isdecimal()) or (":" in host and not host.endswith("]")):
             host, port = place, str(DEFAULT_PORT)
         if host:
             found.append((host.strip("[]"), int(port)))
@@ -36,10 +38,17 @@ def configured(config: Config) -> list[Address]:
 
 
 def uses_tls(config: Config) -> bool:
-    on = (config.get("oslo_messaging_rabbit", "ssl") or "").lower() in ("true", "1", "on", "yes")
-    query = (config.get("DEFAULT", "transport_url") or "").lower().rpartition("?")[2].split("&")
-    on |= "ssl=1" in query or "ssl=true" in query
+    """The URL's query overrides the driver's own section."""
+    query = parse_qs((config.get("DEFAULT", "transport_url") or "").partition("?")[2])
+    said = query["ssl"][0] if "ssl" in query else config.get("oslo_messaging_rabbit", "ssl") or ""
+    on = said.lower() in ("true", "1", "on", "yes")
     return on or any(port == TLS_PORT for _, port in configured(config))
+
+
+def uses_another_driver(config: Config) -> bool:
+    """Such as ``amqp://``, which is AMQP 1.0, on the same port and with other frames."""
+    scheme, found, _ = (config.get("DEFAULT", "transport_url") or "").partition("://")
+    return bool(found) and not scheme.lower().startswith(("rabbit", "kombu"))
 
 
 def resolve(brokers: Iterable[Address]) -> set[Address]:

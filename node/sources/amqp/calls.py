@@ -5,21 +5,46 @@ Bodies hold tokens. Only the method, the ids, the size and the times leave this 
 
 import json
 import re
+import zlib
+from collections import OrderedDict
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
+import orjson
+
 from neutop.node.model.agents import MAX_RPC_TIMEOUT, WireCall
+from neutop.node.sources.amqp.stream import MAX_BODY
 
 _WORD = re.compile(r"[\w.-]{1,100}")
+_MOST_EARLY = 10_000
 _UUID = re.compile(r"[0-9a-f-]{36}")
 
 
-def _message(body: bytes) -> dict[str, Any]:
+def _unpacked(body: bytes) -> bytes:
+    """``kombu_compression`` is gzip, by which kombu means zlib, or bz2."""
+    if body.startswith(b"x"):
+        return zlib.decompressobj().decompress(body, MAX_BODY)
+    if body.startswith(b"BZh"):
+        import bz2
+
+        return bz2.BZ2Decompressor().decompress(body, MAX_BODY)
+    return body
+
+
+def _loads(text: bytes | str) -> Any:
     try:
-        message = json.loads(body)
-        message = json.loads(message["oslo.message"]) if "oslo.message" in message else message
-    except (ValueError, TypeError, RecursionError):
+        return orjson.loads(text)
+    except orjson.JSONDecodeError:  # It refuses NaN and lone surrogates, which oslo writes.
+        return json.loads(text)
+
+
+def _message(body: bytes, clue: bytes) -> dict[str, Any]:
+    try:
+        body = _unpacked(body)
+        message = _loads(body) if clue in body else {}
+        message = _loads(message["oslo.message"]) if "oslo.message" in message else message
+    except (ValueError, TypeError, RecursionError, OSError, zlib.error):
         return {}
     return message if isinstance(message, dict) else {}
 
@@ -44,31 +69,46 @@ def _subject(arguments: Any) -> tuple[str | None, int]:
 class Pairing:
     def __init__(self) -> None:
         self.open: dict[str, WireCall] = {}
+        self._early: OrderedDict[str, tuple[float, bool]] = OrderedDict()
+        """Replies to no known call. They come on another connection, which may be read first."""
+        self._blind_until, self._blindness = 0.0, ""
 
-    def published(self, body: bytes, now: float, caller: str | None) -> list[WireCall]:
-        if b"_reply_q" not in body:  # A cast or a reply, which is not worth parsing.
-            return []
-        message = _message(body)
+    def published(
+        self, body: bytes, now: float, caller: Callable[[], str | None]
+    ) -> list[WireCall]:
+        message = _message(body, b"_reply_q")  # A cast or a reply is not worth parsing.
         message_id, method = _word(message.get("_msg_id")), _word(message.get("method"))
+        # After a reconnection the same call is sent again, and its caller has waited all along.
         if not (message_id and method) or message_id in self.open:
             return []
         subject, subports = _subject(message.get("args"))
-        call = WireCall(message_id, method, now, len(body), caller, subject, subports=subports)
-        self.open[message_id] = call
-        return [call]
+        doubt = self._blindness if now <= self._blind_until else None
+        self.open[message_id] = WireCall(
+            message_id, method, now, len(body), caller(), subject, doubt=doubt, subports=subports
+        )
+        early = self._early.pop(message_id, None)
+        return [self._settle(message_id, *early) if early else self.open[message_id]]
 
     def delivered(self, body: bytes, now: float) -> list[WireCall]:
-        if not self.open or b"ending" not in body:
-            return []
-        message = _message(body)
+        message = _message(body, b"ending")
+        message_id, failed = _word(message.get("_msg_id")), bool(message.get("failure"))
         # A reply without "ending" is a heartbeat: the server is still at work.
-        call = (
-            self.open.pop(_word(message.get("_msg_id")) or "", None)
-            if message.get("ending")
-            else None
-        )
-        failed = bool(message.get("failure"))
-        return [replace(call, replied=now, failed=failed, doubt=None)] if call else []
+        if not (message_id and message.get("ending")):
+            return []
+        if message_id in self.open:
+            return [self._settle(message_id, now, failed)]
+        self._early[message_id] = now, failed
+        if len(self._early) > _MOST_EARLY:
+            self._early.popitem(last=False)
+        return []
+
+    def _settle(self, message_id: str, now: float, failed: bool) -> WireCall:
+        return replace(self.open.pop(message_id), replied=now, failed=failed, doubt=None)
+
+    def missed(self, why: str, until: float) -> list[WireCall]:
+        """Any call made until then may have had its reply, even one that is yet to be read."""
+        self._blind_until, self._blindness = max(until, self._blind_until), why
+        return self.doubt(why)
 
     def doubt(
         self, why: str, affects: Callable[[WireCall], bool] = lambda call: True

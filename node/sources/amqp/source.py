@@ -1,5 +1,6 @@
 """RPC calls as they cross the wire."""
 
+import math
 import os
 import socket
 import time
@@ -11,7 +12,7 @@ from neutop.node.model.status import Loss
 from neutop.node.sources.amqp import brokers
 from neutop.node.sources.amqp.calls import Pairing
 from neutop.node.sources.amqp.capture import Capture, Segment
-from neutop.node.sources.amqp.stream import Stream
+from neutop.node.sources.amqp.stream import Body, Stream
 from neutop.node.sources.config.discovery import Discovery
 from neutop.node.sources.source import Source
 
@@ -66,6 +67,8 @@ class WireSource(Source):
         config = self.discovery.config_or_empty()
         if brokers.uses_tls(config):
             raise Unavailable("AMQP runs over TLS, which cannot be read", USE_THE_LOGS)
+        if brokers.uses_another_driver(config):
+            raise Unavailable("transport_url is not RabbitMQ's", USE_THE_LOGS)
         named = brokers.configured(config)
         ports = {port for _, port in named} or {brokers.DEFAULT_PORT}
         self._brokers |= brokers.resolve(named) | {c.broker for c in brokers.connections(ports)}
@@ -88,7 +91,9 @@ class WireSource(Source):
                     changes += self._segment(segment)
             if dropped := sum(capture.dropped() for capture in captures):
                 self._dropped += dropped
-                changes += self._pairing.doubt("packets were dropped; its reply may be among them")
+                changes += self._pairing.missed(
+                    "packets were dropped; its reply may be among them", time.time()
+                )
                 changes.append(Loss(self.name, self._dropped, "dropped packet"))
             self.emit(changes + self._review())
         self._pairing.expire(time.time())
@@ -108,35 +113,36 @@ class WireSource(Source):
             self._streams[key] = stream, segment.time
             bodies = stream.segment(segment.sequence, segment.data, segment.time)
             changes = self._bodies(key, bodies)
-        if segment.closes:
-            self._streams.pop(key, None)
+        if segment.closes and key in self._streams:
+            changes += self._bodies(key, self._streams[key][0].advance(math.inf))
+            del self._streams[key]
         return changes
 
-    def _bodies(self, key: tuple[brokers.Address, int, bool], bodies: list[bytes]) -> list[Change]:
+    def _bodies(self, key: tuple[brokers.Address, int, bool], bodies: list[Body]) -> list[Change]:
         _, local_port, outgoing = key
-        stream, when = self._streams[key]
+        stream, last_seen = self._streams[key]
         changes: list[Change] = []
         for body in bodies:
             if not outgoing:
-                changes += self._pairing.delivered(body, when)
-            elif b"_reply_q" in body:
-                caller, pid = self._owner(local_port) or (None, None)
-                for call in self._pairing.published(body, when, caller):
-                    changes.append(call)
-                    if pid:
-                        self._pids[call.message_id] = pid
+                changes += self._pairing.delivered(body, body.time)
+                continue
+            for call in self._pairing.published(body, body.time, lambda: self._caller(local_port)):
+                changes.append(call)
+                if owner := self._owners.get(local_port):
+                    self._pids[call.message_id] = owner[1]
         if stream.lost and not outgoing:
-            changes += self._pairing.doubt("part of the broker's stream was missed")
+            changes += self._pairing.missed("part of the broker's stream was missed", last_seen)
         stream.lost = False
         return changes
 
-    def _owner(self, port: int) -> tuple[str, int] | None:
+    def _caller(self, port: int) -> str | None:
         if port not in self._owners and time.monotonic() - self._owners_read > 0.5:
             services = self.discovery.services(fresh=True)
             self._owners = {**brokers.owners(services, {each for _, each in self._brokers})}
             self._owners.update((key[1], self._owners.get(key[1])) for key in self._streams)
             self._owners_read = time.monotonic()
-        return self._owners.get(port)
+        owner = self._owners.get(port)
+        return owner[0] if owner else None
 
     def _review(self) -> list[Change]:
         """Gives up on gaps that nothing filled, and on calls whose caller is no more."""

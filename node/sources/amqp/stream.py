@@ -1,14 +1,36 @@
 """One direction of one TCP connection, turned back into AMQP 0-9-1 message bodies."""
 
+import re
 import struct
+from dataclasses import dataclass, field
 
 MAX_BODY = 64 << 20
-_MAX_FRAME = 16 << 20
+_MAX_METHOD = 128 << 10
 _MAX_AHEAD = 8 << 20
 _GAP_PATIENCE = 2.0
 _FRAME = struct.Struct("!BHI")
 _METHOD, _HEADER, _BODY, _HEARTBEAT, _END = 1, 2, 3, 8, 0xCE
+_CLASSES = {bytes([0, number]) for number in (10, 20, 30, 40, 50, 60, 85, 90)}
+_PUBLISH, _RETURN, _DELIVER, _GET_OK = (bytes([0, 60, 0, method]) for method in (40, 50, 60, 71))
+_MESSAGE_BEGINS = re.compile(
+    rb"\x01..\0\0[\0-\x04].(?:%b|%b)" % (re.escape(_PUBLISH), _DELIVER), re.S
+)
+_PEEK = 10
+"""One byte less than a match of that."""
 _WRAP = 1 << 32
+
+
+class Body(bytes):
+    time: float
+    """When the last of it passed, which is long before it is returned if a gap held it back."""
+
+
+@dataclass(slots=True)
+class _Message:
+    wanted: bool
+    """One that the broker hands back to its sender has reached nobody."""
+    size: int | None = None
+    body: bytearray = field(default_factory=bytearray)
 
 
 class Stream:
@@ -16,37 +38,40 @@ class Stream:
         self.lost = False
         """Some bytes were missed, and perhaps a message with them. The reader resets this."""
         self._next: int | None = None
-        self._ahead: dict[int, bytes] = {}
-        self._gap_since = 0.0
+        self._ahead: dict[int, tuple[bytes, float]] = {}
+        self._gap_since = self._time = 0.0
         self._buffer = bytearray()
-        self._bodies: dict[int, tuple[int, bytearray]] = {}
+        self._adrift = False
+        self._messages: dict[int, _Message] = {}
 
-    def segment(self, sequence: int, data: bytes, now: float) -> list[bytes]:
+    def segment(self, sequence: int, data: bytes, now: float) -> list[Body]:
         """Takes segments in any order and any number of times; returns the bodies completed."""
         if self._next is None:
             self._next = sequence
         if not self._ahead:
             self._gap_since = now
-        if len(data) > len(self._ahead.get(sequence, b"")):
-            self._ahead[sequence] = data
+        if len(data) > len(self._ahead.get(sequence, (b"",))[0]):
+            self._ahead[sequence] = data, now
         return self.advance(now)
 
-    def advance(self, now: float) -> list[bytes]:
-        bodies: list[bytes] = []
+    def advance(self, now: float) -> list[Body]:
+        bodies: list[Body] = []
         while self._ahead and self._next is not None:
             sequence = min(self._ahead, key=self._distance)
             distance = self._distance(sequence)
             if distance > 0:
-                waiting = (
-                    len(self._ahead) < 256 and sum(map(len, self._ahead.values())) < _MAX_AHEAD
-                )
+                held = sum(len(data) for data, _ in self._ahead.values())
+                waiting = len(self._ahead) < 256 and held < _MAX_AHEAD
                 if waiting and now - self._gap_since < _GAP_PATIENCE:
                     break  # A retransmission may yet fill the gap.
                 self._start_again()
+                self._buffer.clear()
                 self._next, distance = sequence, 0
-            fresh = self._ahead.pop(sequence)[-distance:]
-            if fresh:
-                self._next, self._gap_since = (self._next + len(fresh)) % _WRAP, now
+            data, seen = self._ahead.pop(sequence)
+            if fresh := data[-distance:]:
+                # Its receiver could not read it before the retransmission that filled a gap.
+                self._time = max(self._time, seen) if seen < now else seen
+                self._next, self._gap_since = (self._next + len(fresh)) % _WRAP, self._time
                 bodies += self._feed(fresh)
         return bodies
 
@@ -54,44 +79,62 @@ class Stream:
         return (sequence - (self._next or 0) + _WRAP // 2) % _WRAP - _WRAP // 2
 
     def _start_again(self) -> None:
-        self.lost = True
-        self._buffer.clear()
-        self._bodies.clear()
+        self.lost = self._adrift = True
+        self._messages.clear()
 
-    def _feed(self, data: bytes) -> list[bytes]:
+    def _feed(self, data: bytes) -> list[Body]:
         buffer, bodies = self._buffer, []
         buffer += data
         while len(buffer) >= 8:
+            if self._adrift:
+                found = _MESSAGE_BEGINS.search(buffer)
+                del buffer[: found.start() if found else -_PEEK]
+                if not found:
+                    break
+                self._adrift = False
             if buffer.startswith(b"AMQP\0"):
                 del buffer[:8]
                 continue
             kind, channel, size = _FRAME.unpack_from(buffer)
-            plausible = kind in (_METHOD, _HEADER, _BODY, _HEARTBEAT) and size <= _MAX_FRAME
+            plausible = self._is_plausible(kind, channel, size)
             if plausible and len(buffer) < size + 8:
                 break
-            if not plausible or buffer[size + 7] != _END:
-                # We joined inside a frame. Look for the end of it, with a method frame after.
-                found = buffer.find(b"\xce\x01\x00", 1)
-                rest = buffer[found + 1 :] if found > 0 else b""
+            if not plausible or buffer[size + 7] != _END:  # We joined inside a message.
                 self._start_again()
-                buffer += rest
+                del buffer[:1]
                 continue
             if body := self._frame(kind, channel, buffer[7 : 7 + size]):
                 bodies.append(body)
             del buffer[: size + 8]
         return bodies
 
-    def _frame(self, kind: int, channel: int, payload: bytearray) -> bytes | None:
+    def _is_plausible(self, kind: int, channel: int, size: int) -> bool:
+        """Strict, because waiting for the rest of a frame that is none would hide real ones."""
+        message = self._messages.get(channel)
+        if kind == _METHOD:
+            start = self._buffer[7:9]
+            return 4 <= size <= _MAX_METHOD and (len(start) < 2 or bytes(start) in _CLASSES)
         if kind == _HEADER:
-            size = int.from_bytes(payload[4:12], "big")
-            if size > MAX_BODY:
-                self.lost = True
-            elif size:
-                self._bodies[channel] = size, bytearray()
-        elif kind == _BODY and channel in self._bodies:
-            size, body = self._bodies[channel]
-            body += payload
-            if len(body) >= size:
-                del self._bodies[channel]
-                return bytes(body)
+            return message is not None and message.size is None and 14 <= size <= _MAX_METHOD
+        if kind == _BODY:
+            return message is not None and size <= (message.size or 0) - len(message.body)
+        return (kind, channel, size) == (_HEARTBEAT, 0, 0)
+
+    def _frame(self, kind: int, channel: int, payload: bytearray) -> Body | None:
+        if kind == _METHOD:  # It also ends any content that was under way on its channel.
+            self._messages.pop(channel, None)
+            if (method := bytes(payload[:4])) in (_PUBLISH, _DELIVER, _GET_OK, _RETURN):
+                self._messages[channel] = _Message(wanted=method != _RETURN)
+        elif kind != _HEARTBEAT:
+            message = self._messages[channel]
+            if kind == _HEADER:
+                message.size = int.from_bytes(payload[4:12], "big")
+            else:
+                message.body += payload
+            if (message.size or 0) > MAX_BODY:
+                self._start_again()
+            elif len(message.body) == message.size and self._messages.pop(channel).wanted:
+                body = Body(message.body)
+                body.time = self._time
+                return body
         return None

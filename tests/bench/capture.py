@@ -1,0 +1,81 @@
+"""The AMQP capture at 2,000 calls a second, and then while it cannot keep up.
+
+The calls cross real loopback connections. No broker answers them, because oslo.messaging and
+RabbitMQ would need several cores for this rate.
+"""
+
+import multiprocessing
+import os
+import resource
+import signal
+import socket
+import time
+
+from neutop.console.context import Context
+from neutop.node.model.agents import WireCall
+from neutop.node.model.status import Loss
+from neutop.node.options import Options
+from neutop.node.sources.config.discovery import Discovery
+from neutop.node.views.rpc import pending_calls
+from tests import amqp
+
+RATE, SECONDS = 2000, 20
+_ID = "i" * 32
+CALL = amqp.oslo(
+    method="get_devices_details_list", args={"devices": ["d" * 36] * 30}, _msg_id=_ID, _reply_q="q"
+)
+REPLY = amqp.reply(_ID, result=[{"device": "d" * 36, "admin_state_up": True}] * 30)
+
+
+def make_calls(pairs, count, freeze):
+    """With ``freeze``, the capturing process is stopped meanwhile, and the calls are unpaced."""
+    (agent, broker), (listener, replier) = pairs
+    began = time.monotonic()
+    if freeze:
+        os.kill(os.getppid(), signal.SIGSTOP)
+    try:
+        for number in range(count):
+            for sender, receiver, message in (agent, broker, CALL), (replier, listener, REPLY):
+                sender.sendall(message.replace(_ID.encode(), b"%032x" % number))
+                receiver.recv(len(message), socket.MSG_WAITALL)
+            time.sleep(0 if freeze else max(began + number / RATE - time.monotonic(), 0))
+    finally:
+        os.kill(os.getppid(), signal.SIGCONT)
+
+
+def cpu():
+    return sum(resource.getrusage(resource.RUSAGE_SELF)[:2])
+
+
+def measure(what, server, count, *, diagnose=False, freeze=False):
+    pairs = [(socket.create_connection(server.getsockname()), server.accept()[0]) for _ in "ab"]
+    sender = multiprocessing.get_context("spawn").Process(
+        target=make_calls, args=(pairs, count, freeze)
+    )
+    with Context(Discovery(Options())).session(["amqp"], diagnose=diagnose) as session:
+        session.settle(30)
+        assert session.node.live("amqp")
+        answered, began, used = set(), time.monotonic(), cpu()
+        sender.start()
+        last = began
+        while sender.is_alive() or time.monotonic() - last < 3:
+            if calls := session.pump(0.1).get(WireCall):
+                answered.update(call.key for call in calls if call.replied)
+                last, spent = time.monotonic(), cpu() - used
+        assert sender.exitcode == 0
+        loss, pending = session.node.get(Loss, "amqp"), len(pending_calls(session.node))
+    lost, shown = count - len(answered), loss.count if loss else 0
+    print(f"{what}: {len(answered):,} of {count:,} calls seen with their replies")
+    if not freeze:
+        share, rate = spent / (last - began), count / (last - began)
+        print(f"  {rate:,.0f} a second, {share:.0%} of a core, {spent / count * 1e6:.0f} us a call")
+    print(f"  {lost:,} lost, {shown:,} dropped packets shown, {pending} wrongly pending")
+    met = (shown or not lost) and not pending
+    print(f"  target: none lost, or the loss shown: {'met' if met else 'MISSED'}", flush=True)
+
+
+if __name__ == "__main__":
+    with socket.create_server(("127.0.0.1", 5672)) as listening:
+        measure("the capture alone", listening, RATE * SECONDS)
+        measure("with findings and trends", listening, RATE * SECONDS, diagnose=True)
+        measure("frozen until its buffer overflows", listening, RATE * SECONDS, freeze=True)
