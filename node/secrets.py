@@ -2,7 +2,7 @@
 
 import re
 
-_NAME = r"(?:passw(?:or)?d|secret|token|adminpass|credential|private_key|psk)"
+_NAME = r"(?:passw(?:or)?d|secret|token|adminpass|(?<!'s )credential|private_key|psk)"
 _SECRETS = re.compile(
     r"(://[^\s:/@]*:)\S+(?=@)"
     rf"|({_NAME}[\w-]{{0,20}}\\*[\"']?\s?[=:]\s{{0,2}}[ub]?\\*([\"']))(?:\\.|(?!\3).)*"

@@ -1,14 +1,18 @@
 """Replaces names, addresses and MACs in facts and in text, each the same way every time."""
 
 import dataclasses
+import pkgutil
 from collections.abc import Callable, Hashable, Iterable
 from functools import cache
+from importlib import import_module
 from typing import Any, Literal, get_args, get_origin, get_type_hints
 
+from neutop.node import model
 from neutop.node.model import KEPT, Change, Delete
 from neutop.node.redact.fields import KEEP, ROLES, TEXT, WORDS
 from neutop.node.redact.names import Names
 from neutop.node.secrets import mask
+from neutop.node.state import Node
 
 UNCLASSIFIED = "hidden"
 """The role of a text field that ``fields`` does not list: all of its value is replaced."""
@@ -23,6 +27,13 @@ def _leaves(hint: Any) -> set[Any]:
         return set()
     inner = get_args(hint)
     return {leaf for each in inner for leaf in _leaves(each)} if inner else {hint}
+
+
+def kinds() -> set[type[Any]]:
+    """Every class of fact, and those that facts are made of."""
+    names = [f"{model.__name__}.{each.name}" for each in pkgutil.iter_modules(model.__path__)]
+    found = (each for name in names for each in vars(import_module(name)).values())
+    return {each for each in found if isinstance(each, type) and _is_fact(each)} - {Delete}
 
 
 @cache
@@ -71,6 +82,11 @@ class Redactor:
         text = mask(text)
         self._names.learn(text)
         return self._names.within(text)
+
+    def node(self, node: Node) -> list[Change]:
+        """All that a node holds, as changes for a new one."""
+        ordered = sorted(kinds(), key=lambda kind: kind.__name__)
+        return self.changes(fact for kind in ordered for fact in node.all(kind).values())
 
     def changes(self, changes: Iterable[Change]) -> list[Change]:
         """A name anywhere in one call is known to all of its text, so give a first load whole."""

@@ -64,6 +64,26 @@ _ROLES: dict[str, dict[str, str]] = {
     "Trunk": {"id": "id parent_id", "trunk": "name", KEEP: "status"},
     "Unlisted": {KEEP: "resource", "id": "id"},
     "WireCall": {KEEP: "message_id method caller doubt", "id": "subject"},
+    # OVN. A chassis is often named after its host.
+    "Absent": {"port": "port"},
+    "Binding": {
+        "port": "name parent",
+        "id": "chassis_id datapath",
+        "host": "meant_for",
+        KEEP: "type",
+    },
+    "Chassis": {"id": "id", "host": "name host"},
+    "Daemon": {KEEP: "name version state cut_off"},
+    "EngineNode": {KEEP: "daemon name"},
+    "LogicalRouter": {"router": "name label"},
+    "LogicalSwitch": {"id": "datapath", "netns": "metadata", "router": "routers"},
+    "MacBinding": {"router": "router", "port": "port", "address": "ip mac"},
+    "Move": {"port": "port", "host": "loser winner"},
+    "Progress": {"host": "chassis"},
+    "Role": {"host": "chassis host"},
+    "Sequence": {KEEP: "hop"},
+    "Server": {KEEP: "role election", TEXT: "remote problem leader"},
+    "Stopwatch": {KEEP: "daemon name"},
 }
 ROLES = {
     (kind, field): role

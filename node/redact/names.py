@@ -121,6 +121,8 @@ class Names:
         return stand_in
 
     def _invent(self, kind: str, name: str) -> str:
+        if kind == "host" and "," in name:
+            return ",".join(self.replace(kind, each) for each in name.split(","))
         if kind == "host":  # Hosts are compared by their first label, in any case.
             first, dot, domain = name.lower().partition(".")
             if dot or first != name:
@@ -137,7 +139,8 @@ class Names:
                 self.replace(kind, found["name"].rstrip("."))
 
     def within(self, text: str) -> str:
-        pieces, done, position = [], 0, 0
+        pieces: list[str] = []
+        done = position = 0
         while token := _TOKEN.search(text, position):
             start, position = token.span()
             name = self._name_at(text, start, done)

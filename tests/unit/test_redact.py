@@ -1,8 +1,5 @@
 """Redaction hides who and where, and leaves what the views make of it."""
 
-import dataclasses
-import pkgutil
-from importlib import import_module
 from ipaddress import ip_address, ip_network
 from typing import NamedTuple
 
@@ -10,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from neutop.node import model, redact
+from neutop.node import redact
 from neutop.node.engine import Engine
 from neutop.node.model import Delete
 from neutop.node.model.agents import LogLine, Settings
@@ -34,15 +31,7 @@ NAMESPACE, DEVICE = f"qrouter-{ROUTER}", "qr-1234abcd-56"
 
 
 def test_every_text_field_of_every_fact_is_classified():
-    modules = [
-        import_module(f"{model.__name__}.{m.name}") for m in pkgutil.iter_modules(model.__path__)
-    ]
-    kinds = {
-        kind
-        for module in modules
-        for kind in vars(module).values()
-        if isinstance(kind, type) and (dataclasses.is_dataclass(kind) or hasattr(kind, "_fields"))
-    }
+    kinds = redact.kinds()
     assert Port in kinds
     missing = [
         f"{kind.__name__}.{field}"

@@ -1,0 +1,123 @@
+"""``neutop metrics``."""
+
+import argparse
+import re
+import sys
+import time
+from collections.abc import Callable
+from importlib.resources import files
+
+from prometheus_client import CollectorRegistry, generate_latest, start_http_server
+
+from neutop.console.cli import output
+from neutop.console.cli.operate import stop_on_signals
+from neutop.console.cli.show import seconds
+from neutop.console.context import ALL_SOURCES, Context
+from neutop.console.outfile import Outfile
+from neutop.node.errors import BadInput
+from neutop.node.metrics.snapshot import Snapshot
+from neutop.node.metrics.totals import UPDATED, Totals
+from neutop.node.model.agents import LoggedCall, WireCall
+from neutop.node.session import Session
+
+_ADDRESS = "127.0.0.1", 9698
+_EPILOG = """examples:
+  neutop metrics                          serve http://127.0.0.1:9698/metrics
+  neutop metrics --listen 0.0.0.0:9698    to other hosts too
+  neutop metrics --textfile /var/lib/prometheus/node-exporter/neutop.prom
+  neutop metrics --once                   print them, and stop
+  neutop metrics --rules >neutop.yml      the alert rules
+
+exit status: 0 when done or stopped by a signal, 2 bad input
+"""
+
+
+def address(text: str) -> tuple[str, int]:
+    found = re.fullmatch(r"(?:\[([\w:.%]+)\]:|([\w.-]{0,63}):)?(\d{1,5})", text)
+    if not found or int(found[3]) > 65535:
+        raise argparse.ArgumentTypeError(f"{text!r} is not PORT, IP:PORT or [IPv6]:PORT")
+    return found[1] or found[2] or _ADDRESS[0], int(found[3])
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "neutop metrics [--listen [IP:]PORT | --textfile FILE | --rules] [OPTION...]"
+    parser.epilog = _EPILOG
+    add = parser.add_mutually_exclusive_group().add_argument
+    add("--listen", type=address, metavar="[IP:]PORT", help="serve there (127.0.0.1:9698)")
+    add("--textfile", metavar="FILE", help="keep this file current, for node_exporter")
+    add("--rules", action="store_true", help="print alert rules for Prometheus")
+    add = parser.add_argument
+    add("--once", action="store_true", help="print or write them once, and stop")
+    add("--interval", type=seconds, default=5, metavar="S", help="compute them this often (5)")
+    add("--timeout", type=seconds, default=30, metavar="S", help="wait this long for a source (30)")
+
+
+def run(arguments: argparse.Namespace, context: Context) -> int:
+    if arguments.rules:
+        print(files("neutop.node.metrics").joinpath("alerts.yml").read_text(), end="")
+        return 0
+    once = arguments.once or bool(context.replay or context.options.root)
+    if once and arguments.listen:
+        raise BadInput(
+            "--listen keeps serving the live node; leave out --once, --replay and --root"
+        )
+    snapshot, registry = Snapshot(), CollectorRegistry()
+    registry.register(snapshot)
+    file = None
+    if arguments.textfile is not None:
+        # node_exporter runs as a user of its own.
+        file = Outfile(arguments.textfile, 0o644, (UPDATED,))
+        totals = Totals.resumed(file.earlier)
+    elif once:
+        totals = Totals(settling=0)
+    else:
+        # After a restart, Prometheus would take all that the logs still hold for an increase.
+        totals = Totals(since=time.time())
+        _serve(registry, *(arguments.listen or _ADDRESS))
+
+    def publish() -> None:
+        snapshot.take(session.engine, totals)
+        if file:
+            file.write(generate_latest(registry).decode())
+        elif once:
+            sys.stdout.buffer.write(generate_latest(registry))
+
+    names = [name for name in ALL_SOURCES if name != "jobs"]
+    with context.session(names, once=once, diagnose=True) as session:
+        session.settle(arguments.timeout)
+        if once:
+            session.decide()
+        node = session.node
+        totals.count_calls(node, {kind: node.all(kind).values() for kind in (WireCall, LoggedCall)})
+        publish()
+        if not once:
+            _keep_publishing(session, totals, publish, max(arguments.interval, 0.1))
+    return 0
+
+
+def _serve(registry: CollectorRegistry, host: str, port: int) -> None:
+    try:
+        server, _ = start_http_server(port, host, registry)
+    except (OSError, UnicodeError) as error:
+        cause = getattr(error, "strerror", None) or "it is no address"
+        raise BadInput(f"cannot listen on {host} port {port}: {cause}; change --listen") from None
+    host = f"[{host}]" if ":" in host else host
+    output.complain(f"serving http://{host}:{server.server_port}/metrics")
+
+
+def _keep_publishing(
+    session: Session, totals: Totals, publish: Callable[[], None], interval: float
+) -> None:
+    due, complaint = time.monotonic() + interval, ""
+    with stop_on_signals() as stop:
+        while not stop.is_set():
+            totals.count_calls(session.node, session.pump(min(interval, 0.5)))
+            if time.monotonic() < due:
+                continue
+            due = time.monotonic() + interval
+            try:
+                publish()
+                complaint = ""
+            except BadInput as error:  # A full disk may pass, and the totals must outlast it.
+                output.complain(*(line for line in error.args if line != complaint))
+                complaint = str(error)

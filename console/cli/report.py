@@ -1,0 +1,119 @@
+"""``neutop report``."""
+
+import argparse
+import sys
+import time
+
+from neutop.commands.checks.board import Board
+from neutop.commands.runner import Runner
+from neutop.console.cli import output
+from neutop.console.cli.show import seconds
+from neutop.console.context import Context
+from neutop.console.outfile import Outfile
+from neutop.console.report import content, html, markdown
+from neutop.console.report.blocks import SIGNATURE
+from neutop.node import units
+from neutop.node.engine import Engine
+from neutop.node.errors import BadInput
+from neutop.node.model.checks import CheckResult
+from neutop.node.redact import Redactor
+from neutop.node.session import Session
+
+_LISTEN = 5.0
+_EPILOG = """examples:
+  neutop report node.html                     this node, now
+  neutop report --markdown --redact           to paste into a public ticket
+  neutop report night.html --replay night.neutop --at 03:12
+  neutop report case.md --root sosreport-compute-7.tar.xz
+
+exit status: 0 if the report was written, whatever it says; 2 bad input
+"""
+
+
+def count(text: str) -> int:
+    if not 0 <= (value := int(text)) <= 1000:
+        raise ValueError(text)
+    return value
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "neutop report [FILE] [--markdown] [--redact] [OPTION...]"
+    parser.epilog = _EPILOG
+    add = parser.add_argument
+    add("file", nargs="?", default="-", metavar="FILE", help="leave it out for standard output")
+    add("--markdown", action="store_true", help="in place of HTML; a FILE.md implies it")
+    add("--redact", action="store_true", help="replace names, addresses and MACs")
+    add("--boots", type=count, default=5, metavar="N", help="draw this many of the slowest (5)")
+    add(
+        "--checks",
+        choices=["passive", "all", "none"],
+        help="passive, the default, leaves out those that make scratch bridges and namespaces",
+    )
+    add("--listen", type=seconds, metavar="S", help=f"first gather RPC calls ({_LISTEN:g})")
+    add("--timeout", type=seconds, default=30, metavar="S", help="wait this long for a source (30)")
+
+
+def run(arguments: argparse.Namespace, context: Context) -> int:
+    options = context.options
+    as_markdown = arguments.markdown or arguments.file.lower().endswith((".md", ".markdown"))
+    if arguments.file == "-" and not as_markdown and sys.stdout.isatty():
+        raise BadInput("name a file for the page, as in `neutop report node.html`, or --markdown")
+    if (context.replay or options.root) and arguments.checks in ("passive", "all"):
+        raise BadInput("checks run on the live node only; leave --checks out")
+    file = None if arguments.file == "-" else Outfile(arguments.file, 0o600, (SIGNATURE,))
+    # Named files are often another host's, and checks of this one would then mislead.
+    named = bool(options.logs) or "file:" in f"{options.ovsdb}{options.ovn_nb}{options.ovn_sb}"
+    origin = "from named files" if named else "from the live node"
+    origin = (
+        "from a recording" if context.replay else "from a copied tree" if options.root else origin
+    )
+    is_live = not (named or context.replay or options.root)
+    with context.session(once=True, diagnose=True) as session:
+        late = session.settle(arguments.timeout)
+        began = time.monotonic()
+        about_checks = _check(session, context, arguments.checks or ("passive" * is_live))
+        listens = is_live and session.node.live("amqp")
+        listen = _LISTEN * listens if arguments.listen is None else arguments.listen
+        session.linger(listen - (time.monotonic() - began))
+        session.decide()
+        engine, notes = session.engine, [f"{origin}."]
+        if late:
+            notes.append(f"These sources had not finished answering: {', '.join(late)}.")
+        if arguments.redact:
+            engine = Engine()
+            engine.apply(Redactor().node(session.node))
+            notes.append("Names, addresses and MACs are replaced.")
+        report = content.report(engine, " ".join(notes), arguments.boots, about_checks)
+    text = (markdown if as_markdown else html).page(report)
+    if file:
+        file.write(text)
+        summary = "; ".join(f"{each.title}: {each.headline}" for each in report.sections)
+        output.say(f"Wrote {file.path}. {summary}.")
+    else:
+        sys.stdout.buffer.write(text.encode())
+    return 0
+
+
+def _check(session: Session, context: Context, which: str) -> str:
+    """Puts the results among the facts, and returns what the report must say about them."""
+    if which in ("", "none"):
+        recorded = any(each.is_final for each in session.node.all(CheckResult).values())
+        return "These are the results that were recorded." if recorded else "No check was run."
+    board = Board(context.discovery)
+    try:
+        board.start(
+            None, context.runner() if which == "all" else Runner(read_only=True), lambda: None
+        )
+        while board.running:
+            session.pump(0.05)
+    except BadInput:  # Its text is not redacted, and the config's row among the sources is.
+        return "No check was run, because the config cannot be read."
+    finally:
+        board.stop()
+    results = [each for each in board.take() if isinstance(each, CheckResult) and each.is_final]
+    left_out = [each for each in results if each.probes and which != "all"]
+    session.engine.apply(each for each in results if each not in left_out)
+    return (
+        f"Not run, because they make scratch things: {units.plural(len(left_out), 'check')}."
+        " --checks all runs them."
+    ) * bool(left_out)

@@ -1,0 +1,211 @@
+"""What a report says. Where a source was not live, it says unknown."""
+
+import time
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from neutop.console import waterfall
+from neutop.console.report.blocks import (
+    Block,
+    Card,
+    Code,
+    Histogram,
+    Point,
+    Report,
+    Scatter,
+    Section,
+    Table,
+    Text,
+    Tone,
+    Waterfall,
+)
+from neutop.node import units
+from neutop.node.boots.boot import Boot
+from neutop.node.boots.timeline import LABELS
+from neutop.node.boots.verdict import verdict
+from neutop.node.engine import Engine
+from neutop.node.model.agents import Settings
+from neutop.node.model.checks import CheckResult
+from neutop.node.model.status import Finding, Health
+from neutop.node.state import Node
+from neutop.node.views import rpc
+from neutop.node.views.boots import BOOT_STAGES, BOOTS, BootRow, boot_of
+from neutop.node.views.checks import CHECKS, tally
+from neutop.node.views.listing import Listing
+from neutop.node.views.overview import FINDINGS, MEASURES, SOURCES, finding_of
+from neutop.node.views.rpc_totals import RPC_HISTOGRAM, RPC_METHODS
+from neutop.node.views.view import View
+
+_MOST_ROWS = 15
+
+
+def report(engine: Engine, origin: str, most_boots: int, about_checks: str) -> Report:
+    node = engine.node
+    settings = node.get(Settings, "")
+    counts = [
+        units.plural(int(number), noun)
+        for noun in ("bridge", "port", "trunk", "namespace", "neighbour")
+        if (number := MEASURES[f"{noun}s"](node)) is not None
+    ]
+    as_of = time.strftime("%F %T %Z", time.localtime(node.now))
+    sections = [
+        _findings(engine),
+        _boots(engine, most_boots),
+        _rpc(engine),
+        _checks(engine, about_checks),
+        _sources(engine),
+    ]
+    return Report(
+        f"neutop report: {settings.host}" if settings and settings.host else "neutop report",
+        [f"As of {as_of}, {origin}", *([", ".join(counts) + "."] if counts else [])],
+        sections,
+    )
+
+
+def _table(view: View[Any], rows: Iterable[Any], keys: str) -> list[Block]:
+    rows, columns = list(rows), {key: view.columns[key] for key in keys.split()}
+    most = len(rows) if view in (CHECKS, SOURCES) else _MOST_ROWS
+    cells = [
+        (view.tone(row), [column.show(getattr(row, key)) for key, column in columns.items()])
+        for row in rows[:most]
+    ]
+    titles = [column.title or key.capitalize() for key, column in columns.items()]
+    table = Table(titles, [column.number for column in columns.values()], cells)
+    more = Text(f"And {units.count(len(rows) - most)} more.", "quiet")
+    return [table, more] if len(rows) > most else [table] if rows else []
+
+
+def _worst(tones: Iterable[Tone], otherwise: Tone) -> Tone:
+    seen = set(tones)
+    return "bad" if "bad" in seen else "warn" if "warn" in seen else otherwise
+
+
+def _blind(node: Node, sources: Iterable[str]) -> list[str]:
+    return [name for name in sources if node.get(Health, name) and not node.live(name)]
+
+
+def _cure(cure: str) -> Iterator[Block]:
+    if cure:
+        yield Code("Run", [cure]) if cure.startswith("neutop ") else Text(cure, label="Do")
+
+
+def _finding(finding: Finding, tone: Tone) -> Card:
+    blocks: list[Block] = [Text(finding.runbook, "quiet"), *_cure(finding.cure)]
+    blocks += [Code("Evidence", finding.evidence)] * any(finding.evidence)
+    aside = f"{finding.code}, since {units.moment(finding.since)}"
+    return Card(finding.severity, tone, f"{finding.subject}: {finding.summary}", aside, blocks)
+
+
+def _findings(engine: Engine) -> Section:
+    node = engine.node
+    # A missing source has its place in the last section.
+    rows = [row for row in Listing(engine, FINDINGS) if row.code != "source-missing"]
+    blocks: list[Block] = [
+        _finding(finding, FINDINGS.tone(row)) for row in rows if (finding := finding_of(node, row))
+    ] or [Text(FINDINGS.empty)]
+    if blind := _blind(node, FINDINGS.uses):
+        text = f"Faults that only these sources would show are unknown: {', '.join(blind)}."
+        blocks.append(Text(text, "warn"))
+    severities = Counter(row.severity for row in rows)
+    headline = ", ".join(f"{count} {severity}" for severity, count in severities.items())
+    tone = _worst(map(FINDINGS.tone, rows), "quiet" if blind else "good")
+    return Section("Findings", headline or ("none seen" if blind else "none"), tone, blocks)
+
+
+def _boot(node: Node, row: BootRow, boot: Boot) -> Card:
+    said = verdict(node, boot)
+    blocks: list[Block] = [Text(said.text), Waterfall(waterfall.bars(boot, node.now))]
+    blocks += [Text(said.missing, "quiet", "Missing")] * bool(said.missing)
+    blocks += _cure(said.cure)
+    seen = sorted((s.ended, LABELS[s.name], s.evidence) for s in boot.stages if s.ended)
+    lines = [f"{units.moment(ended)}  {label}: {evidence}" for ended, label, evidence in seen]
+    blocks += [Code("Evidence", lines)] * bool(lines)
+    took = "" if row.seconds is None else f": {units.duration(row.seconds)}"
+    began = f", began {units.moment(row.started)}" if row.started else ""
+    return Card(row.outcome, BOOTS.tone(row), f"port {row.name}{took}", row.port_id + began, blocks)
+
+
+def _boots(engine: Engine, most: int) -> Section:
+    node, rows = engine.node, list(Listing(engine, BOOTS))
+    if not rows:
+        outage = BOOTS.outage(node)
+        text = "Unknown: neither OVSDB nor the logs could be read." if outage else BOOTS.empty
+        return Section("Slowest boots", "unknown" if outage else "none seen", "quiet", [Text(text)])
+    # One that never came up has no time, and is slower than any that did.
+    troubled = [row for row in rows if BOOTS.tone(row) or row.seconds is not None]
+    troubled.sort(
+        key=lambda row: (BOOTS.tone(row) != "bad", not BOOTS.tone(row), -(row.seconds or 0))
+    )
+    outcomes = Counter(row.outcome for row in rows).most_common()
+    summary = ", ".join(f"{units.count(count)} {outcome}" for outcome, count in outcomes)
+    blocks: list[Block] = [Text(f"{units.plural(len(rows), 'boot')} seen: {summary}.")]
+    if blind := _blind(node, BOOTS.needs):
+        blocks.append(Text(f"Without {' and '.join(blind)}, some stages are unseen.", "warn"))
+    blocks += [_boot(node, row, boot) for row in troubled[:most] if (boot := boot_of(node, row))]
+    stages = Listing(engine, BOOT_STAGES, filter="window=day")
+    if table := _table(BOOT_STAGES, stages, "stage boots median p90 max"):
+        blocks += Text("Each stage, over the last day's boots:"), *table
+    failed = sum(BOOTS.tone(row) == "bad" for row in rows)
+    longest = max((row.seconds for row in rows if row.seconds is not None), default=None)
+    headline = "none timed" if longest is None else f"up to {units.duration(longest)}"
+    tone = _worst(map(BOOTS.tone, rows), "quiet" if blind or longest is None else "good")
+    return Section("Slowest boots", f"{failed} failed" if failed else headline, tone, blocks)
+
+
+def _rpc(engine: Engine) -> Section:
+    node, calls = engine.node, list(Listing(engine, rpc.RPC))
+    blocks: list[Block] = [Text(rpc.coverage(node), None if rpc.sees_pending(node) else "warn")]
+    answered = sorted(s for call in calls if (s := rpc.latency_of(call)) is not None)
+    if points := [Point(c.time, c.seconds, c.outcome) for c in calls if c.outcome != "unknown"]:
+        blocks.append(Scatter(points))
+    if answered:
+        blocks.append(Histogram([(b.latency, b.calls) for b in Listing(engine, RPC_HISTOGRAM)]))
+    blocks += _table(RPC_METHODS, Listing(engine, RPC_METHODS), " ".join(RPC_METHODS.columns))
+    unanswered = [call for call in calls if call.outcome in ("pending", "timeout")]
+    if table := _table(rpc.RPC, unanswered, "time method outcome seconds caller note"):
+        blocks += Text("Calls that are pending or timed out:"), *table
+    if not calls and not rpc.RPC.outage(node):
+        blocks.append(Text("No call was seen. A recording, or a longer --listen, sees more."))
+    p99, timeouts = units.percentile(answered, 99), sum(c.outcome == "timeout" for c in calls)
+    if timeouts:
+        headline = units.plural(timeouts, "timeout")
+    elif p99 is not None:
+        headline = f"p99 {units.duration(p99)}"
+    else:
+        headline = f"{len(unanswered)} pending" if unanswered else "unknown"
+    whole = answered and rpc.sees_pending(node) and node.live("logs")
+    tone = _worst(map(rpc.RPC.tone, calls), "good" if whole else "quiet")
+    return Section("RPC latency", headline, tone, blocks)
+
+
+def _checks(engine: Engine, about: str) -> Section:
+    results = [each for each in engine.node.all(CheckResult).values() if each.is_final]
+    rows = [
+        row for row in Listing(engine, CHECKS) if engine.node.all(CheckResult)[row.name].is_final
+    ]
+    blocks: list[Block] = [Text(about, "quiet")] * bool(about)
+    blocks += [
+        Card(
+            row.result,
+            CHECKS.tone(row),
+            f"{row.name}: {row.reason}",
+            row.about,
+            [Text(row.why, "quiet"), *_cure(row.fix or "")],
+        )
+        for row in rows
+        if CHECKS.tone(row)
+    ]
+    blocks += _table(CHECKS, (row for row in rows if not CHECKS.tone(row)), "name result reason")
+    passed = any(row.result == "pass" for row in rows)
+    tone = _worst(map(CHECKS.tone, rows), "good" if passed else "quiet")
+    return Section("Checks", tally(results) or "not run", tone, blocks)
+
+
+def _sources(engine: Engine) -> Section:
+    rows = list(Listing(engine, SOURCES))
+    live = sum(row.state == "live" for row in rows)
+    blocks = _table(SOURCES, rows, "name state reason")
+    blocks += [Text(row.remedy, "quiet", row.name) for row in rows if row.remedy]
+    tone = _worst(map(SOURCES.tone, rows), "good" if live == len(rows) else "quiet")
+    return Section("Sources", f"{live} of {len(rows)} live", tone, blocks)

@@ -1,0 +1,99 @@
+"""Every metric at one moment, for prometheus_client to serve from another thread."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from typing import get_args
+
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from neutop.node.engine import Engine
+from neutop.node.metrics.totals import UPDATED, Totals
+from neutop.node.model.status import Finding, Health, HealthState, Loss
+from neutop.node.state import Node
+from neutop.node.views import rpc
+from neutop.node.views.boots import BOOTS
+from neutop.node.views.overview import MEASURES
+
+_SIZES = {
+    "bridges": "Bridges in OVSDB.",
+    "ports": "Interfaces in OVSDB.",
+    "trunks": "Trunks that have a bridge on this node.",
+    "namespaces": "Network namespaces, the host's own included.",
+    "neighbours": "Neighbour entries in all namespaces.",
+}
+
+
+class Snapshot(Collector):
+    def __init__(self) -> None:
+        self._families: list[Metric] = []
+
+    def take(self, engine: Engine, totals: Totals) -> None:
+        node = engine.node
+        totals.count_boots(node)
+        families = [
+            GaugeMetricFamily(UPDATED, "When these metrics were computed.", node.now),
+            *_health(node),
+            *_gauges(engine),
+            *totals.families(node),
+        ]
+        self._families = [family for family in families if family.samples]
+
+    def collect(self) -> Iterable[Metric]:
+        return self._families
+
+
+def _labelled(name: str, help: str, labels: str, values: Mapping[tuple[str, ...], float]) -> Metric:
+    kind = CounterMetricFamily if name.endswith("_total") else GaugeMetricFamily
+    family = kind(name, help, labels=labels.split())
+    for key, value in sorted(values.items()):
+        family.add_metric(key, value)
+    return family
+
+
+def _health(node: Node) -> Iterator[Metric]:
+    healths = node.all(Health)
+    yield _labelled(
+        "neutop_source_up",
+        "Whether the source is live.",
+        "source",
+        {(name,): node.live(name) for name in healths},
+    )
+    yield _labelled(
+        "neutop_source_state",
+        "1 for the state that the source is in.",
+        "source state",
+        {(name, s): healths[name].state == s for name in healths for s in get_args(HealthState)},
+    )
+    lossy = {(name,): 0 for name in ("amqp", "logs") if node.live(name)}
+    yield _labelled(
+        "neutop_source_skipped_total",
+        "Input that the source could not use, such as dropped packets and junk lines.",
+        "source",
+        lossy | {(loss.source,): loss.count for loss in node.all(Loss).values()},
+    )
+    yield _labelled(
+        "neutop_findings",
+        "Findings that hold now.",
+        "code severity",
+        Counter((each.code, each.severity) for each in node.all(Finding).values()),
+    )
+
+
+def _gauges(engine: Engine) -> Iterator[Metric]:
+    node = engine.node
+    for name, help in _SIZES.items():
+        if (value := MEASURES[name](node)) is not None:
+            yield GaugeMetricFamily(f"neutop_{name}", help, value)
+    if rpc.sees_pending(node):
+        ages = [call.seconds for call in rpc.pending_calls(node)]
+        yield from _waiting("neutop_rpc_pending", "RPC calls with no reply yet", ages)
+    if node.live("ovsdb"):
+        ages = [r.seconds for r in engine.table(BOOTS).rows.values() if r.outcome == "waiting"]
+        yield from _waiting("neutop_boots_waiting", "Ports that are not up yet", ages)
+
+
+def _waiting(name: str, what: str, ages: list[float | None]) -> Iterator[Metric]:
+    yield GaugeMetricFamily(name, f"{what}.", len(ages))
+    if known := [age for age in ages or [0] if age is not None]:
+        yield GaugeMetricFamily(f"{name}_oldest_seconds", f"{what}: the longest wait.", max(known))

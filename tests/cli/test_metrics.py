@@ -1,0 +1,57 @@
+"""``neutop metrics``, served and as a textfile."""
+
+import subprocess
+from contextlib import contextmanager
+from urllib.request import urlopen
+
+from tests.promtool import checked
+from tests.system import NEUTOP, neutop, sh, wait_for
+
+
+@contextmanager
+def exporter(*arguments):
+    command = [NEUTOP, "metrics", "--interval", "0.1", *arguments]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            yield process
+        finally:
+            process.terminate()
+    assert process.returncode == 0
+
+
+def scrape():
+    with urlopen("http://127.0.0.1:9698/metrics", timeout=10) as answer:
+        return answer.read().decode()
+
+
+def test_it_serves_on_loopback_and_drops_what_it_can_no_longer_see(ovsdb):
+    with exporter() as process:
+        assert "http://127.0.0.1:9698/metrics" in process.stderr.readline()
+        assert sh("ss -Hltn sport = :9698").split()[3] == "127.0.0.1:9698"
+        assert "already in use" in neutop("metrics", expect=2).stderr
+        ovsdb.vsctl("add-br br-int")
+        wait_for(lambda: "neutop_ports 1.0" in scrape())
+        ovsdb.close()
+        wait_for(lambda: 'code="source-stale"' in scrape())
+        values = checked(scrape())
+    assert values['neutop_source_up{source="ovsdb"}'] == 0
+    assert "neutop_ports" not in values
+
+
+def test_a_textfile_is_kept_current_and_another_user_can_read_it(ovsdb, tmp_path):
+    file = tmp_path / "textfiles/neutop.prom"
+    file.parent.mkdir()
+    neutop("metrics", "--textfile", file, "--once")
+    assert checked(file.read_text())["neutop_bridges"] == 0
+    ovsdb.vsctl("add-br br-int")
+    with exporter("--textfile", file):
+        wait_for(lambda: "neutop_bridges 1.0" in file.read_text())
+        ovsdb.vsctl("add-br br-ex")
+        wait_for(lambda: "neutop_bridges 2.0" in file.read_text())
+    assert file.stat().st_mode & 0o777 == 0o644
+    assert list(file.parent.iterdir()) == [file]
+
+
+def test_promtool_accepts_the_printed_rules(tmp_path):
+    (tmp_path / "rules.yml").write_text(neutop("metrics", "--rules").stdout)
+    assert "SUCCESS" in sh("promtool check rules", tmp_path / "rules.yml")

@@ -1,0 +1,43 @@
+"""``neutop report``, on a real switch and a real agent's log."""
+
+from pathlib import Path
+
+from tests.system import neutop, sh
+
+LOG = Path(__file__).parents[1] / "samples/openvswitch-agent-debug.log.gz"
+
+
+def test_a_page_is_private_needs_nothing_else_and_replaces_only_a_report(tmp_path):
+    page, other = tmp_path / "node.html", tmp_path / "night.neutop"
+    page.touch()
+    assert "RPC latency: " in neutop("report", page, "--log", LOG).stdout
+    text = page.read_text()
+    assert "<svg" in text
+    assert "No check was run" in text
+    assert not any(word in text for word in ("<script", "src=", "url(", 'href="h', "@import"))
+    assert page.stat().st_mode & 0o777 == 0o600
+    other.write_text("a recording")
+    (tmp_path / "link").symlink_to(page)
+    for path, cause in (other, "something else"), (tmp_path / "link", "link"), ("/no/x", "No such"):
+        assert cause in neutop("report", path, expect=2).stderr
+    assert other.read_text() == "a recording"
+    assert not list(tmp_path.glob(".neutop*"))
+
+
+def test_only_checks_that_change_nothing_run_unasked_and_names_can_be_hidden(ovs, tmp_path):
+    config = tmp_path / "neutron.conf"
+    config.write_text(
+        "[DEFAULT]\nhost = node7.acme.fr\ntransport_url = rabbit://u:hunter2@127.0.0.1/\n"
+    )
+    ovs.vsctl("add-port br-int acme-uplink")
+    changes = ovs.vsctl("get open . next_cfg")
+    text = neutop("report", "--markdown", "--redact", "--listen=0", "--config-file", config).stdout
+    assert (ovs.vsctl("get open . next_cfg"), sh("ip netns list")) == (changes, "")
+    assert "# neutop report: `host-1.domain-1`" in text
+    assert "port device-1: OVS cannot open the device" in text
+    assert "credentials: source an openrc" in text
+    assert "FAIL: broker" in text
+    assert "--checks all runs them" in text
+    assert not any(word in text for word in ("acme", "node7", "hunter2", "ovs_patch"))
+    ovs.vsctl("del-port acme-uplink")
+    assert "| ovs_patch | pass |" in neutop("report", "--markdown", "--checks", "all").stdout

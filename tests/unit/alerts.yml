@@ -1,0 +1,39 @@
+# For `promtool test rules`. The node "ill" has every fault, and "well" only what is harmless.
+rule_files: [../../node/metrics/alerts.yml]
+evaluation_interval: 1m
+tests:
+  - interval: 1m
+    input_series:
+      - {series: 'neutop_findings{instance="ill",code="arp-missing",severity="critical"}', values: 1x60}
+      - {series: 'neutop_findings{instance="ill",code="dead-vlan",severity="warning"}', values: 1x60}
+      - {series: 'neutop_findings{instance="well",code="source-missing",severity="info"}', values: 1x60}
+      - {series: 'neutop_source_up{instance="ill",source="ovsdb"}', values: 1x10 0x50}
+      - {series: 'neutop_source_up{instance="well",source="api"}', values: 0x60}
+      - {series: 'neutop_last_update_timestamp_seconds{instance="ill"}', values: 0+60x10}
+      - {series: 'neutop_last_update_timestamp_seconds{instance="well"}', values: 0+60x60}
+      - {series: 'neutop_rpc_timeouts_total{instance="ill"}', values: 0x50 1x10}
+      - {series: 'neutop_rpc_timeouts_total{instance="well"}', values: 3x60}
+      - {series: 'neutop_rpc_duration_seconds_bucket{instance="ill",method="m",le="10.0"}', values: 0+1x60}
+      - {series: 'neutop_rpc_duration_seconds_bucket{instance="ill",method="m",le="30.0"}', values: 0+2x60}
+      - {series: 'neutop_rpc_duration_seconds_bucket{instance="ill",method="m",le="+Inf"}', values: 0+2x60}
+      - {series: 'neutop_rpc_duration_seconds_bucket{instance="well",method="m",le="10.0"}', values: 0+2x60}
+      - {series: 'neutop_rpc_duration_seconds_bucket{instance="well",method="m",le="+Inf"}', values: 0+2x60}
+      - {series: 'neutop_boot_duration_seconds_bucket{instance="ill",le="45.0"}', values: 0x60}
+      - {series: 'neutop_boot_duration_seconds_bucket{instance="ill",le="120.0"}', values: 0+1x60}
+      - {series: 'neutop_boot_duration_seconds_bucket{instance="ill",le="+Inf"}', values: 0+1x60}
+      - {series: 'neutop_boot_duration_seconds_bucket{instance="well",le="45.0"}', values: 0+1x60}
+      - {series: 'neutop_boot_duration_seconds_bucket{instance="well",le="+Inf"}', values: 0+1x60}
+      - {series: 'neutop_ovn_recomputes_total{instance="ill",daemon="ovn-northd",node="northd"}', values: 0+30x60}
+      - {series: 'neutop_ovn_recomputes_total{instance="well",daemon="ovn-northd",node="northd"}', values: 0+1x60}
+    promql_expr_test:
+      - expr: count by (alertname, instance) (ALERTS{alertstate="firing"})
+        eval_time: 1h
+        exp_samples:
+          - {labels: '{alertname="NeutopCriticalFinding",instance="ill"}', value: 1}
+          - {labels: '{alertname="NeutopWarningFinding",instance="ill"}', value: 1}
+          - {labels: '{alertname="NeutopSourceLost",instance="ill"}', value: 1}
+          - {labels: '{alertname="NeutopNotUpdating",instance="ill"}', value: 1}
+          - {labels: '{alertname="NeutopRpcTimeouts",instance="ill"}', value: 1}
+          - {labels: '{alertname="NeutopRpcSlow",instance="ill"}', value: 1}
+          - {labels: '{alertname="NeutopBootsSlow",instance="ill"}', value: 1}
+          - {labels: '{alertname="NeutopOvnRecomputing",instance="ill"}', value: 1}
