@@ -126,23 +126,31 @@ def _boot(node: Node, row: BootRow, boot: Boot) -> Card:
     return Card(row.outcome, BOOTS.tone(row), f"port {row.name}{took}", row.port_id + began, blocks)
 
 
+def _slowness(row: BootRow, boot: Boot) -> tuple[bool, bool, float]:
+    """One that never came up is the slowest. One that was not seen whole goes by its stages."""
+    seconds = row.seconds or (boot.slowest.seconds if boot.slowest else None) or 0
+    return BOOTS.tone(row) == "bad", row.outcome == "waiting" and row.seconds is None, seconds
+
+
 def _boots(engine: Engine, most: int) -> Section:
     node, rows = engine.node, list(Listing(engine, BOOTS))
     if not rows:
         outage = BOOTS.outage(node)
         text = "Unknown: neither OVSDB nor the logs could be read." if outage else BOOTS.empty
         return Section("Slowest boots", "unknown" if outage else "none seen", "quiet", [Text(text)])
-    # One that never came up has no time, and is slower than any that did.
-    troubled = [row for row in rows if BOOTS.tone(row) or row.seconds is not None]
-    troubled.sort(
-        key=lambda row: (BOOTS.tone(row) != "bad", not BOOTS.tone(row), -(row.seconds or 0))
-    )
+    pairs = [
+        (row, boot)
+        for row in rows
+        if BOOTS.tone(row) or row.seconds or row.slowest_stage
+        if (boot := boot_of(node, row))
+    ]
+    pairs.sort(key=lambda pair: _slowness(*pair), reverse=True)
     outcomes = Counter(row.outcome for row in rows).most_common()
     summary = ", ".join(f"{units.count(count)} {outcome}" for outcome, count in outcomes)
     blocks: list[Block] = [Text(f"{units.plural(len(rows), 'boot')} seen: {summary}.")]
     if blind := _blind(node, BOOTS.needs):
         blocks.append(Text(f"Without {' and '.join(blind)}, some stages are unseen.", "warn"))
-    blocks += [_boot(node, row, boot) for row in troubled[:most] if (boot := boot_of(node, row))]
+    blocks += [_boot(node, *pair) for pair in pairs[:most]]
     stages = Listing(engine, BOOT_STAGES, filter="window=day")
     if table := _table(BOOT_STAGES, stages, "stage boots median p90 max"):
         blocks += Text("Each stage, over the last day's boots:"), *table

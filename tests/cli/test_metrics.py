@@ -1,27 +1,7 @@
 """``neutop metrics``, served and as a textfile."""
 
-import subprocess
-from contextlib import contextmanager
-from urllib.request import urlopen
-
-from tests.promtool import checked
-from tests.system import NEUTOP, neutop, sh, wait_for
-
-
-@contextmanager
-def exporter(*arguments):
-    command = [NEUTOP, "metrics", "--interval", "0.1", *arguments]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
-        try:
-            yield process
-        finally:
-            process.terminate()
-    assert process.returncode == 0
-
-
-def scrape():
-    with urlopen("http://127.0.0.1:9698/metrics", timeout=10) as answer:
-        return answer.read().decode()
+from tests.prometheus import checked, exporter, scrape
+from tests.system import neutop, sh, wait_for
 
 
 def test_it_serves_on_loopback_and_drops_what_it_can_no_longer_see(ovsdb):

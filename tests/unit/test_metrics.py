@@ -12,7 +12,7 @@ from neutop.node.model import KEPT
 from neutop.node.model.agents import LoggedCall, WireCall
 from neutop.node.model.status import Clock, Health
 from neutop.node.model.timeline import Mark
-from tests.promtool import checked
+from tests.prometheus import checked
 from tests.system import sh
 
 NOW = 1_800_000_000.0
