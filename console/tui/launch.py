@@ -23,8 +23,8 @@ def launch(context: Context) -> int:
         # Without mouse reporting, the terminal's own selection keeps working.
         app.run(mouse=False)
         _stop_jobs(app)
-    if app.crash:
-        raise app.crash
+        if app.crash:  # Inside, since a replay's session knows when its file is to blame.
+            raise app.crash
     return 0
 
 
