@@ -56,7 +56,7 @@ def run(arguments: argparse.Namespace, context: Context) -> int:
     if arguments.rules:
         print(files("neutop.node.metrics").joinpath("alerts.yml").read_text(), end="")
         return 0
-    once = arguments.once or bool(context.replay or context.options.root)
+    once = arguments.once or bool(context.elsewhere)
     if once and arguments.listen:
         raise BadInput(
             "--listen keeps serving the live node; leave out --once, --replay and --root"

@@ -58,7 +58,7 @@ def run(arguments: argparse.Namespace, context: Context) -> int:
     as_markdown = arguments.markdown or arguments.file.lower().endswith((".md", ".markdown"))
     if arguments.file == "-" and not as_markdown and sys.stdout.isatty():
         raise BadInput("name a file for the page, as in `neutop report node.html`, or --markdown")
-    if (context.replay or options.root) and arguments.checks in ("passive", "all"):
+    if context.elsewhere and arguments.checks in ("passive", "all"):
         raise BadInput("checks run on the live node only; leave --checks out")
     file = None if arguments.file == "-" else Outfile(arguments.file, 0o600, (SIGNATURE,))
     # Named files are often another host's, and checks of this one would then mislead.
@@ -67,7 +67,7 @@ def run(arguments: argparse.Namespace, context: Context) -> int:
     origin = (
         "from a recording" if context.replay else "from a copied tree" if options.root else origin
     )
-    is_live = not (named or context.replay or options.root)
+    is_live = not (named or context.elsewhere)
     with context.session(once=True, diagnose=True) as session:
         late = session.settle(arguments.timeout)
         began = time.monotonic()

@@ -1,14 +1,12 @@
 """Replaces names, addresses and MACs in facts and in text, each the same way every time."""
 
 import dataclasses
-import pkgutil
 from collections.abc import Callable, Hashable, Iterable
 from functools import cache
-from importlib import import_module
 from typing import Any, Literal, get_args, get_origin, get_type_hints
 
-from neutop.node import model
 from neutop.node.model import KEPT, Change, Delete
+from neutop.node.recording.codec import fields_of, kinds
 from neutop.node.redact.fields import KEEP, ROLES, TEXT, WORDS
 from neutop.node.redact.names import Names
 from neutop.node.secrets import mask
@@ -18,10 +16,6 @@ UNCLASSIFIED = "hidden"
 """The role of a text field that ``fields`` does not list: all of its value is replaced."""
 
 
-def _is_fact(kind: object) -> bool:
-    return dataclasses.is_dataclass(kind) or hasattr(kind, "_fields")
-
-
 def _leaves(hint: Any) -> set[Any]:
     if get_origin(hint) is Literal:
         return set()
@@ -29,20 +23,13 @@ def _leaves(hint: Any) -> set[Any]:
     return {leaf for each in inner for leaf in _leaves(each)} if inner else {hint}
 
 
-def kinds() -> set[type[Any]]:
-    """Every class of fact, and those that facts are made of."""
-    names = [f"{model.__name__}.{each.name}" for each in pkgutil.iter_modules(model.__path__)]
-    found = (each for name in names for each in vars(import_module(name)).values())
-    return {each for each in found if isinstance(each, type) and _is_fact(each)} - {Delete}
-
-
 @cache
 def roles(kind: Any) -> dict[str, str]:
     """The fields that may need a change. One that only holds other facts has no role."""
     hints, found = get_type_hints(kind), {}
-    for name in getattr(kind, "_fields", None) or [f.name for f in dataclasses.fields(kind)]:
+    for name in fields_of(kind):
         leaves = _leaves(hints[name]) - {int, float, bool, type(None), ...}
-        role = "" if all(map(_is_fact, leaves)) else ROLES.get((kind.__name__, name), UNCLASSIFIED)
+        role = "" if all(map(fields_of, leaves)) else ROLES.get((kind.__name__, name), UNCLASSIFIED)
         if leaves and role != KEEP:
             found[name] = role
     return found
@@ -54,7 +41,7 @@ def _rewrite(value: Any, role: str, change: Callable[[str, str], str]) -> Any:
     kind: Any = type(value)
     if kind in (tuple, frozenset):
         return kind(_rewrite(each, role, change) for each in value)
-    if value is None or not _is_fact(kind):
+    if value is None or not fields_of(kind):
         return value
     new = {
         name: rewritten
@@ -85,7 +72,7 @@ class Redactor:
 
     def node(self, node: Node) -> list[Change]:
         """All that a node holds, as changes for a new one."""
-        ordered = sorted(kinds(), key=lambda kind: kind.__name__)
+        ordered: list[Any] = [kind for _, kind in sorted(kinds().items())]
         return self.changes(fact for kind in ordered for fact in node.all(kind).values())
 
     def changes(self, changes: Iterable[Change]) -> list[Change]:

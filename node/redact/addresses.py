@@ -23,7 +23,7 @@ ADDRESS = (
 
 _WELL_KNOWN = [
     *map(ip_network, ("0.0.0.0/8", "127.0.0.0/8", "169.254.0.0/16", "224.0.0.0/3")),
-    *map(ip_network, ("::/112", "ff00::/8", "fe80::a9fe:a9fe/128")),
+    *map(ip_network, ("::/112", "ff00::/8", "fe80::a9fe:a900/120")),
 ]
 _SOLICITED = ip_network("ff02::1:ff00:0/104")
 """Multicast, but it ends as the address that it stands for does."""
@@ -42,6 +42,7 @@ class Addresses:
     def __init__(self) -> None:
         self._key = os.urandom(32)
         self.replace = lru_cache(1 << 17)(self._replace)
+        self._block = lru_cache(1 << 12)(self._new_block)
         self._scramble = lru_cache(1 << 12)(self._scrambled)
 
     def _replace(self, text: str) -> str:
@@ -74,15 +75,19 @@ class Addresses:
 
     def _ip(self, address: IPv4Address | IPv6Address) -> IPv4Address | IPv6Address:
         """The last byte stays, and with it what is a gateway and what a broadcast."""
+        return type(address)(self._block(address.packed[:-1]) + address.packed[-1:])
+
+    def _new_block(self, packed: bytes) -> bytes:
+        address = ip_address(packed + b"\0")
         if any(address in each for each in _WELL_KNOWN) and address not in _SOLICITED:
-            return address
+            return packed
         number, width = int(address), address.max_prefixlen
         kept = max(
             min(width - (number ^ int(each.network_address)).bit_length() + 1, each.prefixlen)
             for each in _CLASSES
             if each.version == address.version
         )
-        return ip_address(self._scramble(address.packed[:-1], kept) + address.packed[-1:])
+        return self._scramble(packed, kept)
 
     def _scrambled(self, packed: bytes, kept: int) -> bytes:
         """The first bit after those kept is always flipped, so nothing stays as it was."""

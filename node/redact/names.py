@@ -66,7 +66,7 @@ _TOKEN = re.compile(
     rf"|[a-z]+(?=\d+\.\d+\.\d+\.\d)|{_WORD.pattern}"
 )
 
-_HOST = r"[a-z][\w-]{0,62}(?:\.[\w-]{1,63}){0,8}"
+_HOST = r"[a-zA-Z][\w-]{0,62}(?:\.[\w-]{1,63}){0,8}"
 _DOMAINS = "com|net|org|edu|gov|io|cloud|local|localdomain|internal|lan|corp|example|test"
 _KEYS = {
     "host": "host|host_?name|host_id|fqdn|dns_name|dns_domain|migrating_to|chassis|CN",
@@ -74,24 +74,30 @@ _KEYS = {
     "project": "project|project_name|tenant|tenant_name|domain_name",
     "name": "name|display_name|network_name|label|description|physical_network",
 }
+_QUOTED = r"""\\?["']? ?[:=] ?u?\\?(["'])(?P<name>.{1,255}?)\\?\1"""
+_PORTS = ":567[12]|:664[0-9]|:9696|:5000|:3306"
 _INTRODUCED = [
-    *(
-        (kind, re.compile(pattern))
-        for kind, keys in _KEYS.items()
-        for pattern in (
-            rf"""\b(?:{keys})\\?["']? ?[:=] ?u?\\?(["'])(?P<name>.{{1,255}}?)\\?\1""",
-            rf"\b(?:{keys})=(?P<name>\w[\w.@-]{{0,254}})",
-        )
-    ),
-    ("user", re.compile(r"/home/(?P<name>[\w.-]{1,64})")),
-    ("user", re.compile(r"(?<![\w.+-])(?P<name>[\w.+-]{1,64})(?::\*\*\*)?@(?=[\w-]+[.:/])")),
-    ("host", re.compile(rf"(?:://|\*@|\b(?:on|to) host )(?P<name>{_HOST})(?![\w@]|:\*)", re.I)),
-    ("host", re.compile(rf"(?<![\w.-])(?P<name>{_HOST}):(?:567[12]|664\d|9696|5000|3306)\b", re.I)),
-    ("host", re.compile(rf"(?<![\w.-])(?P<name>{_HOST}\.(?:{_DOMAINS}))(?![\w-]|\.\w)", re.I)),
-    ("zone", re.compile(r"\bcompute:(?P<name>[\w.-]{1,64})")),
-    ("cloud", re.compile(r" as cloud (?P<name>\S{1,64})")),
+    (kind, re.compile(clue), re.compile(pattern))
+    for kind, clue, pattern in (
+        *((kind, keys, rf"\b(?:{keys}){_QUOTED}") for kind, keys in _KEYS.items()),
+        *(
+            (kind, "=", rf"\b(?:{keys})=(?P<name>\w[\w.@-]{{0,254}})")
+            for kind, keys in _KEYS.items()
+        ),
+        ("user", "/home/", r"/home/(?P<name>[\w.-]{1,64})"),
+        ("user", "@", r"(?<![\w.+-])(?P<name>[\w.+-]{1,64})(?::\*\*\*)?@(?=[\w-]+[.:/])"),
+        ("host", "://|@| host ", rf"(?:://|\*@|\b(?:on|to) host )(?P<name>{_HOST})(?![\w@]|:\*)"),
+        ("host", _PORTS, rf"(?<![\w.-])(?P<name>{_HOST})(?:{_PORTS})\b"),
+        (
+            "host",
+            rf"\.(?:{_DOMAINS})",
+            rf"(?<![\w.-])(?P<name>{_HOST}\.(?:{_DOMAINS}))(?![\w-]|\.\w)",
+        ),
+        ("zone", "compute:", r"\bcompute:(?P<name>[\w.-]{1,64})"),
+        ("cloud", " as cloud ", r" as cloud (?P<name>\S{1,64})"),
+    )
 ]
-"""Where text itself shows that a word is a name."""
+"""Where text itself shows that a word is a name. The clue is far quicker to look for."""
 
 
 class Names:
@@ -134,8 +140,8 @@ class Names:
         return f"{kind}-{self._numbers[kind]}"
 
     def learn(self, text: str) -> None:
-        for kind, pattern in _INTRODUCED:
-            for found in pattern.finditer(text):
+        for kind, clue, pattern in _INTRODUCED:
+            for found in pattern.finditer(text) if clue.search(text) else ():
                 self.replace(kind, found["name"].rstrip("."))
 
     def within(self, text: str) -> str:

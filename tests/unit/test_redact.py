@@ -23,6 +23,7 @@ from neutop.node.model.cloud import (
 from neutop.node.model.kernel import Link, Namespace, Neighbour
 from neutop.node.model.status import Finding, Health
 from neutop.node.model.switch import Bridge, Port
+from neutop.node.recording import codec
 from neutop.node.redact import Redactor
 from neutop.node.views.arp import ARP
 
@@ -31,7 +32,7 @@ NAMESPACE, DEVICE = f"qrouter-{ROUTER}", "qr-1234abcd-56"
 
 
 def test_every_text_field_of_every_fact_is_classified():
-    kinds = redact.kinds()
+    kinds = codec.kinds().values()
     assert Port in kinds
     missing = [
         f"{kind.__name__}.{field}"
