@@ -20,13 +20,14 @@ from neutop.console.report.blocks import (
     Tone,
     Waterfall,
 )
-from neutop.node import units
+from neutop.node import logical, units
 from neutop.node.boots.boot import Boot
 from neutop.node.boots.timeline import LABELS
 from neutop.node.boots.verdict import verdict
 from neutop.node.engine import Engine
 from neutop.node.model.agents import Settings
 from neutop.node.model.checks import CheckResult
+from neutop.node.model.ovn import OVN_SOURCES
 from neutop.node.model.status import Finding, Health
 from neutop.node.state import Node
 from neutop.node.views import rpc
@@ -34,10 +35,18 @@ from neutop.node.views.boots import BOOT_STAGES, BOOTS, BootRow, boot_of
 from neutop.node.views.checks import CHECKS, tally
 from neutop.node.views.listing import Listing
 from neutop.node.views.overview import FINDINGS, MEASURES, SOURCES, finding_of
+from neutop.node.views.ovn import OVN, OVN_DAEMONS
+from neutop.node.views.propagation import OVN_PROPAGATION, OVN_SERVERS
 from neutop.node.views.rpc_totals import RPC_HISTOGRAM, RPC_METHODS
 from neutop.node.views.view import View
 
 _MOST_ROWS = 15
+_OVN_TABLES: list[tuple[View[Any], str, str]] = [
+    (OVN_DAEMONS, "", "name version state cut_off"),
+    (OVN_SERVERS, "", "database server role term problem"),
+    (OVN_PROPAGATION, "", "name sequence behind"),
+    (OVN, "leaf=no", "node daemon recompute_rate recomputes computes cancels"),
+]
 
 
 def report(engine: Engine, origin: str, most_boots: int, about_checks: str) -> Report:
@@ -52,7 +61,8 @@ def report(engine: Engine, origin: str, most_boots: int, about_checks: str) -> R
     sections = [
         _findings(engine),
         _boots(engine, most_boots),
-        _rpc(engine),
+        *([_ovn(engine)] if any(node.get(Health, name) for name in OVN_SOURCES) else []),
+        *([] if _is_spare(node, "amqp") and not engine.table(rpc.RPC).rows else [_rpc(engine)]),
         _checks(engine, about_checks),
         _sources(engine),
     ]
@@ -81,8 +91,14 @@ def _worst(tones: Iterable[Tone], otherwise: Tone) -> Tone:
     return "bad" if "bad" in seen else "warn" if "warn" in seen else otherwise
 
 
+def _is_spare(node: Node, source: str) -> bool:
+    health = node.get(Health, source)
+    return health is not None and logical.is_spare(node, health)
+
+
 def _blind(node: Node, sources: Iterable[str]) -> list[str]:
-    return [name for name in sources if node.get(Health, name) and not node.live(name)]
+    down = [name for name in sources if node.get(Health, name) and not node.live(name)]
+    return [name for name in down if not _is_spare(node, name)]
 
 
 def _cure(cure: str) -> Iterator[Block]:
@@ -187,6 +203,25 @@ def _rpc(engine: Engine) -> Section:
     return Section("RPC latency", headline, tone, blocks)
 
 
+def _ovn(engine: Engine) -> Section:
+    blocks: list[Block] = []
+    tones: list[Tone] = []
+    if blind := _blind(engine.node, OVN_SOURCES):
+        blocks.append(Text(f"What comes from {' and '.join(blind)} is old or missing.", "warn"))
+    for view, filter, keys in _OVN_TABLES:
+        rows = list(Listing(engine, view, filter=filter))
+        tones += map(view.tone, rows)
+        if table := _table(view, rows, keys):
+            blocks += Text(f"{view.help}:"), *table
+    daemons = [
+        f"{row.name.removeprefix('ovn-')} {row.state}"
+        for row in Listing(engine, OVN_DAEMONS)
+        if row.state
+    ]
+    headline = ", ".join(daemons) if daemons and engine.node.live("ovn-ctl") else "unknown"
+    return Section("OVN", headline, _worst(tones, "quiet" if blind else "good"), blocks)
+
+
 def _checks(engine: Engine, about: str) -> Section:
     results = [each for each in engine.node.all(CheckResult).values() if each.is_final]
     rows = [
@@ -211,7 +246,7 @@ def _checks(engine: Engine, about: str) -> Section:
 
 
 def _sources(engine: Engine) -> Section:
-    rows = list(Listing(engine, SOURCES))
+    rows = [row for row in Listing(engine, SOURCES) if not _is_spare(engine.node, row.name)]
     live = sum(row.state == "live" for row in rows)
     blocks = _table(SOURCES, rows, "name state reason")
     blocks += [Text(row.remedy, "quiet", row.name) for row in rows if row.remedy]

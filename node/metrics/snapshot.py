@@ -9,18 +9,25 @@ from prometheus_client.registry import Collector
 
 from neutop.node.engine import Engine
 from neutop.node.metrics.totals import UPDATED, Totals
+from neutop.node.model.ovn import Daemon
 from neutop.node.model.status import Finding, Health, HealthState, Loss
 from neutop.node.state import Node
 from neutop.node.views import rpc
 from neutop.node.views.boots import BOOTS
 from neutop.node.views.overview import MEASURES
+from neutop.node.views.ovn import OVN
 
 _SIZES = {
     "bridges": "Bridges in OVSDB.",
     "ports": "Interfaces in OVSDB.",
-    "trunks": "Trunks that have a bridge on this node.",
+    "trunks": "Trunks on this node.",
     "namespaces": "Network namespaces, the host's own included.",
     "neighbours": "Neighbour entries in all namespaces.",
+}
+_OVN_COUNTS = {
+    "recomputes": "Full recomputes of a node of an OVN daemon's engine.",
+    "computes": "Incremental runs of a node of an OVN daemon's engine.",
+    "cancels": "Runs of such a node that were put off, as a recompute was not allowed.",
 }
 
 
@@ -35,6 +42,7 @@ class Snapshot(Collector):
             GaugeMetricFamily(UPDATED, "When these metrics were computed.", node.now),
             *_health(node),
             *_gauges(engine),
+            *_ovn(engine),
             *totals.families(node),
         ]
         self._families = [family for family in families if family.samples]
@@ -91,6 +99,18 @@ def _gauges(engine: Engine) -> Iterator[Metric]:
     if node.live("ovsdb"):
         ages = [r.seconds for r in engine.table(BOOTS).rows.values() if r.outcome == "waiting"]
         yield from _waiting("neutop_boots_waiting", "Ports that are not up yet", ages)
+
+
+def _ovn(engine: Engine) -> Iterator[Metric]:
+    """A leaf counts a recompute on every run of its engine, which says nothing of the cost."""
+    node = engine.node
+    answering = {d.name for d in node.all(Daemon).values() if d.answers and node.live("ovn-ctl")}
+    rows = [
+        row for row in engine.table(OVN).rows.values() if row.daemon in answering and not row.leaf
+    ]
+    for key, help in _OVN_COUNTS.items():
+        values: dict[tuple[str, ...], float] = {(r.daemon, r.node): getattr(r, key) for r in rows}
+        yield _labelled(f"neutop_ovn_{key}_total", help, "daemon node", values)
 
 
 def _waiting(name: str, what: str, ages: list[float | None]) -> Iterator[Metric]:

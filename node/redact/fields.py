@@ -66,6 +66,9 @@ _ROLES: dict[str, dict[str, str]] = {
     "WireCall": {KEEP: "message_id method caller doubt", "id": "subject"},
     # OVN. A chassis is often named after its host.
     "Absent": {"port": "port"},
+    "Backend": {TEXT: "address", "port": "service"},
+    "Balancer": {"id": "id", "balancer": "name", KEEP: "protocol owner"},
+    "BalancerGroup": {"id": "id", "group": "name"},
     "Binding": {
         "port": "name parent",
         "id": "chassis_id datapath",
@@ -74,7 +77,9 @@ _ROLES: dict[str, dict[str, str]] = {
     },
     "Chassis": {"id": "id", "host": "name host"},
     "Daemon": {KEEP: "name version state cut_off"},
+    "Datapath": {"id": "id", "datapath": "name"},
     "EngineNode": {KEEP: "daemon name"},
+    "Holders": {"id": "id groups"},
     "LogicalRouter": {"router": "name label"},
     "LogicalSwitch": {"id": "datapath", "netns": "metadata", "router": "routers"},
     "MacBinding": {"router": "router", "port": "port", "address": "ip mac"},
@@ -83,7 +88,9 @@ _ROLES: dict[str, dict[str, str]] = {
     "Role": {"host": "chassis host"},
     "Sequence": {KEEP: "hop"},
     "Server": {KEEP: "role election", TEXT: "remote problem leader"},
+    "Service": {"port": "key", KEEP: "status"},
     "Stopwatch": {KEEP: "daemon name"},
+    "Vip": {TEXT: "address"},
 }
 ROLES = {
     (kind, field): role

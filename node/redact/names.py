@@ -22,40 +22,11 @@ _STANDARD = (
 )
 """What software names, and not people. These and ids stay, and so the joins between them do."""
 _IS_STANDARD = re.compile(_STANDARD)
-_COMMON = frozenset(
-    [
-        "agent",
-        "api",
-        "arp",
-        "bridge",
-        "compute",
-        "controller",
-        "default",
-        "device",
-        "dhcp",
-        "down",
-        "host",
-        "lo",
-        "localhost",
-        "log",
-        "metadata",
-        "network",
-        "neutron",
-        "none",
-        "nova",
-        "ovn",
-        "ovs",
-        "parent",
-        "port",
-        "router",
-        "rpc",
-        "server",
-        "subport",
-        "switch",
-        "trunk",
-        "up",
-        "vm",
-    ]
+_COMMON = re.compile(
+    "agent|api|arp|bridge|compute|controller|default|device|dhcp|down|host|lo|localhost|log"
+    "|metadata|network|neutron|none|nova|ovn|ovs|parent|port|router|rpc|sctp|server|subport|switch"
+    "|tcp|trunk|udp|up|vm",
+    re.I,
 )
 """Such a name gives nothing away, and replacing it would spoil every sentence."""
 _IS_ADDRESS = re.compile(ADDRESS, re.I)
@@ -115,7 +86,7 @@ class Names:
             return known
         if _IS_ADDRESS.fullmatch(name):
             return self._addresses.replace(name)
-        if not name or name.lower() in _COMMON or _IS_STANDARD.fullmatch(name):
+        if not name or _COMMON.fullmatch(name) or _IS_STANDARD.fullmatch(name):
             return name
         stand_in = self._stand_ins[name] = self._invent(kind, name)
         # As a cure quotes it, and as Python and JSON do in a log.

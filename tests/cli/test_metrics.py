@@ -1,5 +1,10 @@
 """``neutop metrics``, served and as a textfile."""
 
+import re
+
+import pytest
+
+from tests.ovn import NEW
 from tests.prometheus import checked, exporter, scrape
 from tests.system import neutop, sh, wait_for
 
@@ -35,3 +40,18 @@ def test_a_textfile_is_kept_current_and_another_user_can_read_it(ovsdb, tmp_path
 def test_promtool_accepts_the_printed_rules(tmp_path):
     (tmp_path / "rules.yml").write_text(neutop("metrics", "--rules").stdout)
     assert "SUCCESS" in sh("promtool check rules", tmp_path / "rules.yml")
+
+
+@pytest.mark.parametrize("ovn", [NEW], indirect=True)
+def test_ovns_recomputes_are_northds_own_and_leaves_are_left_out(ovn):
+    ovn.nbctl("--wait=sb ls-add acme")
+    ovn.appctl("ovn-northd", "inc-engine/recompute")
+    ovn.nbctl("--wait=sb sync")
+    values = checked(neutop("metrics", "--once").stdout)
+    theirs = int(ovn.appctl("ovn-northd", "inc-engine/show-stats", "northd", "recompute"))
+    assert values['neutop_ovn_recomputes_total{daemon="ovn-northd",node="northd"}'] == theirs > 1
+    assert not [name for name in values if 'node="NB_' in name or 'node="SB_' in name]
+    report = neutop("report", "--markdown", "--redact", "--checks=none").stdout
+    assert "**OVN:** northd active" in report
+    assert re.search(rf"\| northd \| northd \|.*\| {theirs} \|", report)
+    assert "NB_" not in report
