@@ -6,16 +6,14 @@ from functools import cache
 from typing import Any, Literal, get_args, get_origin, get_type_hints
 
 from neutop.node.model import KEPT, Change, Delete
+from neutop.node.recording.codec import fields_of, kinds
 from neutop.node.redact.fields import KEEP, ROLES, TEXT, WORDS
 from neutop.node.redact.names import Names
 from neutop.node.secrets import mask
+from neutop.node.state import Node
 
 UNCLASSIFIED = "hidden"
 """The role of a text field that ``fields`` does not list: all of its value is replaced."""
-
-
-def _is_fact(kind: object) -> bool:
-    return dataclasses.is_dataclass(kind) or hasattr(kind, "_fields")
 
 
 def _leaves(hint: Any) -> set[Any]:
@@ -29,9 +27,9 @@ def _leaves(hint: Any) -> set[Any]:
 def roles(kind: Any) -> dict[str, str]:
     """The fields that may need a change. One that only holds other facts has no role."""
     hints, found = get_type_hints(kind), {}
-    for name in getattr(kind, "_fields", None) or [f.name for f in dataclasses.fields(kind)]:
+    for name in fields_of(kind):
         leaves = _leaves(hints[name]) - {int, float, bool, type(None), ...}
-        role = "" if all(map(_is_fact, leaves)) else ROLES.get((kind.__name__, name), UNCLASSIFIED)
+        role = "" if all(map(fields_of, leaves)) else ROLES.get((kind.__name__, name), UNCLASSIFIED)
         if leaves and role != KEEP:
             found[name] = role
     return found
@@ -43,7 +41,7 @@ def _rewrite(value: Any, role: str, change: Callable[[str, str], str]) -> Any:
     kind: Any = type(value)
     if kind in (tuple, frozenset):
         return kind(_rewrite(each, role, change) for each in value)
-    if value is None or not _is_fact(kind):
+    if value is None or not fields_of(kind):
         return value
     new = {
         name: rewritten
@@ -71,6 +69,11 @@ class Redactor:
         text = mask(text)
         self._names.learn(text)
         return self._names.within(text)
+
+    def node(self, node: Node) -> list[Change]:
+        """All that a node holds, as changes for a new one."""
+        ordered: list[Any] = [kind for _, kind in sorted(kinds().items())]
+        return self.changes(fact for kind in ordered for fact in node.all(kind).values())
 
     def changes(self, changes: Iterable[Change]) -> list[Change]:
         """A name anywhere in one call is known to all of its text, so give a first load whole."""

@@ -64,6 +64,33 @@ _ROLES: dict[str, dict[str, str]] = {
     "Trunk": {"id": "id parent_id", "trunk": "name", KEEP: "status"},
     "Unlisted": {KEEP: "resource", "id": "id"},
     "WireCall": {KEEP: "message_id method caller doubt", "id": "subject"},
+    # OVN. A chassis is often named after its host.
+    "Absent": {"port": "port"},
+    "Backend": {TEXT: "address", "port": "service"},
+    "Balancer": {"id": "id", "balancer": "name", KEEP: "protocol owner"},
+    "BalancerGroup": {"id": "id", "group": "name"},
+    "Binding": {
+        "port": "name parent",
+        "id": "chassis_id datapath",
+        "host": "meant_for",
+        KEEP: "type",
+    },
+    "Chassis": {"id": "id", "host": "name host"},
+    "Daemon": {KEEP: "name version state cut_off"},
+    "Datapath": {"id": "id", "datapath": "name"},
+    "EngineNode": {KEEP: "daemon name"},
+    "Holders": {"id": "id groups"},
+    "LogicalRouter": {"router": "name label"},
+    "LogicalSwitch": {"id": "datapath", "netns": "metadata", "router": "routers"},
+    "MacBinding": {"router": "router", "port": "port", "address": "ip mac"},
+    "Move": {"port": "port", "host": "loser winner"},
+    "Progress": {"host": "chassis"},
+    "Role": {"host": "chassis host"},
+    "Sequence": {KEEP: "hop"},
+    "Server": {KEEP: "role election", TEXT: "remote problem leader"},
+    "Service": {"port": "key", KEEP: "status"},
+    "Stopwatch": {KEEP: "daemon name"},
+    "Vip": {TEXT: "address"},
 }
 ROLES = {
     (kind, field): role

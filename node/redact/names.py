@@ -22,40 +22,11 @@ _STANDARD = (
 )
 """What software names, and not people. These and ids stay, and so the joins between them do."""
 _IS_STANDARD = re.compile(_STANDARD)
-_COMMON = frozenset(
-    [
-        "agent",
-        "api",
-        "arp",
-        "bridge",
-        "compute",
-        "controller",
-        "default",
-        "device",
-        "dhcp",
-        "down",
-        "host",
-        "lo",
-        "localhost",
-        "log",
-        "metadata",
-        "network",
-        "neutron",
-        "none",
-        "nova",
-        "ovn",
-        "ovs",
-        "parent",
-        "port",
-        "router",
-        "rpc",
-        "server",
-        "subport",
-        "switch",
-        "trunk",
-        "up",
-        "vm",
-    ]
+_COMMON = re.compile(
+    "agent|api|arp|bridge|compute|controller|default|device|dhcp|down|host|lo|localhost|log"
+    "|metadata|network|neutron|none|nova|ovn|ovs|parent|port|router|rpc|sctp|server|subport|switch"
+    "|tcp|trunk|udp|up|vm",
+    re.I,
 )
 """Such a name gives nothing away, and replacing it would spoil every sentence."""
 _IS_ADDRESS = re.compile(ADDRESS, re.I)
@@ -66,7 +37,7 @@ _TOKEN = re.compile(
     rf"|[a-z]+(?=\d+\.\d+\.\d+\.\d)|{_WORD.pattern}"
 )
 
-_HOST = r"[a-z][\w-]{0,62}(?:\.[\w-]{1,63}){0,8}"
+_HOST = r"[a-zA-Z][\w-]{0,62}(?:\.[\w-]{1,63}){0,8}"
 _DOMAINS = "com|net|org|edu|gov|io|cloud|local|localdomain|internal|lan|corp|example|test"
 _KEYS = {
     "host": "host|host_?name|host_id|fqdn|dns_name|dns_domain|migrating_to|chassis|CN",
@@ -74,24 +45,30 @@ _KEYS = {
     "project": "project|project_name|tenant|tenant_name|domain_name",
     "name": "name|display_name|network_name|label|description|physical_network",
 }
+_QUOTED = r"""\\?["']? ?[:=] ?u?\\?(["'])(?P<name>.{1,255}?)\\?\1"""
+_PORTS = ":567[12]|:664[0-9]|:9696|:5000|:3306"
 _INTRODUCED = [
-    *(
-        (kind, re.compile(pattern))
-        for kind, keys in _KEYS.items()
-        for pattern in (
-            rf"""\b(?:{keys})\\?["']? ?[:=] ?u?\\?(["'])(?P<name>.{{1,255}}?)\\?\1""",
-            rf"\b(?:{keys})=(?P<name>\w[\w.@-]{{0,254}})",
-        )
-    ),
-    ("user", re.compile(r"/home/(?P<name>[\w.-]{1,64})")),
-    ("user", re.compile(r"(?<![\w.+-])(?P<name>[\w.+-]{1,64})(?::\*\*\*)?@(?=[\w-]+[.:/])")),
-    ("host", re.compile(rf"(?:://|\*@|\b(?:on|to) host )(?P<name>{_HOST})(?![\w@]|:\*)", re.I)),
-    ("host", re.compile(rf"(?<![\w.-])(?P<name>{_HOST}):(?:567[12]|664\d|9696|5000|3306)\b", re.I)),
-    ("host", re.compile(rf"(?<![\w.-])(?P<name>{_HOST}\.(?:{_DOMAINS}))(?![\w-]|\.\w)", re.I)),
-    ("zone", re.compile(r"\bcompute:(?P<name>[\w.-]{1,64})")),
-    ("cloud", re.compile(r" as cloud (?P<name>\S{1,64})")),
+    (kind, re.compile(clue), re.compile(pattern))
+    for kind, clue, pattern in (
+        *((kind, keys, rf"\b(?:{keys}){_QUOTED}") for kind, keys in _KEYS.items()),
+        *(
+            (kind, "=", rf"\b(?:{keys})=(?P<name>\w[\w.@-]{{0,254}})")
+            for kind, keys in _KEYS.items()
+        ),
+        ("user", "/home/", r"/home/(?P<name>[\w.-]{1,64})"),
+        ("user", "@", r"(?<![\w.+-])(?P<name>[\w.+-]{1,64})(?::\*\*\*)?@(?=[\w-]+[.:/])"),
+        ("host", "://|@| host ", rf"(?:://|\*@|\b(?:on|to) host )(?P<name>{_HOST})(?![\w@]|:\*)"),
+        ("host", _PORTS, rf"(?<![\w.-])(?P<name>{_HOST})(?:{_PORTS})\b"),
+        (
+            "host",
+            rf"\.(?:{_DOMAINS})",
+            rf"(?<![\w.-])(?P<name>{_HOST}\.(?:{_DOMAINS}))(?![\w-]|\.\w)",
+        ),
+        ("zone", "compute:", r"\bcompute:(?P<name>[\w.-]{1,64})"),
+        ("cloud", " as cloud ", r" as cloud (?P<name>\S{1,64})"),
+    )
 ]
-"""Where text itself shows that a word is a name."""
+"""Where text itself shows that a word is a name. The clue is far quicker to look for."""
 
 
 class Names:
@@ -109,7 +86,7 @@ class Names:
             return known
         if _IS_ADDRESS.fullmatch(name):
             return self._addresses.replace(name)
-        if not name or name.lower() in _COMMON or _IS_STANDARD.fullmatch(name):
+        if not name or _COMMON.fullmatch(name) or _IS_STANDARD.fullmatch(name):
             return name
         stand_in = self._stand_ins[name] = self._invent(kind, name)
         # As a cure quotes it, and as Python and JSON do in a log.
@@ -121,6 +98,8 @@ class Names:
         return stand_in
 
     def _invent(self, kind: str, name: str) -> str:
+        if kind == "host" and "," in name:
+            return ",".join(self.replace(kind, each) for each in name.split(","))
         if kind == "host":  # Hosts are compared by their first label, in any case.
             first, dot, domain = name.lower().partition(".")
             if dot or first != name:
@@ -132,12 +111,13 @@ class Names:
         return f"{kind}-{self._numbers[kind]}"
 
     def learn(self, text: str) -> None:
-        for kind, pattern in _INTRODUCED:
-            for found in pattern.finditer(text):
+        for kind, clue, pattern in _INTRODUCED:
+            for found in pattern.finditer(text) if clue.search(text) else ():
                 self.replace(kind, found["name"].rstrip("."))
 
     def within(self, text: str) -> str:
-        pieces, done, position = [], 0, 0
+        pieces: list[str] = []
+        done = position = 0
         while token := _TOKEN.search(text, position):
             start, position = token.span()
             name = self._name_at(text, start, done)

@@ -1,8 +1,5 @@
 """Redaction hides who and where, and leaves what the views make of it."""
 
-import dataclasses
-import pkgutil
-from importlib import import_module
 from ipaddress import ip_address, ip_network
 from typing import NamedTuple
 
@@ -10,10 +7,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from neutop.node import model, redact
+from neutop.node import redact
 from neutop.node.engine import Engine
 from neutop.node.model import Delete
 from neutop.node.model.agents import LogLine, Settings
+from neutop.node.model.balancers import Backend, Balancer, Service, Vip
 from neutop.node.model.cloud import (
     AddressPair,
     FixedIp,
@@ -26,6 +24,7 @@ from neutop.node.model.cloud import (
 from neutop.node.model.kernel import Link, Namespace, Neighbour
 from neutop.node.model.status import Finding, Health
 from neutop.node.model.switch import Bridge, Port
+from neutop.node.recording import codec
 from neutop.node.redact import Redactor
 from neutop.node.views.arp import ARP
 
@@ -34,15 +33,7 @@ NAMESPACE, DEVICE = f"qrouter-{ROUTER}", "qr-1234abcd-56"
 
 
 def test_every_text_field_of_every_fact_is_classified():
-    modules = [
-        import_module(f"{model.__name__}.{m.name}") for m in pkgutil.iter_modules(model.__path__)
-    ]
-    kinds = {
-        kind
-        for module in modules
-        for kind in vars(module).values()
-        if isinstance(kind, type) and (dataclasses.is_dataclass(kind) or hasattr(kind, "_fields"))
-    }
+    kinds = codec.kinds().values()
     assert Port in kinds
     missing = [
         f"{kind.__name__}.{field}"
@@ -217,3 +208,14 @@ def test_any_names_and_text_can_be_redacted(names, text):
     facts = [kind for name in names for kind in (Settings("", name), Bridge(name, ""))]
     assert len(redactor.changes(facts)) == len(facts)
     assert redactor.text(text) == redactor.text(text)
+
+
+def test_a_balancer_keeps_its_backends_health():
+    service = "acme-web", "10.8.0.5", 80, "tcp"
+    vip = Vip("[2001:db8::1]:80", (Backend("10.8.0.5:80", service),))
+    balancer, monitor = Redactor().changes(
+        [Balancer(ROUTER, "acme", vips=(vip,)), Service(service, "online")]
+    )
+    (backend,) = balancer.vips[0].backends
+    assert backend == Backend(f"{monitor.key[1]}:80", monitor.key)
+    assert not any(word in repr(balancer) for word in ("acme", "10.8.0.", "db8:"))
