@@ -39,10 +39,10 @@ def age(seconds: float) -> str:
     return f"{max(seconds, 0):.0f} s" if seconds < 90 else humanize.naturaldelta(seconds)
 
 
-def moment(stamp: float) -> str:
+def moment(stamp: float, *, dated: bool = False) -> str:
     """Local time, with the date unless it is today's."""
     then = time.localtime(stamp)
-    return time.strftime("%H:%M:%S" if then[:3] == time.localtime()[:3] else "%F %T", then)
+    return time.strftime("%F %T" if dated or then[:3] != time.localtime()[:3] else "%T", then)
 
 
 def short(identifier: str) -> str:

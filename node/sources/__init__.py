@@ -19,6 +19,11 @@ NAMES = tuple(_CLASSES)
 
 
 def create(name: str, discovery: Discovery) -> Source:
+    if discovery.copy:
+        from neutop.node.sources.tree.sources import replacement
+
+        if other := replacement(name, discovery):
+            return other
     module, _, attribute = _CLASSES[name].rpartition(".")
     source: Source = getattr(import_module(f"{__name__}.{module}"), attribute)(discovery)
     return source

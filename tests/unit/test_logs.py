@@ -4,17 +4,20 @@ import json
 import os
 import shutil
 import time
+from pathlib import Path
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from neutop.node.engine import Engine
 from neutop.node.model.status import Clock
 from neutop.node.sources.logs import records
 from neutop.node.sources.logs.files import LogFile
-from neutop.node.sources.logs.meaning import Interpreter
+from neutop.node.sources.logs.lines import Splitter
+from neutop.node.sources.logs.meaning import PREFIXES, Interpreter
 from neutop.node.sources.logs.scan import Scanner
+from neutop.node.sources.logs.stamps import Calendar
 from neutop.node.views import named
 
 A, B = "a" * 32, "b" * 32
@@ -155,6 +158,61 @@ def test_no_damage_to_one_line_costs_the_next(junk, cut, prefix):
         prefix.encode() + line(1, f"Timeout: {TIMED_OUT}", "ERROR").encode()[:cut] + junk + b"\n"
     )
     assert B in read(damaged, line(2, f"No calling threads waiting for msg_id : {B}"))[0]
+
+
+_SAMPLE = Path(__file__).parents[1] / "samples/openvswitch-agent-debug.log.gz"
+_REAL = gzip.decompress(_SAMPLE.read_bytes()).splitlines()[:3000]
+_ENVELOPES = (
+    b"2026-03-04 10:15:02.118 41 INFO a.b [-] ",
+    b"2026-03-04 10:15:02.118 41 ERROR a.b [-] ",
+    b"2026-03-04T10:15:02.118Z|00001|bridge|WARN|",
+    b"2026-03-04T10:15:02.1+01:00 stdout P ",
+    b"Feb 29 10:15:02 cmp-1 agent[41]: WARNING a.b [-] ",
+    b'{"created": 1e9, "levelname": "ERROR", "name": "a", "message": "',
+)
+_PIECES = st.binary(max_size=6) | st.sampled_from(
+    [b"9" * 5000, b"1.2.3", b"nan", b"-1", b" ", b"'", b'"}', b"[", b"\\ud800", "²".encode(), b"\r"]
+)
+
+
+@given(
+    st.sampled_from(_REAL)
+    | st.builds(
+        bytes.__add__, st.sampled_from(_ENVELOPES), st.sampled_from(PREFIXES).map(str.encode)
+    ),
+    st.lists(st.tuples(st.integers(0, 400), _PIECES), max_size=4),
+)
+@settings(max_examples=300)
+def test_a_mangled_line_of_any_kind_breaks_no_view(text, edits):
+    for at, piece in edits:
+        text = text[:at] + piece + text[at + 1 :]
+    after = line(2, f"No calling threads waiting for msg_id : {B}")
+    for view in "logs", "boots", "agent-loops", "rpc":
+        rows, _ = read(text + b"\n", after, view=view)
+    assert B in rows
+
+
+@given(st.lists(st.binary(max_size=9), max_size=9))
+def test_lines_come_out_whole_however_they_were_read(pieces):
+    splitter = Splitter()
+    blocks = [block for piece in pieces for block in splitter.feed(piece.replace(b"\0", b"\n"))]
+    assert b"".join([*blocks, splitter.partial]) == b"".join(pieces).replace(b"\0", b"\n")
+    assert all(block.endswith(b"\n") for block in blocks)
+
+
+def test_the_hour_that_autumn_repeats_is_told_apart():
+    change = 1792890000  # 2026-10-25 01:00 UTC, when 03:00 became 02:00.
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TZ", "CET-1CEST,M3.5.0,M10.5.0/3")
+        time.tzset()
+        later, then = Calendar(lambda: change + 86400), Calendar(lambda: change + 600)
+        read = [
+            later.local(f"2026-10-25 {m}") for m in ("02:10", "02:59", "02:00", "02:59", "03:00")
+        ]
+        just_written = then.local("2026-10-25 02:10")
+    time.tzset()
+    assert [(moment - change) // 60 for moment in read] == [-50, -1, 0, 59, 60]
+    assert just_written == change + 600
 
 
 def news(log):

@@ -1,6 +1,11 @@
 """Where the config reader goes beyond oslo.config. The lab's tests compare the two."""
 
+import contextlib
+import io
+
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from neutop.node.errors import BadInput
 from neutop.node.sources.config.oslo import Config
@@ -35,3 +40,26 @@ def test_a_fault_names_its_line_and_never_quotes_it(read, line):
     with pytest.raises(BadInput, match=r"a\.conf, line 2") as caught:
         read(f"[DEFAULT]\n{line}").number("DEFAULT", "n", 0)
     assert "hunter2" not in str(caught.value)
+
+
+_PIECES = st.binary(max_size=3) | st.sampled_from(
+    [
+        each.encode()
+        for each in ("\n", "\r", "\na=", "\nb:", "$a", "${s.b}", "\\$", "[s]", " ", "'", "9")
+    ]
+)
+
+
+@given(st.sampled_from([b"", b"[s]\na=", b"[DEFAULT]\na=", b"\xff\xfe"]), st.lists(_PIECES))
+def test_junk_is_read_or_refused_by_its_line(start, pieces):
+    try:
+        config = Config(["a.conf"], lambda path: io.BytesIO(start + b"".join(pieces)))
+    except BadInput as error:
+        assert str(error).startswith("a.conf, line ")
+        return
+    for section in "DEFAULT", "s":
+        assert all(item == item.strip() != "" for item in config.items(section, "a"))
+        with contextlib.suppress(BadInput):
+            assert config.flag(section, "a") in (True, False)
+        with contextlib.suppress(BadInput):
+            assert config.number(section, "a", 0.0).is_integer()

@@ -4,21 +4,25 @@ import os
 import threading
 import time
 from glob import glob
+from typing import TYPE_CHECKING
 
-from neutop.node.errors import BadInput, nearest
+from neutop.node.errors import BadInput, Unavailable, nearest
 from neutop.node.options import Options
 from neutop.node.sources.config.oslo import Config, directory_files
 from neutop.node.sources.config.processes import ProcessScanner, Service
 
-_SNAP = "/var/snap/openstack-hypervisor/common"
+if TYPE_CHECKING:
+    from neutop.node.sources.tree.copy import Copy
+
+SNAP = "/var/snap/openstack-hypervisor/common"
 CONFIG_DIRECTORIES = (
     "/etc/neutron",
     "/etc/kolla/neutron-*-agent",
     "/var/lib/config-data/puppet-generated/neutron/etc/neutron",
     "/var/lib/openstack/neutron-*-agent",
-    f"{_SNAP}/etc/neutron",
+    f"{SNAP}/etc/neutron",
 )
-_CONFIG_NAMES = (
+CONFIG_NAMES = (
     "neutron.conf",
     "[0-9]*.conf",
     "plugins/ml2/ml2_conf.ini",
@@ -41,13 +45,13 @@ LOG_PATTERNS = (
     "/var/log/pods/*neutron*agent*/*agent*/*.log",
     "/var/log/pods/*/nova-compute/*.log",
     "/var/log/pods/*/openvswitch-vswitchd/*.log",
-    f"{_SNAP}/log/openvswitch/ovs-vswitchd.log",
+    f"{SNAP}/log/openvswitch/ovs-vswitchd.log",
 )
 NOVA_CONFIGS = (
     "/etc/nova/nova.conf",
     "/etc/kolla/nova-compute/nova.conf",
     "/var/lib/config-data/puppet-generated/nova_libvirt/etc/nova/nova.conf",
-    f"{_SNAP}/etc/nova/nova.conf",
+    f"{SNAP}/etc/nova/nova.conf",
 )
 _FRESH_SECONDS = 5
 
@@ -56,12 +60,23 @@ class Discovery:
     """Shared by the sources' threads. Answers are kept for a few seconds."""
 
     def __init__(self, options: Options) -> None:
-        self.options = options
+        """Raises BadInput if ``options.root`` cannot be opened."""
+        self.copy: Copy | None = None
+        """The tree that is read in place of this host."""
+        if options.root is not None:
+            from neutop.node.sources.tree import copy
+
+            self.copy = copy.Copy(options)
+        self.options = self.copy.options if self.copy else options
         self._lock = threading.Lock()
         self._scanner = ProcessScanner()
         self._services: list[Service] = []
         self._scanned: float | None = None
         self._configs: dict[tuple[str, ...], tuple[list[int], Config]] = {}
+
+    def now(self) -> float:
+        """In a copy, time stands still at the moment that it was taken."""
+        return self.copy.taken if self.copy else time.time()
 
     def check(self) -> None:
         """Raises BadInput for any file that the user named and that cannot be read."""
@@ -80,10 +95,15 @@ class Discovery:
             raise BadInput(*faults)
         try:
             self._load(self._named_files())
+            for remote in options.ovsdb, options.ovn_nb, options.ovn_sb:
+                if remote and remote.startswith("file:/"):
+                    _check_database(remote.removeprefix("file:"))
         except OSError as error:
             raise BadInput(f"{error.filename}: {error.strerror}") from None
 
     def services(self, *, fresh: bool = False) -> list[Service]:
+        if self.copy:
+            return []
         with self._lock:
             now = time.monotonic()
             if fresh or self._scanned is None or now - self._scanned > _FRESH_SECONDS:
@@ -94,6 +114,8 @@ class Discovery:
         """One service's config, or the node's. Raises OSError or BadInput if it is unreadable."""
         if named := self._named_files():
             return self._load(named)
+        if self.copy:
+            return self.copy.configs.node()
         if service and service.config_files:
             return self._load(service.config_files)
         running = [s for s in self.services() if s.config_files and s.name != "nova-compute"]
@@ -112,6 +134,8 @@ class Discovery:
             return Config()
 
     def nova_config(self) -> Config:
+        if self.copy:
+            return self.copy.configs.nova()
         running = [each.config_files for each in self.services() if each.name == "nova-compute"]
         paths = (
             running[0] if running and running[0] else tuple(filter(os.path.isfile, NOVA_CONFIGS))
@@ -126,7 +150,7 @@ class Discovery:
             return [self.options.ovsdb]
         if rundir := os.environ.get("OVS_RUNDIR"):
             return [f"unix:{rundir}/db.sock"]
-        sockets = ["/run/openvswitch/db.sock", f"{_SNAP}/run/openvswitch/db.sock"]
+        sockets = ["/run/openvswitch/db.sock", f"{SNAP}/run/openvswitch/db.sock"]
         present = [path for path in sockets if os.path.exists(path)] or sockets[:1]
         return [*(f"unix:{path}" for path in present), "tcp:127.0.0.1:6640"]
 
@@ -145,6 +169,16 @@ class Discovery:
             return cached[1]
 
 
+def _check_database(path: str) -> None:
+    from neutop.node.sources.ovsdb.stored.remotes import is_dump
+
+    with open(path, "rb") as file:
+        try:
+            is_dump(file, os.path.getsize(path), path)
+        except Unavailable as problem:
+            raise BadInput(str(problem)) from None
+
+
 def _near(path: str) -> str:
     directory, name = os.path.split(path.rstrip("/"))
     try:
@@ -158,9 +192,7 @@ def _usual_files() -> tuple[str, ...]:
         paths = []
         for directory in sorted(glob(pattern)):
             os.listdir(directory)  # glob would hide that it is forbidden.
-            paths += [
-                path for name in _CONFIG_NAMES for path in sorted(glob(f"{directory}/{name}"))
-            ]
+            paths += [path for name in CONFIG_NAMES for path in sorted(glob(f"{directory}/{name}"))]
         if paths:
             return tuple(paths)
     return ()

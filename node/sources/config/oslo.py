@@ -7,7 +7,7 @@ import stat
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from glob import escape, glob
-from typing import TypeVar
+from typing import IO, TypeVar
 
 from neutop.node.errors import BadInput
 
@@ -35,11 +35,14 @@ Values = dict[tuple[str, str], _Value]
 class Config:
     """Later files win. It holds passwords, so only single options ever leave it."""
 
-    def __init__(self, paths: Iterable[str] = ()) -> None:
+    def __init__(
+        self, paths: Iterable[str] = (), opener: Callable[[str], IO[bytes]] | None = None
+    ) -> None:
         self.paths = tuple(paths)
         self._values: Values = {}
         for path in self.paths:
-            _parse(path, _read(path), self._values)
+            with (opener or _open)(path) as file:
+                _parse(path, _read(path, file), self._values)
 
     def get(self, section: str, option: str) -> str | None:
         return self._get(_normal(section), option, {}, depth=0)
@@ -107,12 +110,15 @@ def directory_files(directory: str) -> list[str]:
     return sorted(glob(os.path.join(escape(directory), "*.conf")))
 
 
-def _read(path: str) -> str:
+def _open(path: str) -> IO[bytes]:
     """Raises OSError, so that a caller can tell a missing file from a forbidden one."""
     if not stat.S_ISREG(os.stat(path).st_mode) and path != os.devnull:
         raise BadInput(f"{path} is not a regular file; name a config file")
-    with open(path, "rb") as file:
-        data = file.read(MAX_BYTES + 1)
+    return open(path, "rb")
+
+
+def _read(path: str, file: IO[bytes]) -> str:
+    data = file.read(MAX_BYTES + 1)
     if len(data) > MAX_BYTES:
         raise BadInput(f"{path} is over {MAX_BYTES >> 20} MB, so it is not a config file")
     wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))

@@ -74,6 +74,12 @@ def _identify(pid: str) -> tuple[str, list[str]] | None:
             line = file.read(16384)
     except OSError:
         return None
+    found = service_in(line)
+    return found if found and _shares(pid, "net") else None
+
+
+def service_in(line: str) -> tuple[str, list[str]] | None:
+    """The service that a command line runs, and the line's words."""
     if "neutron-" not in line and "nova-compute" not in line:
         return None
     # Neutron retitles its processes: "neutron-l3-agent: master process [/usr/bin/... --config...]".
@@ -82,7 +88,7 @@ def _identify(pid: str) -> tuple[str, list[str]] | None:
     if "python" in os.path.basename(program):
         program = next((word for word in words[1:] if not word.startswith("-")), "")
     match = _SERVICE.search(program)
-    return (match[1], words) if match and _shares(pid, "net") else None
+    return (match[1], words) if match else None
 
 
 def _shares(pid: int | str, kind: str) -> bool:

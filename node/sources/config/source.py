@@ -12,15 +12,15 @@ from neutop.node.sources.config.processes import caller_name, state_of
 from neutop.node.sources.source import Source
 
 
-def host_name(config: Config) -> str:
+def host_name(config: Config, own_name: str = "") -> str:
     """The name that this node's ports are bound to."""
-    return config.get("DEFAULT", "host") or socket.gethostname()
+    return config.get("DEFAULT", "host") or own_name or socket.gethostname()
 
 
-def settings(agent: str, config: Config, nova: Config) -> Settings:
+def settings(agent: str, config: Config, nova: Config, own_name: str = "") -> Settings:
     return Settings(
         agent,
-        host_name(config),
+        host_name(config, own_name),
         config.number("DEFAULT", "rpc_response_timeout", DEFAULT_RPC_TIMEOUT),
         config.flag("agent", "enable_distributed_routing"),
         config.flag("DEFAULT", "enable_metadata_proxy", True),

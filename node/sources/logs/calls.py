@@ -40,6 +40,8 @@ class CallReader(Reader):
     def _update(self, message_id: str, **fields: Any) -> list[Change]:
         known = self._calls.get(message_id)
         call = known._replace(**fields) if known else LoggedCall(message_id, self.origin, **fields)
+        if call.started and call.started > (call.replied or call.timed_out or call.started) + 1:
+            call = call._replace(started=None)  # The clock was set back, so its length is unknown.
         self._calls[message_id] = call
         if len(self._calls) > 2 * _REMEMBERED:
             self._calls = dict(list(self._calls.items())[-_REMEMBERED:])

@@ -91,7 +91,7 @@ def _past_of(path: str) -> Iterator[bytes]:
         budget -= size
     for each, most in reversed(chosen):
         left = min(os.stat(each).st_size, most) - RECENT_BYTES if each == path else math.inf
-        with contextlib.closing(files.LogFile(each, most)) as log:
+        with contextlib.closing(files.LogFile(each, most, follow=False)) as log:
             for block in log.blocks() if left > 0 else ():
                 yield block
                 if (left := left - len(block)) < 0:

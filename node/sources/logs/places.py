@@ -25,7 +25,7 @@ def named(logs: tuple[str, ...]) -> Places:
             places.journal_matches += journal.unit_matches(unit) if unit else journal.USUAL_MATCHES
         else:
             paths = sorted(glob(f"{escape(log)}/*.log*")) if os.path.isdir(log) else [log]
-            places.files.update((os.path.abspath(path), _writer(path)) for path in paths)
+            places.files.update((os.path.abspath(path), writer(path)) for path in paths)
     return places
 
 
@@ -41,15 +41,15 @@ def discovered(discovery: Discovery) -> Places:
     # An agent that has died still has a log, and it is the one most worth reading.
     running = set(places.files.values())
     for path in sorted(path for pattern in LOG_PATTERNS for path in glob(pattern)):
-        if _writer(path) not in running:
-            places.files.setdefault(path, _writer(path))
+        if writer(path) not in running:
+            places.files.setdefault(path, writer(path))
     in_files = any(name.endswith("-agent") for name in places.files.values())
     if journal.present() and (units or not in_files):
         places.journal_matches = [*units, *(() if in_files else journal.USUAL_MATCHES)]
     return places
 
 
-def _writer(path: str) -> str:
+def writer(path: str) -> str:
     name = caller_name(path)
     # The kubelet numbers a container's logs, and names their directory.
     return caller_name(os.path.dirname(path)) if re.fullmatch(r"\d+", name) else name

@@ -1,11 +1,10 @@
 """Takes a log line out of its envelope: oslo's formats, JSON, DevStack's, and a container's."""
 
-import calendar
 import json
 import re
-import time
-from functools import lru_cache
 from typing import Any, NamedTuple
+
+from neutop.node.sources.logs.stamps import Calendar, utc
 
 
 class Record(NamedTuple):
@@ -35,41 +34,23 @@ _OVS = re.compile(r"(\d{4}-\d\d-\d\d)T(\d\d:\d\d):(\d\d(?:\.\d+)?)Z\|\d+\|(\w+)[
 _BARE_OVS = re.compile(r"ovs\|\d+\|(\w+)[^|]*\|(\w+)\|(.*)")
 _OVS_LEVELS = {"DBG": "DEBUG", "WARN": "WARNING", "ERR": "ERROR", "EMER": "CRITICAL"}
 _COLOUR = re.compile(r"(?:\x1b|#033)\[[\d;]*m")
-_MONTHS = "JanFebMarAprMayJunJulAugSepOctNovDec"
 
 
-@lru_cache(maxsize=256)
-def _local(minute: str) -> float:
-    """oslo's stamps are local time, with no zone."""
-    return time.mktime((*_fields(minute), 0, 0, 0, -1))
-
-
-def _fields(minute: str) -> tuple[int, int, int, int, int]:
-    year, month, day, hour, minutes = map(int, re.split("[- :]", minute))
-    if not (year >= 1971 and 1 <= month <= 12 and 1 <= day <= 31 and hour < 24 and minutes < 60):
-        raise ValueError(minute)
-    return year, month, day, hour, minutes
-
-
-def _syslog_minute(stamp: str) -> float:
-    """It has no year, so take the latest that is not in the future."""
-    month, year = _MONTHS.index(stamp[:3]) // 3 + 1, time.localtime().tm_year
-    moments = (_local(f"{y}-{month}-{stamp[4:].lstrip()}") for y in (year, year - 1))
-    return next(moment for moment in moments if moment < time.time() + 86400)
-
-
-def parse(line: str, stamp: float | None = None, pid: int = 0) -> Record | None:
+def parse(
+    line: str, stamp: float | None = None, pid: int = 0, calendar: Calendar | None = None
+) -> Record | None:
     """``stamp`` and ``pid`` come from an outer envelope, for a line that has none of its own."""
     if "[" in line and ("\x1b" in line or "#033" in line):
         line = _COLOUR.sub("", line)
+    calendar = calendar or Calendar()
     try:
         if found := _OSLO.match(line):
-            when = _local(found[1]) + float(f"{found[2]}.{found[3] or 0}")
+            when = calendar.local(found[1]) + float(f"{found[2]}.{found[3] or 0}")
             return _record(when, int(found[4]), *found.groups()[4:])
         if line.startswith("{"):
-            return _from_json(json.loads(line))
+            return _from_json(json.loads(line), calendar)
         if found := _OVS.match(line):  # Its stamps are UTC.
-            when = calendar.timegm((*_fields(f"{found[1]} {found[2]}"), 0)) + float(found[3])
+            when = utc(f"{found[1]} {found[2]}") + float(found[3])
             return Record(when, pid, _OVS_LEVELS.get(found[5], found[5]), found[4], found[6])
         if stamp is not None and (found := _BARE_OVS.match(line)):
             return Record(stamp, pid, _OVS_LEVELS.get(found[2], found[2]), found[1], found[3])
@@ -79,10 +60,11 @@ def parse(line: str, stamp: float | None = None, pid: int = 0) -> Record | None:
         if found := _ISO.match(line):
             zone = found[4].replace(":", "").replace("Z", "+0000")
             offset = int(zone[:3]) * 3600 + int(zone[0] + zone[3:]) * 60
-            minute = calendar.timegm((*_fields(f"{found[1]} {found[2]}"), 0))
-            return parse(found[6], minute + float(found[3]) - offset, int(found[5] or 0))
+            minute = utc(f"{found[1]} {found[2]}")
+            return parse(found[6], minute + float(found[3]) - offset, int(found[5] or 0), calendar)
         if found := _SYSLOG.match(line):
-            return parse(found[4], _syslog_minute(found[1]) + float(found[2]), int(found[3] or 0))
+            when = calendar.yearless(found[1]) + float(found[2])
+            return parse(found[4], when, int(found[3] or 0), calendar)
     except (ValueError, TypeError, KeyError, OverflowError, RecursionError):
         pass
     return None
@@ -97,9 +79,9 @@ def _record(
     return Record(when, pid, level, logger, text, context is None and level == "ERROR", tag)
 
 
-def _from_json(data: dict[str, Any]) -> Record | None:
+def _from_json(data: dict[str, Any], calendar: Calendar) -> Record | None:
     if "log" in data:  # Docker's json-file driver.
-        return parse(str(data["log"]).rstrip("\n"))
+        return parse(str(data["log"]).rstrip("\n"), calendar=calendar)
     message = str(data["message"])
     if summary := data.get("error_summary"):
         message += f": {summary}"

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from neutop.node.model import Change
 from neutop.node.sources.logs import records
 from neutop.node.sources.logs.meaning import DEBUG_PREFIXES, KEYWORDS, Interpreter
+from neutop.node.sources.logs.stamps import Calendar
 
 
 def _any_of(words: Iterable[str]) -> bytes:
@@ -30,8 +31,8 @@ _CRI_FRAGMENT = re.compile(rb"^(\S+ std(?:out|err)) P (.*)\n\S+ std(?:out|err) (
 
 
 class Scanner:
-    def __init__(self, interpreter: Interpreter) -> None:
-        self.interpreter = interpreter
+    def __init__(self, interpreter: Interpreter, calendar: Calendar | None = None) -> None:
+        self.interpreter, self._calendar = interpreter, calendar or Calendar()
         self.last_time = 0.0
         self._junk = 0
 
@@ -52,14 +53,13 @@ class Scanner:
             envelope = _ENVELOPE.match(line)
             if envelope and not (envelope[1] or _KEYWORD.search(line)):
                 continue
-            if envelope and (record := _record(line)):
+            if envelope and (record := self._record(line)):
                 changes += self.interpreter.read(record)
             else:
                 self._junk += 1
-        if last := _record(block[block.rfind(b"\n", 0, -1) + 1 :]):
+        if last := self._record(block[block.rfind(b"\n", 0, -1) + 1 :]):
             self.last_time = max(self.last_time, last.time)
         return changes
 
-
-def _record(line: bytes) -> records.Record | None:
-    return records.parse(line.decode(errors="replace").rstrip())
+    def _record(self, line: bytes) -> records.Record | None:
+        return records.parse(line.decode(errors="replace").rstrip(), None, 0, self._calendar)

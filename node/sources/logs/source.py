@@ -35,6 +35,8 @@ class LogSource(Source):
         self._seen: set[tuple[int, int]] = set()
         self._unreadable: dict[str, OSError] = {}
         self._damaged = self._reported = 0
+        self._described: list[str] | None = None
+        """What was being read when the health was last worked out."""
 
     def read(self) -> None:
         self.emit([NamedLogs()] if self._whole else [])
@@ -66,18 +68,22 @@ class LogSource(Source):
         logs = self.discovery.options.logs
         found = places.named(logs) if logs else places.discovered(self.discovery)
         self._unreadable.clear()
+        self._described = None
         for path in [path for path in self._files if path.startswith("/proc/")]:
             if not os.path.exists(path):
                 self._files.pop(path)[0].close()
         stamped = []
-        for path in found.files.keys() - self._files.keys():
+        # Following a log covers the copies that are made of it from then on.
+        covered = {copy for path in self._files if logs for copy in files.rotated_copies(path)}
+        copies = {copy for path in found.files if logs for copy in files.rotated_copies(path)}
+        for path in found.files.keys() - self._files.keys() - covered:
             try:
                 stamped.append((files.first_stamp(path), path))
             except OSError as error:
                 self._unreadable[path] = error
         for _, path in sorted(stamped):
             try:
-                self._open(path, self._scanner(found.files[path]))
+                self._open(path, self._scanner(found.files[path]), follow=path not in copies)
             except OSError as error:
                 self._unreadable[path] = error
         if self._whole and stamped:
@@ -86,7 +92,7 @@ class LogSource(Source):
         if found.journal_matches and not self._journal:
             self._journal = Journal(found.journal_matches, None if self._whole else RECENT_ENTRIES)
 
-    def _open(self, path: str, scanner: Scanner) -> None:
+    def _open(self, path: str, scanner: Scanner, *, follow: bool) -> None:
         status = os.stat(path)
         known = (status.st_dev, status.st_ino) in self._seen  # Under another name, or before.
         self._seen.add((status.st_dev, status.st_ino))
@@ -94,7 +100,8 @@ class LogSource(Source):
             return
         if not (self._whole or known) and status.st_size < RECENT_BYTES:
             self._read_predecessor(path, RECENT_BYTES - status.st_size, scanner)
-        log = files.LogFile(path, 0 if known else None if self._whole else RECENT_BYTES)
+        last_bytes = 0 if known else None if self._whole else RECENT_BYTES
+        log = files.LogFile(path, last_bytes, follow=follow)
         self._files[path] = log, scanner
         self._scan(log, scanner, final=self.once)
 
@@ -105,7 +112,7 @@ class LogSource(Source):
                 p for p in files.rotated_copies(path) if time.time() - os.stat(p).st_mtime < 3600
             ]
             if previous := max(copies, key=files.first_stamp, default=None):
-                with contextlib.closing(files.LogFile(previous, budget)) as log:
+                with contextlib.closing(files.LogFile(previous, budget, follow=False)) as log:
                     self._scan(log, scanner, final=True)
 
     def _scan(self, log: files.LogFile, scanner: Scanner, *, final: bool = False) -> None:
@@ -140,6 +147,9 @@ class LogSource(Source):
             *self._files,
             *(["journald"] if self._journal and self._journal.has_entries else []),
         ]
+        if reading == self._described:
+            return
+        self._described = reading
         problems = [f"{path}: {error.strerror}" for path, error in self._unreadable.items()]
         directories = {os.path.dirname(pattern) for pattern in LOG_PATTERNS}
         hidden = [

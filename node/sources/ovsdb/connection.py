@@ -14,9 +14,10 @@ from neutop.node.sources.ovsdb.streams import CONNECT_MS, Keys, describe, open_s
 
 class Connection:
     def __init__(self, remote: str, keys: Keys = ()) -> None:
-        """Raises OSError."""
-        self.remote = remote
+        """Raises OSError or Unavailable."""
         self._stream = open_stream(remote, keys)
+        self.remote: str = self._stream.label if remote.startswith("file:") else remote
+        """For messages. That of a file says that it is one, and how old."""
         self._framer = Framer()
 
     def fileno(self) -> int:

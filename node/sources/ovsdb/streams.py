@@ -80,7 +80,11 @@ def credentials(remote: str, keys: Keys) -> Iterator[None]:
 
 
 def open_stream(remote: str, keys: Keys = ()) -> Any:
-    """Raises OSError."""
+    """Raises OSError or Unavailable."""
+    if remote.startswith("file:"):
+        from neutop.node.sources.ovsdb.stored.remotes import open_file
+
+        return open_file(remote)
     if remote.startswith("unix:/") and len(remote) < 100:  # The library copes with longer paths.
         return UnixStream(remote.removeprefix("unix:"))
     from ovs.stream import Stream

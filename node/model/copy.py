@@ -1,0 +1,11 @@
+"""What sets a copied tree apart from a live node."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+
+@dataclass(frozen=True, slots=True)
+class Copied:
+    """The facts are those of one moment, so waiting tells nothing more."""
+
+    key: ClassVar[None] = None

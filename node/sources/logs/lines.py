@@ -1,0 +1,100 @@
+"""Cuts what is read from a log, plain or gzipped, into blocks of whole lines."""
+
+import gzip
+import os
+import zlib
+from collections.abc import Iterable, Iterator
+from typing import IO
+
+from neutop.node.sources.logs import records
+from neutop.node.sources.logs.stamps import Calendar
+
+CHUNK = 1 << 20
+LONGEST_LINE = 4 << 20
+_START = 1 << 16
+_DAMAGE = EOFError, gzip.BadGzipFile, zlib.error
+
+
+class Splitter:
+    def __init__(self, *, midway: bool = False) -> None:
+        """``midway`` is for data that begins inside a line."""
+        self.partial = b""
+        self.too_long = 0
+        self._skipping = midway
+
+    def feed(self, data: bytes) -> Iterator[bytes]:
+        if self._skipping:
+            _, newline, data = data.partition(b"\n")
+            self._skipping = not newline
+        if end := data.rfind(b"\n") + 1:
+            block, self.partial = self.partial + memoryview(data)[:end], b""
+            yield block
+        self.partial += data[end:]
+        if len(self.partial) > LONGEST_LINE:
+            self.too_long += 1
+            self.partial, self._skipping = b"", True
+
+
+def is_packed(file: IO[bytes]) -> bool:
+    """Leaves the file at its start."""
+    file.seek(0)
+    magic = file.read(2)
+    file.seek(0)
+    return magic == b"\x1f\x8b"
+
+
+class Content:
+    """A file's data from some offset on, unpacked if need be, up to any damage."""
+
+    def __init__(self, file: IO[bytes], offset: int = 0, chunk: int = CHUNK) -> None:
+        self._file, self._offset, self._chunk = file, offset, chunk
+        self.damaged = False
+
+    def __iter__(self) -> Iterator[bytes]:
+        if not is_packed(self._file):
+            self._file.seek(self._offset)
+            while data := self._file.read(self._chunk):
+                yield data
+            return
+        try:
+            with gzip.GzipFile(fileobj=self._file) as unpacked:
+                unpacked.seek(self._offset)
+                while data := unpacked.read1(self._chunk):
+                    yield data
+        except _DAMAGE:
+            self.damaged = True
+
+
+class Whole:
+    """The lines of a file that will not grow: the last ``most`` bytes of a plain one, and the
+    first of a packed one."""
+
+    def __init__(self, file: IO[bytes], most: int) -> None:
+        self._file, self._most = file, most
+        self.damaged = 0
+        self.shortened = False
+
+    def __iter__(self) -> Iterator[bytes]:
+        start = 0 if is_packed(self._file) else max(self._file.seek(0, os.SEEK_END) - self._most, 0)
+        content, splitter, room = Content(self._file, start), Splitter(midway=start > 0), self._most
+        for data in content:
+            if (room := room - len(data)) < 0:
+                break
+            yield from splitter.feed(data)
+        if splitter.partial and room >= 0 and not content.damaged:
+            yield splitter.partial + b"\n"
+        self.damaged, self.shortened = splitter.too_long + content.damaged, start > 0 or room < 0
+
+
+def start_of(file: IO[bytes], size: int = _START) -> bytes:
+    start = b""
+    for data in Content(file, chunk=size):
+        if len(start := start + data) >= size:
+            break
+    return start[:size]
+
+
+def stamp_in(lines: Iterable[bytes], calendar: Calendar) -> float | None:
+    """That of the first of them that has one."""
+    texts = (line.decode("utf-8-sig", "replace").rstrip() for line in lines)
+    return next((r.time for text in texts if (r := records.parse(text, calendar=calendar))), None)

@@ -1,0 +1,1 @@
+"""Databases in files, behind a stand-in for the server that would hold them."""

@@ -1,0 +1,1 @@
+"""A sosreport or any other copied tree, read in place of this host."""

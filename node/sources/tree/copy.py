@@ -1,0 +1,87 @@
+"""Opens what ``--root`` names, and makes sure that the options lead nowhere else."""
+
+import contextlib
+import os
+from dataclasses import replace
+from functools import partial
+
+from neutop.node.errors import BadInput, Unavailable
+from neutop.node.options import Options
+from neutop.node.sources.ovsdb.stored import remotes
+from neutop.node.sources.tree import databases, logs
+from neutop.node.sources.tree.clock import Clock
+from neutop.node.sources.tree.configs import Configs
+from neutop.node.sources.tree.files import Directory, Tree
+
+_LONGEST_COLLECTION = 6 * 3600
+
+
+class Copy:
+    def __init__(self, options: Options) -> None:
+        """Raises BadInput. The process takes on the copy's time zone."""
+        _refuse_live_sources(options)
+        self.tree = _open(options.root or "")
+        self.configs = Configs(self.tree)
+        clock = Clock(self.tree)
+        self.zone = clock.adopt_zone()
+        self._reported = clock.reported()
+        # With every remote given, even one that leads to "absent", none is ever discovered.
+        self.options = replace(
+            options,
+            no_api=True,
+            ovsdb=options.ovsdb or self._offer("ovsdb", databases.switch),
+            ovn_nb=options.ovn_nb or self._offer("nb", partial(databases.ovn, "nb")),
+            ovn_sb=options.ovn_sb or self._offer("sb", partial(databases.ovn, "sb")),
+        )
+        self.taken = self._moment()
+
+    def _offer(self, name: str, find: databases.Finder) -> str:
+        remote = f"file:{name}-of-the-copy"
+        remotes.offer(remote, lambda: find(self.tree, self._reported))
+        return remote
+
+    def _moment(self) -> float:
+        """sos notes the date early, and goes on collecting for minutes. A plain copy has no date,
+        and its files' own times may be those of the copying."""
+        stamps: list[float] = []
+        with contextlib.suppress(OSError):
+            stamps = logs.last_stamps(self.tree, self._reported)
+        if reported := self._reported:
+            return max([reported, *(s for s in stamps if s < reported + _LONGEST_COLLECTION)])
+        if stamps:
+            return max(stamps)
+        with contextlib.suppress(Unavailable):
+            if date := remotes.database_of(self.options.ovsdb or "")[0].date:
+                return date
+        return os.stat(self.options.root or "").st_mtime
+
+
+def _refuse_live_sources(options: Options) -> None:
+    named = {"--ovsdb": options.ovsdb, "--ovn-nb": options.ovn_nb, "--ovn-sb": options.ovn_sb}
+    live = [f"{flag} {to}" for flag, to in named.items() if to and not to.startswith("file:")]
+    live += [f"--log {log}" for log in options.logs if log.partition(":")[0] == "journal"]
+    live += [f"--os-cloud {options.os_cloud}"] if options.os_cloud else []
+    if live:
+        raise BadInput(*(f"--root reads nothing live; leave out {each}" for each in live))
+
+
+def _open(path: str) -> Tree:
+    tree: Tree
+    try:
+        if os.path.isdir(path):
+            tree = Directory(path)
+            tree.find_top()
+            return tree
+        if not os.path.exists(path):
+            os.stat(path)  # For the reason.
+        if not os.path.isfile(path):
+            raise BadInput(f"{path} is a pipe or a device; save it to a file, and name that")
+        from neutop.node.sources.tree.archive import Archive
+
+        tree = Archive(path)
+    except OSError as error:
+        advice = "run neutop with sudo" if isinstance(error, PermissionError) else "check the name"
+        raise BadInput(f"--root {path}: {error.strerror}; {advice}") from None
+    if not tree.find_top():
+        raise BadInput(f"{path} holds no etc, var or sos_commands; name the sosreport of one node")
+    return tree

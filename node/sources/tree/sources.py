@@ -1,0 +1,136 @@
+"""The sources of a copied tree. Each reads once. Those of the databases are the usual ones."""
+
+from abc import abstractmethod
+
+from neutop.node import units
+from neutop.node.errors import BadInput, Unavailable
+from neutop.node.model import Change
+from neutop.node.model.agents import Settings
+from neutop.node.model.copy import Copied
+from neutop.node.model.kernel import HOST, Namespace
+from neutop.node.model.status import Loss
+from neutop.node.model.timeline import NamedLogs
+from neutop.node.sources.config.discovery import CONFIG_DIRECTORIES, LOG_PATTERNS, Discovery
+from neutop.node.sources.config.source import settings
+from neutop.node.sources.source import Source
+from neutop.node.sources.tree import kernel, logs
+
+_LACKING = {
+    "amqp": "a copy holds no traffic",
+    "api": "a copy has no API to ask",
+    "ovn-ctl": "a copy has no daemons to ask",
+}
+_DATABASES = "ovsdb", "ovn-nb", "ovn-sb"
+
+
+class _Reader(Source):
+    longest_backoff = 3600
+
+    def __init__(self, discovery: Discovery) -> None:
+        super().__init__(discovery)
+        assert discovery.copy
+        self.copy = discovery.copy
+
+    @abstractmethod
+    def load(self) -> str:
+        """Emits all that there is, and says what it read. Raises Unavailable if there is none."""
+
+    def read(self) -> None:
+        self.emit([Copied()])
+        try:
+            self.live(self.load())
+        except Unavailable as problem:
+            self.down(problem)
+        self.settled = True
+        while True:
+            self.wait(3600)
+
+
+class _Config(_Reader):
+    name = "config"
+
+    def load(self) -> str:
+        host = self.copy.configs.host_name()
+        try:
+            config = self.discovery.config()
+            self.emit([settings("", config, self.discovery.nova_config(), host)])
+        except (BadInput, OSError) as error:
+            self.emit([Settings("", host)])
+            raise Unavailable(str(error), denied=isinstance(error, PermissionError)) from None
+        if not config.paths:
+            remedy = "If you have it, name it with --config-file."
+            raise Unavailable("the copy has no Neutron config", remedy, tried=CONFIG_DIRECTORIES)
+        if agents := self.copy.configs.agents():
+            self.emit([agents])
+        return ", ".join(config.paths)
+
+
+class _Kernel(_Reader):
+    name = "netlink"
+
+    def load(self) -> str:
+        outputs = kernel.outputs(self.copy.tree)
+        unread = skipped = 0
+        for name, files in outputs.items():
+            texts = {
+                command: "\n".join(self.copy.tree.text(path) or "" for path in paths)
+                for command, paths in files.items()
+            }
+            entries, junk = kernel.neighbours(name, texts.get("neigh", ""))
+            error = None if "neigh" in texts else "its neighbours are not in the report"
+            error = f"sos got: {junk[0][:200]}" if junk and not entries else error
+            unread, skipped = unread + bool(error), skipped + (0 if error else len(junk))
+            changes: list[Change] = [Namespace(name, error), *entries]
+            changes += kernel.links(name, texts.get("address", ""))
+            if name.startswith(("qrouter-", "ovnmeta-")):
+                changes += kernel.listeners(name, texts.get("netstat", ""))
+            self.emit(changes)
+        self.emit(list(kernel.tables(self.copy.tree)))
+        if unread == len(outputs):
+            tried = [f"{kernel.DIRECTORY}/{below}*neigh_show" for below in ("", "namespaces/*/")]
+            remedy = "They come from the networking plugin of sos."
+            raise Unavailable("the copy has no neighbour tables", remedy, tried=tried)
+        if unread or skipped:
+            unit = "unread namespace" if unread else "skipped line"
+            self.emit([Loss(self.name, unread or skipped, unit)])
+        namespaces = units.plural(len(outputs.keys() - {HOST}), "namespace")
+        return f"{kernel.DIRECTORY}, with {namespaces}"
+
+
+class _Logs(_Reader):
+    name = "logs"
+
+    def load(self) -> str:
+        reader = logs.Reader(self.copy.tree, self.copy.taken)
+        self.emit([NamedLogs()])
+        for changes in reader.changes():
+            self.emit(changes)
+        if reader.skipped:
+            self.emit([Loss(self.name, reader.skipped, "skipped line")])
+        if not reader.read:
+            remedy = "If you have them, name them with --log."
+            reason = (reader.left_out or ["the copy has no log of a Neutron agent"])[0]
+            raise Unavailable(reason, remedy, denied=reader.denied, tried=LOG_PATTERNS)
+        files = ", ".join(reader.read + [f"not {each}" for each in reader.left_out])
+        return f"{files}; local time is {self.copy.zone}"
+
+
+class _History(_Reader):
+    name = "history"
+
+    def load(self) -> str:
+        return "nothing beyond the logs, which are read with all their rotated copies"
+
+
+class _Lacking(_Reader):
+    def load(self) -> str:
+        raise Unavailable(_LACKING.get(self.name, "a copy does not hold this"))
+
+
+def replacement(name: str, discovery: Discovery) -> Source | None:
+    """None where the usual source reads only files that the options name."""
+    if name in _DATABASES or (name in ("logs", "history") and discovery.options.logs):
+        return None
+    readers = {each.name: each for each in (_Config, _Kernel, _Logs, _History)}
+    source: Source = (readers.get(name) or type("Lacking", (_Lacking,), {"name": name}))(discovery)
+    return source
