@@ -50,7 +50,7 @@ def test_the_switch_comes_from_conf_db_or_else_the_dump(ovs, report):
     dump.rename(report.root / "aside")
     both = answer("ports", report.pack())
     assert both["rows"] == expected
-    assert "the file /etc/openvswitch/conf.db, last changed" in both["sources"][0]["reason"]
+    assert "file:/etc/openvswitch/conf.db, last changed" in both["sources"][0]["reason"]
     listed.unlink()
     assert show("ports", "--root", report.root) == [row | {"link_state": None} for row in expected]
 
@@ -168,7 +168,7 @@ def test_the_config_and_the_agents_are_the_copys(ovsdb, report):
     try:
         agent.send_signal(signal.SIGSTOP)
         wait_for(lambda: "T" in sh("ps -o stat= -p", agent.pid))
-        report.run("process", "ps auxwww")
+        report.run("process", "ps auxfwww")
     finally:
         agent.kill()
         agent.wait()

@@ -192,7 +192,7 @@ def test_show_takes_a_database_or_a_dump_and_says_that_it_is_a_file(ovsdb, tmp_p
     assert show("ports", "--ovsdb", dump) == live
     answer = json.loads(neutop("show", "ports", "--json", "--ovsdb", ovsdb.database).stdout)
     assert answer["rows"] == [row | {"link_state": None} for row in live]
-    assert answer["sources"][0]["reason"].startswith(f"the file {ovsdb.database}, last changed 20")
+    assert answer["sources"][0]["reason"].startswith(f"file:{ovsdb.database}, last changed 20")
 
     dump.write_text(dump.read_text()[:-30_000])
     assert "cut off" in neutop("show", "ports", "--ovsdb", dump, expect=3).stderr

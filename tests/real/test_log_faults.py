@@ -4,6 +4,7 @@ import gzip
 import itertools
 import logging
 import logging.handlers
+import os
 import shutil
 import time
 from pathlib import Path
@@ -47,6 +48,7 @@ def agent(monkeypatch):
     monkeypatch.setattr(source, "_LOOK_AGAIN", 0.03)
     LOG.parent.mkdir()
     Path(f"{LOG}.9.gz").write_bytes(gzip.compress(b"from long ago\n"))
+    os.utime(f"{LOG}.9.gz", (0, 0))
     writer = Agent()
     yield writer
     writer.handler.close()

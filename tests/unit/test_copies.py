@@ -82,7 +82,7 @@ def test_no_member_is_written_or_read_outside(tmp_path):
         ("etc/nova/nova.conf", tarfile.REGTYPE, b"x"),
     )
     assert opened(path).copy.tree.glob("/etc/*/*") == ["/etc/neutron/own.conf"]
-    assert sorted(os.listdir(tmp_path)) == ["a.tar", "outside"]
+    assert not list(tmp_path.rglob("*.conf"))
 
 
 @pytest.mark.parametrize("suffix", [".tar", ".tar.gz", ".tar.xz"])

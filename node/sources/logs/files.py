@@ -189,11 +189,14 @@ class LogFile:
 
     def _catch_up(self) -> Iterator[bytes]:
         """Reads what went into copies since the last look, and goes on with the newest file."""
+        before = _identities(self.path)
         try:
             successor = _open(self.path)
         except OSError:
             return
         with contextlib.closing(successor), _copies(self.path) as copies:
+            if _identities(self.path) != before:  # It is being rotated again, so look later.
+                return
             if not os.path.sameopenfile(successor.fileno(), self._file.fileno()):
                 yield from self._rest_of(self._file)
             elif own := [f for h, f in copies.items() if self._head and h.startswith(self._head)]:

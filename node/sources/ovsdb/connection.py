@@ -17,7 +17,7 @@ class Connection:
         """Raises OSError or Unavailable."""
         self._stream = open_stream(remote, keys)
         self.remote: str = self._stream.label if remote.startswith("file:") else remote
-        """For messages. That of a file says that it is one, and how old."""
+        """For messages. That of a file begins with ``file:``, and goes on to say how old it is."""
         self._framer = Framer()
 
     def fileno(self) -> int:

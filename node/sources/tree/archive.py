@@ -39,10 +39,10 @@ _DAMAGE = (
 # Any other member can still be read, at the cost of unpacking up to it again.
 _LIKELY = re.compile(
     r"(?:neutron|nova|openvswitch|ovn|ovs).*(?:\.log|\.conf$|\.ini$|\.db|_dump|list_interface)"
-    r"|sos_commands/(?:date/|host/|general/|process/ps_auxww|systemd/timedatectl"
-    r"|logs/journalctl_--no-pager$|networking/.*(?:ip_netns$|neigh|_address|-neopa)"
+    r"|sos_commands/(?:date/|host/|general/|process/ps_auxf?www?$|systemd/timedatectl"
+    r"|logs/journalctl_--no-pager(?:$|_--since)|networking/.*(?:ip_netns$|neigh|_address|-neopa)"
     r"|.*--unit_.*(?:neutron|nova|devstack))"
-    r"|etc/(?:localtime|timezone|hostname)$|/zoneinfo/|(?:^|/)(?:date|hostname|ps)$"
+    r"|etc/(?:localtime|timezone|hostname)$|/zoneinfo/|(?:^|/)(?:date|hostname)$"
     r"|/(?:nf_conntrack_count|nf_conntrack_max|gc_thresh3|arp_cache|ndisc_cache)$"
 )
 

@@ -12,7 +12,7 @@ from neutop.node.sources.config.processes import caller_name, service_in
 from neutop.node.sources.tree.files import Tree
 
 _HOST_NAMES = "/sos_commands/host/hostname", "/hostname", "/etc/hostname"
-_PROCESSES = "/sos_commands/process/ps_auxwww", "/sos_commands/process/ps_auxww", "/ps"
+_PROCESSES = [f"/sos_commands/process/ps_{flags}" for flags in ("auxwww", "auxfwww", "auxww")]
 
 
 class Configs:
@@ -45,14 +45,14 @@ class Configs:
         return "unnamed"
 
     def agents(self) -> Agents | None:
-        """None unless the copy has all of ``ps auxww``, down to process 1."""
+        """None unless the copy has all of ``ps aux``, down to process 1."""
         rows = [line.split(None, 10) for line in (self._tree.text(*_PROCESSES) or "").split("\n")]
         if rows[0][7:8] != ["STAT"] or not any(row[1:2] == ["1"] for row in rows):
             return None
         states = [
             (caller_name(found[0]), row[7][0])
             for row in rows
-            if len(row) == 11 and (found := service_in(row[10]))
+            if len(row) == 11 and (found := service_in(row[10].lstrip("|\\_ ")))
         ]
         return Agents(
             frozenset(name for name, state in states if state not in "ZX"),

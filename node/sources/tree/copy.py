@@ -25,13 +25,13 @@ class Copy:
         clock = Clock(self.tree)
         self.zone = clock.adopt_zone()
         self._reported = clock.reported()
-        # With every remote given, even one that leads to "absent", none is ever discovered.
         self.options = replace(
             options,
             no_api=True,
+            # Given even if it leads to "absent", so that no socket is looked for.
             ovsdb=options.ovsdb or self._offer("ovsdb", databases.switch),
-            ovn_nb=options.ovn_nb or self._offer("nb", partial(databases.ovn, "nb")),
-            ovn_sb=options.ovn_sb or self._offer("sb", partial(databases.ovn, "sb")),
+            ovn_nb=options.ovn_nb or self._offer_ovn("nb"),
+            ovn_sb=options.ovn_sb or self._offer_ovn("sb"),
         )
         self.taken = self._moment()
 
@@ -39,6 +39,10 @@ class Copy:
         remote = f"file:{name}-of-the-copy"
         remotes.offer(remote, lambda: find(self.tree, self._reported))
         return remote
+
+    def _offer_ovn(self, side: str) -> str | None:
+        present = databases.has_ovn(side, self.tree)
+        return self._offer(side, partial(databases.ovn, side)) if present else None
 
     def _moment(self) -> float:
         """sos notes the date early, and goes on collecting for minutes. A plain copy has no date,

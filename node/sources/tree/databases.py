@@ -45,9 +45,19 @@ def switch(tree: Tree, reported: float | None) -> Found:
 
 
 def ovn(side: str, tree: Tree, reported: float | None) -> Found:
+    return _best(tree, _ovn_patterns(side), reported, f"ovn{side}_db.db", f"--ovn-{side}")
+
+
+def has_ovn(side: str, tree: Tree) -> bool:
+    try:
+        return bool(tree.glob(*_ovn_patterns(side)))
+    except OSError:  # Its source will say why it cannot be read.
+        return True
+
+
+def _ovn_patterns(side: str) -> list[str]:
     names = f"ovn{side}_db.db", f"ovn{side}.db"
-    patterns = [f"{directory}/{name}" for directory in _OVN_DIRECTORIES for name in names]
-    return _best(tree, patterns, reported, names[0], f"--ovn-{side}")
+    return [f"{directory}/{name}" for directory in _OVN_DIRECTORIES for name in names]
 
 
 def _best(

@@ -17,7 +17,10 @@ from neutop.node.sources.logs.scan import Scanner
 from neutop.node.sources.logs.stamps import Calendar
 from neutop.node.sources.tree.files import Tree
 
-_WHOLE_JOURNAL = "/sos_commands/logs/journalctl_--no-pager"
+_WHOLE_JOURNALS = [
+    f"/sos_commands/logs/journalctl_--no-pager{part}"
+    for part in ("", "_--since_*", "_--boot", "_--catalog_--boot")
+]
 _UNIT_JOURNALS = [
     f"/sos_commands/*/journalctl_--no-pager_--unit_*{unit}*" for unit in ("neutron", "nova")
 ]
@@ -41,7 +44,7 @@ def _journals(tree: Tree, files: dict[str, list[str]]) -> list[str]:
     """For a node whose agents log to journald alone."""
     if any(service.endswith("-agent") for service in files):
         return []
-    return tree.glob(_WHOLE_JOURNAL) or tree.glob(*_UNIT_JOURNALS)
+    return tree.glob(*_WHOLE_JOURNALS)[:1] or tree.glob(*_UNIT_JOURNALS)
 
 
 def last_stamps(tree: Tree, reported: float | None) -> list[float]:

@@ -97,4 +97,4 @@ def _text(data: bytes) -> str:
 def describe(database: Database, name: str, written: float) -> str:
     when = units.moment(database.date or written, dated=True)
     damage = f"; {database.damage}" if database.damage else ""
-    return f"the file {name}, {'last changed' if database.date else 'written'} {when}{damage}"
+    return f"file:{name}, {'last changed' if database.date else 'written'} {when}{damage}"
