@@ -14,11 +14,12 @@ from neutop.node.sources.ovsdb.streams import CONNECT_MS, Keys, UnixStream, desc
 
 class Connection:
     def __init__(self, remote: str, keys: Keys = (), connected: int | None = None) -> None:
-        """``connected`` is a Unix socket that already leads there. Raises OSError."""
-        self.remote = remote
+        """``connected`` is a Unix socket that already leads there. Raises OSError or Unavailable."""
         self._stream = (
             open_stream(remote, keys) if connected is None else UnixStream(remote, connected)
         )
+        self.remote: str = self._stream.label if remote.startswith("file:") else remote
+        """For messages. That of a file begins with ``file:``, and goes on to say how old it is."""
         self._framer = Framer()
 
     def fileno(self) -> int:
