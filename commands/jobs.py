@@ -15,6 +15,8 @@ from neutop.node.sources.source import Source
 
 OPERATIONS = {
     "arp-repopulate": "neutop.commands.arp.again",
+    "lb-apply": "neutop.commands.lb.again",
+    "probe": "neutop.commands.probe.operation",
     "subports-add": "neutop.commands.subports.add",
     "subports-remove": "neutop.commands.subports.remove",
     "subports-recover": "neutop.commands.subports.recover",

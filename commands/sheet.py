@@ -18,7 +18,7 @@ _SEPARATORS = ",;\t| "
 _INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f\x1a")) | {0xA0: " ", 0x202F: " "}
 
 
-def _name(path: str) -> str:
+def name_of(path: str) -> str:
     return "standard input" if path == "-" else path
 
 
@@ -41,7 +41,7 @@ def read_text(path: str) -> str:
         except UnicodeDecodeError:
             text = data.decode("cp1252", "replace")
     if "\0" in text:
-        raise BadInput(f"{_name(path)} is not text; save it as CSV in UTF-8")
+        raise BadInput(f"{name_of(path)} is not text; save it as CSV in UTF-8")
     text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
     return text if text.isascii() and "\x1a" not in text else text.translate(_INVISIBLE)
 
@@ -60,7 +60,7 @@ class Sheet:
 
     def check(self) -> None:
         """Raises all the faults at once, so that one edit can mend the file."""
-        faults = [f"{self.name}, line {n}: {text[:300]}" for n, text in sorted(self._faults)]
+        faults = [f"{self.name}, line {n}: {text[:300]}" for n, text in sorted({*self._faults})]
         if len(faults) > MAX_FAULTS:
             faults[MAX_FAULTS:] = [f"and {len(faults) - MAX_FAULTS} more faults"]
         if faults:
@@ -68,16 +68,27 @@ class Sheet:
 
 
 def read_sheet(path: str, columns: Mapping[str, Sequence[str]], required: Sequence[str]) -> Sheet:
+    return parse_sheet(name_of(path), read_text(path), columns, required)
+
+
+def parse_sheet(
+    source: str,
+    text: str,
+    columns: Mapping[str, Sequence[str]],
+    required: Sequence[str],
+    optional: Sequence[str] = (),
+) -> Sheet:
     """``columns`` gives the other headings that each column may go by. A file with no header
-    must have exactly the required columns, in order."""
-    sheet, text = Sheet(_name(path)), read_text(path)
-    known = {_plain(name): column for column, more in columns.items() for name in (column, *more)}
+    must have the required columns in order, and after them may have the optional ones."""
+    sheet = Sheet(source)
+    known = {plain(name): column for column, more in columns.items() for name in (column, *more)}
     sheet.header_line, separator, header = _find_header(text, known, required)
+    header += () if sheet.header_line else optional
     # A column's own name wins over a heading that only may mean it.
-    exact = {cell for cell in map(_plain, header) if cell in map(_plain, columns)}
-    names = [known.get(_plain(cell)) for cell in header]
+    exact = {cell for cell in map(plain, header) if cell in map(plain, columns)}
+    names = [known.get(plain(cell)) for cell in header]
     names = [
-        None if name and _plain(name) in exact and _plain(name) != _plain(cell) else name
+        None if name and plain(name) in exact and plain(name) != plain(cell) else name
         for name, cell in zip(names, header, strict=True)
     ]
     sheet.other_columns = [
@@ -105,7 +116,8 @@ def read_sheet(path: str, columns: Mapping[str, Sequence[str]], required: Sequen
     return sheet
 
 
-def _plain(heading: str) -> str:
+def plain(heading: str) -> str:
+    """Without its case, spaces and punctuation."""
     return re.sub(r"[\W_]+", "", heading).lower()
 
 
@@ -126,7 +138,7 @@ def _find_header(
     for number, line in enumerate(lines, 1):
         for separator in _SEPARATORS:
             cells = _split(line, separator)
-            score = len({known[name] for name in map(_plain, cells) if name in known})
+            score = len({known[name] for name in map(plain, cells) if name in known})
             # A sentence can hold a heading's word too, so by spaces every word must be one.
             sentence = separator == " " and score < len(cells)
             if score > best[0] and (score > 1 or len(required) < 2) and not sentence:

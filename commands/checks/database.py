@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from contextlib import closing
 from typing import Any
 
-from neutop.commands.checks.deadline import Deadline
+from neutop.commands.deadline import Deadline
 from neutop.node.errors import Unavailable
 from neutop.node.sources.config.discovery import Discovery
 from neutop.node.sources.ovsdb.connection import Connection, switch_keys

@@ -1,7 +1,6 @@
 """All that probes make, and its removal. Only the runner hands one of these out."""
 
 import contextlib
-import ctypes
 import os
 import threading
 from collections.abc import Iterator, Mapping
@@ -11,7 +10,9 @@ from typing import TYPE_CHECKING
 from neutop.commands.checks import workspace
 from neutop.commands.checks.check import Fail
 from neutop.commands.checks.database import SWITCH, Database, find_switch
-from neutop.commands.checks.deadline import Deadline, TimedOut
+from neutop.commands.deadline import Deadline, TimedOut
+from neutop.commands.namespace import Namespace
+from neutop.commands.ovsdb.ports import Interface
 from neutop.node.errors import Unavailable
 from neutop.node.sources.config.discovery import Discovery
 from neutop.node.sources.ovsdb.query import Row, includes
@@ -21,8 +22,6 @@ if TYPE_CHECKING:
 
 MARK = "neutop-scratch"
 _FIND_SECONDS = 3
-_CLONE_NEWNET = 0x40000000
-_libc = ctypes.CDLL(None, use_errno=True)
 
 
 def bridge_name(owner: str) -> str:
@@ -79,7 +78,7 @@ class Scratch:
         with database.deadline.holding(self._writing, "ovsdb-server"):
             self._refuse_if_closed()
             assert self._writer
-            wanted = {name: (kind, each) for name, each in options.items()}
+            wanted = [Interface(name, kind, each) for name, each in options.items()]
             added = self._writer.add(wanted, database.deadline)
         _await_switch(database, added)
         interfaces = self._interfaces(database)
@@ -93,19 +92,9 @@ class Scratch:
 
     @contextlib.contextmanager
     def namespace(self) -> Iterator[None]:
-        """Moves this thread, and the programs that it starts, into a new network namespace.
-
-        It has no name, so no agent can see it, and the kernel removes it with its last user.
-        """
-        with open("/proc/thread-self/ns/net") as home:
-            if _libc.unshare(_CLONE_NEWNET):
-                reason = f"cannot make a network namespace: {os.strerror(ctypes.get_errno())}"
-                raise Unavailable(reason, "Run neutop with sudo.", denied=True)
-            try:
-                yield
-            finally:
-                if _libc.setns(home.fileno(), _CLONE_NEWNET):
-                    raise OSError(ctypes.get_errno(), "cannot leave the scratch namespace")
+        """Moves this thread, and the programs that it starts, into a new network namespace."""
+        with contextlib.closing(Namespace()) as made, made.entered():
+            yield
 
     def directory(self) -> Path:
         with self._filing:
@@ -168,7 +157,7 @@ def _exists(writer: "BridgeWriter", database: Database) -> bool:
 
 
 def _remove(writer: "BridgeWriter", database: Database, *, wait: bool) -> None:
-    deleted = writer.delete(database.deadline)
+    deleted = writer.delete(database)
     if _exists(writer, database):
         raise Unavailable("it is still in OVSDB")
     # With the rows gone, a stalled ovs-vswitchd takes the link away as soon as it runs again.

@@ -9,9 +9,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from neutop.commands.checks.check import Check, Fail, Skip
-from neutop.commands.checks.deadline import Deadline
 from neutop.commands.checks.host import Host
 from neutop.commands.checks.scratch import Scratch
+from neutop.commands.deadline import Deadline
 from neutop.commands.runner import Runner
 from neutop.node.errors import BadInput, Unavailable
 from neutop.node.model.checks import CheckResult, Verdict

@@ -7,8 +7,8 @@ from pathlib import Path
 from neutop.commands.checks.builtin import wiring
 from neutop.commands.checks.check import Fail, Skip, check
 from neutop.commands.checks.database import SWITCH, Database
-from neutop.commands.checks.deadline import TimedOut
 from neutop.commands.checks.host import Host
+from neutop.commands.deadline import TimedOut
 from neutop.node.errors import Unavailable
 from neutop.node.sources.ovsdb.query import members
 

@@ -1,4 +1,4 @@
-"""The time that a check has left. Every wait inside one goes through this."""
+"""The time that a check or a write has left. Every wait inside one goes through this."""
 
 import threading
 import time

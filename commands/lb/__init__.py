@@ -1,0 +1,1 @@
+"""``lb apply``: makes OVN's load balancers what a file says, in few transactions."""

@@ -1,0 +1,36 @@
+"""Plans ``lb apply``."""
+
+from contextlib import closing
+
+from neutop.commands.lb import files, northbound
+from neutop.commands.lb.difference import Difference
+from neutop.commands.lb.operation import Manner, make_plan
+from neutop.commands.lb.request import BALANCER
+from neutop.commands.ovsdb.client import Client
+from neutop.commands.ovsdb.databases import NORTHBOUND
+from neutop.commands.plan import Plan
+from neutop.node.errors import Unavailable
+from neutop.node.sources.config.discovery import Discovery
+from neutop.node.sources.ovn.servers import locate
+
+
+def plan(discovery: Discovery, path: str, manner: Manner, *, prune: bool = False) -> Plan:
+    request = files.read(path)
+    datapaths = any(kinds & {"switch", "router"} for kinds in request.listed.values())
+    try:
+        with closing(Client(NORTHBOUND, locate(discovery, "nb"), manner.timeout)) as client:
+            snapshot = northbound.read(client, request.balancers, datapaths=datapaths)
+    except Unavailable:
+        request.faults.check()
+        raise
+    found = Difference(request, snapshot, prune=prune, neutron=manner.neutron)
+    changed = {edit.name for edit in found.edits if edit.kind == BALANCER}
+    return make_plan(
+        f"Apply the load balancers in {request.faults.name}",
+        client,
+        snapshot,
+        dict(enumerate(found.edits)),
+        manner,
+        found.notes(),
+        right=len(request.balancers.keys() - changed),
+    )

@@ -1,0 +1,72 @@
+"""Reads load balancers from CSV, YAML or JSON."""
+
+import re
+
+from neutop.commands import sheet
+from neutop.commands.lb.request import BALANCER, Kind, Request, Word
+from neutop.node.errors import BadInput, nearest
+
+MAX_CHARACTERS = 16 << 20
+COLUMNS = {
+    "name": ("lb", "lb_name", "load_balancer"),
+    "vip": ("vips", "virtual_ip"),
+    "backends": ("backend", "members", "ips"),
+    "protocol": ("proto",),
+    "group": ("groups", "lb_group"),
+    "switch": ("switches",),
+    "router": ("routers",),
+    "comment": ("comments", "description", "note", "notes"),
+}
+HOLDERS: tuple[Kind, ...] = "group", "switch", "router"
+USUAL = "name,vip,backends,protocol,group"
+
+
+def read(path: str) -> Request:
+    """Raises BadInput if the file cannot be read at all. Other faults wait in the request."""
+    source, text = sheet.name_of(path), sheet.read_text(path)
+    if len(text) > MAX_CHARACTERS:
+        raise BadInput(f"{source} is over the limit of {MAX_CHARACTERS >> 20} MB; split it")
+    if _is_document(path, text):
+        from neutop.commands.lb import documents  # YAML takes a while to import.
+
+        request = documents.read(source, text)
+    else:
+        request = _from_sheet(source, text)
+    if not request.lines:
+        request.faults.check()
+        raise BadInput(f"{source} lists no load balancers; a CSV has the columns {USUAL}")
+    return request
+
+
+def _is_document(path: str, text: str) -> bool:
+    if path.lower().endswith((".json", ".yaml", ".yml")):
+        return True
+    lines = (line.strip() for line in text[:100_000].splitlines())
+    first = next((line for line in lines if line and not line.startswith(("#", "```"))), "")
+    return bool(re.match(r"[\[{]|---|- |(?i:load.?balancers|groups):", first))
+
+
+def words(line: int, text: str) -> list[Word]:
+    return [(line, word) for word in re.split(r"[\s,;]+", text) if word]
+
+
+def _from_sheet(source: str, text: str) -> Request:
+    usual = USUAL.split(",")
+    table = sheet.parse_sheet(source, text, COLUMNS, usual[:3], usual[3:])
+    for heading in table.other_columns:
+        hint = nearest(heading[:40].lower(), COLUMNS)
+        table.fault(
+            table.header_line, f"unknown column {heading[:40]!r}{hint}; rename or remove it"
+        )
+    request = Request(table)
+    for line, (name, vip, backends, protocol, *holders, _) in table.rows:
+        if name.startswith("```") or not (balancer := request.name(BALANCER, (line, name))):
+            continue
+        if vip or backends:
+            request.vip(balancer, (line, vip), words(line, backends) or None)
+        if protocol:
+            request.protocol(balancer, (line, protocol))
+        for kind, cell in zip(HOLDERS, holders, strict=True):
+            if cell:
+                request.link(balancer, kind, words(line, cell))
+    return request

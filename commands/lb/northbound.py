@@ -1,0 +1,157 @@
+"""What the northbound database holds, read no wider than a request needs."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from neutop.commands.lb.request import BALANCER, Kind, Name
+from neutop.commands.ovsdb.client import Client
+from neutop.commands.ovsdb.operations import identified
+from neutop.node.errors import Unavailable
+from neutop.node.sources.ovsdb.query import Row, members, selection
+
+TABLES: Mapping[Kind, str] = {
+    BALANCER: "Load_Balancer",
+    "group": "Load_Balancer_Group",
+    "switch": "Logical_Switch",
+    "router": "Logical_Router",
+}
+MARK = {"neutop": "lb-apply"}
+_EXTRAS = "options", "health_check", "selection_fields", "ip_port_mappings"
+_BALANCER = " ".join(("_uuid _version name protocol vips external_ids", *_EXTRAS))
+_HOLDER = "_uuid name external_ids load_balancer load_balancer_group"
+_NEUTRON_NAMES = "neutron:network_name", "neutron:router_name"
+_KUBERNETES_GROUPS = "clusterLBGroup", "clusterSwitchLBGroup", "clusterRouterLBGroup"
+NEUTRON, _KUBERNETES = "Neutron", "ovn-kubernetes"
+
+
+@dataclass(slots=True)
+class Balancer:
+    name: str
+    protocol: str | None
+    vips: dict[str, str]
+    external_ids: dict[str, str]
+    extras: tuple[object, ...]
+    """The columns that neutop never writes."""
+    version: str = field(compare=False)
+    """The server changes it at each write to the row, and at a restart."""
+
+
+@dataclass(slots=True)
+class Holder:
+    """A group, a switch or a router."""
+
+    kind: Kind
+    name: str
+    external_ids: dict[str, str]
+    members: frozenset[str]
+
+
+@dataclass
+class Snapshot:
+    identity: str
+    """The id of the global row, which tells this database from another."""
+    nb_cfg: int
+    names: dict[str, Name]
+    """Of every load balancer and group, and of every switch and router if those were read."""
+    balancers: dict[str, Balancer]
+    """Only those that were asked for."""
+    holders: dict[str, Holder]
+
+    @cached_property
+    def _ids(self) -> dict[Name, list[str]]:
+        found: dict[Name, list[str]] = {}
+        for uuid, name in self.names.items():
+            found.setdefault(name, []).append(uuid)
+        return found
+
+    @cached_property
+    def _aliases(self) -> dict[Name, list[str]]:
+        found: dict[Name, list[str]] = {}
+        for uuid, holder in self.holders.items():
+            for alias in filter(None, (uuid, *map(holder.external_ids.get, _NEUTRON_NAMES))):
+                found.setdefault(Name(holder.kind, alias), []).append(uuid)
+        return found
+
+    @cached_property
+    def held_by(self) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = {}
+        for uuid, holder in self.holders.items():
+            for member in holder.members:
+                found.setdefault(member, []).append(uuid)
+        return found
+
+    def find(self, name: Name) -> list[str]:
+        """As for ovn-nbctl, a switch or router also goes by its id, or its name in Neutron."""
+        return self._ids.get(name) or self._aliases.get(name, [])
+
+    def owner(self, uuid: str) -> str | None:
+        """The system that manages the row, and would fight over it."""
+        kind, name = self.names[uuid]
+        row = self.balancers.get(uuid) or self.holders.get(uuid)
+        keys = row.external_ids if row else {}
+        if kind == "group":  # It has no external_ids.
+            return _KUBERNETES if name.endswith(_KUBERNETES_GROUPS) else None
+        if any(key.startswith("k8s") or key.endswith("_lb_gateway_router") for key in keys):
+            return _KUBERNETES
+        if "neutron:vip" in keys or "ls_refs" in keys:
+            return "Octavia"
+        if any(key.startswith("neutron:") for key in keys) or name.startswith("pf-floatingip-"):
+            return NEUTRON
+        inside = row.members if isinstance(row, Holder) else ()
+        groups = (each for each in inside if each in self.holders)
+        return next(filter(None, map(self.owner, groups)), None)
+
+
+def read(
+    client: Client, names: Collection[str], *, datapaths: bool, ids: Collection[str] = ()
+) -> Snapshot:
+    """The load balancers of these names or ids. ``datapaths`` adds the switches and routers."""
+    kinds: list[Kind] = ["switch", "router"] if datapaths else []
+    root, listed, *tables = client.select(
+        selection("NB_Global", "_uuid nb_cfg"),
+        selection(TABLES[BALANCER], "_uuid name"),
+        selection(TABLES["group"], "_uuid name load_balancer"),
+        *(selection(TABLES[kind], _HOLDER) for kind in kinds),
+    )
+    if not root:
+        reason = f"the database at {client.remote} has never been initialised"
+        raise Unavailable(reason, "Start ovn-northd on it.")
+    holders = {
+        row["_uuid"]: _holder(kind, row)
+        for kind, rows in zip(["group", *kinds], tables, strict=True)
+        for row in rows
+    }
+    known = {row["_uuid"]: Name(BALANCER, row["name"]) for row in listed}
+    wanted = {uuid for uuid, name in known.items() if name.text in names or uuid in ids}
+    balancers = _balancers(client, wanted, len(known))
+    for uuid in wanted - balancers.keys():  # Deleted between the two questions.
+        del known[uuid]
+    known |= {uuid: Name(holder.kind, holder.name) for uuid, holder in holders.items()}
+    return Snapshot(root[0]["_uuid"], root[0]["nb_cfg"], known, balancers, holders)
+
+
+def _balancers(client: Client, wanted: set[str], among: int) -> dict[str, Balancer]:
+    table = TABLES[BALANCER]
+    if len(wanted) > among / 2:
+        answers = client.select(selection(table, _BALANCER))
+    else:
+        answers = client.select(*(selection(table, _BALANCER, identified(u)) for u in wanted))
+    return {
+        row["_uuid"]: Balancer(
+            row["name"],
+            row["protocol"],
+            row["vips"],
+            row["external_ids"],
+            tuple(row[column] for column in _EXTRAS),
+            row["_version"],
+        )
+        for rows in answers
+        for row in rows
+        if row["_uuid"] in wanted
+    }
+
+
+def _holder(kind: Kind, row: Row) -> Holder:
+    held = (*members(row["load_balancer"]), *members(row.get("load_balancer_group")))
+    return Holder(kind, row["name"], row.get("external_ids", {}), frozenset(held))

@@ -1,0 +1,176 @@
+"""Commits edits in batches, reads them back, and waits for southbound."""
+
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+from dataclasses import asdict, dataclass
+
+from neutop.commands.lb import northbound, recomputes, transactions
+from neutop.commands.lb.edits import Edits, remaining
+from neutop.commands.lb.northbound import Snapshot
+from neutop.commands.lb.request import BALANCER
+from neutop.commands.ovsdb.client import Client
+from neutop.commands.ovsdb.databases import NORTHBOUND, Rejected, Unconfirmed
+from neutop.commands.plan import Plan
+from neutop.commands.runner import Failed, Run
+from neutop.node import units
+from neutop.node.errors import Unavailable
+from neutop.node.sources.ovn.servers import Servers
+
+_TRIES = 3
+_COUNTERS_SECONDS = 2
+
+
+@dataclass(frozen=True, slots=True)
+class Manner:
+    wait: bool = True
+    timeout: float = 60
+    neutron: bool = False
+    """Neutron's switches and routers may be attached to."""
+
+
+def look(client: Client, edits: Edits) -> Snapshot:
+    """All that these edits depend on."""
+    wide = any(edit.deletes or edit.aspect in ("switch", "router") for edit in edits.values())
+    return northbound.read(client, (), ids={edit.uuid for edit in edits.values()}, datapaths=wide)
+
+
+def make_plan(
+    title: str,
+    client: Client,
+    snapshot: Snapshot,
+    edits: Edits,
+    manner: Manner,
+    notes: Iterable[str],
+    right: int = 0,
+) -> Plan:
+    job = _Job(client.servers, snapshot, edits, manner)
+    then = ", then a wait for southbound" * manner.wait
+    how = f"{_count(len(job.batches), 'transaction')} on {client.remote}{then}"
+    return Plan(
+        operation="lb-apply",
+        title=title,
+        summary=(*_summary(edits, right), *[how] * bool(edits)),
+        changes=lambda: map(str, edits.values()),
+        total=len(edits),
+        perform=job.perform,
+        notes=tuple(notes),
+        holds=(f"the load balancers of database {units.short(snapshot.identity)}",),
+        work={
+            "database": snapshot.identity,
+            "servers": asdict(client.servers),
+            "manner": asdict(manner),
+            "edits": list(edits.values()),
+        },
+    )
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"  # Importing humanize would show in the time.
+
+
+def _summary(edits: Edits, right: int) -> Iterator[str]:
+    for kind, already in (BALANCER, right), ("group", 0):
+        own = [edit for edit in edits.values() if edit.kind == kind]
+        made, gone = sum(edit.creates for edit in own), sum(edit.deletes for edit in own)
+        changed = len({edit.uuid for edit in own}) - made - gone
+        counts = {"create": made, "change": changed, "delete": gone}
+        parts = ", ".join(f"{verb} {count:,}" for verb, count in counts.items() if count)
+        if parts or already:
+            yield f"{kind}s: {parts or 'no change'}" + f"; {already:,} already right" * (
+                already > 0
+            )
+
+
+class _Job:
+    def __init__(self, servers: Servers, snapshot: Snapshot, edits: Edits, manner: Manner) -> None:
+        self.servers, self.planned, self.edits, self.manner = servers, snapshot, edits, manner
+        self.batches = transactions.batches(edits)
+
+    def perform(self, run: Run) -> str:
+        wait = self.manner.wait
+        with closing(Client(NORTHBOUND, self.servers, self.manner.timeout)) as client:
+            # One transaction's guards see all that matters, except a new holder of a doomed row.
+            if len(self.batches) > 1 or any(edit.deletes for edit in self.edits.values()):
+                self._require_unchanged(self.edits, look(client, self.edits), run)
+            before = recomputes.counters(_COUNTERS_SECONDS) if wait else ""
+            run.status("writing")
+            # Raising nb_cfg wakes every chassis, so it is done once, and only in order to wait.
+            for batch in self.batches or [{}] * wait:
+                last = not batch or batch is self.batches[-1]
+                self._commit(client, batch, run, count=wait and last)
+            committed = time.monotonic()
+            written = f"{_count(len(self.edits), 'change')} in northbound"
+            sequence = self._read_back(client, run)
+            if not wait:
+                return f"{written}; southbound was not waited for, so recomputes are unknown"
+            run.status("waiting for southbound")
+            if not client.applied(sequence, run.sleep):
+                raise Failed(
+                    f"{written}, but not in southbound after {self.manner.timeout:g} s: ovn-northd"
+                    " is stopped, paused or far behind, and will apply them when it runs"
+                )
+        took = units.duration(time.monotonic() - committed)
+        cost = recomputes.between(before, recomputes.counters(_COUNTERS_SECONDS * 5))
+        return f"{written}, and in southbound {took} later; {cost}"
+
+    def _commit(self, client: Client, batch: Edits, run: Run, *, count: bool) -> None:
+        snapshot, doubted = self.planned, False
+        for _ in range(_TRIES):
+            operations = transactions.operations(batch.values(), snapshot)
+            operations.append({"op": "comment", "comment": f"neutop lb apply, job {run.job_id}"})
+            client.writer()
+            with run.step(edits=list(batch)) as result:
+                try:
+                    client.commit(operations, count=count)
+                except Unconfirmed as error:
+                    failure = error
+                    result["outcome"] = "rejected" if isinstance(error, Rejected) else "unknown"
+                else:
+                    result["outcome"] = "committed"
+                    run.done += len(batch)
+                    return
+            if result["outcome"] == "unknown":
+                doubted = True
+                run.log(f"{failure.reason}; reading back")
+            try:
+                snapshot = look(client, batch)
+            except Unavailable as error:
+                doubt = f"; {_count(len(batch), 'change')} may or may not be there" * doubted
+                raise Failed(f"{error.reason}{doubt}") from None
+            if doubted and batch and all(e.held(snapshot) == e.new for e in batch.values()):
+                run.log("the transaction had been committed")
+                run.done += len(batch)
+                return
+            self._require_unchanged(batch, snapshot, run, doubted=doubted)
+        raise Failed(failure.reason)
+
+    def _require_unchanged(
+        self, edits: Edits, now: Snapshot, run: Run, *, doubted: bool = False
+    ) -> None:
+        if now.identity != self.planned.identity:
+            raise Failed("the server has another database than when the plan was made")
+        due, changed = remaining(edits, now, neutron=self.manner.neutron)
+        for position, edit in edits.items():
+            was = self.planned.balancers.get(edit.uuid)
+            renamed = edit.uuid in now.names and now.names[edit.uuid].text != edit.name
+            if position not in due or renamed or (was and was != now.balancers.get(edit.uuid)):
+                changed.setdefault(f"{edit.kind} {edit.name}", "somebody has changed it")
+        for name, why in changed.items():
+            run.log(f"{name}: {why}")
+        if changed:
+            what = next(iter(changed)) + f" and {len(changed) - 1:,} more" * (len(changed) > 1)
+            written = f"only {_count(run.done, 'change')} had been" if run.done else "nothing was"
+            state = "the job has stopped" if doubted else f"{written} written"
+            raise Failed(
+                f"{what} changed after the plan was made, so {state}; apply the file again"
+            )
+
+    def _read_back(self, client: Client, run: Run) -> int:
+        now = look(client, self.edits)
+        wrong = [edit for edit in self.edits.values() if edit.held(now) != edit.new]
+        for edit in wrong:
+            run.log(f"{edit}: it was committed, and somebody has changed it since")
+        if wrong:
+            raise Failed(f"{_count(len(wrong), 'change')} did not read back; the log names each")
+        return now.nb_cfg

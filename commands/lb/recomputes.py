@@ -1,0 +1,38 @@
+"""What a change cost ovn-northd, from its counters before and after."""
+
+from contextlib import closing
+
+from neutop.node.errors import Unavailable
+from neutop.node.sources.ovn.control import Runs, open_control, parse_engine
+from neutop.node.sources.ovsdb import query
+
+_DAEMON = "ovn-northd"
+_ALWAYS = "northd", "lflow"
+# Most other nodes have no handlers, and count a cheap recompute at each run.
+_COSTLY = *_ALWAYS, "lb_data", "lr_nat", "lr_stateful", "ls_stateful", "sync_to_sb_lb"
+
+Counters = dict[str, Runs] | str
+"""Or why there are none."""
+
+
+def counters(timeout: float) -> Counters:
+    try:
+        with closing(open_control(_DAEMON)) as control:
+            status = query.call(control, "status", timeout=timeout).split()[-1]
+            if status != "active":
+                return f"the {_DAEMON} on this node is {status}, not active"
+            return parse_engine(query.call(control, "inc-engine/show-stats", timeout=timeout))
+    except Unavailable as problem:
+        return problem.reason
+
+
+def between(before: Counters, after: Counters) -> str:
+    if isinstance(before, str) or isinstance(after, str):
+        return f"recomputes unknown ({before if isinstance(before, str) else after})"
+    rises = {n: after[n].recomputes - runs.recomputes for n, runs in before.items() if n in after}
+    if any(rise < 0 for rise in rises.values()):
+        return f"recomputes unknown ({_DAEMON} was restarted, or its counters were cleared)"
+    if before == after:  # Its inputs count every run.
+        return f"recomputes unknown (the {_DAEMON} on this node did not see the change)"
+    shown = [node for node in _COSTLY if node in rises and (rises[node] or node in _ALWAYS)]
+    return "recomputes: " + ", ".join(f"{node} {rises[node]}" for node in shown)

@@ -1,0 +1,113 @@
+"""What a file asks for, checked as far as it can be without the database."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from neutop.commands.lb import addresses
+from neutop.commands.sheet import Sheet
+
+Kind = Literal["load balancer", "group", "switch", "router"]
+BALANCER: Kind = "load balancer"
+PROTOCOLS = "tcp", "udp", "sctp"
+MAX_BALANCERS, MAX_WORDS, MAX_NAME = 50_000, 1_000_000, 255
+
+Word = tuple[int, str]
+"""With its line."""
+
+
+class Name(NamedTuple):
+    kind: Kind
+    text: str
+
+
+@dataclass(slots=True)
+class Wish:
+    protocol: Word | None = None
+    vips: dict[str, Word] | None = None
+    """Each one's backends, as OVN stores them. None if the file says nothing of its VIPs."""
+
+
+@dataclass
+class Request:
+    faults: Sheet
+    lines: dict[Name, int] = field(default_factory=dict)
+    """Where each thing is first named."""
+    balancers: dict[str, Wish] = field(default_factory=dict)
+    links: dict[tuple[Name, Name], int] = field(default_factory=dict)
+    """A member and what holds it, with the line that says so."""
+    listed: dict[Name, set[Kind]] = field(default_factory=dict)
+    """The kinds of link that the file lists for each thing. Only those can be pruned."""
+    _words: int = 0
+
+    def name(self, kind: Kind, word: Word) -> Name | None:
+        line, text = word
+        if not text:
+            self.faults.fault(line, f"a {kind} has no name; give it one")
+        elif len(text) > MAX_NAME or not text.isprintable():
+            limit = f"at most {MAX_NAME} printable characters"
+            self.faults.fault(line, f"{text[:40]!r} cannot name a {kind}; use {limit}")
+        else:
+            self.lines.setdefault(name := Name(kind, text), line)
+            if kind == BALANCER and text not in self.balancers:
+                self.balancers[text] = Wish()
+                self._limit(line, len(self.balancers), MAX_BALANCERS, "load balancers")
+            return name
+        return None
+
+    def protocol(self, balancer: Name, word: Word) -> None:
+        line, text, wish = word[0], word[1].lower(), self.balancers[balancer.text]
+        if text not in PROTOCOLS:
+            hint = "; separate backends with spaces" if set(text) & {".", ":"} else ""
+            self.faults.fault(line, f"the protocol {word[1][:40]!r} is not tcp, udp or sctp{hint}")
+        elif wish.protocol and wish.protocol[1] != text:
+            was = f"{balancer.text} is {wish.protocol[1]} on line {wish.protocol[0]}"
+            self.faults.fault(line, f"{was}, and can have only one protocol; use a second name")
+        else:
+            wish.protocol = wish.protocol or (line, text)
+
+    def vips(self, balancer: Name) -> dict[str, Word]:
+        wish = self.balancers[balancer.text]
+        wish.vips = wish.vips or {}
+        return wish.vips
+
+    def vip(self, balancer: Name, word: Word, backends: Sequence[Word] | None) -> None:
+        """``backends`` is None if they were left out, which is not the same as having none."""
+        (line, text), vips, vip, spelled = word, self.vips(balancer), None, []
+        self._spend(line, 1 + len(backends or ()))
+        try:
+            vip = addresses.endpoint(text, "VIP")
+        except ValueError as fault:
+            self.faults.fault(line, str(fault) if text else "backends need a VIP; give one")
+        if backends is None:
+            self.faults.fault(line, f"{text[:60]} has no backends; list them, or write none")
+        elif [each.lower() for _, each in backends] != ["none"]:
+            for at, each in backends:
+                try:
+                    spelled.append(addresses.backend(each, vip))
+                except ValueError as fault:
+                    self.faults.fault(at, str(fault))
+        if vip:
+            first, said = vips.setdefault(str(vip), (line, ",".join(spelled)))
+            if not addresses.same_backends(said, ",".join(spelled)):
+                twice = f"{balancer.text} has {vip} on line {first} too, with other backends"
+                self.faults.fault(line, f"{twice}; list them all in one place")
+
+    def link(self, subject: Name, kind: Kind, words: Iterable[Word]) -> None:
+        """A group holds load balancers. Switches and routers hold both."""
+        self.listed.setdefault(subject, set()).add(kind)
+        for word in words:
+            self._spend(word[0], 1)
+            if other := self.name(kind, word):
+                pair = (other, subject) if kind == BALANCER else (subject, other)
+                self.links.setdefault(pair, word[0])
+
+    def _spend(self, line: int, words: int) -> None:
+        self._words += words  # YAML's aliases can make a small file say a great deal.
+        self._limit(line, self._words, MAX_WORDS, "addresses and attachments")
+
+    def _limit(self, line: int, found: int, limit: int, what: str) -> None:
+        if found > limit:
+            alone = Sheet(self.faults.name)
+            alone.fault(line, f"over the limit of {limit:,} {what}; split the file")
+            alone.check()

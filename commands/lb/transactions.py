@@ -1,0 +1,83 @@
+"""Edits as transactions, each of which holds only if its rows are still as they were planned."""
+
+from collections.abc import Collection, Iterator
+from itertools import groupby
+
+from neutop.commands.lb.edits import LINKS, Edit, Edits
+from neutop.commands.lb.northbound import MARK, TABLES, Snapshot
+from neutop.commands.lb.request import BALANCER, Kind
+from neutop.commands.ovsdb import operations as op
+from neutop.commands.ovsdb.operations import Operation, identified, named, references
+
+BATCH = 1000
+"""Rows. The server answers nobody else while it runs a transaction."""
+_COLUMNS = {BALANCER: "load_balancer", "group": "load_balancer_group"}
+
+
+def batches(edits: Edits) -> list[Edits]:
+    """A load balancer is never split between two, so none is ever seen half made."""
+    rows = [list(same) for _, same in groupby(edits.items(), lambda item: item[1].uuid)]
+    return [
+        dict(item for row in rows[start : start + BATCH] for item in row)
+        for start in range(0, len(rows), BATCH)
+    ]
+
+
+def operations(edits: Collection[Edit], snapshot: Snapshot) -> list[Operation]:
+    rows: dict[str, list[Edit]] = {}
+    for edit in edits:
+        rows.setdefault(edit.uuid, []).append(edit)
+    return [
+        *(each for same in rows.values() for each in _writing(same, snapshot)),
+        *_linking([edit for edit in edits if edit.aspect in LINKS]),
+        *(each for edit in edits if edit.deletes for each in _deleting(edit)),
+    ]
+
+
+def _writing(edits: list[Edit], snapshot: Snapshot) -> Iterator[Operation]:
+    kind, uuid, name = edits[0][:3]
+    table, found = TABLES[kind], snapshot.balancers.get(uuid)
+    vips: dict[str, str | None] = dict(found.vips) if found else {}
+    row: dict[str, object] = {}
+    for edit in edits:
+        if edit.aspect == "vip":
+            vips[edit.key] = edit.new
+        elif edit.aspect == "protocol":
+            row["protocol"] = edit.new or ("set", [])
+        elif edit.creates and kind == BALANCER:
+            row |= {"protocol": edit.key, "external_ids": op.pairs(MARK)}
+    if any(edit.aspect == "vip" for edit in edits):
+        row["vips"] = op.pairs({vip: each for vip, each in vips.items() if each is not None})
+    if any(edit.creates for edit in edits):
+        yield op.absent(table, named(name))
+        yield op.insert(table, uuid, name=name, **row)
+        return
+    same = ("_version", "==", ("uuid", found.version)) if found else named(name)
+    yield op.present(table, identified(uuid), same)
+    if row:
+        yield op.update(table, identified(uuid), **row)
+
+
+def _linking(edits: list[Edit]) -> Iterator[Operation]:
+    """By mutation, so that whatever else a switch or a group holds may change meanwhile."""
+    sets: dict[tuple[Kind, str, str, bool], list[str]] = {}
+    for edit in edits:
+        assert edit.aspect in ("group", "switch", "router")
+        place = edit.aspect, edit.key, _COLUMNS[edit.kind], edit.new is not None
+        sets.setdefault(place, []).append(edit.uuid)
+    for (kind, holder, column, attach), members in sets.items():
+        table, ids = TABLES[kind], references(members)
+        yield op.present(
+            table, identified(holder), (column, "excludes" if attach else "includes", ids)
+        )
+        yield op.mutate(
+            table, [identified(holder)], (column, "insert" if attach else "delete", ids)
+        )
+
+
+def _deleting(edit: Edit) -> Iterator[Operation]:
+    if edit.kind == "group":
+        yield op.present(
+            TABLES["group"], identified(edit.uuid), ("load_balancer", "==", references([]))
+        )
+    yield op.delete(TABLES[edit.kind], identified(edit.uuid))

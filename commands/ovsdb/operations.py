@@ -1,0 +1,49 @@
+"""The operations of an OVSDB transaction, as RFC 7047 spells them."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+Operation = dict[str, object]
+Clause = Sequence[object]
+
+
+def identified(uuid: str) -> Clause:
+    return "_uuid", "==", ("uuid", uuid)
+
+
+def named(name: str) -> Clause:
+    return "name", "==", name
+
+
+def references(uuids: Iterable[str]) -> object:
+    return "set", [("uuid", each) for each in uuids]
+
+
+def pairs(mapping: Mapping[str, str]) -> object:
+    return "map", list(mapping.items())
+
+
+def insert(table: str, uuid: str, **row: object) -> Operation:
+    """The caller chooses the id, so it is known even if the server's answer is lost."""
+    return {"op": "insert", "table": table, "uuid": uuid, "row": row}
+
+
+def update(table: str, where: Clause, **row: object) -> Operation:
+    return {"op": "update", "table": table, "where": [where], "row": row}
+
+
+def mutate(table: str, where: Sequence[Clause], *mutations: Sequence[object]) -> Operation:
+    return {"op": "mutate", "table": table, "where": where, "mutations": mutations}
+
+
+def delete(table: str, where: Clause) -> Operation:
+    return {"op": "delete", "table": table, "where": [where]}
+
+
+def present(table: str, *where: Clause, seconds: float = 0) -> Operation:
+    """Fails the whole transaction unless such a row is there, or comes within ``seconds``."""
+    wait = {"op": "wait", "timeout": round(seconds * 1000), "until": "!="}
+    return {**wait, "table": table, "where": where, "columns": ["_uuid"], "rows": []}
+
+
+def absent(table: str, *where: Clause) -> Operation:
+    return present(table, *where) | {"until": "=="}

@@ -1,0 +1,40 @@
+"""What the probe needs of whoever makes logical ports: OVN itself, or Neutron."""
+
+from collections.abc import Callable, Sequence
+from ipaddress import IPv4Network
+from typing import NamedTuple, Protocol
+
+MARK = "neutop-probe"
+SUBNET = IPv4Network("198.18.0.0/22")
+"""From the block that RFC 2544 keeps for benchmarks, so that it is nobody's real address."""
+
+Pause = Callable[[float], None]
+"""Sleeps, and raises if the user has asked to stop."""
+
+
+class Port(NamedTuple):
+    id: str
+    mac: str
+    ip: str
+    bridge: str
+
+
+class Fabric(Protocol):
+    """All that it makes is marked with this node's name. Its methods raise Unavailable."""
+
+    scratch: str
+    """What it will make, in words."""
+
+    def prepare(self) -> None: ...
+
+    def add(self, count: int) -> list[Port]: ...
+
+    def come_up(self, ports: Sequence[Port], pause: Pause) -> bool:
+        """Whether they are reported up in time, which is what Nova waits for."""
+
+    def traces(self) -> list[str]:
+        """What this probe, or an earlier one on this node, has made and not removed."""
+
+    def remove(self) -> None: ...
+
+    def close(self) -> None: ...

@@ -1,0 +1,85 @@
+"""Stands in for a VM: a namespace behind a veth pair, which can ping and be pinged."""
+
+import os
+import select
+import socket
+import struct
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from pyroute2 import IPRoute, NetlinkError
+
+from neutop.commands.deadline import Deadline
+from neutop.commands.namespace import Namespace
+from neutop.commands.probe.fabric import SUBNET, Pause, Port
+from neutop.node.errors import Unavailable
+
+_DEVICE = "eth0"
+_ECHO, _ECHO_REPLY = 8, 0
+_REQUEST = struct.pack("!BBHI", _ECHO, 0, 0xFFFF - (_ECHO << 8), 0)
+_RETRY_MS = 10
+_PERMANENT = 0x80
+
+
+@contextmanager
+def _netlink() -> Iterator[Any]:
+    try:
+        with IPRoute() as netlink:
+            yield netlink
+    except NetlinkError as error:
+        reason = f"cannot set up a veth pair: {os.strerror(error.code)}"
+        raise Unavailable(reason, "Run neutop with sudo, and load the veth module.") from None
+
+
+def _learn(netlink: Any, neighbours: Iterable[Port]) -> None:
+    """The kernel asks only once a second, so a lost ARP request would be all that was measured."""
+    index = socket.if_nametoindex(_DEVICE)
+    for port in neighbours:
+        netlink.neigh("add", ifindex=index, dst=port.ip, lladdr=port.mac, state=_PERMANENT)
+
+
+def bring_up(guests: Iterable["Guest"]) -> None:
+    """The host's ends of their links."""
+    with _netlink() as netlink:
+        for guest in guests:
+            netlink.link("set", index=socket.if_nametoindex(guest.link), state="up")
+
+
+class Guest:
+    def __init__(self, port: Port, link: str) -> None:
+        """``link`` is to be the name of the host's end."""
+        self.port, self.link, self._namespace = port, link, Namespace()
+
+    def boot(self, *neighbours: Port) -> None:
+        with self._namespace.entered() as host, _netlink() as netlink:
+            peer = {"ifname": self.link, "net_ns_fd": host}
+            netlink.link("add", ifname=_DEVICE, kind="veth", address=self.port.mac, peer=peer)
+            index = socket.if_nametoindex(_DEVICE)
+            netlink.addr("add", index=index, address=self.port.ip, prefixlen=SUBNET.prefixlen)
+            netlink.link("set", index=index, state="up")
+            _learn(netlink, neighbours)
+
+    def learn(self, neighbours: Iterable[Port]) -> None:
+        with self._namespace.entered(), _netlink() as netlink:
+            _learn(netlink, neighbours)
+
+    def ping(self, ip: str, deadline: Deadline, pause: Pause) -> bool:
+        """Until one is answered."""
+        with self._namespace.entered():
+            icmp = socket.socket(socket.AF_INET, socket.SOCK_RAW, socket.IPPROTO_ICMP)
+        with icmp:
+            poll = select.poll()
+            poll.register(icmp, select.POLLIN)
+            while deadline.left:
+                icmp.sendto(_REQUEST, (ip, 0))
+                if poll.poll(_RETRY_MS):
+                    packet, (sender, _) = icmp.recvfrom(2048)
+                    if sender == ip and packet[(packet[0] & 0xF) * 4] == _ECHO_REPLY:
+                        return True
+                pause(0)
+        return False
+
+    def close(self) -> None:
+        """The kernel then removes both ends of the pair, in its own time."""
+        self._namespace.close()

@@ -1,0 +1,81 @@
+"""The iterations: add ports, bind them, ping through them, and see them reported up."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from neutop.commands.deadline import Deadline
+from neutop.commands.probe.fabric import Fabric
+from neutop.commands.probe.guest import Guest
+from neutop.commands.probe.host import Host
+from neutop.commands.probe.results import ITERATION, Measurement, Result
+from neutop.commands.runner import Failed, Run
+from neutop.node.errors import Unavailable
+
+GIVE_UP = 3
+"""After this many failures in a row, more would only be more timeouts."""
+
+
+class Stopwatch:
+    def __init__(
+        self, host: Host, fabric: Fabric, result: Result, timeout: float, run: Run
+    ) -> None:
+        self._host, self._fabric, self._result = host, fabric, result
+        self._timeout, self._run = timeout, run
+
+    def measure(self, iterations: int) -> None:
+        run, failures = self._run, 0
+        run.status("making the scratch switch")
+        with run.step(action="prepare"):
+            self._fabric.prepare()
+            (target,) = self._host.plug(self._fabric.add(1), run.sleep)
+            # A switch's first port on a node also pays for the switch's own flows.
+            if not self._fabric.come_up([target.port], run.sleep):
+                raise Failed(
+                    f"the first port did not come up in {self._timeout:g} s, so nothing was"
+                    " measured; `neutop show findings` may say why"
+                )
+        run.status("measuring")
+        for number in range(1, iterations + 1):
+            with run.step(action="iterate", iteration=number):
+                try:
+                    with self._timed(number, ITERATION):
+                        self._iterate(number, target)
+                    failures = 0
+                except Unavailable as problem:
+                    run.log(f"iteration {number} failed: {problem.reason}")
+                    failures += 1
+                run.done += 1
+            if failures == GIVE_UP:
+                return
+
+    def _iterate(self, number: int, target: Guest) -> None:
+        pause, late = self._run.sleep, f"in {self._timeout:g} s"
+        with self._timed(number, "add_ports"):
+            ports = self._fabric.add(self._result.ports)
+        with self._timed(number, "bind_port"):
+            guests = self._host.plug(ports, pause)
+        with self._timed(number, "ping_port"):
+            deadline = Deadline(self._timeout)
+            for guest in guests:
+                if not guest.ping(target.port.ip, deadline, pause):
+                    raise Unavailable(f"no ping from {guest.port.ip} was answered {late}")
+        with self._timed(number, "port_up"):
+            if not self._fabric.come_up(ports, pause):
+                raise Unavailable(f"a port that passes traffic was not reported up {late}")
+
+    @contextmanager
+    def _timed(self, iteration: int, phase: str) -> Iterator[None]:
+        """A phase that the user interrupts is neither a success nor a failure."""
+        began = time.perf_counter()
+
+        def record(*, failed: bool) -> None:
+            seconds = round(time.perf_counter() - began, 6)
+            self._result.measurements.append(Measurement(iteration, phase, seconds, failed))
+
+        try:
+            yield
+        except Unavailable:
+            record(failed=True)
+            raise
+        record(failed=False)

@@ -1,0 +1,58 @@
+"""A scratch switch made straight in OVN. Neutron takes no notice of rows without its keys."""
+
+from collections.abc import Sequence
+from uuid import uuid4
+
+from neutop.commands.ovsdb import operations as op
+from neutop.commands.ovsdb.client import Client
+from neutop.commands.ovsdb.databases import NORTHBOUND
+from neutop.commands.probe.fabric import MARK, SUBNET, Pause, Port
+from neutop.node.sources.ovn.servers import Servers
+from neutop.node.sources.ovsdb.query import includes
+
+_SWITCH, _PORT = "Logical_Switch", "Logical_Switch_Port"
+_PREFIX = f"{MARK}-"
+
+
+class Northbound:
+    def __init__(self, servers: Servers, chassis: str, bridge: str, timeout: float) -> None:
+        self._client = Client(NORTHBOUND, servers, timeout)
+        self._bridge, self._name = bridge, _PREFIX + chassis
+        self.scratch = f"logical switch {self._name} on {self._client.remote}"
+        self._id, self._addresses = str(uuid4()), SUBNET.hosts()
+        self._mark, self._ours = op.pairs({MARK: chassis}), includes("external_ids", MARK, chassis)
+
+    def prepare(self) -> None:
+        self._client.commit(
+            [op.insert(_SWITCH, self._id, name=self._name, external_ids=self._mark)]
+        )
+
+    def add(self, count: int) -> list[Port]:
+        rows, ports = [str(uuid4()) for _ in range(count)], []
+        operations = [op.present(_SWITCH, op.identified(self._id))]
+        for row, ip in zip(rows, self._addresses, strict=False):
+            port = Port(_PREFIX + row, f"02:00:{ip.packed.hex(':')}", str(ip), self._bridge)
+            addresses = dict.fromkeys(("addresses", "port_security"), f"{port.mac} {ip}")
+            ports.append(port)
+            operations += [
+                op.insert(_PORT, row, name=port.id, external_ids=self._mark, **addresses)
+            ]
+        listed = "ports", "insert", op.references(rows)
+        self._client.commit([*operations, op.mutate(_SWITCH, [op.identified(self._id)], listed)])
+        return ports
+
+    def come_up(self, ports: Sequence[Port], pause: Pause) -> bool:
+        rows = (op.identified(port.id.removeprefix(_PREFIX)) for port in ports)
+        return all(
+            self._client.appears(_PORT, row, ("up", "==", True), pause=pause) for row in rows
+        )
+
+    def traces(self) -> list[str]:
+        rows = self._client.rows(_SWITCH, "_uuid name", self._ours)
+        return [f"logical switch {row['name']}" for row in rows]
+
+    def remove(self) -> None:
+        self._client.commit([op.delete(_SWITCH, self._ours)])  # The server collects its ports.
+
+    def close(self) -> None:
+        self._client.close()

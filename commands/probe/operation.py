@@ -1,0 +1,196 @@
+"""Plans a probe, runs it between two clean-ups, and plans to resume or undo one."""
+
+import os
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from dataclasses import asdict, dataclass, replace
+from functools import partial
+
+from neutop.commands.journal import History
+from neutop.commands.ovsdb.client import remembered, switch_servers
+from neutop.commands.ovsdb.databases import Unconfirmed
+from neutop.commands.plan import Plan
+from neutop.commands.probe import results
+from neutop.commands.probe.fabric import Fabric
+from neutop.commands.probe.host import Host
+from neutop.commands.probe.measure import GIVE_UP, Stopwatch
+from neutop.commands.probe.neutron import Cloud
+from neutop.commands.probe.northbound import Northbound
+from neutop.commands.probe.results import Result
+from neutop.commands.runner import Failed, Run
+from neutop.node import units
+from neutop.node.errors import BadInput, Unavailable
+from neutop.node.options import Options
+from neutop.node.sources.config.discovery import Discovery
+from neutop.node.sources.config.source import host_name
+from neutop.node.sources.ovn.servers import Servers, locate
+
+MAX_PORTS = 500
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    iterations: int
+    ports: int
+    timeout: float
+    through: str | None = None
+    """``northbound`` or ``api``."""
+    save: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class _Site:
+    """Where a probe's things are made. It holds no connection, since a plan may wait long."""
+
+    options: Options
+    switch: Servers
+    northbound: Servers | None
+    host: str
+    bridge: str
+    timeout: float
+
+    @contextmanager
+    def opened(self) -> Iterator[tuple[Host, Fabric]]:
+        here = self.host, self.bridge, self.timeout
+        with closing(Host(self.switch, self.timeout)) as host:
+            fabric: Fabric = (
+                Northbound(self.northbound, *here)
+                if self.northbound
+                else Cloud(self.options, *here)
+            )
+            with closing(fabric):
+                yield host, fabric
+
+
+def _survey(discovery: Discovery, request: Request) -> _Site:
+    switch, config = switch_servers(discovery), discovery.config_or_empty()
+    with closing(Host(switch, request.timeout)) as local:
+        settings = local.settings()
+    northbound, host = None, host_name(config)
+    bridge = config.get("ovs", "integration_bridge") or "br-int"
+    if "ovn-remote" in settings:
+        host, bridge = settings.get("hostname", host), settings.get("ovn-bridge", "br-int")
+        servers = locate(discovery, "nb")
+        # A compute node often knows only southbound.
+        if request.through == "northbound" or (servers.remotes and not request.through):
+            northbound, host = servers, settings.get("system-id", host)
+    elif request.through == "northbound":
+        raise BadInput("this node is no OVN chassis: its switch has no ovn-remote")
+    return _Site(discovery.options, switch, northbound, host, bridge, request.timeout)
+
+
+def plan(discovery: Discovery, request: Request) -> tuple[Plan, Result]:
+    """Running the plan fills the result."""
+    if request.iterations * request.ports > MAX_PORTS:
+        raise BadInput(f"a probe makes at most {MAX_PORTS} ports; lower --iterations or --ports")
+    if request.save:
+        request = replace(request, save=os.path.abspath(request.save))
+    return _plan(_survey(discovery, request), request)
+
+
+def _plan(site: _Site, request: Request) -> tuple[Plan, Result]:
+    if request.save:
+        results.check_place(request.save)
+    with site.opened() as (host, fabric):
+        traces = [*host.traces(), *fabric.traces()]
+    result = Result(site.host, "northbound" if site.northbound else "api", request.ports)
+    each = units.plural(request.ports, "port")
+    lines = [
+        *(f"remove {trace}, which an earlier probe left" for trace in traces),
+        f"make {fabric.scratch}, with one port to ping",
+        f"{units.plural(request.iterations, 'time')}: add {each}, plug into {site.bridge}, ping",
+        "remove all of it",
+        *[f"write {request.save}"] * bool(request.save),
+    ]
+    made = Plan(
+        operation="probe",
+        title=f"Probe how fast {site.host} brings ports up",
+        summary=(),
+        changes=lambda: lines,
+        total=request.iterations,
+        perform=partial(_perform, site, request, result),
+        holds=("this node's probe",),
+        work={
+            "request": asdict(request),
+            "northbound": site.northbound and asdict(site.northbound),
+            "switch": asdict(site.switch),
+            "host": site.host,
+            "bridge": site.bridge,
+        },
+    )
+    return made, result
+
+
+def _perform(site: _Site, request: Request, result: Result, run: Run) -> str:
+    with site.opened() as (host, fabric):
+        host.claim()
+        with run.step(action="remove"):
+            _remove(host, fabric)
+        result.started = round(time.time(), 3)
+        try:
+            Stopwatch(host, fabric, result, request.timeout, run).measure(request.iterations)
+        finally:
+            try:
+                _remove(host, fabric)  # In no step, because a cancelled job is allowed none.
+            finally:
+                if request.save and result.measurements:
+                    results.save(result, request.save)
+    whole = result.table()[-1]
+    if whole.failed:
+        early = f", and {GIVE_UP} in a row ended the run" * (whole.runs < request.iterations)
+        raise Failed(f"{whole.failed} of {whole.runs} iterations failed{early}; nothing is left")
+    return f"the median iteration took {units.duration(whole.median)}, and nothing is left"
+
+
+def _remove(host: Host, fabric: Fabric) -> None:
+    problems = []
+    for part in host, fabric:
+        try:
+            with suppress(Unconfirmed):
+                part.remove()
+            if part.traces():  # The connection may have been lost since its last use.
+                part.remove()
+            problems += [f"{trace} is still there" for trace in part.traces()[:1]]
+        except Unavailable as problem:
+            problems.append(problem.reason)
+    if problems:
+        raise Failed(f"scratch things may be left: {'; '.join(problems)}")
+
+
+def _recalled(history: History, options: Options) -> tuple[_Site, Request]:
+    work, request = history.work, Request(**history.work["request"])
+    switch = switch_servers(Discovery(options)) if options.ovsdb else Servers(**work["switch"])
+    northbound = work["northbound"] and remembered(work["northbound"], options)
+    return _Site(
+        options, switch, northbound, work["host"], work["bridge"], request.timeout
+    ), request
+
+
+def plan_resume(history: History, options: Options) -> Plan:
+    """From the start: two halves of a run are not one run."""
+    return _plan(*_recalled(history, options))[0]
+
+
+def plan_undo(history: History, options: Options) -> Plan:
+    site = _recalled(history, options)[0]
+    with site.opened() as (host, fabric):
+        traces = [*host.traces(), *fabric.traces()]
+
+    def perform(run: Run) -> str:
+        if traces:
+            with site.opened() as (host, fabric), run.step(action="remove"):
+                host.claim()
+                _remove(host, fabric)
+                run.done = run.total
+        return "nothing of the probe is left"
+
+    return Plan(
+        operation="probe",
+        title="",
+        summary=(),
+        changes=lambda: (f"remove {trace}" for trace in traces),
+        total=len(traces),
+        perform=perform,
+        holds=("this node's probe",),
+    )
