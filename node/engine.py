@@ -6,6 +6,7 @@ from itertools import islice
 from typing import Any, Generic
 
 from neutop.node.model import Change
+from neutop.node.model.status import Clock
 from neutop.node.state import Loader, Node
 from neutop.node.views.view import EVERYTHING, R, View, Within
 
@@ -24,6 +25,7 @@ class Table(Generic[R]):
         self.serial = 0
         self._recent: deque[Hashable] = deque(maxlen=_REMEMBERED)
         self._dirty: set[Any] = {EVERYTHING}
+        self._ageing: set[Any] = set()
 
     def changed_since(self, serial: int) -> set[Hashable] | None:
         """The keys that changed after ``self.serial`` had that value, or None if too many did."""
@@ -31,6 +33,8 @@ class Table(Generic[R]):
         return set(islice(reversed(self._recent), count)) if count <= len(self._recent) else None
 
     def mark(self, node: Node, touched: Mapping[type, list[Any]]) -> None:
+        if self.view.ages and (clocks := touched.get(Clock)):
+            self._dirty |= self._ageing if clocks[0].now <= clocks[-1].now else {EVERYTHING}
         for kind, facts in touched.items():
             handler = self.view.on.get(kind)
             if handler is None:
@@ -68,6 +72,9 @@ class Table(Generic[R]):
             else:
                 rows[key] = row
             changed.append(key)
+        if ages := self.view.ages:
+            self._ageing.difference_update(changed)
+            self._ageing.update(key for key in changed if key in rows and ages(rows[key]))
         self._recent.extend(changed)
         self.serial += len(changed)
 

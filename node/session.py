@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from neutop.node.engine import Engine
 from neutop.node.model import Change, Delete
-from neutop.node.model.status import Clock
+from neutop.node.model.status import Clock, ClockStep
 from neutop.node.model.watch import Undecided
 from neutop.node.sources.source import Source
 
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 _MOST_HELD = 200_000
 _ROOM = 64
+_LEAST_STEP = 3.0
 _LONGEST_GAP = 4.9
 
 
@@ -46,6 +47,7 @@ class Session:
         self._arrivals: queue.Queue[Sequence[Change]] = queue.Queue(_ROOM)
         self._held: dict[tuple[type, Hashable], Change] = {}
         self._diagnosed = self._diagnosis_cost = self._sampled = 0.0
+        self._offset = time.time() - time.monotonic()
         self._diagnoses = diagnose
         self._watch: Watch | None = None
         self.held_back = False
@@ -103,7 +105,7 @@ class Session:
             self.paused = len(self._held) < _MOST_HELD
             return {}
         held, self._held = self._held, {}
-        touched = self.engine.apply([*held.values(), *changes, Clock(self._clock())])
+        touched = self.engine.apply([*held.values(), *changes, *self._ticks()])
         for source in self.sources:
             source.observe(self.node, touched)
         gap = min(max(self._diagnosis_cost / self.diagnosis_share, 0.9), _LONGEST_GAP)
@@ -111,6 +113,16 @@ class Session:
             self._diagnose()
         self._sample()
         return touched
+
+    def _ticks(self) -> list[Change]:
+        now, wall = self._clock(), time.time()
+        before, self._offset = self._offset, wall - time.monotonic()
+        step = self._offset - before
+        if abs(step) < _LEAST_STEP or abs(now - wall) > 1:  # A copy has a clock of its own.
+            return [Clock(now)]
+        if self._watch:
+            self._watch.shift(step)
+        return [Clock(now), ClockStep(now, round(step))]
 
     def _diagnose(self) -> None:
         if self._watch is None:

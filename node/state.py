@@ -6,7 +6,7 @@ from operator import attrgetter
 from typing import Any, Generic, TypeVar
 
 from neutop.node.model import KEPT, Change, Delete, Fact
-from neutop.node.model.status import Clock, Health
+from neutop.node.model.status import Clock, ClockStep, Health
 
 F = TypeVar("F", bound=Fact)
 T = TypeVar("T")
@@ -36,7 +36,7 @@ class Node:
     def restart(self, load: Loader) -> None:
         """Forgets everything. A kind's facts come from ``load`` when it is first asked for."""
         self._facts = _ByKind(load)
-        self._indexes: defaultdict[type, dict[Index[Any], dict[Hashable, dict[Hashable, Any]]]]
+        self._indexes: defaultdict[type, dict[Index[Any], dict[Hashable, Any]]]
         self._indexes = defaultdict(dict)
         self._derived: dict[Hashable, tuple[tuple[type, ...], Any]] = {}
 
@@ -66,9 +66,9 @@ class Node:
             buckets = self._indexes[index.kind][index] = {}
             for key, fact in self._facts[index.kind].items():
                 for each in index.values(fact):
-                    buckets.setdefault(each, {})[key] = fact
+                    _file(buckets, each, key, fact)
         bucket = buckets.get(value)
-        return bucket.values() if bucket else ()
+        return () if bucket is None else bucket.values() if type(bucket) is dict else (bucket,)
 
     def derived(self, compute: Callable[["Node"], T], *kinds: type) -> T:
         """``compute(node)``, kept until a fact of one of these kinds changes."""
@@ -90,10 +90,14 @@ class Node:
             keep = KEPT.get(kind, len(facts))
             # By time, since old logs are read after new ones; in lots, to share the sort's cost.
             if len(facts) > keep * 1.1:
-                for fact in sorted(facts.values(), key=attrgetter("time"))[:-keep]:
+                for fact in sorted(facts.values(), key=self._youth)[:-keep]:
                     self._set(kind, fact.key, None, touched)
         self._derived = {k: v for k, v in self._derived.items() if touched.keys().isdisjoint(v[0])}
         return touched
+
+    def _youth(self, fact: Any) -> tuple[bool, float]:
+        """After the clock was set back, what bears a later time is in truth older."""
+        return not (self._facts[ClockStep] and fact.time > self.now + 1), fact.time
 
     def _set(
         self, kind: type, key: Hashable, new: Fact | None, touched: defaultdict[type, list[Any]]
@@ -106,8 +110,9 @@ class Node:
             touched[kind].append(old)
             for index, buckets in self._indexes[kind].items():
                 for value in set(index.values(old)):
-                    del buckets[value][key]
-                    if not buckets[value]:
+                    if type(bucket := buckets[value]) is dict and len(bucket) > 1:
+                        del bucket[key]
+                    else:
                         del buckets[value]
         if new is None:
             facts.pop(key, None)
@@ -116,4 +121,13 @@ class Node:
         touched[kind].append(new)
         for index, buckets in self._indexes[kind].items():
             for value in index.values(new):
-                buckets.setdefault(value, {})[key] = new
+                _file(buckets, value, key, new)
+
+
+def _file(buckets: dict[Hashable, Any], value: Hashable, key: Hashable, fact: Fact) -> None:
+    """Most buckets have one fact, and are that fact: a dictionary each would double the memory."""
+    bucket = buckets.setdefault(value, fact)
+    if type(bucket) is dict:
+        bucket[key] = fact
+    elif bucket is not fact:
+        buckets[value] = {bucket.key: bucket, key: fact}

@@ -15,6 +15,8 @@ from neutop.node.errors import BadInput, nearest
 VERSION = 1
 _NAMED = {key.value for key in Keys} | {"slash", "colon", "question_mark", "comma", "space"}
 _SPELLINGS = {"/": "slash", ":": "colon", "?": "question_mark", "esc": "escape"}
+_SPARE = {"save": "exclamation_mark"}
+"""For actions newer than some files, which may have given their keys to others."""
 _RESERVED = {
     *"123456789jkgG",
     "tab",
@@ -81,6 +83,9 @@ def load(defaults: Mapping[str, str]) -> Settings:
         elif unusable or not chosen:
             faults.append(f"{name} = {text}: use a free letter, or a key such as f2 or ctrl+f")
         keys[name] = ",".join(chosen)
+    for name, spare in _SPARE.items():
+        if sum(keys[name] in text.split(",") for text in keys.values()) > 1 and keys[name] == defaults[name]:
+            keys[name] = spare
     owners: dict[str, str] = {}
     for name, text in keys.items():
         for key in text.split(","):

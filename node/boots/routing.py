@@ -1,9 +1,10 @@
 """Whether a port's router is ready for it: its ARP entry, and its metadata proxy."""
 
 from collections.abc import Iterator
+from operator import attrgetter
 
 from neutop.node import indexes, logical
-from neutop.node.boots.boot import Boot, boots_of, open_stems
+from neutop.node.boots.boot import MARKS_BY_SUBJECT, VM_PORTS_BY_STEM, Boot, boots_of
 from neutop.node.model.agents import Settings
 from neutop.node.model.kernel import PERMANENT, Listeners, Namespace, Neighbour, router_id
 from neutop.node.model.ovn import LogicalSwitch
@@ -13,6 +14,8 @@ from neutop.node.state import Index, Node
 _PINNED_BY_MAC = Index(
     Neighbour, lambda n: [n.mac] if n.state == PERMANENT and router_id(n.namespace) else []
 )
+_ADDED = Index(Mark, lambda mark: [int(mark.time // 60)] if mark.event == "added" else [])
+_TIME = attrgetter("time")
 _WATCHED = 300.0
 
 
@@ -43,7 +46,16 @@ def lacks_metadata(node: Node, datapath: str) -> str | None:
 
 def readiness_marks(node: Node) -> Iterator[Mark]:
     """No log names the moment, so it is noted by looking, for boots that neutop saw begin."""
-    for stem in open_stems(node, node.now):
+    minutes = range(int((node.now - _WATCHED) // 60), int(node.now // 60) + 1)
+    for stem in {mark.subject for minute in minutes for mark in node.find(_ADDED, minute)}:
+        # Working a boot out costs far more than seeing that it has nothing to gain.
+        if not any(node.find(_PINNED_BY_MAC, p.mac) for p in node.find(VM_PORTS_BY_STEM, stem)):
+            continue
+        latest = {
+            mark.event: mark.time for mark in sorted(node.find(MARKS_BY_SUBJECT, stem), key=_TIME)
+        }
+        if min(latest.get("arp", 0), latest.get("metadata", 0)) >= latest["added"]:
+            continue
         for boot in boots_of(node, stem)[-1:]:
             added = boot.timeline.first.get("added")
             if added and node.now - added.time < _WATCHED:

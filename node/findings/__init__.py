@@ -41,6 +41,10 @@ class Watch:
         self.impatient_with: set[Hashable] = set()
         """Undecided symptoms to show as information, for a reader who cannot wait."""
 
+    def shift(self, seconds: float) -> None:
+        """The clock was set, which makes no symptom older or younger."""
+        self._first_seen = {key: when + seconds for key, when in self._first_seen.items()}
+
     def changes(self, engine: Engine) -> list[Change]:
         node, before = engine.node, self._first_seen
         self._first_seen, self.undecided, self.to_ask = {}, set(), set()

@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 
 from neutop.node import logical
+from neutop.node import units
 from neutop.node.engine import Engine
 from neutop.node.findings.rule import Symptom, rule
 from neutop.node.model.ovn import Daemon
-from neutop.node.model.status import Health
+from neutop.node.model.status import ClockStep, Health
 
 
 def _in_state(engine: Engine, *states: str) -> Iterator[Symptom]:
@@ -34,3 +35,14 @@ def source_missing(engine: Engine) -> Iterator[Symptom]:
     """A source was never found, or is forbidden, so neutop is blind to what it would show.
     `neutop doctor` says what was tried and how to grant it."""
     return _in_state(engine, "absent", "denied")
+
+
+@rule("clock-stepped", "warning")
+def clock_stepped(engine: Engine) -> Iterator[Symptom]:
+    """The node's clock was set in the last ten minutes. Logs are stamped by it, so a boot or an
+    agent's loop that spans the step seems that much longer or shorter than it was."""
+    for step in engine.node.all(ClockStep).values():
+        if 0 <= engine.node.now - step.time < 600:
+            way = "forward" if step.seconds > 0 else "back"
+            summary = f"was set {way} by {units.age(abs(step.seconds))}; times across that are wrong"
+            yield Symptom("the clock", summary, "Check the node's time service.", since=step.time)

@@ -15,6 +15,19 @@ class Clock:
     key: ClassVar[None] = None
 
 
+@history(20)
+@dataclass(frozen=True, slots=True)
+class ClockStep:
+    """The system's clock was set. ``time`` is what it said straight afterwards."""
+
+    time: float
+    seconds: float
+
+    @property
+    def key(self) -> float:
+        return self.time
+
+
 @dataclass(frozen=True, slots=True)
 class Health:
     source: str

@@ -132,12 +132,12 @@ BOOTS = View(
     row_type=BootRow,
     keys=lambda node: [key for stem in boots.stems(node) for key in _keys(node, stem)],
     keys_within=_keys,
+    ages=lambda row: row.outcome == "waiting",
     row=_boot_row,
     on={
         Mark: _marked,
         Port: lambda node, port: [Within(port.iface_id[:STEM])] if port.is_vm else [],
         NeutronPort: lambda node, port: [Within(port.id[:STEM])],
-        Clock: lambda node, clock: map(Within, boots.open_stems(node, clock.now)),
         Health: on_health("ovsdb", "logs", "api", "ovn-nb", "ovn-sb"),
         Settings: everything,
         Role: everything,

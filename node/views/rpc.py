@@ -59,6 +59,17 @@ def timeout_for(node: Node, caller: str | None, method: str | None) -> float:
     return settings.rpc_timeout if settings else DEFAULT_RPC_TIMEOUT
 
 
+def _stepped(node: Node, started: float | None, ended: float | None) -> bool:
+    """The clock was set in between, so the difference means nothing."""
+    if not (started and ended and (steps := node.all(ClockStep))):
+        return False
+    # A step is noticed up to a second late.
+    return ended < started - 1 or any(
+        step.seconds > 0 and started <= step.time - step.seconds + 1 and ended >= step.time - 2
+        for step in steps.values()
+    )
+
+
 def call_row(node: Node, message_id: str) -> CallRow | None:
     wire, log = node.get(WireCall, message_id), node.get(LoggedCall, message_id)
     if wire is None and log is None:
@@ -82,7 +93,9 @@ def call_row(node: Node, message_id: str) -> CallRow | None:
     else:
         outcome, ended, limit = "pending", node.now, timeout_for(node, caller, method)
         waited = node.now - (started or node.now)
-        if waited > max(MAX_RPC_TIMEOUT, limit):
+        if _stepped(node, started, node.now):
+            outcome, limit = "unknown", None
+        elif waited > max(MAX_RPC_TIMEOUT, limit):
             if log.open_until:
                 ended, limit, note = log.open_until, None, "still open where the log ends"
             else:
@@ -91,6 +104,8 @@ def call_row(node: Node, message_id: str) -> CallRow | None:
             outcome, ended, limit, note = "unknown", None, None, wire.doubt
         elif waited > limit:
             note = "past the limit: the caller may have given up"
+    if _stepped(node, started, ended):
+        ended, note = None, "the clock was set meanwhile"
     return CallRow(
         started or log.timed_out or replied or 0.0,
         method or (served.method if served else None),

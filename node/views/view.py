@@ -91,6 +91,8 @@ class View(Generic[R]):
     """The default sort key. Without one, rows go by their first column."""
     empty: str = "Nothing here."
     keys_within: Callable[[Node, Any], Iterable[Any]] = field(default=nothing)
+    ages: Callable[[R], bool] | None = None
+    """Whether a row can change just because time passes, for a view with few that do."""
     tone: Callable[[R], Tone] = field(default=lambda row: None)
     detail: Callable[[Node, R], Iterable[tuple[str, str]]] = field(default=nothing)
     related: Callable[[Node, R], Iterable[Relation]] = field(default=nothing)

@@ -9,10 +9,10 @@ from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 from urllib.parse import parse_qs
 
-from pyroute2 import IPRoute, NetlinkError
-
+from neutop.node.model.kernel import HOST
 from neutop.node.sources.config.oslo import Config
 from neutop.node.sources.config.processes import Service, caller_name
+from neutop.node.sources.netlink import wire
 
 DEFAULT_PORT, TLS_PORT = 5672, 5671
 Address = tuple[str, int]
@@ -81,11 +81,11 @@ def connections(ports: Collection[int]) -> Iterator[Established]:
 
 def devices_towards(ips: Iterable[str]) -> set[str]:
     devices = set()
-    with IPRoute() as route:
+    with wire.open_socket(HOST) as sock:  # pyroute2 would add 20 MB to the console, for this alone.
         for ip in ips:
-            with contextlib.suppress(NetlinkError, OSError):
-                for answer in route.route("get", dst=ip):
-                    devices.add(socket.if_indextoname(answer.get_attr("RTA_OIF")))
+            with contextlib.suppress(OSError):
+                if index := wire.device_towards(sock, ip):
+                    devices.add(socket.if_indextoname(index))
     return devices
 
 

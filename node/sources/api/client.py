@@ -15,7 +15,7 @@ Json = dict[str, Any]
 
 _DIRECTORIES = (".", "~/.config/openstack", "/etc/openstack")
 _GIVE_CREDENTIALS = (
-    "Give an admin's credentials: source an openrc and use sudo -E,"
+    "Source an admin's openrc and use sudo -E,"
     " or put a clouds.yaml in /etc/openstack and give --os-cloud."
 )
 _VALUES_PER_URL = 60  # gunicorn refuses a request line over 4,094 bytes.

@@ -39,6 +39,7 @@ _OPERSTATES = ("UNKNOWN", "NOTPRESENT", "DOWN", "LOWERLAYERDOWN", "TESTING", "DO
 _ARPHRD_ETHER = 1
 _NTF_PROXY = 0x08
 _NLA_TYPE_MASK = 0x3FFF
+_RTM_GETROUTE, _RTA_DST, _RTA_OIF = 26, 1, 4
 _IFA_ADDRESS, _IFA_LOCAL = 1, 2
 _FAMILIES = {int(socket.AF_INET): 4, int(socket.AF_INET6): 16}
 _REQUEST_SIZES = {RTM_GETLINK: 16, RTM_GETADDR: 8, RTM_GETNEIGH: 12, RTM_GETNEIGHTBL: 4}
@@ -133,6 +134,18 @@ def _read_dump(sock: socket.socket) -> tuple[list[tuple[int, int, bytes]], bool]
                 raise OSError(error, os.strerror(error))
             else:
                 return found, interrupted
+
+
+def device_towards(sock: socket.socket, ip: str) -> int | None:
+    """The index of the device that the kernel would send to this address by."""
+    family = socket.AF_INET6 if ":" in ip else socket.AF_INET
+    packed = socket.inet_pton(family, ip)
+    body = struct.pack("=BB10x", family, 8 * len(packed))
+    body += ATTRIBUTE.pack(4 + len(packed), _RTA_DST) + packed
+    sock.send(HEADER.pack(16 + len(body), _RTM_GETROUTE, NLM_F_REQUEST, 1, 0) + body)
+    kind, _, _, message = next(messages(sock.recv(1 << 16)))
+    index = None if kind == NLMSG_ERROR else attributes(message, 28).get(_RTA_OIF)
+    return _number(index) if index else None
 
 
 def _number(data: bytes) -> int:

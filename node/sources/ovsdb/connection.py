@@ -14,11 +14,11 @@ from neutop.node.sources.ovsdb.streams import CONNECT_MS, Keys, UnixStream, desc
 
 class Connection:
     def __init__(self, remote: str, keys: Keys = (), connected: int | None = None) -> None:
-        """``connected`` is a Unix socket that already leads there. Raises OSError or Unavailable."""
-        self._stream = (
+        """``connected`` is a socket that already leads there. Raises OSError or Unavailable."""
+        self._stream: Any = (
             open_stream(remote, keys) if connected is None else UnixStream(remote, connected)
         )
-        self.remote: str = self._stream.label if remote.startswith("file:") else remote
+        self.remote: str = getattr(self._stream, "label", remote)
         """For messages. That of a file begins with ``file:``, and goes on to say how old it is."""
         self._framer = Framer()
 
