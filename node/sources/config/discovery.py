@@ -72,7 +72,7 @@ class Discovery:
         self._scanner = ProcessScanner()
         self._services: list[Service] = []
         self._scanned: float | None = None
-        self._configs: dict[tuple[str, ...], tuple[list[int], Config]] = {}
+        self._configs: dict[tuple[str, ...], tuple[object, Config]] = {}
 
     def now(self) -> float:
         """In a copy, time stands still at the moment that it was taken."""
@@ -159,7 +159,7 @@ class Discovery:
         return tuple(f for p in named for f in (directory_files(p) if os.path.isdir(p) else [p]))
 
     def _load(self, paths: tuple[str, ...]) -> Config:
-        stamps = [os.stat(path).st_mtime_ns for path in paths]
+        stamps = [(each.st_ino, each.st_size, each.st_ctime_ns) for each in map(os.stat, paths)]
         with self._lock:
             cached = self._configs.get(paths)
             if cached is None or cached[0] != stamps:

@@ -9,6 +9,8 @@ from itertools import pairwise
 from neutop.node.sources.config.oslo import directory_files
 
 _SERVICE = re.compile(r"(?:^|/)(neutron-[a-z0-9-]*(?:agent|server|workers)|nova-compute):?$")
+_SCRIPT = re.compile(r"(?:[^\0 ]*/)?(?:(?:ba|da)?sh|python[\d.]*)\0")
+_TURNS = 60
 _OTHER_NAMES = {
     "ovs-agent": "openvswitch-agent",
     "q-agt": "openvswitch-agent",
@@ -50,32 +52,41 @@ def state_of(service: Service) -> str | None:
 
 
 class ProcessScanner:
+    """A hypervisor has thousands of processes, too many to read at every scan. So each is read
+    when it is new, once more in case it had not yet run its program, and then only in its turn,
+    unless it is a service, or a script that may still turn into one."""
+
     def __init__(self) -> None:
-        self._sightings: dict[str, int] = {}
+        self._known: set[str] = set()
+        self._watched: set[str] = set()
         self._scans = 0
 
     def services(self) -> list[Service]:
         """Those in this network namespace. Any others belong to some other node."""
+        listed = os.listdir("/proc")
+        present = set(listed)
+        new = present - self._known
+        due = new.union(self._watched, listed[self._scans % _TURNS :: _TURNS])
+        self._known, self._watched, self._scans = present, new, self._scans + 1
         found: dict[str, list[tuple[int, list[str]]]] = {}
-        sightings = {}
-        for pid in filter(str.isdigit, os.listdir("/proc")):
-            # Any process may yet exec an agent, but an old one is seldom worth a look.
-            sightings[pid] = self._sightings.get(pid, 0) + 1
-            if (sightings[pid] <= 2 or self._scans % 6 == 0) and (match := _identify(pid)):
-                sightings[pid] = 0
+        for pid in filter(str.isdigit, due & present):
+            line = _command_line(pid)
+            if (match := service_in(line)) and _shares(pid, "net"):
                 found.setdefault(match[0], []).append((int(pid), match[1]))
-        self._sightings, self._scans = sightings, self._scans + 1
+            if match or _SCRIPT.match(line):
+                self._watched.add(pid)
         return [_service(name, sorted(each)) for name, each in sorted(found.items())]
 
 
-def _identify(pid: str) -> tuple[str, list[str]] | None:
+def _command_line(pid: str) -> str:
     try:
-        with open(f"/proc/{pid}/cmdline", errors="replace") as file:
-            line = file.read(16384)
+        descriptor = os.open(f"/proc/{pid}/cmdline", os.O_RDONLY)
+        try:
+            return os.read(descriptor, 16384).decode(errors="replace")
+        finally:
+            os.close(descriptor)
     except OSError:
-        return None
-    found = service_in(line)
-    return found if found and _shares(pid, "net") else None
+        return ""
 
 
 def service_in(line: str) -> tuple[str, list[str]] | None:

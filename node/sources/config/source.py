@@ -4,9 +4,9 @@ import os
 import socket
 
 from neutop.node.errors import BadInput, Unavailable
-from neutop.node.model import Delete
+from neutop.node.model import Change, Delete
 from neutop.node.model.agents import DEFAULT_RPC_TIMEOUT, DEFAULT_VIF_TIMEOUT, Agents, Settings
-from neutop.node.sources.config.discovery import CONFIG_DIRECTORIES
+from neutop.node.sources.config.discovery import CONFIG_DIRECTORIES, Discovery
 from neutop.node.sources.config.oslo import Config
 from neutop.node.sources.config.processes import caller_name, state_of
 from neutop.node.sources.source import Source
@@ -33,8 +33,12 @@ class ConfigSource(Source):
     name = "config"
     longest_backoff = 15
 
+    def __init__(self, discovery: Discovery) -> None:
+        super().__init__(discovery)
+        self._named: set[str] = set()
+
     def read(self) -> None:
-        known: set[str] = set()
+        told: list[Change] = []
         while True:
             try:
                 config, nova = self.discovery.config(), self.discovery.nova_config()
@@ -53,14 +57,17 @@ class ConfigSource(Source):
                     tried=("running agents' command lines", *CONFIG_DIRECTORIES),
                 )
             current = {each.agent for each in found}
-            self.emit([*found, *(Delete(Settings, agent) for agent in known - current)])
-            known = current
-            if os.geteuid() == 0:  # /proc may hide other users' processes from anybody else.
-                states = {
-                    caller_name(each.name): state_of(each) for each in self.discovery.services()
-                }
-                stopped = frozenset(name for name, state in states.items() if state == "stopped")
-                self.emit([Agents(frozenset(filter(states.get, states)), stopped)])
+            facts: list[Change] = [*found, *self._agents()]
+            if facts != told:  # Anything that is emitted wakes the console.
+                self.emit([*facts, *(Delete(Settings, agent) for agent in self._named - current)])
+                told, self._named = facts, current
             self.live(", ".join(config.paths))
             self.settled = True
             self.wait(2)
+
+    def _agents(self) -> list[Agents]:
+        if os.geteuid():  # /proc may hide other users' processes from anybody but root.
+            return []
+        states = {caller_name(each.name): state_of(each) for each in self.discovery.services()}
+        stopped = frozenset(name for name, state in states.items() if state == "stopped")
+        return [Agents(frozenset(filter(states.get, states)), stopped)]
