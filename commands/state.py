@@ -5,8 +5,8 @@ import os
 import struct
 from pathlib import Path
 
+from neutop.node import links
 from neutop.node.errors import Unavailable
-from neutop.node.links import planted
 
 _FLOCK = struct.Struct("hhqqi4x")
 
@@ -23,8 +23,10 @@ def subdirectory(name: str, *, create: bool) -> Path:
     """Refuses one that another user could write: a journal says what root will do."""
     path = directory() / name
     remedy = "Mend its owner and mode, or set NEUTOP_STATE_DIR to a private directory."
-    if link := planted(path):
-        raise Unavailable(f"another user made the link {link}", remedy, denied=True)
+    try:
+        links.resolve(path)
+    except PermissionError as error:
+        raise Unavailable(str(error.strerror), remedy, denied=True) from None
     for each in directory(), path:
         if create:
             each.mkdir(0o700, parents=True, exist_ok=True)

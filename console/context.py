@@ -2,10 +2,10 @@
 
 import time
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from neutop.node import sources
+from neutop.node import sources, units
 from neutop.node.errors import BadInput
 from neutop.node.options import Options
 from neutop.node.sources.config.discovery import Discovery
@@ -33,8 +33,7 @@ class Context:
 
     @property
     def options(self) -> Options:
-        options = self.discovery.options
-        return replace(options, no_api=True) if self.replay is not None else options
+        return self.discovery.options
 
     @property
     def elsewhere(self) -> str | None:
@@ -55,12 +54,15 @@ class Context:
         from neutop.node.session import Session
 
         if self.replay is not None:
-            return self._replay(self.replay, once)
-        if self.at is not None:
+            session = self._replay(self.replay, once)
+        elif self.at is not None:
             raise BadInput("--at names a moment in a recording; give --replay FILE too")
-        names = [name for name in names if not (name == "jobs" and self.options.root)]
-        clock = getattr(self.discovery, "now", time.time)
-        return Session(map(self._source, names), once=once, diagnose=diagnose, clock=clock)
+        else:
+            names = [name for name in names if not (name == "jobs" and self.options.root)]
+            made = map(self._source, names)
+            session = Session(made, once=once, diagnose=diagnose, clock=self.discovery.now)
+        units.today = (lambda: session.node.now) if self.elsewhere else time.time
+        return session
 
     def _replay(self, path: str, once: bool) -> "Session":
         from neutop.console.cli.output import complain

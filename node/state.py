@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
-from operator import attrgetter
 from typing import Any, Generic, TypeVar
 
 from neutop.node.model import KEPT, Change, Delete, Fact

@@ -46,7 +46,9 @@ today: Callable[[], float] = time.time
 def moment(stamp: float, *, dated: bool = False) -> str:
     """Local time, with the date unless it is today's."""
     then = time.localtime(stamp)
-    return time.strftime("%F %T" if dated or then[:3] != time.localtime(today())[:3] else "%T", then)
+    return time.strftime(
+        "%F %T" if dated or then[:3] != time.localtime(today())[:3] else "%T", then
+    )
 
 
 def short(identifier: str) -> str:

@@ -19,6 +19,7 @@ from neutop.commands.runner import Progress
 from neutop.console.cli import output
 from neutop.console.cli.operate import Meter, stop_on_signals
 from neutop.console.context import Context
+from neutop.node import links
 from neutop.node.errors import BadInput
 from neutop.node.model.checks import CheckResult
 from neutop.node.sources.config.oslo import Config
@@ -175,7 +176,7 @@ def _junit_file(
     if os.path.isfile(path) and any(os.path.samefile(path, each) for each in config.paths):
         raise BadInput(f"{path} is a config file; give --junit another name")
     try:
-        return open(path, "w", encoding="utf-8")
+        return open(path, "w", encoding="utf-8", opener=links.opener)
     except OSError as error:
         raise BadInput(f"cannot write {path}: {error.strerror}; give --junit another") from None
 

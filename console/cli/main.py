@@ -80,7 +80,7 @@ def shared_options() -> argparse.ArgumentParser:
     add = parser.add_argument_group("in place of this host").add_argument
     add("--root", metavar="DIR", help="a sosreport, unpacked or .tar.xz, or any copied tree")
     add("--replay", metavar="FILE", help="a recording")
-    add("--at", metavar="TIME", help="a moment in that recording (its end)")
+    add("--at", metavar="TIME", help="a moment in it: 03:12, start+90s, end-5m (its end)")
     add = parser.add_argument_group("changes").add_argument
     add("--read-only", action="store_true", help="refuse every change")
     add("--dry-run", action="store_true", help="print the whole plan, and stop")

@@ -5,13 +5,12 @@ import gc
 import math
 import os
 import sys
-import time
 from itertools import islice
 from typing import Any
 
 from neutop.console.cli import output
 from neutop.console.context import Context
-from neutop.node import views
+from neutop.node import units, views
 from neutop.node.errors import BadInput, nearest
 from neutop.node.model.status import Health, Loss
 from neutop.node.session import Session
@@ -170,21 +169,23 @@ def _watch(session: Session, listing: Listing[Any], arguments: argparse.Namespac
         states = [f"{health.source} {health.state}" for health in session.node.all(Health).values()]
         if listing.sync() or caveats + states != said:
             if redraws:
-                _redraw(listing, caveats)
+                _redraw(listing, caveats, session.node.now)
             else:
                 _print(session.node, listing, arguments)
                 output.complain(*(line for line in caveats if line not in (said or ())))
             sys.stdout.flush()
             said = caveats + states
+        if session.ended:
+            return 0
         _meter(session, listing)
         session.linger(max(arguments.interval, 0.05))
 
 
-def _redraw(listing: Listing[Any], caveats: list[str]) -> None:
+def _redraw(listing: Listing[Any], caveats: list[str], now: float) -> None:
     width, height = (
         size or usual for size, usual in zip(os.get_terminal_size(), (80, 24), strict=True)
     )
-    title = f"{listing.view.name}: {len(listing)} rows, last change {time.strftime('%X')}"
+    title = f"{listing.view.name}: {len(listing)} rows, last change {units.moment(now)}"
     head = [title, *map(printable, caveats), ""]
     rows = islice(listing, max(height - len(head) - 2, 1))
     lines = head + output.as_table(listing.view.columns, rows, width)

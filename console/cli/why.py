@@ -80,7 +80,8 @@ def _ask_the_api(
 ) -> tuple[list[Boot], list[NeutronPort]]:
     """For a server's name, a port that has left this node, and one that never reached it."""
     node = session.node
-    ports = reads.ports_called(Neutron(context.options), word) if node.live("api") else []
+    asks = node.live("api") and not context.elsewhere
+    ports = reads.ports_called(Neutron(context.options), word) if asks else []
     found = {port: lookup.latest_boots(node, port.id) for port in ports}
     if found:
         return [b for boots in found.values() for b in boots], [

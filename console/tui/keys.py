@@ -48,7 +48,13 @@ NAVIGATION = (
     ("← →", "Show the columns that did not fit"),
 )
 
-_SHOWN = {"slash": "/", "colon": ":", "question_mark": "?", "escape": "esc"}
+_SHOWN = {
+    "slash": "/",
+    "colon": ":",
+    "question_mark": "?",
+    "exclamation_mark": "!",
+    "escape": "esc",
+}
 _SHOWN |= {"right_square_bracket": "]", "left_square_bracket": "[", "full_stop": ".", "comma": ","}
 _SHOWN |= {"right_curly_bracket": "}", "left_curly_bracket": "{", "plus": "+", "minus": "-"}
 _SHOWN |= {"greater_than_sign": ">", "less_than_sign": "<", "equals_sign": "=", "at": "@"}

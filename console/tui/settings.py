@@ -84,7 +84,10 @@ def load(defaults: Mapping[str, str]) -> Settings:
             faults.append(f"{name} = {text}: use a free letter, or a key such as f2 or ctrl+f")
         keys[name] = ",".join(chosen)
     for name, spare in _SPARE.items():
-        if sum(keys[name] in text.split(",") for text in keys.values()) > 1 and keys[name] == defaults[name]:
+        if (
+            sum(keys[name] in text.split(",") for text in keys.values()) > 1
+            and keys[name] == defaults[name]
+        ):
             keys[name] = spare
     owners: dict[str, str] = {}
     for name, text in keys.items():

@@ -2,8 +2,7 @@
 
 from collections.abc import Iterator
 
-from neutop.node import logical
-from neutop.node import units
+from neutop.node import logical, units
 from neutop.node.engine import Engine
 from neutop.node.findings.rule import Symptom, rule
 from neutop.node.model.ovn import Daemon
@@ -44,5 +43,7 @@ def clock_stepped(engine: Engine) -> Iterator[Symptom]:
     for step in engine.node.all(ClockStep).values():
         if 0 <= engine.node.now - step.time < 600:
             way = "forward" if step.seconds > 0 else "back"
-            summary = f"was set {way} by {units.age(abs(step.seconds))}; times across that are wrong"
+            summary = (
+                f"was set {way} by {units.age(abs(step.seconds))}; times across that are wrong"
+            )
             yield Symptom("the clock", summary, "Check the node's time service.", since=step.time)

@@ -6,6 +6,7 @@ import os
 import stat
 from pathlib import Path
 
+from neutop.node import links
 from neutop.node.errors import BadInput
 from neutop.node.recording.layout import Span
 
@@ -27,7 +28,9 @@ class RingFile:
         try:
             with contextlib.ExitStack() as undo:
                 # Held, so that the name means the same file for as long as we run.
-                self._directory = os.open(os.path.dirname(path) or ".", os.O_PATH | os.O_DIRECTORY)
+                self._directory = links.opener(
+                    os.path.dirname(path) or ".", os.O_PATH | os.O_DIRECTORY
+                )
                 undo.callback(os.close, self._directory)
                 if replace:
                     self._remove_old()

@@ -14,9 +14,9 @@ from neutop.node.model.agents import (
     WireCall,
 )
 from neutop.node.model.cloud import Trunk
-from neutop.node.model.status import Clock, Health
+from neutop.node.model.status import Clock, ClockStep, Health
 from neutop.node.state import Index, Node
-from neutop.node.views.view import Column, Relation, Tone, View, own_key
+from neutop.node.views.view import Column, Relation, Tone, View, everything, own_key
 
 SOURCES = ("amqp", "logs")
 
@@ -206,6 +206,7 @@ RPC = View(
         LoggedCall: own_key,
         ServedCall: own_key,
         Clock: _open_ids,
+        ClockStep: everything,
         Settings: _open_ids,
         RaisedTimeout: _open_ids,
     },

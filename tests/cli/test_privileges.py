@@ -14,6 +14,12 @@ import tests
 from tests.system import neighbours, neutop, sh, show
 
 USER, GROUP = 65534, 4242
+WRITERS = (
+    "check ovsdb_native --junit",
+    "record --force --duration 1",
+    "report --listen 0",
+    "metrics --once --textfile",
+)
 MAC = "fa:16:3e:00:00:01"
 
 
@@ -112,3 +118,25 @@ def test_root_keeps_no_state_through_a_link_that_another_user_planted(
         monkeypatch.setenv("NEUTOP_STATE_DIR", str(link / "state"))
     assert "another user" in neutop(*repair, expect=3).stderr
     assert (list(victim.iterdir()), neighbours("ns")) == ([], {})
+
+
+def test_root_reads_no_log_and_writes_no_file_through_a_planted_link(tmp_path):
+    (victim := tmp_path / "victim").write_text("2026-01-01 00:00:00.000 1 ERROR a [-] private\n")
+    logs = Path("/var/log/neutron")
+    logs.mkdir()
+    try:
+        for link, target in (
+            (logs / "l3-agent.log", victim),
+            (logs / "out", victim),
+            (logs / "up", tmp_path),
+        ):
+            link.symlink_to(target)
+            os.lchown(link, USER, USER)
+        said = neutop("show", "logs", expect=3)
+        assert "private" not in said.stdout and "another user made the link" in said.stderr
+        for path in logs / "out", logs / "up/victim", logs / "up/new":
+            for command in WRITERS:
+                neutop(*command.split(), path, expect=2)
+        assert "private" in victim.read_text() and not (tmp_path / "new").exists()
+    finally:
+        shutil.rmtree(logs)

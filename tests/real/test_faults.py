@@ -3,11 +3,13 @@
 import json
 import os
 import signal
+import time
 from contextlib import closing, contextmanager
 from pathlib import Path
 
 import pytest
 
+from neutop.node.model.agents import WireCall
 from neutop.node.sources.netlink import wire
 from tests.driver import live
 from tests.switch import SCHEMA, Switch
@@ -152,3 +154,17 @@ def test_a_schema_that_lacks_a_column_is_asked_again(tmp_path):
     with closing(Switch(schema=tmp_path / "schema").start()) as old:
         old.vsctl("init -- add-br br-int")
         assert [row["name"] for row in show("ports", "--ovsdb", old.remote)] == ["br-int"]
+
+
+@pytest.mark.parametrize("step", [3600, -3600])
+def test_the_clock_steps(ovsdb, monkeypatch, step):
+    """The machine's own clock is not a test's to set."""
+    ovsdb.vsctl("add-br br-int -- add-port br-int late tag=4095")
+    with live("ovsdb") as node:
+        node.session.engine.apply([WireCall("id", "sync_routers", time.time())])
+        node.until(lambda: node.session.undecided)  # The dead VLAN, which has 30 s of grace.
+        monkeypatch.setattr(time, "time", lambda real=time.time: real() + step)
+        assert [row.code for row in node.until_rows("findings")] == ["clock-stepped"]
+        node.until(lambda: [row[2:4] for row in node.rows("rpc")] == [("unknown", None)])
+        ovsdb.vsctl("add-port br-int later")
+        assert_equals_a_fresh_read(node, "ovsdb")

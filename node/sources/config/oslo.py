@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from glob import escape, glob
 from typing import IO, TypeVar
 
+from neutop.node import links
 from neutop.node.errors import BadInput
 
 MAX_BYTES = 16 << 20
@@ -114,7 +115,7 @@ def _open(path: str) -> IO[bytes]:
     """Raises OSError, so that a caller can tell a missing file from a forbidden one."""
     if not stat.S_ISREG(os.stat(path).st_mode) and path != os.devnull:
         raise BadInput(f"{path} is not a regular file; name a config file")
-    return open(path, "rb")
+    return open(path, "rb", opener=links.opener)
 
 
 def _read(path: str, file: IO[bytes]) -> str:
