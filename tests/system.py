@@ -41,7 +41,8 @@ def neutop(*arguments, expect=0, prefix=(), stdin="", **options):
         command, input=stdin, capture_output=True, text=True, timeout=280, **options
     )
     assert "Traceback" not in done.stderr, done.stderr
-    assert done.returncode == expect, f"exit {done.returncode}\n{done.stdout}\n{done.stderr}"
+    allowed = expect if isinstance(expect, tuple) else (expect,)
+    assert done.returncode in allowed, f"{arguments}: exit {done.returncode}\n{done.stdout}\n{done.stderr}"
     return done
 
 
