@@ -64,7 +64,9 @@ def option_table(parser, leave_out=()):
 
 def command_sections():
     shared = main.shared_options()
-    sections = [f"## Options of every command\n\nThey can stand anywhere.\n\n{option_table(shared)}"]
+    sections = [
+        f"## Options of every command\n\nThey can stand anywhere.\n\n{option_table(shared)}"
+    ]
     for name, about in {None: "open the console", **main.COMMANDS}.items():
         parser = main.command_parser(name)
         usage = "\n".join(line.strip() for line in parser.usage.splitlines())

@@ -42,7 +42,9 @@ def neutop(*arguments, expect=0, prefix=(), stdin="", **options):
     )
     assert "Traceback" not in done.stderr, done.stderr
     allowed = expect if isinstance(expect, tuple) else (expect,)
-    assert done.returncode in allowed, f"{arguments}: exit {done.returncode}\n{done.stdout}\n{done.stderr}"
+    assert done.returncode in allowed, (
+        f"{arguments}: exit {done.returncode}\n{done.stdout}\n{done.stderr}"
+    )
     return done
 
 

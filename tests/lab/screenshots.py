@@ -3,6 +3,7 @@
 import asyncio
 import os
 import tempfile
+from contextlib import ExitStack
 from pathlib import Path
 
 from PIL import Image, ImageDraw, ImageFont
@@ -21,7 +22,7 @@ BACKGROUND, FOREGROUND, DIM = "#14171c", "#d8dee9", "#7f8896"
 COLOURS = "#14171c", "#ff6b6b", "#7bd88f", "#f5c451", "#61afef", "#c678dd", "#5ccfe6", "#d8dee9"
 
 
-def draw(strips, name):
+def picture(strips):
     fonts = [ImageFont.truetype(FONT.format(weight), 20) for weight in ("", "-Bold")]
     size = strips[0].cell_length * CELL[0] + 2 * MARGIN, len(strips) * CELL[1] + 2 * MARGIN
     image = Image.new("RGB", size, BACKGROUND)
@@ -46,7 +47,31 @@ def draw(strips, name):
             for character in text:
                 pen.text((x, y), character, ink, fonts[bool(style and style.bold)])
                 x += CELL[0]
-    image.quantize(256, Image.Quantize.FASTOCTREE).save(DIRECTORY / f"{name}.png", optimize=True)
+    return image.quantize(64, Image.Quantize.FASTOCTREE)
+
+
+def draw(strips, name):
+    picture(strips).save(DIRECTORY / f"{name}.png", optimize=True)
+
+
+class Film:
+    """Takes a frame of the screen twice a second, and plays them at that pace."""
+
+    def __init__(self, screen):
+        self._screen, self._frames = screen, []
+
+    async def __aenter__(self):
+        self._camera = asyncio.create_task(self._run())
+
+    async def _run(self):
+        while True:
+            self._frames.append(self._screen.strips)
+            await asyncio.sleep(0.5)
+
+    async def __aexit__(self, *_):
+        self._camera.cancel()
+        first, *rest = map(picture, self._frames)
+        first.save(DIRECTORY / "tour.gif", save_all=True, append_images=rest, duration=500, loop=0)
 
 
 async def wide(scene):
@@ -54,6 +79,27 @@ async def wide(scene):
         await screen.find("web-0", "web-0")
         await screen.sees("kB/s", timeout=60)
         draw(screen.strips, "bridges")
+
+
+async def scenes(screen, thaw):
+    async def show(keys, text, name=None, seconds=3):
+        await screen.press(*keys)
+        await screen.sees(text, timeout=90)
+        if name:
+            draw(screen.strips, name)
+        await asyncio.sleep(seconds)  # For the viewer.
+
+    await show([], "To mend it")
+    await show("2", "so far", "boots", 4)
+    await show("6", "pending", "rpc")
+    thaw()
+    await show("5", "missing", "arp")
+    await show("r", "changes?")
+    await show("y", "done:", "repair")
+    await show(["escape", "4", "n"], "Add subports", seconds=1)
+    await show(["tab", "1", "2", "tab", "d", "b"], "db", seconds=1)
+    await show(["enter"], "changes?")
+    await show("y", "done:")
 
 
 async def tour(cloud, scene):
@@ -64,24 +110,13 @@ async def tour(cloud, scene):
             cloud.attach(port)
             await asyncio.to_thread(cloud.wait_active, port)
         await screen.until(lambda: len(screen.app.main.session.node.all(Sample)) > 8, 90)
-        with frozen("rpc"):
+        with ExitStack() as thaw:
+            thaw.enter_context(frozen("rpc"))
             cloud.attach(ports[3])
             await screen.sees("has not answered", "To mend it")
             await screen.until(lambda: screen.line("✖ router") and screen.line("▲ RPC"))
-            draw(screen.strips, "overview")
-            for key, name, text in (
-                ("2", "boots", "so far"),
-                ("6", "rpc", "pending"),
-                ("5", "arp", "missing"),
-            ):
-                await screen.press(key)
-                await screen.sees(text)
-                draw(screen.strips, name)
-        await screen.press("1", "slash", *"edge-a", "enter", "r")
-        await screen.sees("changes?")
-        await screen.press("y")
-        await screen.sees("done:")
-        draw(screen.strips, "repair")
+            async with Film(screen):
+                await scenes(screen, thaw.close)
     for port in ports:
         cloud.delete(port)
 
