@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from neutop.node.model.agents import Settings
-from neutop.node.sources import NAMES
+from neutop.node.model.kernel import Listeners
 from tests import sosreport
 from tests.driver import live
 from tests.system import neutop, sh, show, wait_for
@@ -83,6 +83,26 @@ def test_neighbours_and_links_equal_the_live_ones(netns, report, nested):
         assert show(view, "--filter", only, "--root", root) == show(view, "--filter", only)
 
 
+def test_listeners_and_the_kernels_tables(netns, report):
+    netns(ROUTER)
+    listen = "import socket; s = socket.create_server(('', 9697)); print(flush=True); input()"
+    command = ["ip", "netns", "exec", ROUTER, sys.executable, "-c", listen]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as proxy:
+        proxy.stdout.readline()
+        report.run("networking", f"ip netns exec {ROUTER} netstat -W -neopa")
+        proxy.communicate(b"\n")
+    report.networking()
+    report.link("/proc/net", "77/net")
+    report.write("/proc/77/net/stat/arp_cache", "entries hits table_fulls\n01f 0 0a\n01f 0 01\n")
+    for name, value in ("ipv4/neigh/default/gc_thresh3", 32), ("netfilter/nf_conntrack_count", 9):
+        report.write(f"/proc/sys/net/{name}", f"{value}\n")
+    report.write("/proc/sys/net/netfilter/nf_conntrack_max", "9\n")
+    with live("netlink", root=report.pack()) as copy:
+        assert copy.node.get(Listeners, ROUTER).ports == {9697}
+        assert copy.rows("arp-tables") == [("IPv4", 31, 32, 11, None)]
+        assert copy.rows("findings", "code=conntrack-full")
+
+
 def test_a_namespace_that_sos_did_not_read_is_unknown_and_not_empty(report):
     report.networking()
     report.write("sos_commands/networking/ip_netns", "qdhcp-1 (id: 0)\nsnat-2\n")
@@ -125,7 +145,9 @@ def test_what_the_copy_lacks_is_absent_whatever_this_host_has(ovs, netns, report
     Path(LOG).write_text(late("a"))
     try:
         states = {name: row["state"] for name, row in health(report.root).items()}
-        assert states == dict.fromkeys(set(NAMES) - {"history"}, "absent")
+        assert states == dict.fromkeys(
+            ("ovsdb", "netlink", "amqp", "logs", "api", "config"), "absent"
+        )
         for view, lacking in ("ports", "conf.db"), ("arp", "neighbour"), ("logs", "log"):
             done = neutop("show", view, "--root", report.root, expect=3)
             assert (done.stdout, f"the copy has no {lacking}" in done.stderr) == ("", True)

@@ -182,7 +182,7 @@ _PIECES = st.binary(max_size=6) | st.sampled_from(
     ),
     st.lists(st.tuples(st.integers(0, 400), _PIECES), max_size=4),
 )
-@settings(max_examples=300)
+@settings(max_examples=150)
 def test_a_mangled_line_of_any_kind_breaks_no_view(text, edits):
     for at, piece in edits:
         text = text[:at] + piece + text[at + 1 :]

@@ -2,12 +2,14 @@
 
 import contextlib
 import os
+import stat
 from dataclasses import replace
 from functools import partial
 
 from neutop.node.errors import BadInput, Unavailable
 from neutop.node.options import Options
 from neutop.node.sources.ovsdb.stored import remotes
+from neutop.node.sources.ovsdb.stored.database import Database
 from neutop.node.sources.tree import databases, logs
 from neutop.node.sources.tree.clock import Clock
 from neutop.node.sources.tree.configs import Configs
@@ -35,6 +37,16 @@ class Copy:
         )
         self.taken = self._moment()
 
+    def has_ovn(self) -> bool:
+        with contextlib.suppress(Unavailable):
+            rows = self._switch().tables.get("Open_vSwitch", {}).values()
+            if any("ovn-remote" in row.get("external_ids", ()) for row in rows):
+                return True
+        return bool(self.options.ovn_nb or self.options.ovn_sb)
+
+    def _switch(self) -> Database:
+        return remotes.database_of(self.options.ovsdb or "")[0]
+
     def _offer(self, name: str, find: databases.Finder) -> str:
         remote = f"file:{name}-of-the-copy"
         remotes.offer(remote, lambda: find(self.tree, self._reported))
@@ -55,7 +67,7 @@ class Copy:
         if stamps:
             return max(stamps)
         with contextlib.suppress(Unavailable):
-            if date := remotes.database_of(self.options.ovsdb or "")[0].date:
+            if date := self._switch().date:
                 return date
         return os.stat(self.options.root or "").st_mtime
 
@@ -76,9 +88,7 @@ def _open(path: str) -> Tree:
             tree = Directory(path)
             tree.find_top()
             return tree
-        if not os.path.exists(path):
-            os.stat(path)  # For the reason.
-        if not os.path.isfile(path):
+        if not stat.S_ISREG(os.stat(path).st_mode):
             raise BadInput(f"{path} is a pipe or a device; save it to a file, and name that")
         from neutop.node.sources.tree.archive import Archive
 

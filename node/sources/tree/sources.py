@@ -4,22 +4,17 @@ from abc import abstractmethod
 
 from neutop.node import units
 from neutop.node.errors import BadInput, Unavailable
-from neutop.node.model import Change
+from neutop.node.model import Change, Delete
 from neutop.node.model.agents import Settings
 from neutop.node.model.copy import Copied
 from neutop.node.model.kernel import HOST, Namespace
-from neutop.node.model.status import Loss
+from neutop.node.model.status import Health, Loss
 from neutop.node.model.timeline import NamedLogs
 from neutop.node.sources.config.discovery import CONFIG_DIRECTORIES, LOG_PATTERNS, Discovery
 from neutop.node.sources.config.source import settings
 from neutop.node.sources.source import Source
 from neutop.node.sources.tree import kernel, logs
 
-_LACKING = {
-    "amqp": "a copy holds no traffic",
-    "api": "a copy has no API to ask",
-    "ovn-ctl": "a copy has no daemons to ask",
-}
 _DATABASES = "ovsdb", "ovn-nb", "ovn-sb"
 
 
@@ -122,15 +117,42 @@ class _History(_Reader):
         return "nothing beyond the logs, which are read with all their rotated copies"
 
 
-class _Lacking(_Reader):
+class _Wire(_Reader):
+    name = "amqp"
+
     def load(self) -> str:
-        raise Unavailable(_LACKING.get(self.name, "a copy does not hold this"))
+        raise Unavailable("a copy holds no traffic")
+
+
+class _Api(_Reader):
+    name = "api"
+
+    def load(self) -> str:
+        raise Unavailable("a copy has no API to ask")
+
+
+class _Daemons(_Reader):
+    name = "ovn-ctl"
+
+    def load(self) -> str:
+        raise Unavailable("a copy has no daemons to ask")
+
+    def down(self, problem: Unavailable) -> None:
+        """As on a live node, it keeps out of sight where there is no OVN."""
+        if self.copy.has_ovn():
+            super().down(problem)
+        else:
+            self.emit([Delete(Health, self.name)])
+            self.has_reported = True
+
+
+_READERS: dict[str, type[_Reader]] = {
+    each.name: each for each in (_Config, _Kernel, _Logs, _History, _Wire, _Api, _Daemons)
+}
 
 
 def replacement(name: str, discovery: Discovery) -> Source | None:
     """None where the usual source reads only files that the options name."""
     if name in _DATABASES or (name in ("logs", "history") and discovery.options.logs):
         return None
-    readers = {each.name: each for each in (_Config, _Kernel, _Logs, _History)}
-    source: Source = (readers.get(name) or type("Lacking", (_Lacking,), {"name": name}))(discovery)
-    return source
+    return _READERS[name](discovery)
