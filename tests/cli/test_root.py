@@ -89,7 +89,7 @@ def test_listeners_and_the_kernels_tables(netns, report):
     command = ["ip", "netns", "exec", ROUTER, sys.executable, "-c", listen]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as proxy:
         proxy.stdout.readline()
-        report.run("networking", f"ip netns exec {ROUTER} netstat -W -neopa")
+        report.run("networking", f"ip netns exec {ROUTER} ss -peaonmi")
         proxy.communicate(b"\n")
     report.networking()
     report.link("/proc/net", "77/net")

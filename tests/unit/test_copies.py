@@ -164,6 +164,16 @@ def test_a_link_names_the_zone_and_logs_collected_later_move_the_moment(report):
     assert (discovery.now(), discovery.copy.zone) == (NOON, "Europe/Berlin")
 
 
+def test_netstat_gives_the_listeners_unless_it_failed():
+    text = """Proto Recv-Q Send-Q Local Address           Foreign Address         State
+tcp        0      0 0.0.0.0:9697            0.0.0.0:*               LISTEN      0
+tcp        0      0 10.0.0.1:22             10.0.0.5:4000           ESTABLISHED 0
+tcp6       0      0 fe80::a9fe:a9fe:80      :::*                    LISTEN      0
+"""
+    assert [each.ports for each in kernel.listeners("n", text)] == [{80, 9697}]
+    assert kernel.listeners("n", 'exec of "netstat" failed: No such file or directory') == []
+
+
 def record(value, magic="JSON"):
     body = json.dumps(value).encode() + b"\n"
     return f"OVSDB {magic} {len(body)} {hashlib.sha1(body).hexdigest()}\n".encode() + body

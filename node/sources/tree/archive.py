@@ -40,7 +40,7 @@ _DAMAGE = (
 _LIKELY = re.compile(
     r"(?:neutron|nova|openvswitch|ovn|ovs).*(?:\.log|\.conf$|\.ini$|\.db|_dump|list_interface)"
     r"|sos_commands/(?:date/|host/|general/|process/ps_auxf?www?$|systemd/timedatectl"
-    r"|logs/journalctl_--no-pager(?:$|_--since)|networking/.*(?:ip_netns$|neigh|_address|-neopa)"
+    r"|logs/journalctl_--no-pager(?:$|_--since)|networking/.*(?:ip_netns$|neigh|_address|-neopa|-peaonmi)"
     r"|.*--unit_.*(?:neutron|nova|devstack))"
     r"|etc/(?:localtime|timezone|hostname)$|/zoneinfo/|(?:^|/)(?:date|hostname)$"
     r"|/(?:nf_conntrack_count|nf_conntrack_max|gc_thresh3|arp_cache|ndisc_cache)$"

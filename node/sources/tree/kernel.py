@@ -21,12 +21,12 @@ DIRECTORY = "/sos_commands/networking"
 # sos names a file after its command, with _ for each run of characters that are not plain.
 _COMMAND = re.compile(
     r"(?:ip_netns_exec_(.+?)_)?"
-    r"(?:ip(?:_-[sd46])*_(neigh|address)(?:_show)?|(netstat)_(?:-[WT]_)?-neopa)"
+    r"(?:ip(?:_-[sd46])*_(neigh|address)(?:_show)?|netstat_(?:-[WT]_)?-neopa|ss_-peaonmi)"
 )
 _NEIGHBOUR = re.compile(r"(\S+) dev (\S+)(?: +lladdr (\S+))?(.*)")
 _STATE = re.compile(r"INCOMPLETE|REACHABLE|STALE|DELAY|PROBE|FAILED|PERMANENT")
 _LINK = re.compile(r"^\d+: ([^\s@]+)(?:@\S+)?: <\S*> mtu (\d{1,10})\b(.*)((?:\n +.*)*)", re.M)
-_LISTENER = re.compile(r"^tcp6? +\d+ +\d+ +\S*:(\d{1,5}) +\S+ +LISTEN", re.M)
+_LISTENER = re.compile(r"^tcp6? +(?=.*LISTEN)(?:LISTEN +)?\d+ +\d+ +\S*:(\d{1,5}) ", re.M)
 _TABLES = ("IPv4", "arp_cache"), ("IPv6", "ndisc_cache")
 
 
@@ -41,7 +41,7 @@ def outputs(tree: Tree) -> dict[str, dict[str, list[str]]]:
             if (command := _COMMAND.fullmatch(name)) and tree.file(f"{directory}/{name}"):
                 namespace = names.get(command[1]) or command[1] or HOST
                 files = found.setdefault(namespace, defaultdict(list))
-                files[command[2] or command[3]].append(f"{directory}/{name}")
+                files[command[2] or "sockets"].append(f"{directory}/{name}")
     return found
 
 
@@ -76,7 +76,8 @@ def links(namespace: str, text: str) -> Iterator[Link]:
 
 
 def listeners(namespace: str, text: str) -> list[Listeners]:
-    if "Active Internet connections" not in text:
+    """From netstat or ss. Without their heading, the command failed."""
+    if "Recv-Q" not in text:
         return []
     return [Listeners(namespace, frozenset(map(int, _LISTENER.findall(text))))]
 

@@ -78,7 +78,7 @@ class _Kernel(_Reader):
             changes: list[Change] = [Namespace(name, error), *entries]
             changes += kernel.links(name, texts.get("address", ""))
             if name.startswith(("qrouter-", "ovnmeta-")):
-                changes += kernel.listeners(name, texts.get("netstat", ""))
+                changes += kernel.listeners(name, texts.get("sockets", ""))
             self.emit(changes)
         self.emit(list(kernel.tables(self.copy.tree)))
         if unread == len(outputs):
