@@ -12,6 +12,7 @@ from tests.terminal import terminal
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+OVN_PAGES = "ovn.md", "load-balancers.md", "probe.md"
 _COMMAND = re.compile(r"^ *(?:\$ )?(?:sudo (?:-E )?)?neutop( .*?)??(?:  +.*| *>.*)?$", re.M)
 _CHANGING = "subports", "arp", "lb"
 

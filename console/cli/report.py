@@ -24,7 +24,7 @@ _EPILOG = """examples:
   neutop report node.html                     this node, now
   neutop report --markdown --redact           to paste into a public ticket
   neutop report night.html --replay night.neutop --at 03:12
-  neutop report case.md --root sosreport-compute-7.tar.xz
+  neutop report case.md --root sosreport-cmp-7.tar.xz
 
 exit status: 0 if the report was written, whatever it says; 2 bad input
 """

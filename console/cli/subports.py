@@ -13,9 +13,9 @@ _USAGE = """neutop subports add TRUNK (--file F | --count N (--network NET | --c
        neutop subports recover TRUNK"""
 _EXAMPLES = """examples:
   neutop subports add db-gw --file subports.csv --dry-run
-  neutop subports add db-gw --count 200 --network tenants --vlans 100-299
+  neutop subports add db-gw --count 200 --network db --vlans 200-399
   neutop subports add db-gw --count 50 --cidr 10.8.0.0/16 --inherit-mac
-  neutop subports remove db-gw --vlans 200-299
+  neutop subports remove db-gw --vlans 100-103
   neutop subports recover db-gw
 """
 _ADDING = "count", "network", "cidr", "prefix_length", "no_dhcp", "inherit_mac", "after_boot"
