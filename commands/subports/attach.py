@@ -43,7 +43,8 @@ class Attachment:
         self._queue.extend(entry for entry in entries if self._stock.port_id(entry) not in there)
         while self._queue:
             self._next_batch()
-            backlog = sizing.backlog(self._past, self._size, line.site.timeout)
+            reports = () if line.site.ovn else self._past  # OVN makes no calls that could time out.
+            backlog = sizing.backlog(reports, self._size, line.site.timeout)
             self._drain(backlog if self._queue else 0)
         return self._verify()
 

@@ -5,6 +5,8 @@ from dataclasses import replace
 
 from neutop.node import indexes, logical, units
 from neutop.node.boots import ovn
+from neutop.node.boots.boot import MARKS_BY_SUBJECT
+from neutop.node.boots.timeline import LONGEST
 from neutop.node.engine import Engine
 from neutop.node.findings.logged import horizon
 from neutop.node.findings.rule import Symptom, rule
@@ -12,7 +14,7 @@ from neutop.node.findings.switch import about_ports
 from neutop.node.model.cloud import NeutronPort, Reading
 from neutop.node.model.ovn import SIDES, Binding, Daemon, Move, Progress, Role, Server
 from neutop.node.model.switch import Port
-from neutop.node.model.timeline import NamedLogs
+from neutop.node.model.timeline import STEM, NamedLogs
 from neutop.node.state import Index, Node
 from neutop.node.views.propagation import OVN_PROPAGATION, north, south
 
@@ -98,6 +100,17 @@ def _claimed(node: Node) -> Iterator[tuple[Binding, Port]]:
                 yield binding, port
 
 
+def _since(node: Node, ports: list[Port], event: str) -> float | None:
+    """From the logs, so that a fault that is already old need not be watched for 10 s more."""
+    times = []
+    for port in ports:
+        marks = node.find(MARKS_BY_SUBJECT, (port.iface_id or "")[:STEM])
+        steps = [(m.time, m.event) for m in marks if m.event in ("claimed", "installed")]
+        time, last = max(steps, default=(0, ""))
+        times += [time] * (last == event and node.now - time < LONGEST)
+    return _overdue(node, min(times, default=None))
+
+
 def _names(ports: list[Port]) -> str:
     return "|".join(port.name for port in ports[:20])
 
@@ -110,7 +123,8 @@ def ovn_not_installed(engine: Engine) -> Iterator[Symptom]:
     if ports := [port for _, port in _claimed(engine.node) if not port.installed]:
         evidence = [f"{port.name}: {port.iface_id} is claimed by this chassis" for port in ports]
         summary = "claimed, but its flows are not installed"
-        yield about_ports(ports, summary, ovn.INSTALL_CURE, evidence, _names(ports))
+        symptom = about_ports(ports, summary, ovn.INSTALL_CURE, evidence, _names(ports))
+        yield replace(symptom, since=_since(engine.node, ports, "claimed"))
 
 
 @rule("ovn-up-api-down", "critical", needs="ovsdb ovn-sb api", grace=10, explains="port-disagrees")
@@ -132,7 +146,7 @@ def ovn_up_api_down(engine: Engine) -> Iterator[Symptom]:
             "up in OVN, but DOWN in Neutron",
         )
         symptom = about_ports(ports, summary, ovn.STATUS_CURE, evidence, _names(ports), oldest.time)
-        yield replace(symptom, reading=oldest.key)
+        yield replace(symptom, reading=oldest.key, since=_since(node, ports, "installed"))
 
 
 def _runs(node: Node) -> list[list[Move]]:

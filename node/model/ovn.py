@@ -158,6 +158,8 @@ class Binding(NamedTuple):
     meant_for: str | None = None
     """Its ``requested-chassis``, if that leaves this chassis out."""
     datapath: str = ""
+    has_address: bool = True
+    """The metadata agent serves no port without one."""
 
     @property
     def key(self) -> str:

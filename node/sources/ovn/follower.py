@@ -13,7 +13,7 @@ from neutop.node.model.ovn import SIDES, Absent, Role, Server, Side
 from neutop.node.model.switch import Port
 from neutop.node.sources.config.discovery import Discovery
 from neutop.node.sources.ovn import members
-from neutop.node.sources.ovn.presence import OvnSource, is_chassis, role_of
+from neutop.node.sources.ovn.presence import GLANCE, OvnSource, is_chassis, role_of
 from neutop.node.sources.ovn.servers import DATABASES, locate, switch_ids
 from neutop.node.sources.ovsdb.connection import Connection
 from neutop.node.sources.ovsdb.mirror import Mirror, RowChange
@@ -24,7 +24,8 @@ from neutop.node.state import Node
 Conditions = dict[str, list[list[Any]]]
 """By table, the clauses of which a row must meet one. A table that is left out is read whole."""
 
-_PROBE_AFTER, _STALE_AFTER, _GIVE_UP_AFTER = 3.0, 8.0, 30.0
+_PROBE_AFTER, _STALE_AFTER, _GIVE_UP_AFTER = 3.0, 5.0, 27.0
+"""The last two count from the probe."""
 _LEAST_GAP = 0.5
 """Between changes of condition, since for each the server looks through the whole table."""
 
@@ -38,7 +39,7 @@ class Follower(OvnSource):
     def __init__(self, discovery: Discovery) -> None:
         self._following = False
         super().__init__(discovery)
-        self.ports_only = False
+        self.ports_only = self._had_ovn = False
         self.role = Role()
         self.mirror = Mirror({"tables": {}}, {})
         self.loaded = self.widening = False
@@ -50,7 +51,7 @@ class Follower(OvnSource):
         self._server = Server(self.side, "", None)
         self._standing = Mirror({"tables": {}}, {})
         self._inbox: deque[dict[str, Any]] = deque()
-        self._heard, self._probing = 0.0, False
+        self._heard = self._probed = 0.0
 
     def conditions(self, ports: Iterable[str]) -> Conditions:
         raise NotImplementedError
@@ -81,7 +82,9 @@ class Follower(OvnSource):
         self._settled = settled
 
     def is_due(self) -> bool:
-        return bool(locate(self.discovery, self.side).remotes) or is_chassis(self.discovery)
+        return is_chassis(self.discovery) or bool(
+            locate(self.discovery, self.side, timeout=GLANCE).remotes
+        )
 
     def observe(self, node: Node, touched: Mapping[type, list[Any]]) -> None:
         super().observe(node, touched)
@@ -104,8 +107,9 @@ class Follower(OvnSource):
     def read(self) -> None:
         self.await_ovn()
         # A switch that is down for a moment does not make this node any less of a chassis.
+        self._had_ovn = self.switch_has_ovn
         if (ids := switch_ids(self.discovery)) is not None or self.role.chassis is None:
-            self.role = role_of(self.discovery, ids or {})
+            self.role = role_of(self.discovery, ids)
         self.emit([self.role])
         servers = locate(self.discovery, self.side)
         if not servers.remotes:
@@ -117,7 +121,7 @@ class Follower(OvnSource):
         self._server = replace(self._server, remote=connection.remote, role=role, problem=None)
         self._following, self.loaded, self._inbox = True, False, deque()
         self._answered = None
-        self._heard, self._probing = time.monotonic(), False
+        self._heard, self._probed = time.monotonic(), 0.0
         try:
             with closing(connection):
                 self._follow(connection)
@@ -145,7 +149,8 @@ class Follower(OvnSource):
         for table, (wanted,) in request.items():
             wanted["where"] = asked.get(table, [])
         self._apply(self.call(connection, "monitor_cond", database, "neutop", request))
-        while True:
+        # A node that turns out to be a chassis starts again, and asks for less.
+        while self.role.chassis is not None or self._had_ovn or not self.switch_has_ovn:
             local = local if self._local is None else self._local
             key = local, self.interests()
             if key != wished:
@@ -164,9 +169,9 @@ class Follower(OvnSource):
                 self.tell(self._absences(local))
             if not self.loaded:
                 self.emit([self._server, *(Delete(*key) for key in outdated - self._told)])
-            self.loaded = True
-            if time.monotonic() - self._heard < _STALE_AFTER:
+            if not (self.loaded and self._probed):
                 self.live(f"{connection.remote}, {self._server.role}")
+            self.loaded = True
             self._answered, self.settled = local, True
             self._pump(connection, 1)
 
@@ -220,7 +225,7 @@ class Follower(OvnSource):
         """Stops at a reply and returns it, since the updates behind it may build on it."""
         if not self._inbox and self.wait(seconds, [connection.fileno()]):
             self._inbox += connection.receive()
-            self._heard, self._probing = time.monotonic(), False
+            self._heard, self._probed = time.monotonic(), 0.0
         if not self._inbox:
             self._mind_silence(connection)
         while self._inbox:
@@ -233,8 +238,11 @@ class Follower(OvnSource):
         return {}
 
     def _mind_silence(self, connection: Connection) -> None:
-        silence = time.monotonic() - self._heard
-        if silence > _STALE_AFTER:
+        now = time.monotonic()
+        if not self._probed and now - self._heard > _PROBE_AFTER:
+            connection.request("echo", "echo")
+            self._probed = now
+        if self._probed and (silence := now - self._probed) > _STALE_AFTER:
             silent = Unavailable(
                 f"the {SIDES[self.side]} database at {connection.remote} does not answer",
                 "Check whether it is stopped or overloaded.",
@@ -243,9 +251,6 @@ class Follower(OvnSource):
                 raise silent
             if self.loaded or not self.once:
                 self.down(silent)
-        elif silence > _PROBE_AFTER and not self._probing:
-            connection.request("echo", "echo")
-            self._probing = True
 
 
 def keep_to_ports(sources: Iterable[Source]) -> None:

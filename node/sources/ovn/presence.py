@@ -14,6 +14,8 @@ from neutop.node.sources.ovn.servers import run_directory, switch_ids
 from neutop.node.sources.source import Source
 from neutop.node.state import Node
 
+GLANCE = 1.0
+"""How long to wait for the switch, on a node that may have nothing to do with OVN."""
 _LOOK_AGAIN = 120.0
 
 
@@ -22,8 +24,10 @@ def sockets_of(daemon: str) -> list[str]:
     return glob(f"{escape(run_directory())}/{daemon}.*ctl")
 
 
-def role_of(discovery: Discovery, ids: Mapping[str, str]) -> Role:
-    """``ids`` are the switch's ``external_ids``."""
+def role_of(discovery: Discovery, ids: Mapping[str, str] | None) -> Role:
+    """``ids`` are the switch's ``external_ids``, if it can be asked."""
+    if ids is None:
+        return Role(central=bool(discovery.options.root) or not sockets_of(CONTROLLER))
     if "ovn-remote" not in ids:
         return Role(central=True)
     central = not discovery.options.root and bool(sockets_of(NORTHD) or sockets_of("ovnsb_db"))
@@ -31,7 +35,7 @@ def role_of(discovery: Discovery, ids: Mapping[str, str]) -> Role:
 
 
 def is_chassis(discovery: Discovery) -> bool:
-    ids = switch_ids(discovery)
+    ids = switch_ids(discovery, GLANCE)
     if ids is None:  # Without root, the switch cannot be asked.
         return not discovery.options.root and bool(sockets_of(CONTROLLER))
     return "ovn-remote" in ids
@@ -43,13 +47,14 @@ class OvnSource(Source):
     def __init__(self, discovery: Discovery) -> None:
         super().__init__(discovery)
         self.found = False
+        self.switch_has_ovn = False
 
     def is_due(self) -> bool:
         raise NotImplementedError
 
     def await_ovn(self) -> None:
         while not self.found:
-            if self.is_due():
+            if self.switch_has_ovn or self.is_due():
                 self.settled, self.found = False, True
                 self.emit([Health(self.name, "starting", time.time())])
                 return
@@ -66,5 +71,9 @@ class OvnSource(Source):
         self.wake()
 
     def observe(self, node: Node, touched: Mapping[type, list[Any]]) -> None:
-        if not self.found and any(switch.ovn for switch in touched.get(Switch, ())):
-            self.wake()
+        if Switch in touched:
+            switch = node.get(Switch, None)
+            self.switch_has_ovn = switch is not None and switch.ovn
+            if self.switch_has_ovn and not self.found:
+                self.settled = False
+                self.wake()

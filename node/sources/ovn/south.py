@@ -12,7 +12,7 @@ from neutop.node.model.status import Health
 from neutop.node.model.timeline import STEM, Mark
 from neutop.node.sources.config.discovery import Discovery
 from neutop.node.sources.ovn.follower import Conditions, Follower
-from neutop.node.sources.ovn.surroundings import Surroundings
+from neutop.node.sources.ovn.surroundings import Surroundings, has_address
 from neutop.node.sources.ovsdb.connection import Connection
 from neutop.node.sources.ovsdb.mirror import Row, RowChange
 from neutop.node.state import Node
@@ -29,7 +29,7 @@ class SouthSource(Follower):
         "Chassis": ("name", "hostname"),
         "Chassis_Private": ("name", "nb_cfg", "nb_cfg_timestamp"),
         "Port_Binding": (
-            *("logical_port", "type", "parent_port", "tag", "up", "datapath", "options"),
+            *("logical_port", "type", "parent_port", "tag", "up", "datapath", "options", "mac"),
             *("chassis", "additional_chassis", *_REQUESTS),
         ),
         "Service_Monitor": ("logical_port", "ip", "port", "protocol", "status"),
@@ -130,6 +130,7 @@ class SouthSource(Follower):
             bool(get("up")),
             None if requested else wanted,
             get("datapath", ""),
+            has_address(get("mac", ())),
         )
         yield new
         if holder:

@@ -3,7 +3,7 @@ routers' MAC bindings. It is asked for now and then, because a monitor cannot be
 and MAC_Binding can be the largest table of all."""
 
 import time
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from neutop.node.model import Change, Delete, Fact
@@ -25,6 +25,11 @@ class _Place(NamedTuple):
     expires: float
 
 
+def has_address(macs: Iterable[str]) -> bool:
+    """Each is a MAC with its addresses after it, or a word such as "unknown"."""
+    return any(len(each.split()) > 1 for each in macs)
+
+
 def _select(call: Call, table: str, columns: str, *where: Sequence[object]) -> list[query.Row]:
     answer = call("transact", DATABASES["sb"], query.selection(table, columns, *where))[0]
     return query.rows_of(answer, "the southbound database", table)
@@ -43,10 +48,9 @@ def _place(call: Call, datapath: str) -> _Place:
     metadata, routers = None, {}
     for row in _select(call, "Port_Binding", "type options mac external_ids", *special):
         owner = row["external_ids"].get("neutron:device_owner")
-        addressed = any(len(each.split()) > 1 for each in query.members(row["mac"]))
         if row["type"] == "localport" and owner in ("network:distributed", "network:dhcp"):
             network = ids.get("name", "").removeprefix("neutron-")
-            metadata = f"ovnmeta-{network}" if addressed else metadata
+            metadata = f"ovnmeta-{network}" if has_address(query.members(row["mac"])) else metadata
         if peer := row["options"].get("peer"):
             for end in _select(call, "Port_Binding", "datapath", ["logical_port", "==", peer]):
                 routers[end["datapath"]] = _ids(call, end["datapath"])
@@ -62,6 +66,7 @@ class Surroundings:
         self._places: dict[str, _Place] = {}
         self._told: set[tuple[type, Hashable]] = set()
         self._macs: dict[str, list[Fact]] = {}
+        self._served: set[str] = set()
         self._due = 0.0
         self._expired = False
 
@@ -73,14 +78,15 @@ class Surroundings:
         self._places, self._macs = {}, {}
         return self._changes()
 
-    def look(self, call: Call, bindings: Iterable[Binding], macs: bool) -> list[Change]:
+    def look(self, call: Call, bindings: Collection[Binding], macs: bool) -> list[Change]:
         local = {b.datapath for b in bindings if b.here and b.type in ("", *_GATEWAYS)}
+        served = {b.datapath for b in bindings if b.here and b.has_address and not b.type}
         began = time.monotonic()
         is_due = began >= self._due or self._expired
-        if local == self._places.keys() and not is_due:
+        if local == self._places.keys() and served == self._served and not is_due:
             return []
         kept = {} if self._expired else self._places
-        self._expired = False
+        self._expired, self._served = False, served
         self._places = {
             each: kept[each] if each in kept and kept[each].expires > began else _place(call, each)
             for each in local
@@ -101,7 +107,8 @@ class Surroundings:
         for datapath, place in self._places.items():
             if datapath not in place.routers:
                 names = sorted(_name(*router) for router in place.routers.items())
-                facts.append(LogicalSwitch(datapath, place.metadata, tuple(names)))
+                metadata = place.metadata if datapath in self._served else None
+                facts.append(LogicalSwitch(datapath, metadata, tuple(names)))
         before, self._told = self._told, {(type(fact), fact.key) for fact in facts}
         return [*(Delete(*key) for key in before - self._told), *facts]
 

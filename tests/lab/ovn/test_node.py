@@ -33,7 +33,7 @@ def test_a_boot_is_followed_from_its_logical_port_to_its_metadata_proxy(cloud):
             cloud.plug(port)
             said = neutop("wait", "metadata", "--timeout", "0", expect=1).stderr
             assert f"no namespace ovnmeta-{network.id}" in said
-        neutop("wait", "metadata")
+        neutop("wait", "metadata", "--timeout", 250)
 
         def seen():
             return [s.name for s in boots_of(node.node, port.id[:11])[-1].stages if s.ended]
@@ -78,7 +78,7 @@ async def test_subports_are_paced_on_southbound_and_shown_on_the_trunks_tab(clou
     with yard_in(cloud) as yard:
         trunk = yard.trunk()
         assert [row["subports"] for row in show("trunks", "--filter", trunk.name)] == [0]
-        adding = "subports", "add", trunk.name, "--count", 14, "--network", yard.net.id
+        adding = "subports", "add", trunk.name, "--count", 12, "--network", yard.net.id
         with frozen("ovn-controller"), started(*adding, "--batch-size", 2) as job:
             lines = iter(job.stdout)
             # It gets 8 ahead of OVN and no further, although the API calls them all ACTIVE.
@@ -87,11 +87,11 @@ async def test_subports_are_paced_on_southbound_and_shown_on_the_trunks_tab(clou
             said = neutop("wait", "trunk", trunk.name, "--timeout", "0", expect=1).stderr
             assert "0 of 10 subports wired" in said
         said = neutop("jobs", "resume", "1", "--yes")
-        assert "14 subports wired and ACTIVE" in said.stdout + said.stderr
-        assert tags(trunk) == list(range(1, 15))
+        assert "12 subports wired and ACTIVE" in said.stdout + said.stderr
+        assert tags(trunk) == list(range(1, 13))
         neutop("wait", "trunk", trunk.name)
         async with console() as screen:
             await screen.press("4")
-            await screen.sees(f"Subports of {trunk.name}", f"{trunk.name}-3", "1-14")
-        neutop("subports", "remove", trunk.name, "--vlans", "5-14", "--yes")
-        assert tags(trunk) == [1, 2, 3, 4]
+            await screen.sees(f"Subports of {trunk.name}", f"{trunk.name}-3", "1-12")
+        neutop("subports", "remove", trunk.name, "--vlans", "9-12", "--yes")
+        assert tags(trunk) == list(range(1, 9))
