@@ -36,7 +36,8 @@ def test_a_boot_is_followed_from_its_logical_port_to_its_metadata_proxy(cloud):
         neutop("wait", "metadata", "--timeout", 250)
 
         def seen():
-            return [s.name for s in boots_of(node.node, port.id[:11])[-1].stages if s.ended]
+            boots = boots_of(node.node, port.id[:11])
+            return [stage.name for boot in boots for stage in boot.stages if stage.ended]
 
         node.until(lambda: {"active", "metadata"} <= set(seen()))
         assert seen()[:7] == [
