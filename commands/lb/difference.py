@@ -1,5 +1,6 @@
 """The edits that turn what the database holds into what a file asks for."""
 
+import unicodedata
 from collections.abc import Iterator
 from typing import cast
 from uuid import uuid4
@@ -22,6 +23,7 @@ class Difference:
         self._ids = {name: uuid for name in request.lines if (uuid := self._resolve(name))}
         self._new = {name: uuid for name, uuid in self._ids.items() if uuid not in snapshot.names}
         self._extra = 0
+        self._refuse_near_twins()
         groups = [
             Edit("group", uuid, name.text, "row", "", None, name.text)
             for name, uuid in self._new.items()
@@ -52,6 +54,14 @@ class Difference:
             return found[0]
         self._request.faults.fault(line, fault)
         return None
+
+    def _refuse_near_twins(self) -> None:
+        """A slip in a name would otherwise make a second row, and leave the first as it was."""
+        known = {_folded(name): name for name in self._snapshot.names.values() if self._new}
+        for name in self._new:
+            if (twin := known.setdefault(_folded(name), name)) != name:
+                fault = f"{name.kind} {name.text!r} is new, and almost {twin.text!r}; use that"
+                self._request.faults.fault(self._request.lines[name], f"{fault}, or another name")
 
     def _hint(self, name: Name) -> str:
         self._hints -= 1
@@ -137,6 +147,10 @@ class Difference:
         for kind, what in (BALANCER, "group, switch or router"), ("group", "switch or router"):
             if idle := [n.text for n in self._new if n.kind == kind and n not in attached]:
                 yield f"no {what} has {kind} {_some(idle)}, so no traffic will reach it"
+
+
+def _folded(name: Name) -> Name:
+    return Name(name.kind, unicodedata.normalize("NFKC", name.text).casefold().rstrip("."))
 
 
 def _some(names: list[str]) -> str:

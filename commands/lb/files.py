@@ -15,7 +15,7 @@ COLUMNS = {
     "group": ("groups", "lb_group"),
     "switch": ("switches",),
     "router": ("routers",),
-    "comment": ("comments", "description", "note", "notes"),
+    "comment": ("comments", "description", "note", "notes", "remarks"),
 }
 HOLDERS: tuple[Kind, ...] = "group", "switch", "router"
 USUAL = "name,vip,backends,protocol,group"

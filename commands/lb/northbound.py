@@ -57,6 +57,7 @@ class Snapshot:
     balancers: dict[str, Balancer]
     """Only those that were asked for."""
     holders: dict[str, Holder]
+    _owners: dict[str, str | None] = field(default_factory=dict)
 
     @cached_property
     def _ids(self) -> dict[Name, list[str]]:
@@ -87,6 +88,11 @@ class Snapshot:
 
     def owner(self, uuid: str) -> str | None:
         """The system that manages the row, and would fight over it."""
+        if uuid not in self._owners:
+            self._owners[uuid] = self._owner(uuid)
+        return self._owners[uuid]
+
+    def _owner(self, uuid: str) -> str | None:
         kind, name = self.names[uuid]
         row = self.balancers.get(uuid) or self.holders.get(uuid)
         keys = row.external_ids if row else {}

@@ -17,7 +17,7 @@ from neutop.node import units
 from neutop.node.errors import Unavailable
 from neutop.node.sources.ovn.servers import Servers
 
-_TRIES = 3
+_TRIES = 5
 _COUNTERS_SECONDS = 2
 
 
@@ -96,11 +96,16 @@ class _Job:
             before = recomputes.counters(_COUNTERS_SECONDS) if wait else ""
             run.status("writing")
             # Raising nb_cfg wakes every chassis, so it is done once, and only in order to wait.
-            for batch in self.batches or [{}] * wait:
-                last = not batch or batch is self.batches[-1]
-                self._commit(client, batch, run, count=wait and last)
+            for number, batch in enumerate(self.batches or [{}] * wait, 1):
+                snapshot = self.planned
+                if number > 1:
+                    self._require_unchanged(batch, snapshot := look(client, batch), run)
+                self._commit(
+                    client, batch, snapshot, run, count=wait and number >= len(self.batches)
+                )
             committed = time.monotonic()
-            written = f"{_count(len(self.edits), 'change')} in northbound"
+            what = _count(len(self.edits), "change") if self.edits else "everything already"
+            written = f"{what} in northbound"
             sequence = self._read_back(client, run)
             if not wait:
                 return f"{written}; southbound was not waited for, so recomputes are unknown"
@@ -114,8 +119,10 @@ class _Job:
         cost = recomputes.between(before, recomputes.counters(_COUNTERS_SECONDS * 5))
         return f"{written}, and in southbound {took} later; {cost}"
 
-    def _commit(self, client: Client, batch: Edits, run: Run, *, count: bool) -> None:
-        snapshot, doubted = self.planned, False
+    def _commit(
+        self, client: Client, batch: Edits, snapshot: Snapshot, run: Run, *, count: bool
+    ) -> None:
+        doubted = False
         for _ in range(_TRIES):
             operations = transactions.operations(batch.values(), snapshot)
             operations.append({"op": "comment", "comment": f"neutop lb apply, job {run.job_id}"})

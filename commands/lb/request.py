@@ -58,7 +58,7 @@ class Request:
     def protocol(self, balancer: Name, word: Word) -> None:
         line, text, wish = word[0], word[1].lower(), self.balancers[balancer.text]
         if text not in PROTOCOLS:
-            hint = "; separate backends with spaces" if set(text) & {".", ":"} else ""
+            hint = "; separate backends with spaces" if ":" in text or text[:1].isdigit() else ""
             self.faults.fault(line, f"the protocol {word[1][:40]!r} is not tcp, udp or sctp{hint}")
         elif wish.protocol and wish.protocol[1] != text:
             was = f"{balancer.text} is {wish.protocol[1]} on line {wish.protocol[0]}"

@@ -11,6 +11,7 @@ from neutop.commands.ovsdb.operations import Operation, identified, named, refer
 
 BATCH = 1000
 """Rows. The server answers nobody else while it runs a transaction."""
+SCANS = 50
 _COLUMNS = {BALANCER: "load_balancer", "group": "load_balancer_group"}
 
 
@@ -28,10 +29,22 @@ def operations(edits: Collection[Edit], snapshot: Snapshot) -> list[Operation]:
     for edit in edits:
         rows.setdefault(edit.uuid, []).append(edit)
     return [
+        *_names_free([edit for edit in edits if edit.creates], snapshot),
         *(each for same in rows.values() for each in _writing(same, snapshot)),
         *_linking([edit for edit in edits if edit.aspect in LINKS]),
         *(each for edit in edits if edit.deletes for each in _deleting(edit)),
     ]
+
+
+def _names_free(creations: list[Edit], snapshot: Snapshot) -> Iterator[Operation]:
+    """A load balancer's name has no index, so the server scans the table for each guard. Many
+    share one instead, which also fails for a name that is none of theirs, and is then renewed."""
+    if len(creations) <= SCANS:
+        yield from (op.absent(TABLES[edit.kind], named(edit.name)) for edit in creations)
+        return
+    for kind in {edit.kind for edit in creations}:
+        names = {name.text for name in snapshot.names.values() if name.kind == kind}
+        yield op.exactly(TABLES[kind], "name", names)
 
 
 def _writing(edits: list[Edit], snapshot: Snapshot) -> Iterator[Operation]:
@@ -49,7 +62,6 @@ def _writing(edits: list[Edit], snapshot: Snapshot) -> Iterator[Operation]:
     if any(edit.aspect == "vip" for edit in edits):
         row["vips"] = op.pairs({vip: each for vip, each in vips.items() if each is not None})
     if any(edit.creates for edit in edits):
-        yield op.absent(table, named(name))
         yield op.insert(table, uuid, name=name, **row)
         return
     same = ("_version", "==", ("uuid", found.version)) if found else named(name)

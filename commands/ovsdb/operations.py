@@ -47,3 +47,8 @@ def present(table: str, *where: Clause, seconds: float = 0) -> Operation:
 
 def absent(table: str, *where: Clause) -> Operation:
     return present(table, *where) | {"until": "=="}
+
+
+def exactly(table: str, column: str, values: Iterable[object]) -> Operation:
+    """Fails the whole transaction unless the column has these values and no other."""
+    return absent(table) | {"columns": [column], "rows": [{column: each} for each in values]}

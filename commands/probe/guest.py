@@ -1,11 +1,11 @@
 """Stands in for a VM: a namespace behind a veth pair, which can ping and be pinged."""
 
 import os
-import select
+import selectors
 import socket
 import struct
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from pyroute2 import IPRoute, NetlinkError
@@ -18,7 +18,7 @@ from neutop.node.errors import Unavailable
 _DEVICE = "eth0"
 _ECHO, _ECHO_REPLY = 8, 0
 _REQUEST = struct.pack("!BBHI", _ECHO, 0, 0xFFFF - (_ECHO << 8), 0)
-_RETRY_MS = 10
+_RETRY = 0.01
 _PERMANENT = 0x80
 
 
@@ -39,13 +39,6 @@ def _learn(netlink: Any, neighbours: Iterable[Port]) -> None:
         netlink.neigh("add", ifindex=index, dst=port.ip, lladdr=port.mac, state=_PERMANENT)
 
 
-def bring_up(guests: Iterable["Guest"]) -> None:
-    """The host's ends of their links."""
-    with _netlink() as netlink:
-        for guest in guests:
-            netlink.link("set", index=socket.if_nametoindex(guest.link), state="up")
-
-
 class Guest:
     def __init__(self, port: Port, link: str) -> None:
         """``link`` is to be the name of the host's end."""
@@ -64,22 +57,40 @@ class Guest:
         with self._namespace.entered(), _netlink() as netlink:
             _learn(netlink, neighbours)
 
-    def ping(self, ip: str, deadline: Deadline, pause: Pause) -> bool:
-        """Until one is answered."""
+    def icmp_socket(self) -> socket.socket:
         with self._namespace.entered():
-            icmp = socket.socket(socket.AF_INET, socket.SOCK_RAW, socket.IPPROTO_ICMP)
-        with icmp:
-            poll = select.poll()
-            poll.register(icmp, select.POLLIN)
-            while deadline.left:
-                icmp.sendto(_REQUEST, (ip, 0))
-                if poll.poll(_RETRY_MS):
-                    packet, (sender, _) = icmp.recvfrom(2048)
-                    if sender == ip and packet[(packet[0] & 0xF) * 4] == _ECHO_REPLY:
-                        return True
-                pause(0)
-        return False
+            return socket.socket(socket.AF_INET, socket.SOCK_RAW, socket.IPPROTO_ICMP)
 
     def close(self) -> None:
         """The kernel then removes both ends of the pair, in its own time."""
         self._namespace.close()
+
+
+def bring_up(guests: Iterable[Guest]) -> None:
+    """The host's ends of their links."""
+    with _netlink() as netlink:
+        for guest in guests:
+            netlink.link("set", index=socket.if_nametoindex(guest.link), state="up")
+
+
+def ping(guests: Iterable[Guest], ip: str, deadline: Deadline, pause: Pause) -> list[Guest]:
+    """From all of them at once, until each is answered. Returns those that never were."""
+    with ExitStack() as stack:
+        waiting = stack.enter_context(selectors.DefaultSelector())
+        for guest in guests:
+            waiting.register(stack.enter_context(guest.icmp_socket()), selectors.EVENT_READ, guest)
+        unanswered: Mapping[Any, Any] = waiting.get_map()
+        while unanswered and deadline.left:
+            for key in unanswered.values():
+                key.fileobj.sendto(_REQUEST, (ip, 0))
+            again = Deadline(_RETRY)
+            while unanswered and again.left:
+                for key, _ in waiting.select(again.left):
+                    if _is_reply(os.read(key.fd, 2048), ip):
+                        waiting.unregister(key.fd)
+            pause(0)
+        return [key.data for key in unanswered.values()]
+
+
+def _is_reply(packet: bytes, ip: str) -> bool:
+    return packet[12:16] == socket.inet_aton(ip) and packet[(packet[0] & 0xF) * 4] == _ECHO_REPLY

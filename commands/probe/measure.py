@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 from neutop.commands.deadline import Deadline
 from neutop.commands.probe.fabric import Fabric
-from neutop.commands.probe.guest import Guest
+from neutop.commands.probe.guest import Guest, ping
 from neutop.commands.probe.host import Host
 from neutop.commands.probe.results import ITERATION, Measurement, Result
 from neutop.commands.runner import Failed, Run
@@ -56,10 +56,8 @@ class Stopwatch:
         with self._timed(number, "bind_port"):
             guests = self._host.plug(ports, pause)
         with self._timed(number, "ping_port"):
-            deadline = Deadline(self._timeout)
-            for guest in guests:
-                if not guest.ping(target.port.ip, deadline, pause):
-                    raise Unavailable(f"no ping from {guest.port.ip} was answered {late}")
+            if lost := ping(guests, target.port.ip, Deadline(self._timeout), pause):
+                raise Unavailable(f"no ping from {lost[0].port.ip} was answered {late}")
         with self._timed(number, "port_up"):
             if not self._fabric.come_up(ports, pause):
                 raise Unavailable(f"a port that passes traffic was not reported up {late}")

@@ -8,6 +8,7 @@ from dataclasses import asdict, dataclass, replace
 from functools import partial
 
 from neutop.commands.journal import History
+from neutop.commands.namespace import Namespace
 from neutop.commands.ovsdb.client import remembered, switch_servers
 from neutop.commands.ovsdb.databases import Unconfirmed
 from neutop.commands.plan import Plan
@@ -26,7 +27,8 @@ from neutop.node.sources.config.discovery import Discovery
 from neutop.node.sources.config.source import host_name
 from neutop.node.sources.ovn.servers import Servers, locate
 
-MAX_PORTS = 500
+MAX_PORTS, MAX_AT_ONCE = 500, 100
+"""Each port holds a descriptor, and one more while it pings."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,8 +84,9 @@ def _survey(discovery: Discovery, request: Request) -> _Site:
 
 def plan(discovery: Discovery, request: Request) -> tuple[Plan, Result]:
     """Running the plan fills the result."""
-    if request.iterations * request.ports > MAX_PORTS:
-        raise BadInput(f"a probe makes at most {MAX_PORTS} ports; lower --iterations or --ports")
+    if request.iterations * request.ports > MAX_PORTS or request.ports > MAX_AT_ONCE:
+        limit = f"a probe makes at most {MAX_PORTS} ports, {MAX_AT_ONCE} at a time"
+        raise BadInput(f"{limit}; lower --iterations or --ports")
     if request.save:
         request = replace(request, save=os.path.abspath(request.save))
     return _plan(_survey(discovery, request), request)
@@ -124,6 +127,7 @@ def _plan(site: _Site, request: Request) -> tuple[Plan, Result]:
 
 def _perform(site: _Site, request: Request, result: Result, run: Run) -> str:
     with site.opened() as (host, fabric):
+        Namespace().close()  # Without the right to, it fails before anything is made.
         host.claim()
         with run.step(action="remove"):
             _remove(host, fabric)

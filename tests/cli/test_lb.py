@@ -101,6 +101,7 @@ def test_rows_of_other_systems_and_every_other_fault_are_named_at_once(ovn, lb):
         "c,192.0.2.1,10.0.0.1,,private": "--attach-to-neutron",
         "d,192.0.2,10.0.0.1": "not an address",
         "e,,,,blue": "no load balancer e",
+        "Twin,192.0.2.1,10.0.0.1": "almost 'twin'",
     }
     header = "name,vip,backends,group,switch\n"
     faults = lb.apply(header + "\n".join(rows), expect=2).stderr.splitlines()

@@ -67,8 +67,10 @@ def test_ctrl_c_cleans_up_and_a_second_probe_keeps_off(chassis, tmp_path):
     before = chassis()
     with under_way() as run:
         elsewhere = {"NEUTOP_STATE_DIR": str(tmp_path / "other")}
+        run.send_signal(signal.SIGSTOP)
         assert "another probe" in neutop("probe", "--yes", expect=1, env=elsewhere).stderr
         run.send_signal(signal.SIGINT)
+        run.send_signal(signal.SIGCONT)
         printed, said = run.communicate(timeout=100)
     assert "cancelled" in said and printed.splitlines()[-1].split()[::9] == ["iteration", "0"]
     assert chassis() == before

@@ -99,6 +99,15 @@ def test_whatever_changed_after_the_plan_fails_the_job_and_nothing_is_written(ov
         ovn.nbctl(back)
 
 
+def test_among_many_new_names_only_a_clash_fails_the_job(ovn, lb):
+    text = "".join(f"lb-{n},192.0.2.1,10.0.0.1\n" for n in range(transactions.SCANS + 1))
+    plan = planned(lb, text)
+    ovn.nbctl("lb-add lb-7 192.0.2.8 10.0.0.8")
+    assert "lb-7 changed after the plan" in Runner().run(plan).text
+    ovn.nbctl("set Load_Balancer lb-7 name=other")
+    assert (Runner().run(plan).state, lb.transactions()) == ("done", 1)
+
+
 def test_a_change_to_a_later_batch_stops_the_first_and_a_restart_stops_none(ovn, lb, monkeypatch):
     monkeypatch.setattr(transactions, "BATCH", 1)
     ovn.nbctl("lb-add old 192.0.2.9 10.0.0.9")
