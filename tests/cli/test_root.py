@@ -198,7 +198,7 @@ def test_the_config_and_the_agents_are_the_copys(ovsdb, report):
     with live("config", root=str(report.root)) as copy:
         assert copy.node.get(Settings, "") == Settings("", "cmp-1", rpc_timeout=22)
     (call,) = show("rpc", "--root", report.root)
-    assert call["note"] == "still open where the log ends"
+    assert call["outcome"] == "pending"
     (down,) = show("findings", "--root", report.root, "--filter", "code=agent-down")
     assert "neutron-openvswitch-agent is stopped by a signal" in down["summary"]
 
