@@ -133,7 +133,7 @@ _STATUS = """\
         ({"date": _STATUS}, 1, 2),
         ({"date": "Wed Mar  4 13:00:00 CET 2026", "/etc/localtime": BERLIN}, 1, 2),
         ({"date": "Wed 04 Mar 2026 01:00:00 PM CET", "/etc/timezone": "Europe/Berlin\n"}, 1, 2),
-        ({"date": "Wed Mar  4 21:00:00 JST 2026"}, 9, 9),
+        ({"date": "Wed Mar  4 21:00:00 JST 2026", "/etc/timezone": "Etc/UTC"}, 9, 9),
         ({"date": "Wed Mar  4 08:30:00 -0330 2026"}, -3.5, -3.5),
         (
             {

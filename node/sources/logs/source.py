@@ -151,13 +151,13 @@ class LogSource(Source):
             return
         self._described = reading
         problems = [f"{path}: {error.strerror}" for path, error in self._unreadable.items()]
-        directories = {os.path.dirname(pattern) for pattern in LOG_PATTERNS}
+        directories = {os.path.dirname(pattern) for pattern in LOG_PATTERNS if not self._whole}
         hidden = [
             d for d in directories if os.path.isdir(d) and not os.access(d, os.R_OK | os.X_OK)
         ]
         if reading:
             self.live(", ".join(reading + [f"not {problem}" for problem in problems]))
-        elif problems or (hidden and not self._whole):
+        elif problems or hidden:
             reason = (problems or [f"{hidden[0]}: Permission denied"])[0]
             remedy = "Run neutop with sudo, or join the group that owns the logs."
             self.down(Unavailable(reason, remedy, denied=True, tried=problems))

@@ -52,6 +52,7 @@ class _Limited:
 
     def __init__(self, file: IO[bytes], refuse: Callable[[str], BadInput]) -> None:
         self._file, self._refuse = file, refuse
+        self.last = b""
         self.tell, self.seek, self.seekable = file.tell, file.seek, file.seekable
 
     def read(self, size: int) -> bytes:
@@ -59,7 +60,8 @@ class _Limited:
             raise tarfile.ReadError("a header is too long")
         if self.tell() > MOST_UNPACKED:
             raise self._refuse(f"unpacks to over {MOST_UNPACKED >> 30} GiB")
-        return self._file.read(size)
+        self.last = self._file.read(size)
+        return self.last
 
 
 class _Window(io.RawIOBase):
@@ -130,11 +132,12 @@ class Archive(Tree):
             if member.size < 0:
                 raise tarfile.ReadError("a member's size is negative")
             self._add(member)
-        # tarfile takes a damaged header for the end. The checksum is there too.
-        stream.seek(max(stream.tell() - tarfile.BLOCKSIZE, 0))
-        while rest := stream.read(_CHUNK):
-            if rest.count(0) < len(rest):
+        # tarfile takes a damaged header for the end, where only zeros belong. Reading on to the
+        # real end also checks the packer's checksum.
+        while stream.last:
+            if stream.last.count(0) < len(stream.last):
                 raise tarfile.ReadError("a header is not valid")
+            stream.read(_CHUNK)
 
     def _add(self, member: tarfile.TarInfo) -> None:
         parts = _parts(member.name)
@@ -163,7 +166,8 @@ class Archive(Tree):
             return Entry("directory") if member or parts in self._children else None
         if member.issym():
             return Entry("link", target=member.linkname)
-        return Entry("file", member.size, member.mtime) if member.isreg() else None
+        changed = member.mtime if 0 < member.mtime < 1e11 else 0
+        return Entry("file", member.size, changed) if member.isreg() else None
 
     def _names(self, parts: Parts) -> list[str]:
         return list(self._children.get(parts, ()))

@@ -67,7 +67,8 @@ class Clock:
         offset = self._offset()
         for zone, origin in self._zones():
             _set_zone(zone)
-            if offset is None or time.localtime(self.reported()).tm_gmtoff == offset:
+            then, word = time.localtime(self.reported()), self._local and self._local.abbreviation
+            if then.tm_gmtoff == offset or (offset is None and word in (None, then.tm_zone)):
                 return origin
         offset = self._offset_by_abbreviation() if offset is None else offset
         if offset is not None:

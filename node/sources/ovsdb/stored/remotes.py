@@ -69,9 +69,9 @@ def _load_path(path: str) -> tuple[Database, str]:
 
 def is_dump(file: IO[bytes], size: int, name: str) -> bool:
     """Looks at its start alone. Raises Unavailable if it is no database, or is past the limit."""
-    start = file.read(100)
+    start = file.read(1000)
     file.seek(0)
-    is_text = bool(listing.HEADING.match(_text(start)))
+    is_text = bool(listing.HEADING.search(_text(start)))
     if not (is_text or start.startswith(records.MAGIC)):
         raise Unavailable(f"{name} is not an OVSDB database, or has lost its beginning", _REMEDY)
     if size > MOST_BYTES:
