@@ -68,7 +68,9 @@ def run(arguments: argparse.Namespace, context: Context) -> int:
         "from a recording" if context.replay else "from a copied tree" if options.root else origin
     )
     is_live = not (named or context.elsewhere)
-    with context.session(once=True, diagnose=True) as session:
+    # A session that is left at once does not pace its requests.
+    once = bool(context.elsewhere) or not arguments.listen
+    with context.session(once=once, diagnose=True) as session:
         late = session.settle(arguments.timeout)
         began = time.monotonic()
         about_checks = _check(session, context, arguments.checks or ("passive" * is_live))

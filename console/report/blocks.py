@@ -17,6 +17,12 @@ class Text(NamedTuple):
     label: str = ""
 
 
+class Note(NamedTuple):
+    """From the manual, where backticks mark a command."""
+
+    text: str
+
+
 class Code(NamedTuple):
     label: str
     lines: Sequence[str]
@@ -55,7 +61,7 @@ class Card:
     blocks: Sequence["Block"]
 
 
-Block = Text | Code | Table | Waterfall | Scatter | Histogram | Card
+Block = Text | Note | Code | Table | Waterfall | Scatter | Histogram | Card
 
 
 class Section(NamedTuple):

@@ -11,6 +11,7 @@ from neutop.console.report.blocks import (
     Card,
     Code,
     Histogram,
+    Note,
     Point,
     Report,
     Scatter,
@@ -41,6 +42,7 @@ from neutop.node.views.rpc_totals import RPC_HISTOGRAM, RPC_METHODS
 from neutop.node.views.view import View
 
 _MOST_ROWS = 15
+_SLOW_CALL = 3.0
 _OVN_TABLES: list[tuple[View[Any], str, str]] = [
     (OVN_DAEMONS, "", "name version state cut_off"),
     (OVN_SERVERS, "", "database server role term problem"),
@@ -107,7 +109,7 @@ def _cure(cure: str) -> Iterator[Block]:
 
 
 def _finding(finding: Finding, tone: Tone) -> Card:
-    blocks: list[Block] = [Text(finding.runbook, "quiet"), *_cure(finding.cure)]
+    blocks: list[Block] = [Note(finding.runbook), *_cure(finding.cure)]
     blocks += [Code("Evidence", finding.evidence)] * any(finding.evidence)
     aside = f"{finding.code}, since {units.moment(finding.since)}"
     return Card(finding.severity, tone, f"{finding.subject}: {finding.summary}", aside, blocks)
@@ -173,6 +175,8 @@ def _boots(engine: Engine, most: int) -> Section:
     failed = sum(BOOTS.tone(row) == "bad" for row in rows)
     longest = max((row.seconds for row in rows if row.seconds is not None), default=None)
     headline = "none timed" if longest is None else f"up to {units.duration(longest)}"
+    if waiting := sum(row.outcome == "waiting" for row in rows):
+        headline = f"{waiting} waiting"
     tone = _worst(map(BOOTS.tone, rows), "quiet" if blind or longest is None else "good")
     return Section("Slowest boots", f"{failed} failed" if failed else headline, tone, blocks)
 
@@ -199,7 +203,8 @@ def _rpc(engine: Engine) -> Section:
     else:
         headline = f"{len(unanswered)} pending" if unanswered else "unknown"
     whole = answered and rpc.sees_pending(node) and node.live("logs")
-    tone = _worst(map(rpc.RPC.tone, calls), "good" if whole else "quiet")
+    pace = "warn" if (p99 or 0) >= _SLOW_CALL else "good" if whole else "quiet"
+    tone = _worst(map(rpc.RPC.tone, calls), pace)
     return Section("RPC latency", headline, tone, blocks)
 
 
@@ -234,7 +239,7 @@ def _checks(engine: Engine, about: str) -> Section:
             CHECKS.tone(row),
             f"{row.name}: {row.reason}",
             row.about,
-            [Text(row.why, "quiet"), *_cure(row.fix or "")],
+            [Note(row.why), *_cure(row.fix or "")],
         )
         for row in rows
         if CHECKS.tone(row)

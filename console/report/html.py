@@ -1,5 +1,6 @@
 """A report as one page that runs nothing and fetches nothing."""
 
+import re
 from html import escape
 
 from neutop.console.report import plots
@@ -9,6 +10,7 @@ from neutop.console.report.blocks import (
     Card,
     Code,
     Histogram,
+    Note,
     Report,
     Scatter,
     Table,
@@ -35,7 +37,7 @@ header p { margin: 0; color: var(--quiet) }
 p.bad, p.warn { color: var(--tone) }
 .quiet, small { color: var(--quiet) }
 nav { display: flex; flex-wrap: wrap; gap: .6rem; margin-top: 1.25rem }
-nav a { flex: 1 1 8rem; padding: .5rem .75rem; border-radius: 6px; background: var(--well);
+nav a { flex: 1 1 auto; min-width: 8rem; padding: .5rem .75rem; border-radius: 6px; background: var(--well);
   border-top: 3px solid var(--tone, var(--line)); text-decoration: none }
 nav b { display: block; color: var(--tone, var(--ink)) }
 article { margin: .9rem 0; padding: .75rem 1rem; border: 1px solid var(--line); border-radius: 6px;
@@ -58,7 +60,7 @@ svg { display: block; width: 100%; min-width: 38rem; font-size: 13px; --tone: in
 text { fill: var(--tone, var(--ink)) } text.quiet { fill: var(--quiet) }
 rect { fill: var(--tone, var(--plot)) }
 .rule { stroke: var(--line) }
-.replied { fill: var(--plot); opacity: .6 }
+.replied { fill: var(--plot); opacity: .75 }
 .pending { fill: none; stroke: var(--warn); stroke-width: 2 }
 .timeout { stroke: var(--bad); stroke-width: 2 }
 @media print { body { max-width: none; padding: 0; font-size: 12px } pre { font-size: 10px }
@@ -101,6 +103,9 @@ def _block(block: Block) -> str:
         case Text(text, tone, label):
             lead = f"<b>{_safe(label)}:</b> " if label else ""
             return f'<p class="{tone or ""}">{lead}{_safe(text)}</p>'
+        case Note(text):
+            marked = re.sub("`([^`]+)`", r"<code>\1</code>", _safe(text))
+            return f'<p class="quiet">{marked}</p>'
         case Code(label, lines):
             return f"<h4>{label}</h4><pre>" + "\n".join(map(_safe, lines)) + "</pre>"
         case Card(badge, tone, title, aside, blocks):

@@ -9,6 +9,7 @@ from neutop.console.report.blocks import (
     Card,
     Code,
     Histogram,
+    Note,
     Point,
     Report,
     Scatter,
@@ -56,6 +57,10 @@ def _block(block: Block) -> str:
     match block:
         case Text(text, _, label):
             return f"**{_safe(label)}:** " * bool(label) + _safe(text)
+        case Note(text):
+            parts = enumerate(re.split("`([^`]+)`", printable(text)))
+            joined = " ".join(f"`{part}`" if n % 2 else _safe(part) for n, part in parts)
+            return re.sub(r"` ([.,;:] )", r"`\1", f"{joined} ").strip()
         case Code(label, lines):
             return f"**{label}:**\n\n{_fenced(lines)}"
         case Card(badge, _, title, aside, blocks):

@@ -66,7 +66,7 @@ def waterfall(bars: Sequence[Bar]) -> str:
 
 
 def histogram(buckets: Sequence[tuple[str, int]]) -> str:
-    left, most = 70, max(count for _, count in buckets) or 1
+    left, most = 80, max(count for _, count in buckets) or 1
     parts = [_text(0, 14, "Answered calls, by latency", style="quiet")]
     for row, (label, count) in enumerate(buckets, 1):
         top, width = row * _ROW, count / most * (_WIDTH - left - 70)
@@ -84,7 +84,7 @@ def _marker(x: float, y: float, outcome: str) -> str:
 
 def scatter(points: Sequence[Point]) -> str:
     """Latency against time. A timeout whose start is unknown has a lane of its own."""
-    left, right, top, bottom = 70, _WIDTH - 35, 34, 250
+    left, right, top, bottom = 80, _WIDTH - 35, 34, 250
     first, last = min(p.time for p in points) - 1, max(p.time for p in points) + 1
     powers = [math.log10(max(p.seconds, 0.001)) for p in points if p.seconds is not None]
     low, high = math.floor(min([*powers, -2])), math.ceil(max([*powers, 0]))

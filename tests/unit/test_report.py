@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from neutop.console.report import content, html, markdown
-from neutop.console.report.blocks import Card, Code, Report, Section, Table, Text
+from neutop.console.report.blocks import Card, Code, Note, Report, Section, Table, Text
 from neutop.node.engine import Engine
 from neutop.node.model.agents import LoggedCall, WireCall
 from neutop.node.model.status import Clock, Health
@@ -57,6 +57,12 @@ def test_a_clouds_text_stays_text_wherever_it_stands(form, text):
     assert "".join(ours.text.split()) == "".join(
         plain.text.replace("PLAIN", printable(text)).split()
     )
+
+
+@pytest.mark.parametrize("form", [as_html, as_markdown])
+def test_a_runbooks_commands_are_set_as_code(form):
+    page = form(Report("t", [], [Section("S", "", None, [Note("Run `neutop <b>`, or `why`.")])]))
+    assert "Run neutop <b>, or why." in page.text
 
 
 def report_of(*facts):
