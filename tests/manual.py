@@ -25,7 +25,8 @@ def commands_in(text):
 def shown(*pages):
     """In order, and once each."""
     blocks = [b for page in pages for b in re.findall(r"```sh\n(.*?)```", page.read_text(), re.S)]
-    return list(dict.fromkeys(commands_in("".join(blocks))))
+    cells = re.findall(r"\| `(neutop .*?)` \|", PAGES[0].read_text()) * (PAGES[0] in pages)
+    return list(dict.fromkeys(commands_in("\n".join(blocks + cells))))
 
 
 def examples(command):

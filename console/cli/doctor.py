@@ -26,11 +26,16 @@ _GIVES = {
     "ovn-ctl": "the engines and stopwatches of northd and ovn-controller, and Raft",
     "jobs": "past operations, to resume or undo",
 }
+_EPILOG = """examples:
+  neutop doctor
+  neutop doctor --root sosreport-cmp-7/    what a sosreport has, and what it lacks
+
+exit status: 0 if every source that this node needs is live, and otherwise 1"""
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.usage = "neutop doctor [--json] [OPTION...]"
-    parser.epilog = "exit status: 0 if every source that this node needs is live, and otherwise 1"
+    parser.epilog = _EPILOG
     add = parser.add_argument
     add("--json", action="store_true", help="as `show sources --json`")
     add("--timeout", type=seconds, default=25, metavar="S", help="wait this long for a source (25)")

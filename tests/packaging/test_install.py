@@ -41,5 +41,8 @@ def test_the_installed_console_runs(source, repository, tmp_path, monkeypatch):
         screen.sees("Needs attention", "cannot reach ovsdb-server")
         screen.press("q")
         screen.sees("exit 0")
+    assert "NeutopSourceLost" in sh(tmp_path / "bin/neutop", "metrics", "--rules")
+    recording = sh(tmp_path / "bin/neutop", "demo", "--path").strip()
+    assert "br-int" in sh(tmp_path / "bin/neutop", "show", "bridges", "--replay", recording)
     (installed,) = (tmp_path / "tools").glob("neutop/lib/*/site-packages")
     assert not any((installed / name).exists() for name in ("node", "commands", "console", "tests"))
