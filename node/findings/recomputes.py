@@ -25,12 +25,12 @@ def _is_storming(node: Node, it: EngineNode) -> bool:
 
 def _prospect(daemon: Daemon, name: str, balancers: bool) -> str:
     release = tuple(map(int, re.findall(r"\d{1,4}", daemon.version or "")[:2]))
-    batch = "`neutop lb apply` makes many changes in one" if balancers else "batch the changes"
+    batch = "batch them with `neutop lb apply`" if balancers else "batch the changes"
     if daemon.name == NORTHD and () < release < _INCREMENTAL_SINCE[name]:
         what = "them" if balancers else "load balancers and most ports"
         return (
-            f"A newer OVN handles {what} incrementally: node northd from 23.09, and lflow from"
-            f" 24.03. This is {daemon.version}. Until you upgrade, {batch}."
+            f"A newer OVN handles {what} incrementally (northd from 23.09, lflow from 24.03)."
+            f" On {daemon.version}, {batch}."
         )
     known = "already has the incremental load balancers" if daemon.name == NORTHD else "runs here"
     return (

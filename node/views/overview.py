@@ -12,7 +12,7 @@ from neutop.node.state import Index, Node
 from neutop.node.views import rpc
 from neutop.node.views.view import Column, Relation, Tone, View, everything, own_key
 
-NODE_SOURCES = ("ovsdb", "netlink", "amqp", "logs", "api", "config", *OVN_SOURCES)
+NODE_SOURCES = ("ovsdb", "netlink", "amqp", *OVN_SOURCES, "logs", "api", "config")
 _TRUNK_BRIDGES = Index(Bridge, lambda bridge: [bridge.name.startswith("tbr-")])
 
 

@@ -61,7 +61,8 @@ class OverviewTab(Tab):
         # If one of the first two fails, that is a finding.
         sources.filter = f"!name={'|'.join(['jobs', 'history', *spare])}"
         sources.sync()
-        height = max(len(sources.rows) + 2, 8)
+        # An OVN node has more sources, but on a short terminal the findings come first.
+        height = max(min(len(sources.rows) + 2, self.size.height // 3), 8)
         if self._status.styles.height is None or self._status.styles.height.cells != height:
             self._status.styles.height = height
         if self.session.undecided or not all(source.settled for source in self.session.sources):

@@ -37,9 +37,8 @@ class Follower(OvnSource):
     """The table of logical ports, and its column of names."""
 
     def __init__(self, discovery: Discovery) -> None:
-        self._following = False
         super().__init__(discovery)
-        self.ports_only = self._had_ovn = False
+        self.ports_only = self._had_ovn = self._following = False
         self.role = Role()
         self.mirror = Mirror({"tables": {}}, {})
         self.loaded = self.widening = False
