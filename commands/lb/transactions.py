@@ -29,6 +29,7 @@ def operations(edits: Collection[Edit], snapshot: Snapshot) -> list[Operation]:
     for edit in edits:
         rows.setdefault(edit.uuid, []).append(edit)
     return [
+        op.present("NB_Global", identified(snapshot.identity)),
         *_names_free([edit for edit in edits if edit.creates], snapshot),
         *(each for same in rows.values() for each in _writing(same, snapshot)),
         *_linking([edit for edit in edits if edit.aspect in LINKS]),
