@@ -85,9 +85,12 @@ def _record(session: Session, writer: Writer, until: float, stops: list[int]) ->
     said: dict[str, str] = {}
     session.diagnosis_share = _FOR_RULES
     gc.freeze()  # A full collection would walk the whole first load, again and again.
-    while not stops and (left := until - time.monotonic()) > 0:
+    last = False
+    while not last:
+        left = 0 if stops else until - time.monotonic()
         # Waking for each arrival would cost more than the work. Facts carry their own times.
         session.rest(min(left, _BEAT))
+        last = bool(stops) or time.monotonic() >= until
         session.pump()
         writer.flush()
         news = {

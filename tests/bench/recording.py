@@ -10,7 +10,6 @@ import itertools
 import os
 import random
 import statistics
-import subprocess
 import tempfile
 import time
 from pathlib import Path
@@ -34,6 +33,7 @@ from neutop.node.sources.ovsdb.marks import marks_between
 from neutop.node.views.overview import sample
 from tests.bench import busy
 from tests.bench.measure import medians, process, report, timed
+from tests.recordings import recording, replayed
 from tests.switch import Switch
 from tests.system import NEUTOP, neutop, sh, show, wait_for
 
@@ -110,19 +110,18 @@ def cpu_of(pid):
     return sum(int(each.read_text().split()[0]) for each in tasks) / 1e9
 
 
-def is_calm(pid):
-    before = cpu_of(pid)
-    time.sleep(2)
-    return cpu_of(pid) - before < 0.1
+def has_loaded(path):
+    with replayed(path) as replay:
+        return all(map(replay.node.live, ("ovsdb", "netlink", "logs", "history")))
 
 
 def cost_of_recording(node, path, in_frames, day):
-    with subprocess.Popen([NEUTOP, "record", path], stderr=subprocess.DEVNULL) as recorder:
-        wait_for(lambda: is_calm(recorder.pid), 120)  # It reads the day's log first.
+    with recording(path) as recorder:
+        wait_for(lambda: has_loaded(path), 300, every=2)
+        time.sleep(6)  # Until the rules have been over all of it once.
         before = cpu_of(recorder.pid)
         seconds = timed(lambda: node.work(WATCHED))
         share = (cpu_of(recorder.pid) - before) / seconds
-        recorder.terminate()
     last = busy.port(busy.booting(DAY + WATCHED - busy.BOOT_EVERY)).name
     assert len(show("ports", "--replay", path, "--filter", last)) == 1
     total = share + in_frames / DAY

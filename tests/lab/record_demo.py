@@ -10,18 +10,19 @@ from pathlib import Path
 
 from neutop.console.cli.demo import RECORDING
 from neutop.node.model import Delete
+from neutop.node.model.status import Finding
 from neutop.node.recording import codec
 from neutop.node.recording.reader import Recording
 from neutop.node.recording.ring import RingFile
 from neutop.node.recording.writer import Writer
 from tests.lab import demo
-from tests.lab.cloud import Cloud, lab_file
-from tests.lab.subports_yard import slowed
-from tests.lab.test_subports_timeout import restart_agent
-from tests.recordings import recording, replayed, tables_of
+from tests.lab.cloud import Cloud, frozen, lab_file
+from tests.driver import live
+from tests.lab.test_subports_timeout import BINDING, restart_agent
+from tests.recordings import recording, replayed
 from tests.system import neighbours, neutop, wait_for
 
-TIMEOUT, SUBPORTS = 10, 40
+TIMEOUT, SUBPORTS = 20, 12
 TO_READ = 12
 """How long each state is left on screen."""
 
@@ -63,30 +64,37 @@ def set_the_stage(cloud):
     return demo.Scene(router, web, None), parent
 
 
+def time_out(cloud, parent):
+    """The server stalls in the binding call, so that it times out on a machine of any speed."""
+    with live("amqp", "logs") as node:
+        cloud.plug(parent, wait=False)
+        node.until_rows("rpc", f"method={BINDING} outcome=pending", 200)
+        with frozen("rpc"):
+            node.until_rows("rpc", f"method={BINDING} outcome=timeout", 200)
+
+
 def act(cloud, scene, parent, path):
-    def findings():
+    def critical():
         with replayed(path) as replay:
-            rows = tables_of(replay.engine)["findings"]
-        return " ".join(row.summary for row in rows if row.severity == "critical")
+            found = replay.node.all(Finding).values()
+            return " ".join(each.summary for each in found if each.severity == "critical")
 
     def until(condition):
         wait_for(condition, 200, every=1)
         time.sleep(TO_READ)
 
-    demo.say("a healthy boot, and then a trunk's, with a slow server")
+    demo.say("a healthy boot, and then a trunk's that times out")
     cloud.plug(cloud.port("web-5", scene.web))
-    with slowed("rpc", 3):
-        cloud.plug(parent, wait=False)
-        wait_for(lambda: "the agent gave up" in findings(), 200, every=1)
-    time.sleep(TO_READ)
+    time_out(cloud, parent)
+    until(lambda: "the agent gave up" in critical())
     demo.say("recovering the trunk")
     neutop("subports", "recover", "db-gw", "--yes")
-    wait_for(lambda: not findings(), 200, every=1)
+    wait_for(lambda: "subports" not in critical(), 200, every=1)
     demo.say("losing ARP entries, and repairing them")
     demo.lose_arp_entries(scene)
-    until(lambda: "ARP entries missing" in findings())
+    until(lambda: "ARP entries missing" in critical())
     neutop("arp", "repopulate", "edge-a", "--yes")
-    until(lambda: not findings())
+    until(lambda: "ARP entries" not in critical())
 
 
 def main(directory):
