@@ -37,8 +37,8 @@ header p { margin: 0; color: var(--quiet) }
 p.bad, p.warn { color: var(--tone) }
 .quiet, small { color: var(--quiet) }
 nav { display: flex; flex-wrap: wrap; gap: .6rem; margin-top: 1.25rem }
-nav a { flex: 1 1 auto; min-width: 8rem; padding: .5rem .75rem; border-radius: 6px; background: var(--well);
-  border-top: 3px solid var(--tone, var(--line)); text-decoration: none }
+nav a { flex: 1 1 auto; min-width: 8rem; padding: .5rem .75rem; border-radius: 6px;
+  background: var(--well); border-top: 3px solid var(--tone, var(--line)); text-decoration: none }
 nav b { display: block; color: var(--tone, var(--ink)) }
 article { margin: .9rem 0; padding: .75rem 1rem; border: 1px solid var(--line); border-radius: 6px;
   border-left: 4px solid var(--tone, var(--line)) }
