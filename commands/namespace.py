@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from neutop.node.errors import Unavailable
-from neutop.node.sources.netlink.namespaces import _CLONE_NEWNET, _libc, _setns
+from neutop.node.sources.netlink.namespaces import CLONE_NEWNET, libc, setns
 
 _OWN = "/proc/thread-self/ns/net"
 
@@ -22,13 +22,13 @@ def _returning() -> Iterator[int]:
             yield home.fileno()
         finally:
             if not os.path.samestat(os.fstat(home.fileno()), os.stat(_OWN)):
-                _setns(home.fileno())
+                setns(home.fileno())
 
 
 class Namespace:
     def __init__(self) -> None:
         with _returning():
-            if _libc.unshare(_CLONE_NEWNET):
+            if libc.unshare(CLONE_NEWNET):
                 reason = f"cannot make a network namespace: {os.strerror(ctypes.get_errno())}"
                 raise Unavailable(reason, "Run neutop with sudo.", denied=True)
             self._descriptor = os.open(_OWN, os.O_RDONLY)
@@ -37,7 +37,7 @@ class Namespace:
     def entered(self) -> Iterator[int]:
         """Moves this thread, and what it starts. Gives a descriptor of the namespace it left."""
         with _returning() as home:
-            _setns(self._descriptor)
+            setns(self._descriptor)
             yield home
 
     def close(self) -> None:

@@ -30,6 +30,8 @@ class Plan:
     """JSON for the journal: all that resuming and undoing will need."""
     good_until: float | None = None
     """By the monotonic clock. After that, the world may have moved on too far to run it."""
+    lasting: bool = True
+    """Once it is done, there is something to undo."""
     mode: Mode = "apply"
     continues: tuple[str, int] | None = None
     """The job that this resumes or undoes, and its journal's length when it was planned."""

@@ -3,8 +3,9 @@
 from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
-from neutop.commands.lb.northbound import MARK, NEUTRON, Snapshot
+from neutop.commands.lb.northbound import MARK, Snapshot
 from neutop.commands.lb.request import BALANCER, Kind, Name
+from neutop.node.model.balancers import NEUTRON
 
 Aspect = Literal["row", "protocol", "vip", "group", "switch", "router"]
 LINKS = "group", "switch", "router"

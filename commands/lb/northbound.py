@@ -8,6 +8,7 @@ from neutop.commands.lb.request import BALANCER, Kind, Name
 from neutop.commands.ovsdb.client import Client
 from neutop.commands.ovsdb.operations import identified
 from neutop.node.errors import Unavailable
+from neutop.node.model.balancers import KUBERNETES, owner_of
 from neutop.node.sources.ovsdb.query import Row, members, selection
 
 TABLES: Mapping[Kind, str] = {
@@ -22,7 +23,6 @@ _BALANCER = " ".join(("_uuid _version name protocol vips external_ids", *_EXTRAS
 _HOLDER = "_uuid name external_ids load_balancer load_balancer_group"
 _NEUTRON_NAMES = "neutron:network_name", "neutron:router_name"
 _KUBERNETES_GROUPS = "clusterLBGroup", "clusterSwitchLBGroup", "clusterRouterLBGroup"
-NEUTRON, _KUBERNETES = "Neutron", "ovn-kubernetes"
 
 
 @dataclass(slots=True)
@@ -97,13 +97,9 @@ class Snapshot:
         row = self.balancers.get(uuid) or self.holders.get(uuid)
         keys = row.external_ids if row else {}
         if kind == "group":  # It has no external_ids.
-            return _KUBERNETES if name.endswith(_KUBERNETES_GROUPS) else None
-        if any(key.startswith("k8s") or key.endswith("_lb_gateway_router") for key in keys):
-            return _KUBERNETES
-        if "neutron:vip" in keys or "ls_refs" in keys:
-            return "Octavia"
-        if any(key.startswith("neutron:") for key in keys) or name.startswith("pf-floatingip-"):
-            return NEUTRON
+            return KUBERNETES if name.endswith(_KUBERNETES_GROUPS) else None
+        if owner := owner_of(name, keys):
+            return owner
         inside = row.members if isinstance(row, Holder) else ()
         groups = (each for each in inside if each in self.holders)
         return next(filter(None, map(self.owner, groups)), None)

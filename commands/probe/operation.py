@@ -94,7 +94,7 @@ def plan(discovery: Discovery, request: Request) -> tuple[Plan, Result]:
 
 def _plan(site: _Site, request: Request) -> tuple[Plan, Result]:
     if request.save:
-        results.check_place(request.save)
+        results.place(request.save)  # Now, or the measurements would be lost.
     with site.opened() as (host, fabric):
         traces = [*host.traces(), *fabric.traces()]
     result = Result(site.host, "northbound" if site.northbound else "api", request.ports)
@@ -114,6 +114,7 @@ def _plan(site: _Site, request: Request) -> tuple[Plan, Result]:
         total=request.iterations,
         perform=partial(_perform, site, request, result),
         holds=("this node's probe",),
+        lasting=False,
         work={
             "request": asdict(request),
             "northbound": site.northbound and asdict(site.northbound),
@@ -139,7 +140,7 @@ def _perform(site: _Site, request: Request, result: Result, run: Run) -> str:
                 _remove(host, fabric)  # In no step, because a cancelled job is allowed none.
             finally:
                 if request.save and result.measurements:
-                    results.save(result, request.save)
+                    results.place(request.save).write(result.as_json() + "\n")
     whole = result.table()[-1]
     if whole.failed:
         early = f", and {GIVE_UP} in a row ended the run" * (whole.runs < request.iterations)
@@ -197,4 +198,5 @@ def plan_undo(history: History, options: Options) -> Plan:
         total=len(traces),
         perform=perform,
         holds=("this node's probe",),
+        lasting=False,
     )

@@ -2,12 +2,11 @@
 
 import json
 import math
-import os
 import statistics
-import tempfile
 from dataclasses import asdict, dataclass, field
 from typing import Any, NamedTuple
 
+from neutop.commands.outfile import Outfile
 from neutop.commands.sheet import read_text
 from neutop.node import units
 from neutop.node.errors import BadInput
@@ -75,25 +74,8 @@ class Result:
         return json.dumps({"format": FORMAT, "version": VERSION, **asdict(self), "table": table})
 
 
-def check_place(path: str) -> None:
-    """Before the measuring, whose result would otherwise be lost."""
-    directory = os.path.dirname(path)
-    if os.path.lexists(path) and (os.path.islink(path) or not os.path.isfile(path)):
-        raise BadInput(f"{path} is not a plain file; name one, or use --json")
-    if not (os.path.isdir(directory) and os.access(directory, os.W_OK)):
-        raise BadInput(f"cannot write in {directory}; name a file in a directory of yours")
-
-
-def save(result: Result, path: str) -> None:
-    """By renaming, so an earlier run is never half overwritten, and no link is followed."""
-    descriptor, draft = tempfile.mkstemp(dir=os.path.dirname(path), prefix=".neutop-")
-    try:
-        with open(descriptor, "w") as file:
-            print(result.as_json(), file=file)
-        os.replace(draft, path)
-    except OSError:
-        os.unlink(draft)
-        raise
+def place(path: str) -> Outfile:
+    return Outfile(path, 0o600, ('"neutop-probe"',))
 
 
 def load(path: str) -> Result:

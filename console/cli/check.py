@@ -17,6 +17,7 @@ from neutop.commands.checks.check import Check
 from neutop.commands.checks.suite import Suite
 from neutop.commands.runner import Progress
 from neutop.console.cli import output
+from neutop.console.cli.numbers import seconds
 from neutop.console.cli.operate import Meter, stop_on_signals
 from neutop.console.context import Context
 from neutop.node import links
@@ -36,12 +37,6 @@ examples:
 
 exit status: 0 fine, 1 a check failed or could not run, 2 bad input"""
 _ELEMENTS = {"fail": "failure", "error": "error", "skip": "skipped"}
-
-
-def seconds(text: str) -> float:
-    if not 0 < (value := float(text)) <= 86400:
-        raise ValueError(text)
-    return value
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

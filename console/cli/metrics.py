@@ -9,11 +9,11 @@ from importlib.resources import files
 
 from prometheus_client import CollectorRegistry, generate_latest, start_http_server
 
+from neutop.commands.outfile import Outfile
 from neutop.console.cli import output
 from neutop.console.cli.operate import stop_on_signals
 from neutop.console.cli.show import seconds
 from neutop.console.context import ALL_SOURCES, Context
-from neutop.console.outfile import Outfile
 from neutop.node.errors import BadInput
 from neutop.node.metrics.snapshot import Snapshot
 from neutop.node.metrics.totals import UPDATED, Totals

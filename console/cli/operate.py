@@ -39,7 +39,7 @@ def carry_out(plan: Plan, context: Context) -> int:
     sys.stdout.flush()
     with stop_on_signals() as cancel, Meter() as meter:
         outcome = context.runner().run(plan, meter.show, cancel)
-    _report(outcome)
+    _report(outcome, plan)
     return 0 if outcome.succeeded else 1
 
 
@@ -56,12 +56,12 @@ def _confirmed(plan: Plan) -> bool:
     return sys.stdin.readline().strip().lower() in ("y", "yes")
 
 
-def _report(outcome: Outcome) -> None:
+def _report(outcome: Outcome, plan: Plan) -> None:
     line, undo = (
         f"Job {outcome.job_id} {outcome.state}: {outcome.text}.",
         f"neutop jobs undo {outcome.job_id}",
     )
-    if outcome.state == "done":
+    if outcome.state == "done" and plan.lasting:
         say(f"{line} To take it back: {undo}")
     elif outcome.succeeded:
         say(line)

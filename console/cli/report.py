@@ -5,11 +5,11 @@ import sys
 import time
 
 from neutop.commands.checks.board import Board
+from neutop.commands.outfile import Outfile
 from neutop.commands.runner import Runner
 from neutop.console.cli import output
 from neutop.console.cli.show import seconds
 from neutop.console.context import Context
-from neutop.console.outfile import Outfile
 from neutop.console.report import content, html, markdown
 from neutop.console.report.blocks import SIGNATURE
 from neutop.node import units

@@ -61,11 +61,11 @@ def run(arguments: argparse.Namespace, context: Context) -> int:
         elif arguments.csv:
             print(output.as_csv([("name", "help"), *rows]), end="")
         else:
-            output.say(*(f"{name:14} {text}" for name, text in rows))
+            output.say(*(f"{name:16} {text}" for name, text in rows))
         return 0
     view = _view(arguments)
     if arguments.columns:
-        output.say(*(f"{name:14} {column.help}" for name, column in view.columns.items()))
+        output.say(*(f"{name:16} {column.help}" for name, column in view.columns.items()))
         return 0
     if not (arguments.watch or arguments.listen):
         gc.disable()  # The process ends before garbage could matter.

@@ -1,6 +1,7 @@
 """OVN's load balancers. Who holds what is a fact of the thing held, so that one more member of a
 group of 10,000 changes one small fact."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
@@ -72,3 +73,17 @@ class BalancerChange:
 
     time: float
     key: ClassVar[None] = None
+
+
+NEUTRON, KUBERNETES = "Neutron", "ovn-kubernetes"
+
+
+def owner_of(name: str, keys: Collection[str]) -> str | None:
+    """The system that manages a northbound row, by its name and the keys of its external_ids."""
+    if any(key.startswith("k8s") or key.endswith("_lb_gateway_router") for key in keys):
+        return KUBERNETES
+    if any(key in keys for key in ("neutron:vip", "neutron:vip_port_id", "ls_refs")):
+        return "Octavia"
+    if any(key.startswith("neutron:") for key in keys) or name.startswith("pf-floatingip-"):
+        return NEUTRON
+    return None

@@ -39,7 +39,9 @@ LOG_PATTERNS = (
             "nova/nova-compute.log",
             "openvswitch/ovs-vswitchd.log",
             "openvswitch/ovn-controller.log",
+            "openvswitch/ovn-northd.log",
             "ovn/ovn-controller.log",
+            "ovn/ovn-northd.log",
         )
     ),
     "/var/log/pods/*neutron*agent*/*agent*/*.log",

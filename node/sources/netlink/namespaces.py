@@ -8,8 +8,8 @@ from contextlib import contextmanager
 from neutop.node.model.kernel import HOST
 
 DIRECTORY = "/run/netns"
-_CLONE_NEWNET = 0x40000000
-_libc = ctypes.CDLL(None, use_errno=True)
+CLONE_NEWNET = 0x40000000
+libc = ctypes.CDLL(None, use_errno=True)
 
 
 def identities() -> dict[str, int]:
@@ -38,14 +38,14 @@ def entered(namespace: str) -> Iterator[None]:
         return
     with open("/proc/thread-self/ns/net") as home:
         with open(f"{DIRECTORY}/{namespace}") as target:
-            _setns(target.fileno())
+            setns(target.fileno())
         try:
             yield
         finally:
-            _setns(home.fileno())
+            setns(home.fileno())
 
 
-def _setns(descriptor: int) -> None:
-    if _libc.setns(descriptor, _CLONE_NEWNET):
+def setns(descriptor: int) -> None:
+    if libc.setns(descriptor, CLONE_NEWNET):
         error = ctypes.get_errno()
         raise OSError(error, os.strerror(error))

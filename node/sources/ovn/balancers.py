@@ -12,6 +12,7 @@ from neutop.node.model.balancers import (
     Holders,
     ServiceKey,
     Vip,
+    owner_of,
 )
 from neutop.node.sources.ovsdb.mirror import Row, RowChange
 
@@ -30,14 +31,6 @@ COLUMNS = {
 WHERE: dict[str, list[list[Any]]] = {
     table: [[column, "!=", ["set", []]] for column in _REFERENCES] for table in _DATAPATHS
 }
-
-
-def _owner(ids: Mapping[str, str]) -> str | None:
-    if "neutron:vip_port_id" in ids or "ls_refs" in ids:
-        return "Octavia"
-    if any(key.startswith("neutron:") for key in ids):
-        return "Neutron"
-    return "ovn-kubernetes" if any(key.startswith("k8s.ovn.org/") for key in ids) else None
 
 
 def _service(address: str, mappings: Mapping[str, str], protocol: str) -> ServiceKey | None:
@@ -113,5 +106,5 @@ class Balancers:
             addresses = dict.fromkeys(listed.replace(",", " ").split())
             backends = (Backend(each, _service(each, mappings, protocol)) for each in addresses)
             vips.append(Vip(vip, tuple(backends)))
-        owner = _owner(row.get("external_ids", {}))
+        owner = owner_of(row.get("name", ""), row.get("external_ids", {}))
         return Balancer(uuid, row.get("name") or uuid, protocol, tuple(vips), owner)

@@ -5,6 +5,7 @@ import os
 import stat
 import tempfile
 
+from neutop.node import links
 from neutop.node.errors import BadInput
 
 _MOST = 16 << 20
@@ -15,8 +16,8 @@ class Outfile:
         """Refuses at once a place that cannot be written, and a file that is somebody else's:
         ours have one of the ``signatures`` near their start."""
         self.path, self._mode = path, mode
-        self._directory = os.path.dirname(path) or "."
         try:
+            self._directory = links.resolve(os.path.dirname(path) or ".")
             self.earlier = self._read()
             tempfile.TemporaryFile(dir=self._directory).close()
         except OSError as error:
