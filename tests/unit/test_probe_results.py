@@ -29,7 +29,7 @@ def test_a_link_or_a_missing_directory_is_no_place_to_save(tmp_path):
     (tmp_path / "link").symlink_to(SAMPLE)
     for place in "link", "missing/run.json":
         with pytest.raises(BadInput):
-            results.check_place(str(tmp_path / place))
+            results.place(str(tmp_path / place))
 
 
 JUNK = st.none() | st.floats() | st.integers() | st.text(max_size=3) | st.lists(st.integers())
