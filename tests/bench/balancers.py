@@ -76,7 +76,7 @@ class Follower:
         number = self.changes * 37 % self.count
         row, where = {"vips": vips(number, 8000 + self.changes)}, [["name", "==", f"lb{number}"]]
         update = {"op": "update", "table": "Load_Balancer", "where": where, "row": row}
-        return self.cost([1, 4, 0], update)
+        return self.cost([0, 4, 0], update)
 
     def new_member(self):
         """A balancer joins the group, and is deleted."""

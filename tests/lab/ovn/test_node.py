@@ -8,7 +8,7 @@ from neutop.node.boots.boot import boots_of
 from tests.driver import console, live
 from tests.lab.cloud import frozen, sql
 from tests.lab.subports_yard import started, yard_in
-from tests.system import neutop, sh, show
+from tests.system import neutop, sh, show, wait_for
 
 
 @pytest.fixture(autouse=True)
