@@ -4,9 +4,8 @@ from collections.abc import Iterable, Iterator
 from operator import attrgetter
 from typing import Annotated, NamedTuple
 
-from neutop.node import indexes, logical, units
+from neutop.node import indexes, units
 from neutop.node.model.cloud import NeutronPort, Reading, Unlisted
-from neutop.node.model.ovn import Binding, LogicalSwitch
 from neutop.node.model.status import Health
 from neutop.node.model.switch import DEAD_VLAN, Bridge, Port, Traffic
 from neutop.node.state import Index, Node
@@ -128,6 +127,8 @@ def _port_detail(node: Node, row: PortRow) -> Iterator[tuple[str, str]]:
         yield "owner", port.owner
         yield "binding", f"{port.vif_type or 'hidden'} on {port.host or 'no host'}"
         yield "admin state", "up" if port.admin_up else "down"
+    from neutop.node import logical  # Late, or `show ports` would pay for OVN's facts.
+
     if binding := logical.binding_of(node, row.iface_id):
         chassis = logical.chassis_name(node, binding.chassis_id)
         yield "southbound", f"{'up' if binding.up else 'not up'}, claimed by {chassis}"
@@ -136,6 +137,9 @@ def _port_detail(node: Node, row: PortRow) -> Iterator[tuple[str, str]]:
 
 def port_relations(node: Node, port_id: str) -> Iterator[Relation]:
     """Where a Neutron port leads, whichever view it is seen in."""
+    from neutop.node import logical
+    from neutop.node.model.ovn import Binding, LogicalSwitch
+
     for local in node.find(indexes.PORTS_BY_IFACE_ID, port_id):
         if local.name.startswith("spt-"):
             yield Relation("Subport", "subports", (local.bridge, port_id))

@@ -4,13 +4,12 @@ import time
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
-from neutop.node import dvr, indexes, logical
+from neutop.node import dvr, indexes
 from neutop.node.errors import Unavailable
 from neutop.node.model import Change, Delete
 from neutop.node.model.cloud import NeutronPort, Reading, Router, Trunk, Unlisted
 from neutop.node.model.kernel import PERMANENT, Link, Namespace, Neighbour, router_id
-from neutop.node.model.ovn import Binding
-from neutop.node.model.switch import Port
+from neutop.node.model.switch import Port, Switch
 from neutop.node.sources.api import reads
 from neutop.node.sources.api.client import Neutron
 from neutop.node.sources.api.schedule import Question, Schedule
@@ -70,12 +69,18 @@ class ApiSource(Source):
             self._behind = True
             return
         if self._behind:
-            touched = {kind: list(node.all(kind).values()) for kind in (Port, Namespace, Binding)}
+            touched = {kind: list(node.all(kind).values()) for kind in (Port, Namespace)}
         shown = filter(None, (node.get(Port, name) for name in self._shown))
         self._urgent = [port.iface_id for port in shown if port.iface_id]
         questions = _affected(node, touched)
+        on_ovn: set[Question] = set()
+        if (switch := node.get(Switch, None)) and switch.ovn:
+            from neutop.node.sources.api import ovn  # Late, or `show ports` would pay for it.
+
+            questions |= ovn.affected(node, touched, everything=self._behind)
+            on_ovn = {question for question in questions if ovn.is_wanted(node, question)}
         for question in questions:
-            if not _is_wanted(node, question):
+            if not (question in on_ovn or _is_wanted(node, question)):
                 self._schedule.forget(question)
                 self._unwanted.append(question)
                 continue
@@ -204,12 +209,6 @@ def _affected(node: Node, touched: Mapping[type, list[Any]]) -> set[Question]:
     for bridge in {port.bridge for port in touched.get(Port, ()) if port.bridge.startswith("tbr-")}:
         ports: Iterable[Port] = (*node.find(indexes.PORTS_BY_BRIDGE, bridge), *touched[Port])
         questions.update(("trunk", p.iface_id) for p in ports if p.iface_id and p.is_trunk_parent)
-    if logical.is_chassis(node):
-        parents = {binding.parent for binding in touched.get(Binding, ())}
-        parents.update(port.id for port in touched.get(NeutronPort, ()) if port.has_trunk)
-        parents.update(p.iface_id for p in touched.get(Port, ()))
-        questions.update(("trunk", each) for each in parents if each)
-        questions.update(("port", each.name) for each in touched.get(Binding, ()) if each.parent)
     for trunk in touched.get(Trunk, ()):
         gone = [s.port_id for s in trunk.subports if not _is_wanted(node, ("port", s.port_id))]
         questions.update(("port", port_id) for port_id in gone)
@@ -226,8 +225,5 @@ def _is_wanted(node: Node, question: Question) -> bool:
         return node.get(Namespace, f"qrouter-{each}") is not None
     local = node.find(indexes.PORTS_BY_IFACE_ID, each)
     if resource == "trunk":
-        known = node.get(NeutronPort, each) if logical.is_chassis(node) else None
-        on_ovn = node.find(logical.BINDINGS_BY_PARENT, each) or (known and known.has_trunk)
-        return any(on_ovn or port.is_trunk_parent for port in local)
-    binding = node.get(Binding, each)
-    return bool(local or node.find(indexes.TRUNKS_BY_SUBPORT, each) or (binding and binding.parent))
+        return any(port.is_trunk_parent for port in local)
+    return bool(local or node.find(indexes.TRUNKS_BY_SUBPORT, each))

@@ -93,6 +93,6 @@ async def test_subports_are_paced_on_southbound_and_shown_on_the_trunks_tab(clou
         neutop("wait", "trunk", trunk.name)
         async with console() as screen:
             await screen.press("4")
-            await screen.sees(f"Subports of {trunk.name}", f"{trunk.name}-3", "1-12")
+            await screen.sees(f"Subports of {trunk.name}", f"{trunk.name}-12")
         neutop("subports", "remove", trunk.name, "--vlans", "9-12", "--yes")
         assert tags(trunk) == list(range(1, 9))
