@@ -17,7 +17,9 @@ from neutop.node.errors import Unavailable
 
 _DEVICE = "eth0"
 _ECHO, _ECHO_REPLY = 8, 0
-_REQUEST = struct.pack("!BBHI", _ECHO, 0, 0xFFFF - (_ECHO << 8), 0)
+_IDENTIFIER = 0x6E74
+"""Not 0: the conntrack of OVS's userspace datapath takes a reply of all zeros for invalid."""
+_REQUEST = struct.pack("!BBHHH", _ECHO, 0, 0xFFFF - (_ECHO << 8) - _IDENTIFIER, _IDENTIFIER, 0)
 _RETRY = 0.01
 _PERMANENT = 0x80
 
