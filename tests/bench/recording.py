@@ -39,6 +39,7 @@ from tests.system import NEUTOP, neutop, sh, show, wait_for
 
 DAY, WATCHED = 86400, 40
 LOG = Path("/var/log/neutron/openvswitch-agent.log")
+PATIENT = "--timeout", "120"
 FIRST_PORT = DAY // busy.BOOT_EVERY
 
 
@@ -143,8 +144,8 @@ def live_load():
 def opening_and_seeking(day):
     moments = [f"start+{random.randrange(DAY)}" for _ in range(7)]
     for view in "ports", "arp":
-        assert len(show(view, "--replay", day)) >= len(show(view)) - 1 >= 9_999
-        command, at = (NEUTOP, "show", view, "--json"), iter(moments)
+        assert len(show(view, "--replay", day)) >= len(show(view, *PATIENT)) - 1 >= 9_999
+        command, at = (NEUTOP, "show", view, "--json", *PATIENT), iter(moments)
         theirs, end, anywhere = medians(
             process(*command),
             process(*command, "--replay", day),
