@@ -137,7 +137,8 @@ class Names:
                 self.replace(kind, found["name"].rstrip("."))
 
     def within(self, text: str) -> str:
-        pieces, done, position = [], 0, 0
+        pieces: list[str] = []
+        done = position = 0
         while token := _TOKEN.search(text, position):
             start, position = token.span()
             name = self._name_at(text, start, done)
