@@ -48,26 +48,32 @@ def cpu():
 
 
 def measure(what, server, count, *, diagnose=False, freeze=False):
-    pairs = [(socket.create_connection(server.getsockname()), server.accept()[0]) for _ in "ab"]
+    pairs = [(socket.create_connection(server.getsockname()), server.accept()[0]) for _ in "abc"]
     sender = multiprocessing.get_context("spawn").Process(
-        target=make_calls, args=(pairs, count, freeze)
+        target=make_calls, args=(pairs[:2], count, freeze)
     )
     with Context(Discovery(Options())).session(["amqp"], diagnose=diagnose) as session:
         session.settle(30)
         assert session.node.live("amqp")
         answered, began, used = set(), time.monotonic(), cpu()
         sender.start()
-        last = began
-        while sender.is_alive() or time.monotonic() - last < 3:
-            if calls := session.pump(0.1).get(WireCall):
-                answered.update(call.key for call in calls if call.replied)
-                last, spent = time.monotonic(), cpu() - used
+        # Packets are read in order, so one more call shows when all of the others have been.
+        while "last" not in answered:
+            calls = session.pump(0.1).get(WireCall, ())
+            answered.update(call.key for call in calls if call.replied)
+            if not (calls or sender.is_alive()):
+                pairs[2][0].sendall(amqp.call("last", "last"))
+                pairs[2][1].sendall(amqp.reply("last"))
+        took, spent = time.monotonic() - began, cpu() - used
+        session.linger(3)  # A gap holds what follows it for two seconds.
+        answered.update(key for key, call in session.node.all(WireCall).items() if call.replied)
+        answered.remove("last")
         assert sender.exitcode == 0
         loss, pending = session.node.get(Loss, "amqp"), len(pending_calls(session.node))
     lost, shown = count - len(answered), loss.count if loss else 0
     print(f"{what}: {len(answered):,} of {count:,} calls seen with their replies")
     if not freeze:
-        share, rate = spent / (last - began), count / (last - began)
+        share, rate = spent / took, count / took
         print(f"  {rate:,.0f} a second, {share:.0%} of a core, {spent / count * 1e6:.0f} us a call")
     print(f"  {lost:,} lost, {shown:,} dropped packets shown, {pending} wrongly pending")
     met = (shown or not lost) and not pending

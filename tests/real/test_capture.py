@@ -7,6 +7,7 @@ import pytest
 
 from neutop.node.model.status import Loss
 from neutop.node.sources.amqp import source
+from neutop.node.sources.amqp.capture import Capture
 from tests import amqp
 from tests.driver import live
 from tests.system import neutop
@@ -71,6 +72,18 @@ def test_a_capture_begun_inside_a_frame_sees_every_call_after_it(connection):
         agent.sendall(amqp.call("id2", "second"))
         node.until_rows("rpc", "outcome=pending")
         assert [row.method for row in node.rows("rpc")] == ["second", "first"]
+
+
+def test_the_kernel_passes_data_and_ends_but_no_bare_acknowledgement(connection):
+    agent, broker = connection
+    capture = Capture("lo", [5672])
+    with capture.socket:
+        agent.sendall(b"x")
+        assert broker.recv(1) == b"x"
+        agent.shutdown(socket.SHUT_WR)
+        assert broker.recv(1) == b""
+        segments = [list(capture.segments(most=1)) for _ in range(2)]
+    assert [(each.data, each.closes) for (each,) in segments] == [(b"x", False), (b"", True)]
 
 
 def test_a_driver_that_is_not_rabbitmq_is_not_called_live(connection, tmp_path):

@@ -32,13 +32,16 @@ def _program(ports: Collection[int]) -> bytes:
     """Classic BPF, from the IP header on: TCP that leaves for a broker's port or comes from one.
 
     On loopback each packet passes twice, and on a broker's own host other nodes' packets pass
-    too. Tying the port to the direction drops both.
+    too. Tying the port to the direction drops both. Bare acknowledgements, which are half of all
+    packets, are dropped too.
     """
     load_word, load_byte, load_at_x, x_is, x_is_ip_length = 0x20, 0x30, 0x48, 0x01, 0xB1
     mask, equal, jump, give = 0x54, 0x15, 0x05, 0x06
+    load_byte_at_x, any_bit, shift, add_x, to_x = 0x50, 0x45, 0x74, 0x0C, 0x07
+    load_length, over_x = 0x80, 0x2D
 
     def any_port(offset: int) -> list[tuple[int, int, str, str] | str]:
-        tests = [(equal, port, "accept", "") for port in sorted(ports)]
+        tests = [(equal, port, "ours", "") for port in sorted(ports)]
         return [(load_at_x, offset, "", ""), *tests, (give, 0, "", "")]
 
     steps: list[tuple[int, int, str, str] | str] = [
@@ -50,6 +53,9 @@ def _program(ports: Collection[int]) -> bytes:
         (load_word, _PACKET_TYPE, "", ""), (equal, socket.PACKET_OUTGOING, "", "in"), *any_port(2),
         "in", (equal, socket.PACKET_HOST, "", "drop"), *any_port(0),
         "drop", (give, 0, "", ""),
+        "ours", (load_byte_at_x, 13, "", ""), (any_bit, _FIN | _SYN | _RST, "accept", ""),
+        (load_byte_at_x, 12, "", ""), (mask, 0xF0, "", ""), (shift, 2, "", ""), (add_x, 0, "", ""),
+        (to_x, 0, "", ""), (load_length, 0, "", ""), (over_x, 0, "accept", ""), (give, 0, "", ""),
         "accept", (give, 1 << 20, "", ""),
     ]  # fmt: skip
     code = [step for step in steps if not isinstance(step, str)]
