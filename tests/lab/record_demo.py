@@ -15,9 +15,9 @@ from neutop.node.recording import codec
 from neutop.node.recording.reader import Recording
 from neutop.node.recording.ring import RingFile
 from neutop.node.recording.writer import Writer
+from tests.driver import live
 from tests.lab import demo
 from tests.lab.cloud import Cloud, frozen, lab_file
-from tests.driver import live
 from tests.lab.test_subports_timeout import BINDING, restart_agent
 from tests.recordings import recording, replayed
 from tests.system import neighbours, neutop, wait_for

@@ -1,17 +1,23 @@
 """The config source follows agents and files that change under it."""
 
+import itertools
 import subprocess
+from types import SimpleNamespace
 
 from neutop.node.model.agents import Settings
 from neutop.node.options import Options
+from neutop.node.sources.config import processes
 from neutop.node.sources.config.discovery import Discovery
 from tests.driver import live
 from tests.system import wait_for
 
 
-def test_a_script_that_turns_into_an_agent_long_after_its_start_is_seen_at_once():
-    script = "read go; exec -a neutron-l3-agent cat"
+def test_a_script_that_turns_into_an_agent_long_after_its_start_is_seen_at_once(monkeypatch):
+    minutes = itertools.count(step=60)
+    monkeypatch.setattr(processes, "time", SimpleNamespace(monotonic=minutes.__next__))
+    script = "echo; read go; exec -a neutron-l3-agent cat"
     with subprocess.Popen(["bash", "-c", script], stdin=-1, stdout=-1, bufsize=0) as agent:
+        agent.stdout.readline()
         discovery = Discovery(Options())
         assert [discovery.services(fresh=True) for _ in range(5)] == [[]] * 5
         agent.stdin.write(b"go\nrunning\n")

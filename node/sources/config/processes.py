@@ -3,6 +3,7 @@
 import contextlib
 import os
 import re
+import time
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -58,23 +59,26 @@ class ProcessScanner:
 
     def __init__(self) -> None:
         self._known: set[str] = set()
-        self._watched: set[str] = set()
+        self._watched: dict[str, float] = {}
+        """Each is read at every scan, up to the first one after that time."""
         self._scans = 0
 
     def services(self) -> list[Service]:
         """Those in this network namespace. Any others belong to some other node."""
-        listed = os.listdir("/proc")
+        listed, now = os.listdir("/proc"), time.monotonic()
         present = set(listed)
         new = present - self._known
         due = new.union(self._watched, listed[self._scans % _TURNS :: _TURNS])
-        self._known, self._watched, self._scans = present, new, self._scans + 1
+        self._known, self._scans = present, self._scans + 1
+        self._watched = {pid: until for pid, until in self._watched.items() if until > now}
+        self._watched.update(dict.fromkeys(new, now + 2))
         found: dict[str, list[tuple[int, list[str]]]] = {}
         for pid in filter(str.isdigit, due & present):
             line = _command_line(pid)
             if (match := service_in(line)) and _shares(pid, "net"):
                 found.setdefault(match[0], []).append((int(pid), match[1]))
             if match or _SCRIPT.match(line):
-                self._watched.add(pid)
+                self._watched[pid] = now + 15  # In the midst of an exec, the line is empty.
         return [_service(name, sorted(each)) for name, each in sorted(found.items())]
 
 
