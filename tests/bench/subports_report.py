@@ -8,6 +8,7 @@ BEGIN, END = "<!-- figures: ./dev bench subports report -->", "<!-- end of figur
 WORKFLOWS = {"before boot": "Before boot", "one by one": "One by one", "auto": "Batched, auto"}
 FIXED = "16", "64", "128"
 LARGE = "auto, making ports"
+QUIET = 0.15
 
 
 def load(path):
@@ -72,11 +73,14 @@ def figures(results):
         lines.append(f"The target of 1,024 subports with no timeout and under 150 MB is {met}.")
     else:
         lines.append("1,024 subports have not been measured.")
-    noise = max(result["cores_used_elsewhere"] for result in results.values())
+    noisy = [r for r in results.values() if r["cores_used_elsewhere"] > QUIET]
     cores = max(result["cores"] for result in results.values())
     lines.append(
         f"Each figure is one run, on {cores} cores shared by the whole lab. Other processes used at"
-        f" most {noise:.2f} of a core."
+        f" most {QUIET} of a core"
+        + ", except in these, which a quiet machine would finish sooner: " * bool(noisy)
+        + "; ".join(f"{r['way']} at {r['n']:,} ({r['cores_used_elsewhere']})" for r in noisy)
+        + "."
     )
     return "\n".join([*lines, "", "![Time and longest binding call against N](subports.png)"])
 
