@@ -29,7 +29,7 @@ def _unpacked(body: bytes) -> bytes:
         import bz2
 
         return bz2.BZ2Decompressor().decompress(body, MAX_BODY)
-    return body
+    return bytes(body)  # orjson takes no subclass.
 
 
 def _loads(text: bytes | str) -> Any:
