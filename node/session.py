@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from neutop.node.engine import Engine
 from neutop.node.model import Change, Delete
+from neutop.node.model.copy import Copied
 from neutop.node.model.status import Clock, ClockStep
 from neutop.node.model.watch import Undecided
 from neutop.node.sources.source import Source
@@ -48,6 +49,7 @@ class Session:
         self._held: dict[tuple[type, Hashable], Change] = {}
         self._diagnosed = self._diagnosis_cost = self._sampled = 0.0
         self._offset = time.time() - time.monotonic()
+        self._due = math.inf
         self._diagnoses = diagnose
         self._watch: Watch | None = None
         self.held_back = False
@@ -105,11 +107,16 @@ class Session:
             self.paused = len(self._held) < _MOST_HELD
             return {}
         held, self._held = self._held, {}
-        touched = self.engine.apply([*held.values(), *changes, *self._ticks()])
+        changes = [*held.values(), *changes]
+        if changes and self.node.get(Copied, None):
+            # A copy's clock stands still, and what goes by the clock must see the changes too.
+            changes.append(Delete(Clock, None))
+            self._due = min(self._due, time.monotonic() + 0.5)
+        touched = self.engine.apply([*changes, *self._ticks()])
         for source in self.sources:
             source.observe(self.node, touched)
         gap = min(max(self._diagnosis_cost / self.diagnosis_share, 0.9), _LONGEST_GAP)
-        if abs(self.node.now - self._diagnosed) >= gap:
+        if abs(self.node.now - self._diagnosed) >= gap or time.monotonic() > self._due:
             self._diagnose()
         self._sample()
         return touched
@@ -129,6 +136,7 @@ class Session:
             return
         from neutop.node.boots.routing import readiness_marks
 
+        self._due = math.inf
         self._diagnosed, began = self.node.now, time.thread_time()
         self.engine.apply(list(readiness_marks(self.node)))
         self.engine.apply(

@@ -16,7 +16,6 @@ _PORT_FIELDS = (
 )  # fmt: skip
 _NETWORK_FIELDS = "id", "name", "description", "mtu", "subnets"
 _TRUNK_FIELDS = "id", "name", "status", "admin_state_up", "port_id", "project_id", "sub_ports"
-_NAMES_PER_URL = 4  # A name may take 765 bytes there.
 
 
 @dataclass(frozen=True, slots=True)
@@ -156,12 +155,7 @@ def parent(api: Neutron, of: Trunk) -> Port:
 
 def active(api: Neutron, ids: Collection[str]) -> set[str]:
     """The server filters, so polling costs it little until a port has something to say."""
-    ordered = list(ids)
-    return {
-        data["id"]
-        for start in range(0, len(ordered), 60)
-        for data in api.list("ports", ["id"], id=ordered[start : start + 60], status="ACTIVE")
-    }
+    return {data["id"] for data in api.list_by("ports", ["id"], "id", ids, status="ACTIVE")}
 
 
 def networks(api: Neutron, ids: Iterable[str]) -> list[Network]:
@@ -176,12 +170,7 @@ def _named(api: Neutron, resource: str, fields: tuple[str, ...], names: set[str]
     ids = {name.lower() for name in names if _UUID.fullmatch(name)}
     found = {data["id"]: data for data in api.list_by(resource, fields, "id", ids)}
     others = sorted(name for name in names if name and name.lower() not in found)
-    short = [name for name in others if len(name) <= 50 and re.fullmatch(r"[\w.-]+", name, re.A)]
-    found.update((data["id"], data) for data in api.list_by(resource, fields, "name", short))
-    long = sorted(set(others) - set(short))
-    for start in range(0, len(long), _NAMES_PER_URL):
-        listed = api.list(resource, fields, name=long[start : start + _NAMES_PER_URL])
-        found.update((data["id"], data) for data in listed)
+    found.update((data["id"], data) for data in api.list_by(resource, fields, "name", others))
     return list(found.values())
 
 

@@ -116,6 +116,9 @@ def dispatch(arguments: Sequence[str]) -> int:
     if (shared.root or shared.replay) and command in _LIVE_ONLY:
         flag = "--root" if shared.root else "--replay"
         raise BadInput(f"{command} works on the live node only; leave {flag} out")
+    for flag in ("ovsdb", "ovn-nb", "ovn-sb") if command in _LIVE_ONLY else ():
+        if (getattr(shared, flag.replace("-", "_")) or "").startswith("file:"):
+            raise BadInput(f"{command} needs a running server; --{flag} names a file")
     options = Options(
         ovsdb=shared.ovsdb,
         private_key=shared.private_key,

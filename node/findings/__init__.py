@@ -18,7 +18,9 @@ from neutop.node.findings import (
 )
 from neutop.node.findings.rule import Rule, Symptom
 from neutop.node.model import Change, Delete
+from neutop.node.model.copy import Copied
 from neutop.node.model.status import Finding
+from neutop.node.state import Node
 
 RULES = [
     rule
@@ -49,7 +51,7 @@ class Watch:
         node, before = engine.node, self._first_seen
         self._first_seen, self.undecided, self.to_ask = {}, set(), set()
         by_rule = {
-            rule: [f for it in rule.look(engine) if (f := self._judge(rule, it, node.now, before))]
+            rule: [f for it in rule.look(engine) if (f := self._judge(rule, it, node, before))]
             for rule in RULES
             if all(map(node.live, rule.needs))
         }
@@ -66,15 +68,19 @@ class Watch:
         return [*gone, *findings.values()]
 
     def _judge(
-        self, rule: Rule, it: Symptom, now: float, before: dict[Hashable, float]
+        self, rule: Rule, it: Symptom, node: Node, before: dict[Hashable, float]
     ) -> Finding | None:
-        key = rule.code, it.subject, it.view
+        key, now = (rule.code, it.subject, it.view), node.now
         seen = {(key, member): before.get((key, member), now) for member in it.members}
         self._first_seen.update(seen.items())
         since = it.since or min(seen.values())
         severity, summary = "info" if it.past else rule.severity, it.summary
         grace = rule.grace if it.grace is None else it.grace
-        if grace and (it.checked or now) - since < grace:
+        young = grace and (it.checked or now) - since < grace
+        if young and node.get(Copied, None):  # Waiting would tell nothing more.
+            severity = "info" if it.since else severity
+            summary += " (it may have passed)" if it.since else " (when the copy was taken)"
+        elif young:
             self.undecided.add(key)
             if it.reading and now - since >= grace:
                 self.to_ask.add(it.reading)

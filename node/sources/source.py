@@ -4,7 +4,6 @@ import contextlib
 import select
 import socket
 import threading
-import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any, ClassVar
@@ -35,7 +34,7 @@ class Source(ABC):
         """All that there is to say for now has been emitted, even if that is a failure."""
         self.has_reported = False
         """Its health is no longer "starting"."""
-        self._health = Health(self.name, "starting", time.time())
+        self._health = Health(self.name, "starting", discovery.now())
         self._was_live = self._stopping = False
         self._sink: Sink = lambda changes: None
         self._alarm, self._bell = socket.socketpair()
@@ -115,7 +114,7 @@ class Source(ABC):
     def _report(
         self, state: HealthState, reason: str, remedy: str, tried: tuple[str, ...] = ()
     ) -> None:
-        since = self._health.since if state == self._health.state else time.time()
+        since = self._health.since if state == self._health.state else self.discovery.now()
         health = Health(self.name, state, since, mask(reason), remedy, tried)
         if health != self._health:
             self._health = health

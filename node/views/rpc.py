@@ -14,6 +14,7 @@ from neutop.node.model.agents import (
     WireCall,
 )
 from neutop.node.model.cloud import Trunk
+from neutop.node.model.copy import Copied
 from neutop.node.model.status import Clock, ClockStep, Health
 from neutop.node.state import Index, Node
 from neutop.node.views.view import Column, Relation, Tone, View, everything, own_key
@@ -100,6 +101,8 @@ def call_row(node: Node, message_id: str) -> CallRow | None:
                 ended, limit, note = log.open_until, None, "still open where the log ends"
             else:
                 outcome, ended, limit, note = "unknown", None, None, "no end was seen"
+        elif log.open_until and node.get(Copied, None):  # Other files were collected later.
+            ended, note = log.open_until, "still open where the log ends"
         elif wire and wire.doubt and not log.started:
             outcome, ended, limit, note = "unknown", None, None, wire.doubt
         elif waited > limit:

@@ -105,7 +105,7 @@ def test_the_report_never_overwrites_the_config(checker):
 
 
 def test_the_manual_names_every_check_and_its_example_works(checker):
-    manual, example = Path("docs/checks.md").read_text(), {}
+    manual, example = Path("docs/check-reference.md").read_text(), {}
     assert [name for name in CHECKS if f"`{name}`" not in manual] == []
     exec(manual.partition("```python")[2].partition("```")[0], example)
     checker.expect(example["haproxy_installed"], "pass", "HAProxy")

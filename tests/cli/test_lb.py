@@ -9,7 +9,7 @@ import pytest
 
 from tests.balancers import SAMPLES, Balancers, lengthen_timeout
 from tests.ovn import NEW, OLD
-from tests.system import neutop
+from tests.system import neutop, sh
 
 one_release = pytest.mark.parametrize("ovn", [NEW], indirect=True)
 
@@ -156,6 +156,7 @@ def test_a_journal_of_version_1_is_resumed_but_not_on_another_database(ovn, lb, 
 def test_a_database_that_is_a_file_or_is_not_there_is_refused(tmp_path):
     sample = SAMPLES / "load-balancers.csv"
     assert "--ovn-nb" in neutop("lb", "apply", sample, expect=3).stderr
-    assert "is a file" in neutop("lb", "apply", sample, "--ovn-nb", sample, expect=2).stderr
+    sh("ovsdb-tool create", tmp_path / "nb.db", "/usr/share/ovn/ovn-nb.ovsschema")
+    assert "file" in neutop("lb", "apply", sample, "--ovn-nb", tmp_path / "nb.db", expect=2).stderr
     said = neutop("lb", "apply", "-", stdin="web,192.0.2.1,nowhere", expect=2).stderr
     assert "standard input, line 1" in said

@@ -13,8 +13,11 @@ from neutop.node.errors import BadInput
 from neutop.node.model.switch import Bridge, Port
 from neutop.node.options import Options
 from neutop.node.sources.config.discovery import Discovery
+from tests import sosreport
 from tests.recordings import ORIGIN, recorded, recording, replayed, whole_text
 from tests.system import NEUTOP, neutop, sh, show, wait_for
+
+report = sosreport.report
 
 
 def holds(path, port):
@@ -116,8 +119,11 @@ def test_options_that_make_no_sense_together_are_refused(tmp_path):
 
 
 @pytest.mark.parametrize(("replay", "root"), [("a.neutop", None), (None, "sosreport")])
-def test_the_runner_refuses_whatever_a_screen_may_ask(replay, root):
-    runner = Context(Discovery(Options(root=root)), yes=True, replay=replay).runner()
+def test_the_runner_refuses_whatever_a_screen_may_ask(replay, root, report):
+    report.write("etc/neutron/neutron.conf", "")
+    runner = Context(
+        Discovery(Options(root=root and str(report.root))), yes=True, replay=replay
+    ).runner()
     with pytest.raises(BadInput, match=f"a {'copy' if root else 'replay'} forbids this"):
         runner.probe(pytest.fail)
 

@@ -42,7 +42,7 @@ def test_only_checks_that_change_nothing_run_unasked_and_names_can_be_hidden(ovs
     assert (ovs.vsctl("get open . next_cfg"), sh("ip netns list")) == (changes, "")
     assert "# neutop report: `host-1.domain-1`" in text
     assert "port device-1: OVS cannot open the device" in text
-    assert "credentials: source an openrc" in text
+    assert "Source an admin's openrc" in text
     assert "FAIL: broker" in text
     assert "--checks all runs them" in text
     assert not any(word in text for word in ("acme", "node7", "hunter2", "ovs_patch"))

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from neutop.commands.subports.cloud import ports_named
 from neutop.node.options import Options
 from neutop.node.sources.api.client import Neutron
 from tests.lab.subports_yard import yard_in
@@ -22,6 +23,19 @@ def test_pages_add_up_whether_or_not_the_last_is_full(cloud, yard):
     for limit in 2, 3:
         listed = api.list("ports", ["id"], network_id=yard.net.id, limit=limit)
         assert sorted(port["id"] for port in listed) == made
+
+
+def test_a_port_that_is_deleted_between_two_pages_hides_no_other(cloud, yard):
+    made = sorted(port.id for port in cloud.ports(yard.name, yard.net, 4))
+    listed = Neutron(Options()).list("ports", ["name"], network_id=yard.net.id, limit=2)
+    first = [next(listed)["id"], next(listed)["id"]]
+    cloud.api.delete_port(first[-1])
+    assert sorted(first + [port["id"] for port in listed]) == made
+
+
+def test_long_names_in_any_script_fit_in_the_url(yard):
+    names = {yard.port("港" * 240 + str(n)).name for n in range(3)}
+    assert {port.name for port in ports_named(Neutron(Options()), names)} == names
 
 
 def test_a_member_of_the_project_adds_subports_and_takes_them_back(

@@ -40,7 +40,7 @@ def short_segments(monkeypatch):
 
 
 def random_changes(rng, second):
-    facts = [random_fact(rng) for _ in range(rng.choice([0, 1, 2, 9]))]
+    facts = [random_fact(rng, with_ovn=True) for _ in range(rng.choice([0, 1, 2, 9]))]
     changes = [Delete(type(each), each.key) if rng.random() < 0.2 else each for each in facts]
     return [*changes, Sample(START + second, (("ports", second),))]
 

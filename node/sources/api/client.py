@@ -18,7 +18,7 @@ _GIVE_CREDENTIALS = (
     "Source an admin's openrc and use sudo -E,"
     " or put a clouds.yaml in /etc/openstack and give --os-cloud."
 )
-_VALUES_PER_URL = 60  # gunicorn refuses a request line over 4,094 bytes.
+_FILTER_BYTES = 3200  # gunicorn refuses a request line over 4,094 bytes, and fields take some.
 _PAGE = 1000
 
 
@@ -111,12 +111,24 @@ class Neutron:
         """As plain dictionaries: the SDK's objects cost a millisecond each to build."""
         from urllib.parse import parse_qs, urlsplit
 
-        query: dict[str, object] = {"limit": _PAGE, **filters, "fields": list(fields)}
+        query: dict[str, object] = {"limit": _PAGE, **filters, "fields": sorted({"id", *fields})}
+        passed: list[str] = []
+        gone: set[object] = {None}
         while True:
-            body = self.request("GET", f"/{resource}", params=query)
+            try:
+                body = self.request("GET", f"/{resource}", params=query)
+            except Refused as error:
+                # The marker was deleted since its page was read, so go on from the one before it.
+                if error.status != 404 or query.get("marker") in gone:
+                    raise
+                gone.add(query.pop("marker"))
+                passed = [each for each in passed if each not in gone]
+                query.update({"marker": passed[-1]} if passed else {})
+                continue
             if not isinstance(body.get(resource), list):
                 raise Unavailable(f"{self.endpoint} does not answer as Neutron does")
             yield from body[resource]
+            passed += [each["id"] for each in body[resource] if "id" in each]
             # Only the marker is taken from the link. Behind a proxy its host is often wrong.
             links = [k["href"] for k in body.get(f"{resource}_links", ()) if k["rel"] == "next"]
             markers = parse_qs(urlsplit(links[0]).query).get("marker") if links else None
@@ -133,9 +145,8 @@ class Neutron:
         **filters: object,
     ) -> Iterator[Json]:
         """Those whose ``key`` is any of ``values``. No values means none, not all."""
-        ordered = sorted(set(values))
-        for start in range(0, len(ordered), _VALUES_PER_URL):
-            chunk: Mapping[str, object] = {key: ordered[start : start + _VALUES_PER_URL], **filters}
+        for lot in _lots(key, sorted(set(values))):
+            chunk: Mapping[str, object] = {key: lot, **filters}
             yield from self.list(resource, fields, **chunk)
 
     def server_ports(self, name: str) -> Sequence[str]:
@@ -157,6 +168,23 @@ class Neutron:
             found: Sequence[str] = _translating(ask)
             return found
         return ()
+
+
+def _lots(key: str, values: Iterable[str]) -> Iterator[list[str]]:
+    """As many as fit in a URL, where one character of a name can take twelve bytes."""
+    from urllib.parse import urlencode
+
+    lot: list[str] = []
+    used = 0
+    for value in values:
+        size = len(urlencode({key: value}, errors="replace")) + 1
+        if lot and used + size > _FILTER_BYTES:
+            yield lot
+            lot, used = [], 0
+        lot.append(value)
+        used += size
+    if lot:
+        yield lot
 
 
 def _translating(call: Callable[[], Any]) -> Any:

@@ -29,6 +29,8 @@ def run_directory() -> str:
 
 def split(remotes: str) -> tuple[str, ...]:
     """OVN lets a cluster's id stand among its members."""
+    if remotes.startswith("file:"):  # Its name may hold spaces and commas.
+        return (remotes,)
     return tuple(word for word in remotes.replace(",", " ").split() if not word.startswith("cid:"))
 
 
