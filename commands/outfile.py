@@ -4,6 +4,7 @@ import contextlib
 import os
 import stat
 import tempfile
+import weakref
 
 from neutop.node import links
 from neutop.node.errors import BadInput
@@ -16,10 +17,14 @@ class Outfile:
         """Refuses at once a place that cannot be written, and a file that is somebody else's:
         ours have one of the ``signatures`` near their start."""
         self.path, self._mode = path, mode
+        self._name = os.path.basename(path)
         try:
-            self._directory = links.resolve(os.path.dirname(path) or ".")
+            # Held, so that a link which is put on the way later leads nothing astray.
+            self._held = links.opener(os.path.dirname(path) or ".", os.O_PATH | os.O_DIRECTORY)
+            weakref.finalize(self, os.close, self._held)
+            self._directory = f"/proc/self/fd/{self._held}"
             self.earlier = self._read()
-            tempfile.TemporaryFile(dir=self._directory).close()
+            tempfile.TemporaryFile(dir=f"{self._directory}/.").close()
         except OSError as error:
             raise self._refusal(error) from None
         if self.earlier and not any(each in self.earlier[:1000] for each in signatures):
@@ -42,7 +47,7 @@ class Outfile:
             with open(descriptor, "w", encoding="utf-8") as file:
                 os.fchmod(descriptor, self._mode)
                 file.write(text)
-            os.replace(draft, self.path)
+            os.replace(draft, f"{self._directory}/{self._name}")
             draft = None
         except OSError as error:
             raise self._refusal(error) from None

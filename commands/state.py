@@ -25,7 +25,7 @@ def subdirectory(name: str, *, create: bool) -> Path:
     remedy = "Mend its owner and mode, or set NEUTOP_STATE_DIR to a private directory."
     try:
         links.resolve(path)
-    except PermissionError as error:
+    except OSError as error:
         raise Unavailable(str(error.strerror), remedy, denied=True) from None
     for each in directory(), path:
         if create:

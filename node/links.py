@@ -17,7 +17,9 @@ def resolve(path: str | os.PathLike[str]) -> str:
     trusted = 0, os.geteuid(), int(sudoer) if sudoer.isdecimal() else 0
     whole = os.fspath(path) if os.path.isabs(path) else os.path.join(os.getcwd(), path)
     ahead, here, links = whole.split("/")[::-1], "/", 0
-    while ahead and links < _MOST_LINKS:
+    while ahead:
+        if links > _MOST_LINKS:
+            raise OSError(errno.ELOOP, os.strerror(errno.ELOOP), whole)
         step = os.path.normpath(os.path.join(here, ahead.pop()))
         try:
             status = os.lstat(step)

@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager, contextmanager
 from unittest import mock
 
 from neutop.console.context import ALL_SOURCES, Context
-from neutop.console.tui.app import DEFAULT_KEYS, NeutopApp
+from neutop.console.tui.app import NeutopApp
 from neutop.node import views
 from neutop.node.model.status import Health
 from neutop.node.options import Options
@@ -103,11 +103,12 @@ class Console:
 
 
 @asynccontextmanager
-async def console(
-    size=(80, 24), read_only=False, keymap=DEFAULT_KEYS, replay=None, at=None, **options
-):
+async def console(size=(80, 24), read_only=False, keymap=None, replay=None, at=None, **options):
     context = Context(Discovery(Options(**options)), read_only=read_only, replay=replay, at=at)
     with own_zone(), context.session(diagnose=True) as session:
         app = NeutopApp(context, session, keymap)
         async with app.run_test(size=size) as pilot:
-            yield Console(app, pilot)
+            screen = Console(app, pilot)
+            await screen.until(lambda: app.screen is getattr(app, "main", None))
+            await pilot.pause()
+            yield screen

@@ -20,6 +20,18 @@ def plan(discovery: Discovery, path: str, manner: Manner, *, prune: bool = False
     try:
         with closing(Client(NORTHBOUND, locate(discovery, "nb"), manner.timeout)) as client:
             snapshot = northbound.read(client, request.balancers, datapaths=datapaths)
+            pruned = [
+                held
+                for name, kinds in request.listed.items()
+                if prune and BALANCER in kinds
+                for holder in snapshot.find(name)
+                if holder in snapshot.holders
+                for held in snapshot.holders[holder].members
+            ]
+            if pruned:  # Only their own rows say whose they are.
+                snapshot = northbound.read(
+                    client, request.balancers, datapaths=datapaths, ids=set(pruned)
+                )
     except Unavailable:
         request.faults.check()
         raise

@@ -112,7 +112,9 @@ class Difference:
                 continue
             if not prune:
                 self._extra += 1
-            elif refused := refusal(snapshot, holder, neutron=self._neutron):
+            elif refused := refusal(snapshot, holder, neutron=self._neutron) or refusal(
+                snapshot, member, neutron=False
+            ):
                 self._request.faults.fault(line, f"cannot detach {names[member].text}: {refused}")
             else:
                 yield link(member, holder, False)

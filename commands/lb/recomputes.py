@@ -32,7 +32,7 @@ def between(before: Counters, after: Counters) -> str:
     rises = {n: after[n].recomputes - runs.recomputes for n, runs in before.items() if n in after}
     if any(rise < 0 for rise in rises.values()):
         return f"recomputes unknown ({_DAEMON} was restarted, or its counters were cleared)"
-    if before == after:  # Its inputs count every run.
+    if all(before.get(node) == after.get(node) for node in _COSTLY):
         return f"recomputes unknown (the {_DAEMON} on this node did not see the change)"
     shown = [node for node in _COSTLY if node in rises and (rises[node] or node in _ALWAYS)]
     return "recomputes: " + ", ".join(f"{node} {rises[node]}" for node in shown)

@@ -67,7 +67,7 @@ def run(arguments: argparse.Namespace, context: Context) -> int:
     if arguments.textfile is not None:
         # node_exporter runs as a user of its own.
         file = Outfile(arguments.textfile, 0o644, (UPDATED,))
-        totals = Totals.resumed(file.earlier)
+        totals = Totals(settling=0) if context.elsewhere else Totals.resumed(file.earlier)
     elif once:
         totals = Totals(settling=0)
     else:

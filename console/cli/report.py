@@ -63,7 +63,9 @@ def run(arguments: argparse.Namespace, context: Context) -> int:
     file = None if arguments.file == "-" else Outfile(arguments.file, 0o600, (SIGNATURE,))
     # Named files are often another host's, and checks of this one would then mislead.
     named = bool(options.logs) or "file:" in f"{options.ovsdb}{options.ovn_nb}{options.ovn_sb}"
-    origin = "from named files" if named else "from the live node"
+    origin = (
+        "from named files, and for the rest from the live node" if named else "from the live node"
+    )
     origin = (
         "from a recording" if context.replay else "from a copied tree" if options.root else origin
     )

@@ -5,19 +5,20 @@ import contextlib
 import contextvars
 import time
 from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
 from textual.app import App
 
 from neutop.console.context import Context
-from neutop.console.tui.actions import ACTIONS
-from neutop.console.tui.keys import KEYS, REPLAY_KEYS
-from neutop.console.tui.screen import MainScreen
+from neutop.console.tui.keys import default_keys
+from neutop.console.tui.opening import Opening
 from neutop.node import memory
 from neutop.node.session import Session
 from neutop.widgets import look
 
-DEFAULT_KEYS = {key.name: key.default for key in KEYS + REPLAY_KEYS}
-DEFAULT_KEYS |= {action.name: action.key for action in ACTIONS}
+if TYPE_CHECKING:
+    from neutop.console.tui.screen import MainScreen
+
 _FRAME = 0.03
 
 
@@ -30,7 +31,7 @@ class NeutopApp(App[None]):
         self,
         context: Context,
         session: Session,
-        keymap: Mapping[str, str] = DEFAULT_KEYS,
+        keymap: Mapping[str, str] | None = None,
         *,
         light: bool = False,
     ) -> None:
@@ -43,19 +44,23 @@ class NeutopApp(App[None]):
         self.set_class(look.glyphs().plain, "plain", update=False)
         self.set_class(light, "light", update=False)
 
-    def get_default_screen(self) -> MainScreen:
-        context, keymap = self._context_and_keys
-        if context.replay is None:
-            self.main = MainScreen(context, self._session, keymap)
-        else:
-            from neutop.console.tui.replay import ReplayScreen
+    def get_default_screen(self) -> Opening:
+        return Opening()
 
-            self.main = ReplayScreen(context, self._session, keymap)
-        return self.main
+    def _make_main(self) -> "MainScreen":
+        from neutop.console.tui.screen import MainScreen
+
+        context, chosen = self._context_and_keys
+        if context.replay is None:
+            return MainScreen(context, self._session, chosen or default_keys())
+        from neutop.console.tui.replay import ReplayScreen
+
+        return ReplayScreen(context, self._session, chosen or default_keys())
 
     async def on_ready(self) -> None:
         """The first frame is drawn. Keys wait until this returns."""
-        await self.main.mount_other_tabs()
+        self.main = self._make_main()
+        await self.push_screen(self.main)
         loop = asyncio.get_running_loop()
 
         def arrived() -> None:

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterable
+from functools import lru_cache
 
 from rich.style import Style
 from rich.text import Text
@@ -15,6 +16,7 @@ from neutop.widgets import look
 
 _SOURCES = "ovsdb", "netlink", "amqp", "logs", "api"
 _OVN_SOURCES = "ovsdb", "netlink", "ovn-sb", "logs", "api"
+_Hints = tuple[tuple[str, str], ...]
 _LIT = Style(reverse=True, bold=True)
 
 
@@ -69,6 +71,11 @@ def tab_bar(tabs: Iterable[Tab], current: Tab, width: int) -> Text:
 
 def footer(first: list[tuple[str, str]], last: list[tuple[str, str]], width: int) -> Text:
     """As many of ``first`` as fit, and all of ``last``."""
+    return _fitted(tuple(first), tuple(last), width)
+
+
+@lru_cache(maxsize=16)
+def _fitted(first: _Hints, last: _Hints, width: int) -> Text:
     while first and look.hints(*first, *last).cell_len - 2 > width:
         first = first[:-1]
     return look.hints(*first, *last)

@@ -60,6 +60,12 @@ _SHOWN |= {"right_curly_bracket": "}", "left_curly_bracket": "{", "plus": "+", "
 _SHOWN |= {"greater_than_sign": ">", "less_than_sign": "<", "equals_sign": "=", "at": "@"}
 
 
+def default_keys() -> dict[str, str]:
+    from neutop.console.tui.actions import ACTIONS  # The first frame does without them.
+
+    return {key.name: key.default for key in KEYS + REPLAY_KEYS} | {a.name: a.key for a in ACTIONS}
+
+
 def shown(keys: str, *, every: bool = False) -> str:
     names = [_SHOWN.get(key, key) for key in keys.split(",")]
     return " ".join(names) if every else names[0]

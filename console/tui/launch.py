@@ -9,13 +9,13 @@ import threading
 
 from neutop.console.context import Context
 from neutop.console.tui import settings
-from neutop.console.tui.app import DEFAULT_KEYS, NeutopApp
+from neutop.console.tui.app import NeutopApp
 from neutop.node.session import Session
 from neutop.widgets import look
 
 
 def launch(context: Context, theme: str | None = None) -> int:
-    chosen = settings.load(DEFAULT_KEYS)
+    chosen = settings.load()
     light = (theme or chosen.theme or settings.terminal_theme()) == "light"
     if light:
         look.use_light_colours()

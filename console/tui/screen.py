@@ -78,15 +78,11 @@ class MainScreen(Screen[None]):
 
     def compose(self) -> ComposeResult:
         yield from (self._header, self._tab_bar)
-        yield Horizontal(self.navigator.tab, self._side, id="body")
+        yield Horizontal(*self.navigator.tabs, self._side, id="body")
         yield from (self._filter_bar, self._footer)
 
     def on_mount(self) -> None:
         self._arrive()
-
-    async def mount_other_tabs(self) -> None:
-        others = [tab for tab in self.navigator.tabs if not tab.is_attached]
-        await self.query_one("#body").mount_all(others, before=self._side)
 
     def on_resize(self) -> None:
         self._side.display = self.size.width >= _WIDE

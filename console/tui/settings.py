@@ -3,13 +3,13 @@
 import configparser
 import os
 import re
-from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
 from textual.keys import Keys
 
 from neutop.commands.sheet import read_text
+from neutop.console.tui.keys import default_keys
 from neutop.node.errors import BadInput, nearest
 
 VERSION = 1
@@ -40,7 +40,7 @@ def _path() -> Path | None:
 
 
 class Settings(NamedTuple):
-    keys: dict[str, str]
+    keys: dict[str, str] | None = None
     theme: str | None = None
 
 
@@ -49,11 +49,11 @@ def terminal_theme() -> str:
     return "light" if os.environ.get("COLORFGBG", "").endswith((";7", ";15")) else "dark"
 
 
-def load(defaults: Mapping[str, str]) -> Settings:
-    """Each action's keys and the theme, after the settings file has had its say."""
-    path, keys = _path(), dict(defaults)
-    if path is None:
-        return Settings(keys)
+def load() -> Settings:
+    """Each action's keys and the theme, if there is a settings file to have its say."""
+    if (path := _path()) is None:
+        return Settings()
+    keys, defaults = default_keys(), default_keys()
     parser = configparser.ConfigParser(interpolation=None)
     try:
         parser.read_string("\n".join(map(str.strip, read_text(str(path)).splitlines())), str(path))

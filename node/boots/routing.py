@@ -46,15 +46,20 @@ def lacks_metadata(node: Node, datapath: str) -> str | None:
 
 def readiness_marks(node: Node) -> Iterator[Mark]:
     """No log names the moment, so it is noted by looking, for boots that neutop saw begin."""
+    ovn = logical.is_chassis(node)
     minutes = range(int((node.now - _WATCHED) // 60), int(node.now // 60) + 1)
     for stem in {mark.subject for minute in minutes for mark in node.find(_ADDED, minute)}:
         # Working a boot out costs far more than seeing that it has nothing to gain.
-        if not any(node.find(_PINNED_BY_MAC, p.mac) for p in node.find(VM_PORTS_BY_STEM, stem)):
+        ports = node.find(VM_PORTS_BY_STEM, stem)
+        if not (ports and (ovn or any(node.find(_PINNED_BY_MAC, port.mac) for port in ports))):
             continue
         latest = {
             mark.event: mark.time for mark in sorted(node.find(MARKS_BY_SUBJECT, stem), key=_TIME)
         }
-        if min(latest.get("arp", 0), latest.get("metadata", 0)) >= latest["added"]:
+        if (
+            min(latest.get("active" if ovn else "arp", 0), latest.get("metadata", 0))
+            >= latest["added"]
+        ):
             continue
         for boot in boots_of(node, stem)[-1:]:
             added = boot.timeline.first.get("added")

@@ -84,7 +84,7 @@ def ovn_chassis_lag(engine: Engine) -> Iterator[Symptom]:
                 f"Check ovn-controller on {row.name}.",
                 view="ovn-propagation",
                 filter="!behind=0",
-                since=_overdue(node, latest.time),
+                since=_overdue(node, latest.time) if row.sequence else None,  # 0 is a new one.
                 members=[row.sequence],
             )
     role = node.get(Role, None)

@@ -67,7 +67,8 @@ class Totals:
         """What ended before ``since`` is not counted."""
         self._since, self._settling, self._boots_until = since, settling, since
         self._counted: dict[str, set[str]] = {}
-        self._timeouts = self._errors = 0.0
+        self._timeouts = self._errors = self._now = 0.0
+        self._before_step: set[tuple[str, float | None]] = set()
         self._failures = Counter(dict.fromkeys(_FAILURES.values(), 0))
         self._calls = _Histogram(
             "neutop_rpc_duration_seconds",
@@ -134,12 +135,26 @@ class Totals:
         self._counted[key].add(event)
         return True
 
+    def _follow_clock(self, node: Node) -> None:
+        """When it is set back, the same times come again, and only new boots count in them."""
+        if node.now < self._now - 2:
+            self._since = min(self._since, node.now)
+            self._boots_until = min(self._boots_until, node.now)
+            self._before_step = {
+                (stem, line.began)
+                for stem in boots.stems(node)
+                for line in boots.timelines_of(node, stem)
+            }
+        self._now = node.now
+
     def count_boots(self, node: Node) -> None:
+        self._follow_clock(node)
         after, until = self._boots_until, node.now - self._settling
         stems = boots.open_stems(node, after) | boots.open_stems(node, node.now)
         for stem in stems if until - after < 300 else boots.stems(node):
             for boot in boots.boots_of(node, stem):
-                self._count_boot(boot.timeline, after, until)
+                if (stem, boot.timeline.began) not in self._before_step:
+                    self._count_boot(boot.timeline, after, until)
         self._boots_until = max(after, until)
 
     def _count_boot(self, line: Timeline, after: float, until: float) -> None:

@@ -13,11 +13,13 @@ _MAC = r"[0-9a-f]{2}(?::[0-9a-f]{2}){5}|[0-9a-f]{2}(?:-[0-9a-f]{2}){5}"
 _IPV4 = r"\d{1,3}(?:\.\d{1,3}){3}"
 _GROUPS = r"[0-9a-f]{1,4}(?::[0-9a-f]{1,4}){0,6}"
 _IPV6 = rf"(?:[0-9a-f]{{1,4}}:){{7}}[0-9a-f]{{1,4}}|(?:{_GROUPS})?::(?:{_GROUPS})?"
+_DASHED_IPV6 = re.sub(r"(?<!\?):", "-", _IPV6)
 ADDRESS = (
-    rf"(?:{_IPV6})(?![^\W_]|\.\d)(?:/\d{{1,3}}(?!\d))?|(?:{_MAC})(?![^\W_])"
+    rf"(?:{_IPV6})(?![^\W_]|\.\d+\.\d)(?:/\d{{1,3}}(?!\d))?|(?:{_MAC})(?![^\W_])"
     rf"|{_IPV4}(?!\d)(?:/\d\d?(?!\d))?"
     # Neutron's tunnels, udev's USB devices and dnsmasq's hosts are named after an address.
-    r"|(?:vxlan|gre|geneve)-[0-9a-f]{8}\b|enx[0-9a-f]{12}|(?:host|ip)(?:-\d{1,3}){4}"
+    r"|(?:vxlan|gre|geneve)-[0-9a-f]{8}\b|enx[0-9a-f]{12}"
+    rf"|host-(?:{_DASHED_IPV6})(?![^\W_])|(?:host|ip)(?:-\d{{1,3}}){{4}}"
 )
 """A pattern, to be used without regard to case."""
 
@@ -54,7 +56,8 @@ class Addresses:
             return "enx" + self._mac(bytes.fromhex(text[3:])).hex()
         word, dash, rest = text.partition("-")
         if "-" in rest:
-            return f"{word}-{self.replace(rest.replace('-', '.')).replace('.', '-')}"
+            mark = ":" if "--" in rest or rest.count("-") > 3 else "."
+            return f"{word}-{self.replace(rest.replace('-', mark)).replace(mark, '-')}"
         if dash:
             return f"{word}-{self._ip(IPv4Address(int(rest, 16))).packed.hex()}"
         written, slash, length = text.partition("/")

@@ -11,13 +11,17 @@ _PREFIX = (
     r"tap|qv[ob]|qbr|vhu|(?:tbr|[ts]p[ti]|q[rg]|[sf]g|ha|rfp|fpr|int|phy|br|patch"
     r"|qrouter|qdhcp|snat|fip|ovnmeta|ovn|neutron|provnet|lrp|cr|req)-|dhcp"
 )
+_UUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
+_PART_OF_ID = r"[0-9a-f]{8,}(?:-[0-9a-f]{4}){0,3}(?:-(?!\d{1,3}\.\d|[0-9a-f]{2}:)[0-9a-f]+)?"
 _STANDARD = (
-    rf"(?:{_PREFIX}){{0,3}}[0-9a-f]{{8}}[0-9a-f]*(?:-[0-9a-f]+)*"
+    rf"(?:{_PREFIX}){{0,3}}(?:{_UUID}|{_PART_OF_ID})"
     r"|(?:int-|phy-)?br-(?:int|tun|ex|vlan|provider|(?:eth|bond)\d+)|patch-(?:int|tun)"
     r"|ovs-(?:system|netdev|vswitchd)|ovsdb-server|ovn-(?:controller|northd|installed)"
-    r"|(?:vxlan|genev|gre)_sys(?:_\d+)?|(?:eth|bond|tap|en[ops]|vlan|dpdk|br)\d[\dfnpsv]*(?:\.\d+)?"
+    r"|(?:vxlan|genev|gre)_sys(?:_\d+)?|(?:eth|bond|tap|en[ops]|vlan|dpdk|br)\d[\dfnpsv]*"
+    r"(?:\.\d+(?!\.?\d))?"
     r"|(?:neutron-)?(?:openvswitch|ovs|l3|dhcp|(?:ovn-)?metadata|sriov-nic|ovn)-agent"
-    r"|neutron-(?:rpc-)?server|nova-compute|network-vif-\w+|(?:network|trunk):\w+"
+    r"|neutron-(?:rpc-)?server|nova-compute|network-vif-\w+|trunk:subport"
+    r"|network:(?:dhcp|distributed|floatingip\w*|(?:ha_)?router_\w+|routed|local_ip)"
     r"|neutop (?:subports \w+|arp \w+|[a-z]+)|\(host\)"
 )
 """What software names, and not people. These and ids stay, and so the joins between them do."""

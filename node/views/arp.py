@@ -85,6 +85,7 @@ def arp_row(node: Node, key: ArpKey) -> ArpRow | None:
 
 def _arp_keys(node: Node, namespace: str) -> set[ArpKey]:
     keys = {entry.key for entry in node.find(indexes.NEIGHBOURS_BY_NAMESPACE, namespace)}
+    keys.update(learned.key for learned in node.find(_MACS_BY_ROUTER, namespace))
     router = node.get(Router, router_id(namespace))
     for interface in router.interfaces if router else ():
         for port in node.find(indexes.NEUTRON_PORTS_BY_NETWORK, interface.network_id):

@@ -24,7 +24,7 @@ from textual.app import App
 from textual.widgets import Static
 class Empty(App):
     def compose(self):
-        yield Static("Needs attention")
+        yield Static("Needs attention  q quit")
 Empty().run()
 """
 # What `openstack port list --host`, `network trunk list` and `router list` ask.
@@ -35,11 +35,12 @@ IDLE, SAMPLES, DOWN = 60, 200, "\x1b[B"
 def first_frame(command):
     def once(*each):
         with Watched(*each) as screen:
-            return screen.sees("Needs attention")
+            return screen.sees("Needs attention"), screen.sees("q quit")
 
-    times = [(once(*command), once(sys.executable, "-c", EMPTY_APP)) for _ in range(9)]
-    ours, theirs = map(statistics.median, zip(*times, strict=True))
+    rounds = [(*once(*command), once(sys.executable, "-c", EMPTY_APP)[0]) for _ in range(9)]
+    ours, whole, theirs = map(statistics.median, zip(*rounds, strict=True))
     report("start to first frame", ours, "an empty Textual app", theirs, at_most=1.5)
+    print(f"  with the tabs, and taking keys: {whole * 1000:.0f} ms, {whole / theirs:.2f}x")
 
 
 def api_pids():

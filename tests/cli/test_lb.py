@@ -160,3 +160,16 @@ def test_a_database_that_is_a_file_or_is_not_there_is_refused(tmp_path):
     assert "file" in neutop("lb", "apply", sample, "--ovn-nb", tmp_path / "nb.db", expect=2).stderr
     said = neutop("lb", "apply", "-", stdin="web,192.0.2.1,nowhere", expect=2).stderr
     assert "standard input, line 1" in said
+
+
+@one_release
+def test_prune_takes_nobody_elses_balancer_out_of_a_group(ovn, lb):
+    theirs = "--id=@b create Load_Balancer name=theirs external_ids:ls_refs=1"
+    ovn.nbctl(
+        f"{theirs} -- create Load_Balancer_Group name=shared load_balancer=@b".replace(
+            "--id", "-- --id"
+        )
+    )
+    said = lb.apply("groups: [{name: shared, load_balancers: []}]", "--prune", expect=2).stderr
+    assert "belongs to Octavia" in said
+    assert lb.state()["shared"] == {"theirs"}

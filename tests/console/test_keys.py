@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from neutop.commands.arp.table import NeighbourTable
-from neutop.console.tui.app import DEFAULT_KEYS
+from neutop.console.tui.keys import default_keys
 from tests.driver import console
 from tests.system import neighbours
 
@@ -61,7 +61,7 @@ async def test_find_follow_and_go_back(patched):
 
 
 async def test_copy_pause_and_help(patched):
-    async with console(keymap=DEFAULT_KEYS | {"pause": "p"}) as screen:
+    async with console(keymap=default_keys() | {"pause": "p"}) as screen:
         await screen.press("3")
         await screen.sees("tap1")
         await screen.press("y", "down", "enter")

@@ -54,3 +54,16 @@ def test_the_command_line_asks_first_and_draws_a_bar(tmp_path, netns):
         screen.press("y", "Enter")
         screen.sees("[####################] 1 of 1", "exit 0")
     assert len(neighbours("ns")) == 1
+
+
+def test_the_light_theme_has_no_cyan_or_yellow_and_a_tiny_terminal_does_no_harm(tmp_path):
+    with terminal(tmp_path, NEUTOP, "--theme", "light") as screen:
+        screen.sees("cannot reach ovsdb-server")
+        colours = set(re.findall(r"\x1b\[(3[1-6])m", screen.text("-e")))
+        assert "34" in colours and not colours & {"33", "36"}
+        for columns, lines in (20, 5), (80, 24):
+            sh(f"{screen.tmux} resize-window -x {columns} -y {lines}")
+            screen.press(*"23456789", "?")
+            screen.sees("esc")
+            screen.press("q")
+        screen.sees("Progress and log")

@@ -12,6 +12,7 @@ from neutop.node.model.ovn import Binding, Chassis, Progress
 from neutop.node.options import Options
 from neutop.node.session import Session
 from neutop.node.sources.config.discovery import Discovery
+from neutop.node.sources.ovn.servers import locate
 from tests.driver import Live, console, live
 from tests.ovn import RUN, frozen, plug
 from tests.real.test_ovn_central import findings, on_one_release
@@ -173,3 +174,17 @@ def test_a_stuck_switch_leaves_a_port_claimed_and_the_chassis_lagging(chassis, o
             (claimed,) = node.until(lambda: findings(node, "ovn-not-installed"))
             assert (lag.subject, claimed.subject) == ("chassis node-1", f"port {tap}")
         node.until(lambda: not node.rows("findings", "code=ovn-chassis-lag|ovn-not-installed"))
+
+
+@on_one_release
+def test_a_controller_that_was_stopped_before_neutop_started_is_missed(chassis, ovn):
+    ovn.appctl("ovn-controller", "exit", "--restart")
+    ovn.processes.pop("ovn-controller").wait()
+    with live() as node:
+        assert node.until_rows("findings", "code=ovn-daemon-down")[0].subject == "ovn-controller"
+
+
+@on_one_release
+def test_a_database_file_leads_to_no_server_that_it_names(chassis, ovn):
+    assert locate(Discovery(Options()), "sb").remotes == (ovn.sb,)
+    assert locate(Discovery(Options(ovsdb=f"file:{chassis.database}")), "sb").remotes == ()

@@ -157,6 +157,7 @@ def test_incremental_rows_equal_a_full_recompute(seed):
     rng, engine, facts = random.Random(seed), Engine(), {}
     every = [views.named(name) for name in views.NAMES]
     listings = {view: Listing(engine, view) for view in every}
+    group = grouped = None
     for step in range(400):
         batch = [Clock(1000.0 + step * 2)]
         for _ in range(rng.choice([1, 1, 2, 6])):
@@ -171,6 +172,13 @@ def test_incremental_rows_equal_a_full_recompute(seed):
         for view in rng.sample(every, len(every) // 2):  # The others save up their changes.
             listings[view].sync()
             assert list(listings[view]) == list(Listing(fresh, view)), (view.name, step, batch)
+        whole = list(Listing(fresh, views.named("arp")))
+        if whole and step % 10 == 0:
+            group = rng.choice(whole).namespace
+            grouped = Listing(engine, views.named("arp"), scope=("namespace", group))
+        if grouped is not None:
+            grouped.sync()
+            assert list(grouped) == [row for row in whole if row.namespace == group]
     assert engine.tables["arp"].incremental_runs > engine.tables["arp"].full_runs > 0
 
 

@@ -127,6 +127,9 @@ def test_what_is_the_same_in_every_cloud_stays(text):
 @pytest.mark.parametrize(
     ("text", "secrets"),
     [
+        ("host-2001-db8-aa--7 > 2001:db8:aa::7.5672 eth0.10.20.30.40", "db8 10.20.30"),
+        ("tap3f9d04b1-7c-10.20.30.40 3f9d04b1-7c-fa:16:3e:12:34:56", "10.20.30 12:34"),
+        (f"name=db-primary trunk:db-primary {NAMESPACE}-db-primary", "primary"),
         ("AMQP server on mq-acme:5672 is unreachable", "acme"),
         ("rabbit://alice:hunter2@mq1:5673,bob:hunter2@mq2:5673/", "alice bob hunter2 mq1 mq2"),
         ("https://keystone.acme.fr:13000/v3 as cloud prod-eu", "acme prod"),

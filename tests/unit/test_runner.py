@@ -10,7 +10,7 @@ from neutop.commands.arp.edits import Edit
 from neutop.commands.plan import Plan
 from neutop.commands.runner import Runner
 from neutop.console.tui import settings
-from neutop.console.tui.app import DEFAULT_KEYS
+from neutop.console.tui.keys import default_keys
 from neutop.node.errors import BadInput, Unavailable
 from neutop.node.options import Options
 
@@ -128,7 +128,7 @@ def test_a_newer_or_damaged_journal_is_listed_and_never_run(sample, old, new, wh
 
 def test_a_version_1_settings_file_opens_whole(monkeypatch):
     monkeypatch.setenv("NEUTOP_SETTINGS", str(SAMPLES / "settings-v1.ini"))
-    assert settings.load(DEFAULT_KEYS).keys == DEFAULT_KEYS | {"filter": "f,slash", "quit": "f10"}
+    assert settings.load().keys == default_keys() | {"filter": "f,slash", "quit": "f10"}
 
 
 @pytest.mark.parametrize(
@@ -145,4 +145,11 @@ def test_bad_settings_are_named(monkeypatch, tmp_path, text, message):
     (tmp_path / "s").write_text(text)
     monkeypatch.setenv("NEUTOP_SETTINGS", str(tmp_path / "s"))
     with pytest.raises(BadInput, match=message):
-        settings.load(DEFAULT_KEYS)
+        settings.load()
+
+
+def test_a_key_that_an_older_file_has_taken_stays_with_it(monkeypatch, tmp_path):
+    (tmp_path / "settings.ini").write_text("[neutop]\nTheme = Light\n[keys]\nfilter = w\n")
+    monkeypatch.setenv("NEUTOP_SETTINGS", str(tmp_path / "settings.ini"))
+    keys, theme = settings.load()
+    assert (keys["filter"], keys["save"], theme) == ("w", "exclamation_mark", "light")

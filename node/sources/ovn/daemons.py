@@ -1,13 +1,25 @@
 """What ovn-northd, ovn-controller and the databases' servers on this node say of themselves."""
 
+import contextlib
+import os
+import time
 from collections.abc import Hashable
+from pathlib import Path
 
 from neutop.node.errors import Unavailable
 from neutop.node.model import Delete, Fact
-from neutop.node.model.ovn import CONTROLLER, NORTHD, SIDES
+from neutop.node.model.ovn import CONTROLLER, NORTHD, SIDES, Daemon
 from neutop.node.sources.config.discovery import Discovery
 from neutop.node.sources.ovn.presence import OvnSource, is_chassis, sockets_of
 from neutop.node.sources.ovn.samplers import DaemonSampler, Sampler, ServerSampler
+
+
+def _runs(program: str) -> bool:
+    for name in Path("/proc").glob("[0-9]*/comm"):
+        with contextlib.suppress(OSError):
+            if name.read_bytes().strip() == program.encode():
+                return True
+    return False
 
 
 class DaemonSource(OvnSource):
@@ -18,6 +30,7 @@ class DaemonSource(OvnSource):
         self._daemons = [DaemonSampler(NORTHD), DaemonSampler(CONTROLLER)]
         self._samplers: list[Sampler] = [*self._daemons, *map(ServerSampler, SIDES)]
         self._told: dict[tuple[type, Hashable], Fact] = {}
+        self._missed = 0.0, False
 
     def is_due(self) -> bool:
         return any(sockets_of(each.name) for each in self._samplers) or is_chassis(self.discovery)
@@ -35,9 +48,19 @@ class DaemonSource(OvnSource):
             for sampler in self._samplers:
                 sampler.close()
 
+    def _is_missed(self) -> bool:
+        """A controller that was stopped in good order leaves no socket. Nor does one whose
+        container keeps it to itself, so the processes decide; only root sees them all."""
+        if time.monotonic() >= self._missed[0]:
+            missed = os.geteuid() == 0 and not _runs(CONTROLLER) and is_chassis(self.discovery)
+            self._missed = time.monotonic() + 30, missed
+        return self._missed[1]
+
     def _tell(self) -> None:
         before = self._told
         self._told = {(type(f), f.key): f for each in self._samplers for f in each.facts}
+        if not self._daemons[1].facts and not self._daemons[1].connection and self._is_missed():
+            self._told[Daemon, CONTROLLER] = Daemon(CONTROLLER, state="dead")
         self.emit([
             *(Delete(*key) for key in before.keys() - self._told.keys()),
             *(fact for key, fact in self._told.items() if before.get(key) != fact),

@@ -47,6 +47,8 @@ class Follower(OvnSource):
         self._answered: frozenset[str] | None = None
         self._absent: set[str] = set()
         self._told: set[tuple[type, Hashable]] = set()
+        self._outdated: set[tuple[type, Hashable]] = set()
+        """What earlier connections told. It stands until a load is complete."""
         self._server = Server(self.side, "", None)
         self._standing = Mirror({"tables": {}}, {})
         self._inbox: deque[dict[str, Any]] = deque()
@@ -140,7 +142,7 @@ class Follower(OvnSource):
         while (local := self._local) is None:
             self._pump(connection, 0.05)
         self.mirror, self._absent, self.widening = Mirror(schema, self.columns), set(), False
-        outdated, self._told = self._told, set()
+        self._outdated, self._told = self._outdated | self._told, set()
         self.begin()
         wished, free = (local, self.interests()), 0.0
         asked = where = self._where(schema, local)
@@ -167,7 +169,8 @@ class Follower(OvnSource):
             if self._answered is not local:
                 self.tell(self._absences(local))
             if not self.loaded:
-                self.emit([self._server, *(Delete(*key) for key in outdated - self._told)])
+                self.emit([self._server, *(Delete(*key) for key in self._outdated - self._told)])
+                self._outdated = set()
             if not (self.loaded and self._probed):
                 self.live(f"{connection.remote}, {self._server.role}")
             self.loaded = True

@@ -40,7 +40,8 @@ def locate(
     """From the command line, Neutron's config, ``ovn-remote``, or a local socket, in that order."""
     options, config = discovery.options, config or discovery.config_or_empty()
     remotes = split(getattr(options, f"ovn_{side}") or "")
-    if options.root and not remotes:  # What a copied tree names is some other cloud's server.
+    copied = options.root or (options.ovsdb or "").startswith("file:")
+    if copied and not remotes:  # What a copy names is some other cloud's server.
         return Servers(())
     remotes = remotes or split(config.get("ovn", f"ovn_{side}_connection") or "")
     if not remotes and side == "sb":

@@ -72,6 +72,7 @@ def read(text: str) -> Database:
     if lacking := [name for name in _SWITCH_TABLES if name not in texts]:
         raise ValueError(f"it lists no {lacking[0]} table")
     tables = {name: table(each) for name, each in texts.items()}
+    tables["Bridge"][0].setdefault("name", {"type": "string"})  # Monitors ask by it.
     tables["Interface"][0]["statistics"] = {
         "type": {"key": "string", "value": "integer", "min": 0, "max": "unlimited"}
     }
