@@ -5,6 +5,7 @@ import math
 import queue
 import time
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
+from functools import partial
 from types import TracebackType
 from typing import TYPE_CHECKING, Any
 
@@ -66,7 +67,7 @@ class Session:
         for source in self._to_start:
             self.sources.append(source)
             source.once = self._once
-            self.engine.apply([source.start(self._arrive)])
+            self.engine.apply([source.start(partial(self._arrive, source.urgent))])
         if self._diagnoses:
             from neutop.node.findings import Watch
 
@@ -85,9 +86,10 @@ class Session:
         for source in self.sources:
             source.join(max(deadline - time.monotonic(), 0) if not source.once else 0)
 
-    def _arrive(self, changes: Sequence[Change]) -> None:
+    def _arrive(self, urgent: bool, changes: Sequence[Change]) -> None:
         self._arrivals.put(changes)
-        self.on_arrival()
+        if urgent or self._arrivals.qsize() > 2:
+            self.on_arrival()
 
     def _take(self, wait: float) -> list[Change]:
         changes: list[Change] = []

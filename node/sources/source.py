@@ -25,6 +25,8 @@ class Stopped(Exception):
 class Source(ABC):
     name: ClassVar[str]
     longest_backoff: ClassVar[float] = 2.0
+    urgent: ClassVar[bool] = True
+    """Otherwise a trickle of changes waits for the console's next second, and wakes nothing."""
 
     def __init__(self, discovery: Discovery) -> None:
         self.discovery = discovery

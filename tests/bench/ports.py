@@ -56,7 +56,7 @@ def main():
     assert len(show("ports", "--ovsdb", large.switch.remote)) == 10_001
     times = medians(ours, process("ovs-vsctl", f"--db={large.switch.remote}", "show"), rounds=11)
     report(
-        "neutop show ports --json, 10,000 ports", times[0], "ovs-vsctl show", times[1], at_most=1.5
+        "neutop show ports --json, 10,000 ports", times[0], "ovs-vsctl show", times[1], at_most=1
     )
 
     costs = [(large.one_change(), small.one_change()) for _ in range(25)]

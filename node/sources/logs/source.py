@@ -23,7 +23,7 @@ _POLL, _LOOK_AGAIN = 0.5, 10.0
 
 
 class LogSource(Source):
-    name = "logs"
+    name, urgent = "logs", False
 
     def __init__(self, discovery: Discovery) -> None:
         super().__init__(discovery)

@@ -1,6 +1,7 @@
 """Every namespace, from one thread with one socket in each."""
 
 import contextlib
+import itertools
 import resource
 import time
 from collections.abc import Callable
@@ -53,19 +54,21 @@ class KernelSource(Source):
 
     def _follow(self, mounts: int) -> None:
         ready: list[int] = []
-        due = 0.0
+        due, ticks = 0.0, itertools.count()
+        told: list[Change] = []
         while True:
             for name, watcher in list(self._watchers.items()):
                 if watcher.socket.fileno() in ready:
                     self._guarded(name, watcher.events)
             tick = time.monotonic() >= due
-            if tick or mounts in ready:
+            if mounts in ready or (tick and (self._errors or not next(ticks) % 8)):
                 self._rescan()
             if tick:
                 due = time.monotonic() + _TICK
                 self._reload_oldest()
-                self.emit([self._table(table) for table in neighbour_tables()])
-                self.emit([*conntrack(), *self._listeners()])
+                gauges: list[Change] = [*map(self._table, neighbour_tables()), *conntrack()]
+                self.emit([*(each for each in gauges if each not in told), *self._listeners()])
+                told = gauges
                 self._report_health()
             if ready:
                 self.wait(0.02)  # Lets a burst gather into one batch.
