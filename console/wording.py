@@ -10,6 +10,6 @@ def pace(progress: Progress) -> str:
         parts.append(f"{rate:,.0f}/s" if rate >= 10 else f"{rate:.2g}/s")
     if progress.done >= progress.total:
         parts.append(f"took {units.duration(progress.elapsed)}")
-    elif progress.seconds_left is not None:
+    elif progress.seconds_left is not None and progress.done >= min(5, progress.total / 4):
         parts.append(f"{units.age(progress.seconds_left)} left")
     return ", ".join(parts)

@@ -1,5 +1,6 @@
 """RPC calls as they cross the wire."""
 
+import itertools
 import math
 import os
 import socket
@@ -35,7 +36,7 @@ class WireSource(Source):
         self._owners: dict[int, tuple[str, int] | None] = {}
         self._owners_read = 0.0
         self._pids: dict[str, int] = {}
-        self._dropped = 0
+        self._dropped, self._looks = 0, itertools.count()
 
     def read(self) -> None:
         try:
@@ -71,7 +72,10 @@ class WireSource(Source):
             raise Unavailable("transport_url is not RabbitMQ's", USE_THE_LOGS)
         named = brokers.configured(config)
         ports = {port for _, port in named} or {brokers.DEFAULT_PORT}
-        self._brokers |= brokers.resolve(named) | {c.broker for c in brokers.connections(ports)}
+        self._brokers |= brokers.resolve(named)
+        # Listing the connections walks the kernel's whole table, which takes tens of milliseconds.
+        if not named or next(self._looks) % 10 < 2:
+            self._brokers |= {each.broker for each in brokers.connections(ports)}
         devices = brokers.devices_towards({host for host, _ in self._brokers})
         if not devices:
             raise Unavailable(

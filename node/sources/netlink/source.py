@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import math
 import resource
 import time
 from collections.abc import Callable
@@ -40,6 +41,12 @@ class KernelSource(Source):
         self._tables: dict[str, NeighbourTable] = {}
         self._leftovers: list[Change] = []
         self._next_reload = 0.0
+        self._silent: set[str] = set()
+        self._hurried = False
+
+    def refresh(self) -> None:
+        self._hurried = True
+        super().refresh()
 
     def read(self) -> None:
         _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
@@ -93,6 +100,7 @@ class KernelSource(Source):
     def _close(self, name: str) -> list[Change]:
         self._reloaded.pop(name, None)
         self._listened.pop(name, None)
+        self._silent.discard(name)
         return self._watchers.pop(name).close() if name in self._watchers else []
 
     def _forget(self, name: str) -> list[Change]:
@@ -124,16 +132,20 @@ class KernelSource(Source):
         """No event announces a listener, so look often while one is newly awaited, else seldom."""
         found, now = [], time.monotonic()
         names = [name for name in self._watchers if name.startswith(("qrouter-", "ovnmeta-"))]
-        seldom = max(10, len(names) / 2)
+        seldom, hurried, self._hurried = max(10, len(names) * 1.5), self._hurried, False
+        # Of many that were there from the start, none is newly awaited.
+        new = now if self.settled or len(names) < 8 else -math.inf
         for name in names:
-            since, due = self._listened.get(name, (now, now))
-            if now < due:
+            since, due = self._listened.get(name, (new, now))
+            if now < due and not (hurried and name in self._silent):
                 continue
             self._listened[name] = now, now + seldom
             with contextlib.suppress(OSError):  # Unknown, for a kernel without sock_diag.
                 found.append(Listeners(name, listening_ports(name)))
+                self._silent.discard(name)
                 if not found[-1].ports:
-                    self._listened[name] = since, now + min((now - since) * seldom / 200, seldom)
+                    self._silent.add(name)
+                    self._listened[name] = since, now + min((now - since) / 10, seldom)
         return found
 
     def _table(self, table: NeighbourTable) -> NeighbourTable:
