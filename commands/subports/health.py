@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from neutop.commands.subports.cloud import Port
-from neutop.node.views.trunks import SubportRow
+from neutop.node.views.subports import SubportRow
 
 BINDING_FAILED = "its binding failed"
 

@@ -14,7 +14,7 @@ from neutop.node.options import Options
 from neutop.node.session import Session
 from neutop.node.sources.config.discovery import Discovery
 from neutop.node.sources.ovn.follower import keep_to_ports
-from neutop.node.views.trunks import SUBPORTS, SubportRow
+from neutop.node.views.subports import SUBPORTS, SubportRow
 
 AGENT = "neutron-openvswitch-agent"
 OVN_CURE = "run `neutop show findings` on the trunk's host, and where northd runs"

@@ -66,7 +66,8 @@ class MainScreen(Screen[None]):
         )
         self._message = "", 0.0
         for key in self.KEYS:
-            self._bindings.bind(keymap[key.name], key.name)
+            # With priority it acts at once, so that text typed straight after lands in the filter.
+            self._bindings.bind(keymap[key.name], key.name, priority=key.name == "filter")
         for action in ACTIONS:
             self._bindings.bind(keymap[action.name], f"act('{action.name}')")
         for tab in filter(lambda tab: tab.key, TABS):
@@ -237,6 +238,9 @@ class MainScreen(Screen[None]):
             self._open(Chooser("Actions", choices), self.action_act)
         else:
             self.say("Nothing can be changed from this table.")
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action != "filter" or self.focused is not self._input
 
     def action_filter(self) -> None:
         self._filter_bar.display = self._input.can_focus = True

@@ -14,7 +14,8 @@ from neutop.node.model.switch import Port
 from neutop.node.model.timeline import Mark, NamedLogs
 from neutop.node.state import Index, Node
 from neutop.node.views import rpc
-from neutop.node.views.trunks import NO_VM, SUBPORTS, TRUNKS, TrunkRow, bridges_with
+from neutop.node.views.subports import SUBPORTS, bridges_with
+from neutop.node.views.trunks import NO_VM, TRUNKS, TrunkRow
 
 _INNER_ENDS = Index(Port, lambda port: [True] if port.name.startswith(("tpi-", "spi-")) else [])
 _FAILURES = Index(Mark, lambda mark: [True] if mark.event == "trunk-failed" else [])

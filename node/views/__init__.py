@@ -14,7 +14,7 @@ _MODULES = {
     "bridges": "bridges",
     "ports": "bridges",
     "trunks": "trunks",
-    "subports": "trunks",
+    "subports": "subports",
     "namespaces": "arp",
     "links": "arp",
     "arp": "arp",

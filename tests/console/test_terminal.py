@@ -67,3 +67,10 @@ def test_the_light_theme_has_no_cyan_or_yellow_and_a_tiny_terminal_does_no_harm(
             screen.sees("Leave")
             screen.press("q")
         screen.sees("Progress and log")
+
+
+def test_a_filter_that_arrives_in_one_piece_loses_nothing(tmp_path):
+    with terminal(tmp_path, NEUTOP) as screen:
+        screen.sees("cannot reach ovsdb-server")
+        screen.press("/quer/y")
+        screen.sees("Filter quer/y")

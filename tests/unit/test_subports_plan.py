@@ -13,7 +13,7 @@ from neutop.commands.subports.host import Site
 from neutop.commands.subports.request import Addition, Faults, Pace, Row
 from neutop.commands.subports.work import Entry, Work
 from neutop.node.errors import BadInput
-from neutop.node.views.trunks import SubportRow
+from neutop.node.views.subports import SubportRow
 
 PARENT = Port("p0", "parent", "n0", "fa:16:3e:00:00:01", host="here")
 OLD, FREE = Port("p1", "old", "n1"), Port("p2", "free", "n2", "fa:16:3e:00:00:02")

@@ -10,7 +10,8 @@ from neutop.node.views.arp import ARP, ARP_TABLES, NAMESPACES
 from neutop.node.views.bridges import BRIDGES, PORTS
 from neutop.node.views.jobs import JOBS
 from neutop.node.views.logs import LOGS
-from neutop.node.views.trunks import SUBPORTS, TRUNKS
+from neutop.node.views.subports import SUBPORTS
+from neutop.node.views.trunks import TRUNKS
 from neutop.widgets import look
 from neutop.widgets.label import Label
 from neutop.widgets.progress import ProgressBar
