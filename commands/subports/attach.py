@@ -161,9 +161,7 @@ class Attachment:
             del self._coming[id]
             self._up.add(id)
         self._refuse_hopeless(problems)
-        if (
-            self.line.site.ovn
-        ):  # OVN loses nothing, so adding them again would only add to its work.
+        if self.line.site.ovn:  # It loses nothing, so adding them again would only add to its work.
             if problems and seconds > SILENCE:
                 self._fail(problems, OVN_CURE)
         elif lost := list(problems) if unwired is None else unwired:
@@ -201,12 +199,23 @@ class Attachment:
         count = units.plural(len(problems), "subport")
         raise Failed(f"{count} did not come up, such as {id} ({text}); {cure}")
 
+    def _lasting_problems(self, wanted: dict[str, Entry], *, again: bool) -> dict[str, str]:
+        """On OVN a new subport is ACTIVE at once, then DOWN, and ACTIVE again once the server has
+        caught up with northbound's events. So one that fell back is awaited once more."""
+        for _ in range(_TRIES * (again and self.line.site.ovn)):
+            if not (fallen := self._problems(wanted)[0]):
+                return {}
+            self._up -= fallen.keys()
+            self._coming.update((id, wanted[id]) for id in fallen)
+            self._drain(0)
+        return self._problems(wanted)[0]
+
     def _verify(self) -> str:
         vlans = self.line.reread().vlans
         wanted = {self._stock.port_id(entry): entry for entry in self._work.entries}
         problems = {id: "not on the trunk" for id, e in wanted.items() if vlans.get(id) != e.vlan}
         if self.line.site.running:
-            problems = self._problems(wanted)[0] | problems
+            problems = self._lasting_problems(wanted, again=not problems) | problems
         if problems:
             self._fail(problems, "something else may be changing this trunk")
         self._tell()

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 
 import pytest
 
+from neutop.node.findings.recomputes import ovn_recompute_storm
 from neutop.node.model.status import Finding
 from tests.driver import console, live
 from tests.ovn import NEW, OLD, RUN, Ovn
@@ -39,7 +40,7 @@ def test_changing_a_balancer_is_a_storm_only_on_the_old_release(ovn):
         if ovn.release == NEW:
             node.until(lambda: node.rows("ovn", "node=lflow")[0].compute_rate)
             assert node.rows("ovn", "node=northd")[0].recompute_rate < 2
-            assert node.session.undecided == 0
+            assert list(ovn_recompute_storm.look(node.session.engine)) == []
             return
         (storm,) = node.until(lambda: findings(node, "ovn-recompute-storm"))
         assert [row.node for row in node.rows("ovn")[:2]] == ["northd", "lflow"]
