@@ -46,9 +46,9 @@ def run(arguments, directory):
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
         with subprocess.Popen([NEUTOP, *arguments], cwd=directory, **pipes) as process:
             said = process.stdout.readline()
-            process.send_signal(signal.SIGINT)
+            process.terminate()
             said += process.stdout.read()
-        assert process.returncode in (0, 130) and "bug" not in said, (arguments, said)
+        assert process.returncode in (0, -signal.SIGTERM) and "bug" not in said, (arguments, said)
     else:
         flags = ["--dry-run"] * (first in _CHANGING) + ["--yes"]
         verdicts = (0, 1) if first in ("why", "check", "doctor") else (0,)

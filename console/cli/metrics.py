@@ -90,6 +90,8 @@ def run(arguments: argparse.Namespace, context: Context) -> int:
         node = session.node
         totals.count_calls(node, {kind: node.all(kind).values() for kind in (WireCall, LoggedCall)})
         publish()
+        if file and not once:
+            output.complain(f"keeping {file.path} current, until Ctrl-C or SIGTERM")
         if not once:
             _keep_publishing(session, totals, publish, max(arguments.interval, 0.1))
     return 0
