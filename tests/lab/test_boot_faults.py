@@ -200,6 +200,7 @@ async def test_deleted_spt_port(cloud, scene, node):
 
 
 def test_fifty_healthy_boots_with_deletes_and_a_disabled_port_raise_no_finding(cloud, scene, node):
+    neutop("arp", "repopulate", "--prune", "--yes")  # Other tests' routers must be healthy too.
     before, raised = {row.code + row.subject for row in node.rows("findings")}, set()
     ports = cloud.ports(
         "healthy", scene.network, 50, port_security_enabled=False, security_groups=[]
