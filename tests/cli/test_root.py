@@ -78,8 +78,9 @@ def test_neighbours_and_links_equal_the_live_ones(netns, report, nested):
         wait_for(lambda name=name: sh(f"ip -n {name} address").count("fe80::") == 2)
     report.networking(nested)
     root = report.pack() if nested else report.root
-    assert len(show("arp", "--filter", "verdict=unknown", "--root", root)) >= 4
-    for view, only in ("arp", "!ip=fe80"), ("links", ""):
+    assert len(show("arp", "--filter", "verdict=unknown", "--root", root)) >= 3
+    # The kernel may collect a failed entry at any time.
+    for view, only in ("arp", "!ip=fe80 !state=failed"), ("links", ""):
         assert show(view, "--filter", only, "--root", root) == show(view, "--filter", only)
 
 

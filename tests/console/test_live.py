@@ -59,7 +59,7 @@ async def test_rows_are_stale_while_ovsdb_is_down_and_right_again_after(ovsdb):
         ovsdb.start().vsctl("del-port tap-kept -- add-port br-int tap-new")
         await screen.sees("tap-new", "77")
         assert "tap-kept" not in screen.text
-        assert "stale" not in screen.text
+        await screen.stops_seeing("stale")
 
 
 async def test_with_nothing_there_it_starts_and_says_what_to_do():

@@ -27,8 +27,12 @@ def _open(path: str) -> BinaryIO:
     return os.fdopen(descriptor, "rb", buffering=0)
 
 
+def is_copy(path: str, of: str) -> bool:
+    return path != of and path.startswith(of) and bool(ROTATED.fullmatch(path[len(of) :]))
+
+
 def rotated_copies(path: str) -> list[str]:
-    return [p for p in glob(escape(path) + "?*") if ROTATED.fullmatch(p[len(path) :])]
+    return [each for each in glob(escape(path) + "?*") if is_copy(each, path)]
 
 
 def first_stamp(path: str) -> float:

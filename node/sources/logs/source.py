@@ -74,8 +74,10 @@ class LogSource(Source):
                 self._files.pop(path)[0].close()
         stamped = []
         # Following a log covers the copies that are made of it from then on.
-        covered = {copy for path in self._files if logs for copy in files.rotated_copies(path)}
-        copies = {copy for path in found.files if logs for copy in files.rotated_copies(path)}
+        # By name, since a second listing in the midst of a rotation can differ from the first.
+        new = found.files.keys() - self._files.keys() if logs else ()
+        covered = {path for path in new if any(files.is_copy(path, of) for of in self._files)}
+        copies = {path for path in new if any(files.is_copy(path, of) for of in found.files)}
         for path in found.files.keys() - self._files.keys() - covered:
             try:
                 stamped.append((files.first_stamp(path), path))
