@@ -133,11 +133,11 @@ class LogFile:
         and has grown back."""
         descriptor = self._file.fileno()
         while not self._was_truncated() and os.fstat(descriptor).st_size > self._position:
-            # An empty file may have been filled, copied and cut since we last looked.
-            if not self._position and self._follows and self._has_new_copies():
-                return
             overlap = len(self._tail)
             data = os.pread(descriptor, lines.CHUNK, self._position - overlap)
+            # An empty file may have been filled, copied and cut at any time up to that read.
+            if not self._position and self._follows and self._has_new_copies():
+                return
             if len(data) <= overlap or not data.startswith(self._tail):
                 return
             yield from self._take(data[overlap:])
