@@ -1,10 +1,13 @@
 """A program in a real terminal."""
 
+import itertools
 import shlex
 import subprocess
 from contextlib import contextmanager
 
 from tests.system import sh, wait_for
+
+_NUMBERS = itertools.count()
 
 
 class Terminal:
@@ -29,7 +32,8 @@ class Terminal:
 
 @contextmanager
 def terminal(directory, *command, size=(80, 24)):
-    it = Terminal(f"{directory}/tmux")
+    # A socket of its own, since the last terminal's server may still be on its way out.
+    it = Terminal(f"{directory}/t{next(_NUMBERS)}")
     line = f"LANG=C.UTF-8 {shlex.join(map(str, command))}; echo exit $?; exec sleep 600"
     sh(f"{it.tmux} -f /dev/null new -d -x {size[0]} -y {size[1]} -c {directory}", line)
     try:
