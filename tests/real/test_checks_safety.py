@@ -4,7 +4,6 @@ import json
 import os
 import signal
 import threading
-from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -15,20 +14,12 @@ from neutop.commands.runner import Runner
 from neutop.node.errors import BadInput
 from tests import checking
 from tests.checking import CHECKS, footprint, probe_daemons, rows, start
+from tests.ovn import frozen
 from tests.system import neutop, sh, wait_for
 
 checker = checking.checker
 PROBES = [name for name, each in CHECKS.items() if each.probes and "min_tx" not in name]
 HELD = "arp_responder", "keepalived_ipv6_support", "ovs_vxlan"
-
-
-@contextmanager
-def frozen(process):
-    process.send_signal(signal.SIGSTOP)
-    try:
-        yield
-    finally:
-        process.send_signal(signal.SIGCONT)
 
 
 def keepaliveds():
