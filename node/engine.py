@@ -58,7 +58,8 @@ class Table(Generic[R]):
             dirty = self._own(dirty)
         if EVERYTHING in dirty:
             self.full_runs += 1
-            keys = dict.fromkeys([*self.rows, *self.view.keys(node)])
+            keys = self.view.keys(node)
+            keys = dict.fromkeys([*self.rows, *keys]) if self.rows else keys
         else:
             self.incremental_runs += 1
             keys = self._expand(node, dirty)

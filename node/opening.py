@@ -12,35 +12,49 @@ DATABASE = "Open_vSwitch"
 COLUMNS = {
     "Open_vSwitch": ("ovs_version", "next_cfg", "cur_cfg", "external_ids", "other_config"),
     "Bridge": ("name", "ports", "datapath_type", "fail_mode"),
-    "Port": ("name", "interfaces", "tag"),
+    "Port": ("name", "tag"),
     "Interface": ("name", "type", "ofport", "link_state", "error", "options", "external_ids"),
 }
 MAIN_BRIDGE = "br-int"
 """Its list of ports is never asked for. It has every port that no other bridge has."""
+LAST = "ports"
+"""The id of the last request."""
+BONDS = "bonds"
+"""The id of the monitor of ports' members, which starts with no rows."""
+Request = tuple[str, str, list[object]]
+"""Its id, method and parameters."""
 
 _begun: dict[str, _socket.socket] = {}
 
 
-def monitors(columns: dict[str, list[str]]) -> dict[str, dict[str, list[dict[str, object]]]]:
-    """Two, so that we read the interfaces while the server writes out the rest."""
+def requests(columns: dict[str, list[str]]) -> list[Request]:
+    """The two large tables start with no rows and are then widened, one after the other. The
+    server copies every row for a monitor's first answer and none for a change of condition, and
+    we read the interfaces while it writes out the ports."""
 
-    def asking(table: str, *where: list[str], without: str = "") -> list[dict[str, object]]:
-        return [{"columns": [c for c in columns[table] if c != without], "where": list(where)}]
+    def asking(table: str, *where: object, without: str = "") -> dict[str, object]:
+        return {"columns": [c for c in columns[table] if c != without], "where": list(where)}
 
-    return {
-        "interfaces": {
-            "Interface": asking("Interface"),
-            "Bridge": asking("Bridge", ["name", "==", MAIN_BRIDGE], without="ports"),
-        },
-        "ports": {
-            DATABASE: asking(DATABASE),
-            "Bridge": asking("Bridge", ["name", "!=", MAIN_BRIDGE]),
-            "Port": asking("Port"),
-        },
+    later = {"select": {"initial": False}}
+    main = {"Bridge": [asking("Bridge", ["name", "==", MAIN_BRIDGE], without="ports")]}
+    rest = {
+        DATABASE: [asking(DATABASE)],
+        "Bridge": [asking("Bridge", ["name", "!=", MAIN_BRIDGE])],
+        "Interface": [asking("Interface", False) | later],
+        "Port": [asking("Port", False) | later],
     }
+    bonds = {"Port": [{"columns": ["interfaces"], "where": [False]} | later]}
+    every = [{"where": [True]}]
+    return [
+        ("main", "monitor_cond", [DATABASE, "main", main]),
+        ("rest", "monitor_cond", [DATABASE, "rest", rest]),
+        ("members", "monitor_cond", [DATABASE, BONDS, bonds]),
+        ("interfaces", "monitor_cond_change", ["rest", "rest", {"Interface": every}]),
+        (LAST, "monitor_cond_change", ["rest", "rest", {"Port": every}]),
+    ]
 
 
-USUAL = monitors({table: list(names) for table, names in COLUMNS.items()})
+USUAL = requests({table: list(names) for table, names in COLUMNS.items()})
 """What a schema with every column leads to."""
 
 
@@ -50,12 +64,9 @@ def local_socket() -> str:
 
 def begin(path: str) -> None:
     """Any failure is left for the source to meet again, and to explain."""
-    requests: list[object] = [{"id": "schema", "method": "get_schema", "params": [DATABASE]}]
-    requests += [
-        {"id": name, "method": "monitor_cond", "params": [DATABASE, name, request]}
-        for name, request in USUAL.items()
-    ]
-    data = "".join(map(repr, requests)).replace("'", '"').encode()
+    asked = [("schema", "get_schema", [DATABASE]), *USUAL]
+    text = "".join(repr({"id": i, "method": m, "params": params}) for i, m, params in asked)
+    data = text.replace("'", '"').replace("True", "true").replace("False", "false").encode()
     connection = _socket.socket(_socket.AF_UNIX)
     try:
         connection.setblocking(False)

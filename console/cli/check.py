@@ -95,7 +95,7 @@ def run(arguments: argparse.Namespace, context: Context) -> int:
             results = suite.run(checks, report, cancel)
         output.complain(*(f"removed {each}, left by a killed run" for each in suite.swept))
         if arguments.json:
-            print(output.as_json("checks", CHECKS.columns, map(row_of, results), _sources(config)))
+            output.print_json("checks", CHECKS.columns, map(row_of, results), _sources(config))
         else:
             _print(results)
         if junit:
@@ -142,7 +142,7 @@ def _list(shown: Sequence[Check], chosen: Sequence[Check], config: Config, as_js
     if as_json:
         keys = "name", "about", "why", "fix", "probes", "upstream"
         rows = [(*(getattr(each, key) for key in keys), each in chosen) for each in shown]
-        print(output.as_json("checks", (*keys, "selected"), rows, _sources(config)))
+        output.print_json("checks", (*keys, "selected"), rows, _sources(config))
         return
     for each in shown:
         notes = ["selected"] * (each in chosen) + ["probes"] * each.probes

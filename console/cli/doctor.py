@@ -51,7 +51,7 @@ def run(arguments: argparse.Namespace, context: Context) -> int:
             name for name, health in node.all(Health).items() if logical.is_spare(node, health)
         ]
         if arguments.json:
-            print(output.as_json("sources", SOURCES.columns, rows, source_records(session.node)))
+            output.print_json("sources", SOURCES.columns, rows, source_records(session.node))
         else:
             for row in rows:
                 _explain(row, session.node.all(Health)[row.name], row.name in spare)

@@ -6,7 +6,7 @@ import io
 import json
 import sys
 import unicodedata
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice, repeat
 from typing import TYPE_CHECKING, Any
 
@@ -42,32 +42,18 @@ def crash_report(error: BaseException) -> list[str]:
 def print_json(
     view: str, names: Iterable[str], rows: Iterable[Sequence[Any]], sources: object
 ) -> None:
-    """Piece by piece, because copying megabytes about takes as long as making them."""
+    print_records(view, map(dict, map(zip, repeat(tuple(names)), rows)), sources)
+
+
+def print_records(view: str, records: Iterable[object], sources: object) -> None:
     sys.stdout.flush()
-    sys.stdout.buffer.writelines(_pieces(view, _records(names, rows), sources))
-    print()
-
-
-def as_json(view: str, names: Iterable[str], rows: Iterable[Sequence[Any]], sources: object) -> str:
-    return envelope(view, _records(names, rows), sources)
-
-
-def envelope(view: str, rows: Iterable[object], sources: object) -> str:
-    return b"".join(_pieces(view, rows, sources)).decode()
-
-
-def _records(names: Iterable[str], rows: Iterable[Sequence[Any]]) -> Iterator[object]:
-    return map(dict, map(zip, repeat(tuple(names)), rows))
-
-
-def _pieces(view: str, rows: Iterable[object], sources: object) -> Iterator[bytes]:
-    yield b'{"schema":%d,"view":%s,"rows":[' % (SCHEMA, _dumps(view))
-    waiting, comma = iter(rows), b""
+    write, waiting, comma = sys.stdout.buffer.write, iter(records), b""
+    write(b'{"schema":%d,"view":%s,"rows":[' % (SCHEMA, _dumps(view)))
     # A few rows at a time, so that their dictionaries reuse memory that is still in the cache.
-    while lot := list(islice(waiting, 100)):
-        yield comma + _dumps(lot)[1:-1]
+    while lot := list(islice(waiting, 50)):
+        write(comma + _dumps(lot)[1:-1])
         comma = b","
-    yield b'],"sources":%s}' % _dumps(sources)
+    write(b'],"sources":%s}\n' % _dumps(sources))
 
 
 def _dumps(value: object) -> bytes:

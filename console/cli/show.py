@@ -57,7 +57,7 @@ def run(arguments: argparse.Namespace, context: Context) -> int:
     if arguments.view is None:
         rows = [(name, views.named(name).help) for name in views.NAMES]
         if arguments.json:
-            print(output.as_json("views", ("name", "help"), rows, []))
+            output.print_json("views", ("name", "help"), rows, [])
         elif arguments.csv:
             print(output.as_csv([("name", "help"), *rows]), end="")
         else:

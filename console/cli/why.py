@@ -66,7 +66,7 @@ def run(arguments: argparse.Namespace, context: Context) -> int:
             rows += [
                 {"port_id": port.id, "name": port.name, **_said(said)} for port, said in absent
             ]
-            print(output.envelope("why", rows, source_records(node)))
+            output.print_records("why", rows, source_records(node))
         else:
             for boot, said in zip(boots, verdicts, strict=True):
                 _print(node, boot, said)

@@ -85,8 +85,9 @@ def describe(node: Node, port_id: str) -> tuple[str, str | None, str | None]:
     """A Neutron port's name, status and addresses, as far as the API has told."""
     port = node.get(NeutronPort, port_id)
     if port is None:
-        status = NOT_FOUND if node.get(Unlisted, ("port", port_id)) and node.live("api") else None
-        return units.short(port_id), status, None
+        unlisted = node.all(Unlisted)
+        gone = unlisted and ("port", port_id) in unlisted and node.live("api")
+        return units.short(port_id), NOT_FOUND if gone else None, None
     ips = " ".join(fixed.ip for fixed in port.fixed_ips) or None
     return port.name or units.short(port_id), port.status if node.live("api") else None, ips
 
@@ -100,14 +101,14 @@ def _port_row(node: Node, name: str) -> PortRow | None:
     port = node.get(Port, name)
     if port is None:
         return None
-    label = status = ips = rx = tx = drops = None
-    if port.iface_id:
-        label, status, ips = describe(node, port.iface_id)
+    _, bridge, kind, tag, ofport, link, error, peer, bond, port_id, mac, vm_id = port[:12]
+    label, status, ips = describe(node, port_id) if port_id else (None, None, None)
+    rx = tx = drops = None
     if traffic := node.get(Traffic, name):
         rx, tx, drops = traffic.rx_bytes, traffic.tx_bytes, traffic.drops
-    return PortRow._make((
-        name, port.bridge, port.type, port.tag, port.ofport, port.link_state, label, status,
-        port.vm_id, port.peer, rx, tx, drops, port.error, port.iface_id, port.mac, ips, port.bond,
+    return tuple.__new__(PortRow, (
+        name, bridge, kind, tag, ofport, link, label, status,
+        vm_id, peer, rx, tx, drops, error, port_id, mac, ips, bond,
     ))  # fmt: skip
 
 

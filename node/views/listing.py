@@ -4,6 +4,7 @@ import re
 from bisect import bisect_left, insort
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass
+from operator import itemgetter
 from typing import Any, Generic
 
 from neutop.node.engine import Engine, Table
@@ -88,7 +89,7 @@ class Listing(Generic[R]):
             blanks_last = bool(sort)
             self._order = lambda row: (blanks_last and row[position] is None, _Down(forward(row)))
         self._rows: dict[Hashable, R] = {}
-        self._sorted: list[tuple[Any, Any]] = []
+        self._sorted: list[tuple[Any, Any, R]] = []
         self._table: Table[R] | None = None
         self._serial = 0
         self.sync()
@@ -97,7 +98,7 @@ class Listing(Generic[R]):
         return len(self._sorted)
 
     def __iter__(self) -> Iterator[R]:
-        return (self._rows[key] for _, key in self._sorted)
+        return map(itemgetter(2), self._sorted)
 
     def key_at(self, position: int) -> Hashable:
         key: Hashable = self._sorted[position][1]
@@ -123,9 +124,8 @@ class Listing(Generic[R]):
             self._rows = dict(table.rows)
             if self._scope or self._matches:
                 self._rows = {key: row for key, row in table.rows.items() if self._admits(row)}
-            self._sorted = sorted(
-                zip(map(self._order, self._rows.values()), self._rows, strict=True)
-            )
+            rows = self._rows.values()
+            self._sorted = sorted(zip(map(self._order, rows), self._rows, rows, strict=True))
             if not before:
                 return set(self._rows)
             return {key for key in before | self._rows if before.get(key) != self._rows.get(key)}
@@ -136,7 +136,7 @@ class Listing(Generic[R]):
                 changed.add(key)
             if (new := table.rows.get(key)) is not None and self._admits(new):
                 self._rows[key] = new
-                insort(self._sorted, (self._order(new), key))
+                insort(self._sorted, (self._order(new), key, new))
                 changed.add(key)
         return changed
 

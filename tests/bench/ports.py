@@ -4,7 +4,7 @@ import select
 import statistics
 
 from neutop.node.engine import Engine
-from neutop.node.opening import DATABASE
+from neutop.node.opening import DATABASE, LAST
 from neutop.node.sources.ovsdb.connection import Connection
 from neutop.node.sources.ovsdb.switch import SwitchMirror
 from neutop.node.views import named
@@ -29,15 +29,20 @@ class Follower:
         self.connection = Connection(self.switch.remote)
         self.connection.request("schema", "get_schema", DATABASE)
         self.mirror = SwitchMirror(wait_for(self.connection.receive)[0]["result"])
-        for name, request in self.mirror.monitors().items():
-            self.connection.request(name, "monitor_cond", DATABASE, name, request)
-            self.engine.apply(self.mirror.apply(wait_for(self.connection.receive)[0]["result"]))
+        for name, method, params in self.mirror.requests():
+            self.connection.request(name, method, *params)
+        message = {}
+        while message.get("id") != LAST:
+            for message in wait_for(self.connection.receive):
+                update = message.get("params") or (message["id"], message["result"])
+                self.engine.apply(self.mirror.apply(*update) + self.mirror.joined())
         views = "bridges", "ports", "trunks", "subports"
         self.listings = [Listing(self.engine, named(view)) for view in views]
 
     def absorb(self):
         for message in self.connection.receive():
-            self.engine.apply(self.mirror.apply(message["params"][1]))
+            self.engine.apply(self.mirror.apply(*message["params"]) + self.mirror.joined())
+            assert not self.mirror.follow_up()
         assert [len(listing.sync()) for listing in self.listings] == [1, 1, 0, 0]
 
     def one_change(self):
@@ -54,7 +59,8 @@ def main():
     small, large = Follower(100), Follower(10_000)
     ours = process(NEUTOP, "show", "ports", "--json", "--ovsdb", large.switch.remote)
     assert len(show("ports", "--ovsdb", large.switch.remote)) == 10_001
-    times = medians(ours, process("ovs-vsctl", f"--db={large.switch.remote}", "show"), rounds=11)
+    theirs = process("ovs-vsctl", f"--db={large.switch.remote}", "show")
+    times = medians(ours, theirs, rounds=21)
     report(
         "neutop show ports --json, 10,000 ports", times[0], "ovs-vsctl show", times[1], at_most=1
     )
@@ -62,6 +68,10 @@ def main():
     costs = [(large.one_change(), small.one_change()) for _ in range(25)]
     at_large, at_small = map(statistics.median, zip(*costs, strict=True))
     report("one port's change among 10,000", at_large, "among 100", at_small, at_most=2)
+
+    large.switch.vsctl("add-br br-ex -- add-bond br-ex bond0 eth0 eth1")
+    times = medians(ours, theirs, rounds=21)
+    report("the same with a bond", times[0], "ovs-vsctl show", times[1], at_most=1)
 
 
 if __name__ == "__main__":

@@ -30,6 +30,7 @@ def random_transaction(rng, ports):
             f"remove Interface {name} external_ids iface-id",
             f"set Interface {name} type={value} ofport={rng.choice(['-1', '5', '[]'])}",
             f"del-port {name} -- add-port {bridge} {name}",
+            f"--may-exist add-bond-iface {name} {name}c",
         ]
     )
 
@@ -45,6 +46,21 @@ def plain(value):
         if value not in ("", {}, None)
         else None
     )
+
+
+def wiring(idl):
+    """Each interface's bridge, tag and bond, by following the references."""
+    return {
+        interface.name: (bridge.name, (port.tag or [None])[0], port.name if bond else None)
+        for bridge in idl.tables["Bridge"].rows.values()
+        for port in bridge.ports
+        for bond in [len(port.interfaces) > 1]
+        for interface in port.interfaces
+    }
+
+
+def shown(node):
+    return {row.name: (row.bridge, row.tag, row.bond) for row in node.rows("ports")}
 
 
 def test_the_mirror_equals_ovsdbapps_idl_under_random_transactions(ovsdb):
@@ -79,10 +95,30 @@ def test_the_mirror_equals_ovsdbapps_idl_under_random_transactions(ovsdb):
                 lambda step=step: equal() and f"s{step}" in str(mirror.tables["Bridge"]),
                 every=0.002,
             )
+            node.until(lambda: shown(node) == wiring(idl))
         with live("ovsdb") as fresh:
             node.until(lambda: node.rows("bridges") == fresh.rows("bridges"))
             assert node.rows("ports") == fresh.rows("ports")
     idl.close()
+
+
+@pytest.mark.parametrize("bonds", [1, 30])
+def test_an_interface_is_shown_on_its_port_whatever_their_names(ovsdb, bonds):
+    ovsdb.vsctl(
+        "add-br br-int -- add-br br-ex"
+        " -- --id=@i create Interface name=inner -- --id=@p create Port name=outer tag=3"
+        " interfaces=@i -- add Bridge br-int ports @p"
+        + "".join(f" -- add-bond br-ex b{n} e{n} f{n} tag=5" for n in range(bonds))
+    )
+    expected = {"br-int": ("br-int", None, None), "br-ex": ("br-ex", None, None)}
+    expected["inner"] = "br-int", 3, None
+    expected |= {f"{c}{n}": ("br-ex", 5, f"b{n}") for n in range(bonds) for c in "ef"}
+    assert {r["name"]: (r["bridge"], r["tag"], r["bond"]) for r in show("ports")} == expected
+    with live("ovsdb") as node:
+        ovsdb.vsctl("set Port b0 tag=6 -- del-bond-iface b0 f0 -- set Port outer tag=4")
+        del expected["f0"]
+        expected |= {"e0": ("br-ex", 6, None), "inner": ("br-int", 4, None)}
+        node.until(lambda: shown(node) == expected)
 
 
 def test_ports_show_their_peers_errors_and_vms(ovs):

@@ -26,12 +26,12 @@ class Framer:
 
     def feed(self, data: bytes) -> list[Any]:
         """Raises ValueError if the stream is not JSON objects."""
-        if len(data) > LARGE and not self._buffer and data[:1] + data[-1:] == b"{}":
-            # A first load is usually one whole message, and needs no counting.
-            import orjson  # It takes half the time, which pays for importing it only here.
+        messages: list[Any] = []
+        if len(data) > LARGE and not self._buffer:
+            messages, data = _whole_ones(data)
+        return messages + self._count(data)
 
-            with contextlib.suppress(ValueError):
-                return [orjson.loads(data)]
+    def _count(self, data: bytes) -> list[Any]:
         self._buffer += data if self._buffer else data.lstrip()
         if not b"{".startswith(self._buffer[:1]) or len(self._buffer) > MAX_MESSAGE:
             raise ValueError("the peer does not speak JSON-RPC")
@@ -65,3 +65,17 @@ class Framer:
         depths = list(accumulate(map(_STEP.__getitem__, braces), initial=self._depth))
         self._depth = depths[-1]
         return depths[1:].count(0)
+
+
+def _whole_ones(data: bytes) -> tuple[list[Any], bytes]:
+    """The messages at its start, and the rest. A first load's are large and need no counting:
+    the server puts nothing between them, and a cut inside a string would not parse."""
+    import orjson  # It takes half the time, which pays for importing it only here.
+
+    messages, start = [], 0
+    with contextlib.suppress(ValueError):
+        while data.startswith(b"{", start):
+            end = data.find(b"}{", start) + 1 or len(data)
+            messages.append(orjson.loads(memoryview(data)[start:end]))
+            start = end
+    return messages, data[start:]

@@ -1,6 +1,6 @@
 """A copy of some columns of a database, kept current from ``monitor_cond`` updates."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 Row = dict[str, Any]
@@ -27,11 +27,9 @@ def _optional(value: Any) -> Any:
 def _set(value: Any) -> set[Any]:
     if type(value) is not list:
         return {value}
-    return (
-        {each[1] if type(each) is list else each for each in value[1]}
-        if value[0] == "set"
-        else {value[1]}
-    )
+    if value[0] == "set":
+        return {each[1] if type(each) is list else each for each in value[1]}
+    return {value[1]}
 
 
 def _string_map(value: Any) -> dict[Any, Any]:
@@ -69,27 +67,28 @@ class Mirror:
 
     def apply(self, updates: Mapping[str, Mapping[str, Any]]) -> dict[str, list[RowChange]]:
         """``updates`` is a <table-updates2> of ovsdb-server(7)."""
-        return {table: list(self._apply(table, rows)) for table, rows in updates.items()}
+        return {table: self._apply(table, rows) for table, rows in updates.items()}
 
-    def _apply(self, table: str, updates: Mapping[str, Any]) -> Iterable[RowChange]:
+    def _apply(self, table: str, updates: Mapping[str, Any]) -> list[RowChange]:
         rows, decoders = self.tables[table], self._decoders[table]
         sets = {column for column, decoder in decoders.items() if decoder is _set}
+        changes: list[RowChange] = []
         for uuid, update in updates.items():
-            ((action, columns),) = update.items()
+            action, delta = update.popitem()
             if action == "delete":
                 row = rows.pop(uuid)
-                yield uuid, row, True, row
+                changes.append((uuid, row, True, row))
                 continue
             # The message is ours, so it is decoded in place. Most values need nothing done.
-            delta = columns
-            for column, value in columns.items():
+            for column, value in delta.items():
                 if type(value) is list or column in sets:
                     delta[column] = decoders[column](value)
             if action == "modify":
-                _patch(rows[uuid], delta)
+                _patch(row := rows[uuid], delta)
             else:
-                rows[uuid] = delta
-            yield uuid, rows[uuid], False, delta
+                row = rows[uuid] = delta
+            changes.append((uuid, row, False, delta))
+        return changes
 
 
 def _patch(row: Row, delta: Row) -> None:

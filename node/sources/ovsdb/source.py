@@ -61,16 +61,15 @@ class SwitchSource(Source):
     def _follow(self, connection: Connection) -> None:
         heard = sampled = time.monotonic()
         probing = loaded = False
-        self._asked = None
+        self._asked, before = None, self._switch
         while True:
             if self.wait(_SAMPLE_EVERY, [connection.fileno()]):
                 changes: list[Change] = []
                 for message in connection.receive():
                     changes += self._handle(connection, message)
-                    loaded |= message.get("id") == "ports"
                 self.emit(changes)
                 heard, probing = time.monotonic(), False
-                if loaded:
+                if loaded := loaded or self._switch is not before:
                     self.live(connection.remote)
                     self.settled = True
             now = time.monotonic()
@@ -97,30 +96,40 @@ class SwitchSource(Source):
                 f"{connection.remote} refused {message.get('id')}: {message['error']}",
                 f"Point --ovsdb at the server that holds the {DATABASE} database.",
             )
-        if message.get("method") == "update2" and self._switch and not self._loading:
-            return self._with_marks(self._switch.apply(message["params"][1]))
+        if message.get("id") == "counters":
+            return self._rates(message["result"])
         if message.get("id") == "schema":
             self._loading, self._early = SwitchMirror(message["result"]), []
             if not self._begun:
-                for name, request in self._loading.monitors().items():
-                    connection.request(name, "monitor_cond", DATABASE, name, request)
-            elif self._loading.monitors() != opening.USUAL:
+                _send(connection, *self._loading.requests())
+            elif self._loading.requests() != opening.USUAL:
                 raise _AskAgain
-        elif self._loading and (
-            message.get("id") == "interfaces" or message.get("method") == "update2"
-        ):
-            self._early += self._loading.apply(
-                message.get("result") or message.get("params", [0, {}])[1]
-            )
-        elif message.get("id") == "ports" and self._loading:
-            old, self._switch, self._loading = self._switch, self._loading, None
-            changes = self._early + self._switch.apply(message["result"])
+        elif self._loading:
+            return self._load(connection, self._loading, message)
+        elif message.get("method") == "update2" and self._switch:
+            changes = self._switch.apply(*message["params"])
+            _send(connection, self._switch.follow_up())
+            return self._with_marks(changes + self._switch.joined())
+        return []
+
+    def _load(
+        self, connection: Connection, new: SwitchMirror, message: dict[str, Any]
+    ) -> list[Change]:
+        """Nothing is said until all is known, so that the old rows give way at once."""
+        if message.get("method") == "update2":
+            self._early += new.apply(*message["params"])
+        elif message.get("id") in ("main", "rest"):
+            self._early += new.apply(message["id"], message["result"])
+        elif message.get("id") in (opening.LAST, opening.BONDS):
+            _send(connection, request := new.follow_up())
+            self._early += new.joined()
+            if request:
+                return []
+            old, changes = self._switch, self._early
+            self._switch, self._loading, self._early = new, None, []
             self._ports = {each.name: each for each in changes if type(each) is Port}
-            self._early = []
-            gone = old.keys() - self._switch.keys() if old else ()
+            gone = old.keys() - new.keys() if old else ()
             return [*(Delete(kind, key) for kind, key in gone), *changes]
-        elif message.get("id") == "counters":
-            return self._rates(message["result"])
         return []
 
     def _with_marks(self, changes: list[Change]) -> list[Change]:
@@ -159,3 +168,8 @@ class SwitchSource(Source):
                 stats = dict(row["statistics"][1])
                 changes += self._meter.sample(port, stats, time.monotonic(), interval)
         return changes
+
+
+def _send(connection: Connection, *requests: opening.Request | None) -> None:
+    for name, method, params in filter(None, requests):
+        connection.request(name, method, *params)
