@@ -1,7 +1,6 @@
 """Runs sources and feeds their changes to one engine, on the thread of whoever reads it."""
 
 import contextlib
-import math
 import queue
 import time
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
@@ -12,8 +11,9 @@ from typing import TYPE_CHECKING, Any
 from neutop.node.engine import Engine
 from neutop.node.model import Change, Delete
 from neutop.node.model.copy import Copied
-from neutop.node.model.status import Clock, ClockStep
+from neutop.node.model.status import Clock
 from neutop.node.model.watch import Undecided
+from neutop.node.pacing import Pace, Timekeeper
 from neutop.node.sources.source import Source
 
 if TYPE_CHECKING:
@@ -21,8 +21,6 @@ if TYPE_CHECKING:
 
 _MOST_HELD = 200_000
 _ROOM = 64
-_LEAST_STEP = 3.0
-_LONGEST_GAP = 4.9
 
 
 class Session:
@@ -42,15 +40,11 @@ class Session:
         self.paused = False
         self.on_arrival: Callable[[], None] = lambda: None
         """Called on a source's thread when there is something to ``pump``."""
-        self.diagnosis_share = math.inf
-        """Of a core. To stay within it, the rules run less often than once a second."""
-        self._clock = clock
+        self.pace, self._time = Pace(), Timekeeper(clock)
         # Bounded, so that a source that outruns the reader waits instead of filling memory.
         self._arrivals: queue.Queue[Sequence[Change]] = queue.Queue(_ROOM)
         self._held: dict[tuple[type, Hashable], Change] = {}
-        self._diagnosed = self._diagnosis_cost = self._sampled = 0.0
-        self._offset = time.time() - time.monotonic()
-        self._due = math.inf
+        self._sampled = 0.0
         self._diagnoses = diagnose
         self._watch: Watch | None = None
         self.held_back = False
@@ -113,40 +107,28 @@ class Session:
         if changes and self.node.get(Copied, None):
             # A copy's clock stands still, and what goes by the clock must see the changes too.
             changes.append(Delete(Clock, None))
-            self._due = min(self._due, time.monotonic() + 0.5)
-        touched = self.engine.apply([*changes, *self._ticks()])
+            self.pace.soon()
+        clock, step = self._time.read()
+        if step and self._watch:
+            self._watch.shift(step.seconds)
+        touched = self.engine.apply([*changes, clock, *filter(None, [step])])
         for source in self.sources:
             source.observe(self.node, touched)
-        gap = min(max(self._diagnosis_cost / self.diagnosis_share, 0.9), _LONGEST_GAP)
-        if abs(self.node.now - self._diagnosed) >= gap or time.monotonic() > self._due:
+        if self.pace.is_due(self.node.now):
             self._diagnose()
         self._sample()
         return touched
 
-    def _ticks(self) -> list[Change]:
-        now, wall = self._clock(), time.time()
-        before, self._offset = self._offset, wall - time.monotonic()
-        step = self._offset - before
-        if abs(step) < _LEAST_STEP or abs(now - wall) > 1:  # A copy has a clock of its own.
-            return [Clock(now)]
-        if self._watch:
-            self._watch.shift(step)
-        return [Clock(now), ClockStep(now, round(step))]
-
     def _diagnose(self) -> None:
-        if self._watch is None:
+        if (watch := self._watch) is None:
             return
         from neutop.node.boots.routing import readiness_marks
 
-        self._due = math.inf
-        self._diagnosed, began = self.node.now, time.thread_time()
-        self.engine.apply(list(readiness_marks(self.node)))
-        self.engine.apply(
-            [*self._watch.changes(self.engine), Undecided(len(self._watch.undecided))]
-        )
-        for source in self.sources:
-            source.ask(self._watch.to_ask)
-        self._diagnosis_cost = time.thread_time() - began
+        with self.pace.running(self.node.now):
+            self.engine.apply(list(readiness_marks(self.node)))
+            self.engine.apply([*watch.changes(self.engine), Undecided(len(watch.undecided))])
+            for source in self.sources:
+                source.ask(watch.to_ask)
 
     def _sample(self) -> None:
         if self._watch and abs(self.node.now - self._sampled) >= 5:
@@ -163,9 +145,8 @@ class Session:
         while True:
             # A source sets its flag after emitting, and a pump can give it new work.
             before = all(map(done, self.sources))
-            active = (
-                len(self.pump(0 if before else 0.002 if active else 0.05)) > 1
-            )  # Beside the clock.
+            touched = self.pump(0 if before else 0.002 if active else 0.05)
+            active = len(touched) > 1  # Beside the clock.
             waiting = [source.name for source in self.sources if not done(source)]
             if (before and not waiting) or time.monotonic() > deadline:
                 self._diagnose()

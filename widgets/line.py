@@ -16,7 +16,7 @@ class Line(Widget):
         self._text = Text()
 
     def set(self, text: Text) -> None:
-        if text != self._text:
+        if text is not self._text and text != self._text:
             self._text = text
             self.refresh()
 

@@ -83,7 +83,7 @@ def run(arguments: argparse.Namespace, context: Context) -> int:
 
 def _record(session: Session, writer: Writer, until: float, stops: list[int]) -> None:
     said: dict[str, str] = {}
-    session.diagnosis_share = _FOR_RULES
+    session.pace.share = _FOR_RULES
     gc.freeze()  # A full collection would walk the whole first load, again and again.
     last = False
     while not last:

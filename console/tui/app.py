@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from textual.app import App
 
 from neutop.console.context import Context
+from neutop.console.tui.driver import QuietDriver
 from neutop.console.tui.keys import default_keys
 from neutop.console.tui.opening import Opening
 from neutop.node import memory
@@ -35,7 +36,7 @@ class NeutopApp(App[None]):
         *,
         light: bool = False,
     ) -> None:
-        super().__init__(ansi_color=True)
+        super().__init__(QuietDriver, ansi_color=True)
         self.theme, self.animation_level = "ansi-light" if light else "ansi-dark", "none"
         self.crash: Exception | None = None
         self._context_and_keys = context, keymap

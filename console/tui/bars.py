@@ -1,7 +1,6 @@
 """The lines above and below the tabs."""
 
 import time
-from collections.abc import Iterable
 from functools import lru_cache
 
 from rich.style import Style
@@ -59,7 +58,8 @@ def header(node: Node, width: int, host: str, mark: str, *, paused: bool) -> Tex
     return spread(left, right, width)
 
 
-def tab_bar(tabs: Iterable[Tab], current: Tab, width: int) -> Text:
+@lru_cache(maxsize=1)
+def tab_bar(tabs: tuple[Tab, ...], current: Tab, width: int) -> Text:
     shown = [tab for tab in tabs if tab.key]
     roomy = sum(len(tab.title) + 4 for tab in shown) <= width
     bar = Text()

@@ -42,7 +42,7 @@ def _stop_jobs(app: NeutopApp) -> None:
 
 
 def _end_with_terminal(app: NeutopApp, session: Session) -> None:
-    """After a lost SSH link Textual would go on polling a dead terminal for ever."""
+    """Textual does not notice a lost SSH link, and would go on drawing for ever."""
     poll = select.poll()
     poll.register(sys.stdin.fileno(), select.POLLHUP)
     poll.poll()

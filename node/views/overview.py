@@ -94,9 +94,13 @@ class MeasureRow(NamedTuple):
     trend: Annotated[tuple[float | None, ...], Column("", "Earlier values, 5 s apart")]
 
 
+def _trends(node: Node) -> dict[str, tuple[float | None, ...]]:
+    samples = [dict(each.values) for each in node.all(Sample).values()]
+    return {name: tuple([each.get(name) for each in samples]) for name in MEASURES}
+
+
 def _measure_row(node: Node, name: str) -> MeasureRow:
-    trend = tuple(dict(each.values).get(name) for each in node.all(Sample).values())
-    return MeasureRow(name, MEASURES[name](node), trend)
+    return MeasureRow(name, MEASURES[name](node), node.derived(_trends, Sample)[name])
 
 
 OVERVIEW = View(

@@ -33,6 +33,7 @@ class OverviewTab(Tab):
         self._trends, self._counts = Label(id="trends", classes="box"), Label(classes="line")
         self._trends.border_title = "Trends"
         self._cure = Label(id="cure")
+        self._drawn: object = None
         shown: tuple[str, ...] = "subject", "summary"
         findings = Pane(
             self.session, FINDINGS, "Needs attention", only=shown, feed=True, header=False
@@ -72,6 +73,10 @@ class OverviewTab(Tab):
 
     def tick(self) -> None:
         rows = self.session.engine.table(OVERVIEW).rows
+        drawn = [*rows.values()], self._trends.size.width, self.session.node.live("amqp")
+        if drawn == self._drawn:
+            return
+        self._drawn = drawn
         self._trends.set(look.lines(*(self._trend(rows[name]) for name in _TRENDS)))
         values = [(noun, rows[f"{noun}s"].value) for noun in _COUNTS]
         counts = [f"? {noun}s" if n is None else units.plural(int(n), noun) for noun, n in values]

@@ -86,8 +86,9 @@ class WireSource(Source):
         return devices
 
     def _follow(self, captures: list[Capture], until: float) -> None:
-        while time.monotonic() < until:
-            if self.wait(1, [capture.socket.fileno() for capture in captures]):
+        while (left := until - time.monotonic()) > 0:
+            due = self._pids or any(stream.has_gap for stream, _ in self._streams.values())
+            if self.wait(1 if due else left, [capture.socket.fileno() for capture in captures]):
                 self.wait(0.02)  # The kernel stamps each packet, so batching costs no accuracy.
             changes: list[Change] = []
             for capture in captures:
@@ -152,7 +153,8 @@ class WireSource(Source):
         """Gives up on gaps that nothing filled, and on calls whose caller is no more."""
         changes: list[Change] = []
         for key, (stream, _) in self._streams.items():
-            changes += self._bodies(key, stream.advance(time.time()))
+            if stream.has_gap:
+                changes += self._bodies(key, stream.advance(time.time()))
         self._pids = {key: pid for key, pid in self._pids.items() if key in self._pairing.open}
         dead = {pid for pid in set(self._pids.values()) if not os.path.exists(f"/proc/{pid}")}
         if dead:

@@ -44,6 +44,10 @@ class Stream:
         self._adrift = False
         self._messages: dict[int, _Message] = {}
 
+    @property
+    def has_gap(self) -> bool:
+        return bool(self._ahead)
+
     def segment(self, sequence: int, data: bytes, now: float) -> list[Body]:
         """Takes segments in any order and any number of times; returns the bodies completed."""
         if self._next is None:

@@ -1,9 +1,8 @@
 """Every namespace, from one thread with one socket in each."""
 
-import contextlib
 import itertools
-import math
 import resource
+import select
 import time
 from collections.abc import Callable
 from dataclasses import replace
@@ -14,7 +13,7 @@ from neutop.node.model import Change, Delete
 from neutop.node.model.kernel import Listeners, Namespace, NeighbourTable
 from neutop.node.sources.config.discovery import Discovery
 from neutop.node.sources.netlink import namespaces
-from neutop.node.sources.netlink.listeners import listening_ports
+from neutop.node.sources.netlink.listeners import ListenerWatch
 from neutop.node.sources.netlink.tables import conntrack, neighbour_tables
 from neutop.node.sources.netlink.watcher import Watcher
 from neutop.node.sources.source import Source
@@ -36,16 +35,13 @@ class KernelSource(Source):
         self._watchers: dict[str, Watcher] = {}
         self._errors: dict[str, str] = {}
         self._reloaded: dict[str, float] = {}
-        self._listened: dict[str, tuple[float, float]] = {}
-        """When a namespace was new or last had a listener, and when to look again."""
+        self._listeners = ListenerWatch()
         self._tables: dict[str, NeighbourTable] = {}
         self._leftovers: list[Change] = []
         self._next_reload = 0.0
-        self._silent: set[str] = set()
-        self._hurried = False
 
     def refresh(self) -> None:
-        self._hurried = True
+        self._listeners.hurried = True
         super().refresh()
 
     def read(self) -> None:
@@ -54,7 +50,7 @@ class KernelSource(Source):
         self.emit(self._leftovers)
         try:
             # A named namespace is a mount, and this file turns urgent when mounts change.
-            with open("/proc/self/mountinfo") as mounts:
+            with open("/proc/self/mountinfo") as mounts, select.epoll() as self._poller:
                 self._follow(mounts.fileno())
         finally:
             self._leftovers = [each for name in list(self._inodes) for each in self._forget(name)]
@@ -64,9 +60,8 @@ class KernelSource(Source):
         due, ticks = 0.0, itertools.count()
         told: list[Change] = []
         while True:
-            for name, watcher in list(self._watchers.items()):
-                if watcher.socket.fileno() in ready:
-                    self._guarded(name, watcher.events)
+            if self._poller.fileno() in ready:
+                self._take_events()
             tick = time.monotonic() >= due
             if mounts in ready or (tick and (self._errors or not next(ticks) % 8)):
                 self._rescan()
@@ -74,13 +69,19 @@ class KernelSource(Source):
                 due = time.monotonic() + _TICK
                 self._reload_oldest()
                 gauges: list[Change] = [*map(self._table, neighbour_tables()), *conntrack()]
-                self.emit([*(each for each in gauges if each not in told), *self._listeners()])
+                listeners = self._listeners.look(self._watchers, starting=not self.settled)
+                self.emit([*(each for each in gauges if each not in told), *listeners])
                 told = gauges
                 self._report_health()
             if ready:
                 self.wait(0.02)  # Lets a burst gather into one batch.
-            sockets = [watcher.socket.fileno() for watcher in self._watchers.values()]
-            ready = self.wait(due - time.monotonic(), sockets, urgent=mounts)
+            ready = self.wait(due - time.monotonic(), [self._poller.fileno()], urgent=mounts)
+
+    def _take_events(self) -> None:
+        ready = dict(self._poller.poll(0))
+        for name, watcher in list(self._watchers.items()):
+            if watcher.socket.fileno() in ready:
+                self._guarded(name, watcher.events)
 
     def _rescan(self) -> None:
         current = namespaces.identities()
@@ -92,15 +93,14 @@ class KernelSource(Source):
                 self._guarded(name, partial(self._open, name))
 
     def _open(self, name: str) -> list[Change]:
-        self._watchers[name] = Watcher(name)
+        self._watchers[name] = Watcher(name, self._poller)
         self._errors.pop(name, None)
         self._reloaded[name] = time.monotonic()
         return [Namespace(name), *self._watchers[name].reload()]
 
     def _close(self, name: str) -> list[Change]:
         self._reloaded.pop(name, None)
-        self._listened.pop(name, None)
-        self._silent.discard(name)
+        self._listeners.forget(name)
         return self._watchers.pop(name).close() if name in self._watchers else []
 
     def _forget(self, name: str) -> list[Change]:
@@ -127,26 +127,6 @@ class KernelSource(Source):
             self._reloaded[name] = now
             self._guarded(name, self._watchers[name].reload)
             self._next_reload = now + (time.thread_time() - cpu) / _RELOAD_SHARE
-
-    def _listeners(self) -> list[Listeners]:
-        """No event announces a listener, so look often while one is newly awaited, else seldom."""
-        found, now = [], time.monotonic()
-        names = [name for name in self._watchers if name.startswith(("qrouter-", "ovnmeta-"))]
-        seldom, hurried, self._hurried = max(10, len(names) * 1.5), self._hurried, False
-        # Of many that were there from the start, none is newly awaited.
-        new = now if self.settled or len(names) < 8 else -math.inf
-        for name in names:
-            since, due = self._listened.get(name, (new, now))
-            if now < due and not (hurried and name in self._silent):
-                continue
-            self._listened[name] = now, now + seldom
-            with contextlib.suppress(OSError):  # Unknown, for a kernel without sock_diag.
-                found.append(Listeners(name, listening_ports(name)))
-                self._silent.discard(name)
-                if not found[-1].ports:
-                    self._silent.add(name)
-                    self._listened[name] = since, now + min((now - since) / 10, seldom)
-        return found
 
     def _table(self, table: NeighbourTable) -> NeighbourTable:
         before = self._tables.get(table.family, table)

@@ -8,7 +8,6 @@ import socket
 import struct
 from collections.abc import Iterator
 from itertools import islice
-from pathlib import Path
 
 from neutop.node.model.kernel import HOST, Conntrack, NeighbourTable
 from neutop.node.sources.netlink import wire
@@ -38,7 +37,11 @@ def _table(family: int) -> Iterator[NeighbourTable]:
 def conntrack() -> list[Conntrack]:
     """Nothing if the module is not loaded."""
     try:
-        files = (Path(f"/proc/sys/net/netfilter/nf_conntrack_{name}") for name in ("count", "max"))
-        return [Conntrack(*(int(file.read_text()) for file in files))]
+        return [Conntrack(_sysctl("nf_conntrack_count"), _sysctl("nf_conntrack_max"))]
     except OSError:
         return []
+
+
+def _sysctl(name: str) -> int:
+    with open(f"/proc/sys/net/netfilter/{name}", "rb", buffering=0) as file:
+        return int(file.read(32))

@@ -1,6 +1,8 @@
 """Follows one namespace's links, addresses and neighbours."""
 
+import contextlib
 import errno
+import select
 import socket
 from collections.abc import Iterable
 from dataclasses import replace
@@ -13,14 +15,15 @@ _GROUPS = 0x1 | 0x4 | 0x10 | 0x100  # Links, neighbours, IPv4 and IPv6 addresses
 
 
 class Watcher:
-    def __init__(self, namespace: str) -> None:
-        self.namespace = namespace
+    def __init__(self, namespace: str, poller: select.epoll) -> None:
+        """From the first ``reload`` on, ``poller`` says when there are events."""
+        self.namespace, self._poller = namespace, poller
         self.socket = wire.open_socket(namespace, _GROUPS)
         self._links: dict[int, Link] = {}
         self._neighbours: dict[tuple[str, str, str], Neighbour] = {}
 
     def close(self) -> list[Change]:
-        self.socket.close()
+        self._drop_socket()
         return self._gone(self._links.values(), self._neighbours)
 
     def reload(self) -> list[Change]:
@@ -35,9 +38,10 @@ class Watcher:
                 fresh.close()
                 if error.errno != errno.ENOBUFS or not attempts_left:
                     raise
-        self.socket.close()
+        self._drop_socket()
         self.socket = fresh
         fresh.setblocking(False)
+        self._poller.register(fresh, select.EPOLLIN)
         old_links, old_neighbours = set(self._links.values()), self._neighbours
         self._links, self._neighbours = {}, {}
         for kind, message in messages:
@@ -69,6 +73,12 @@ class Watcher:
             for kind, _, _, message in wire.messages(data):
                 changes += self._apply(kind, message)
         return changes
+
+    def _drop_socket(self) -> None:
+        # Closing alone would leave it in the poller while a forked child still held a copy.
+        with contextlib.suppress(FileNotFoundError, ValueError):
+            self._poller.unregister(self.socket)
+        self.socket.close()
 
     def _gone(self, links: Iterable[Link], keys: Iterable[tuple[str, str, str]]) -> list[Change]:
         return [*(Delete(Neighbour, key) for key in keys), *(Delete(Link, k.key) for k in links)]

@@ -42,7 +42,9 @@ class SwitchSource(Source):
         """The ports whose counters have been asked for and have not come yet."""
 
     def show(self, ports: Collection[str]) -> None:
-        self._shown = frozenset(ports)
+        idle, self._shown = not self._shown, frozenset(ports)
+        if idle and ports:
+            self.wake()
 
     def read(self) -> None:
         remote = self.discovery.ovsdb_remotes()[0]
@@ -63,7 +65,8 @@ class SwitchSource(Source):
         probing = loaded = False
         self._asked, before = None, self._switch
         while True:
-            if self.wait(_SAMPLE_EVERY, [connection.fileno()]):
+            rest = heard + _PROBE_AFTER - time.monotonic()
+            if self.wait(_SAMPLE_EVERY if probing or self._shown else rest, [connection.fileno()]):
                 changes: list[Change] = []
                 for message in connection.receive():
                     changes += self._handle(connection, message)
@@ -83,7 +86,7 @@ class SwitchSource(Source):
                 self.emit(self._meter.keep_only(()))
                 if loaded or not self.once:
                     self.down(silent)
-            elif now - heard > _PROBE_AFTER and not probing:
+            elif now - heard >= _PROBE_AFTER and not probing:
                 connection.request("echo", "echo")
                 probing = True
             if loaded and now - sampled >= _SAMPLE_EVERY * 0.9:

@@ -131,6 +131,13 @@ class _Api(_Reader):
         raise Unavailable("a copy has no API to ask")
 
 
+class _Jobs(_Reader):
+    name = "jobs"
+
+    def load(self) -> str:
+        raise Unavailable("a copy's jobs are not read")
+
+
 class _Daemons(_Reader):
     name = "ovn-ctl"
 
@@ -147,7 +154,7 @@ class _Daemons(_Reader):
 
 
 _READERS: dict[str, type[_Reader]] = {
-    each.name: each for each in (_Config, _Kernel, _Logs, _History, _Wire, _Api, _Daemons)
+    each.name: each for each in (_Config, _Kernel, _Logs, _History, _Wire, _Api, _Daemons, _Jobs)
 }
 
 
