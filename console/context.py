@@ -40,11 +40,16 @@ class Context:
         """What is read in place of this host, if anything is."""
         return "a replay" if self.replay is not None else "a copy" if self.options.root else None
 
+    @property
+    def not_the_node(self) -> str | None:
+        """What is on screen, if no change may rest on it."""
+        return self.elsewhere or ("a file" if self.options.names_a_database_file else None)
+
     def runner(self) -> "Runner":
         from neutop.commands.runner import Runner
 
         runner = Runner(read_only=self.read_only, dry_run=self.dry_run)
-        runner.refusal = self.elsewhere or runner.refusal
+        runner.refusal = self.not_the_node or runner.refusal
         return runner
 
     def session(
@@ -58,7 +63,6 @@ class Context:
         elif self.at is not None:
             raise BadInput("--at names a moment in a recording; give --replay FILE too")
         else:
-            names = [name for name in names if not (name == "jobs" and self.options.root)]
             made = map(self._source, names)
             session = Session(made, once=once, diagnose=diagnose, clock=self.discovery.now)
         units.today = (lambda: session.node.now) if self.elsewhere else time.time
@@ -77,7 +81,7 @@ class Context:
         return replay
 
     def _source(self, name: str) -> "Source":
-        if name != "jobs":
+        if name != "jobs" or self.options.root:
             return sources.create(name, self.discovery)
         from neutop.commands.jobs import JobSource
 

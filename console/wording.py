@@ -1,6 +1,6 @@
 """Sentences that the console and the command line share."""
 
-from neutop.commands.runner import Progress
+from neutop.commands.runner import Outcome, Progress
 from neutop.node import units
 
 
@@ -13,3 +13,7 @@ def pace(progress: Progress) -> str:
     elif progress.seconds_left is not None and progress.done >= min(5, progress.total / 4):
         parts.append(f"{units.age(progress.seconds_left)} left")
     return ", ".join(parts)
+
+
+def ending(outcome: Outcome) -> str:
+    return f"Job {outcome.job_id} {outcome.state}: {outcome.text}."

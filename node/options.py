@@ -19,3 +19,7 @@ class Options:
     """Each of these two may list a cluster's members, with commas."""
     root: str | None = None
     """A copied tree to read in place of this host."""
+
+    @property
+    def names_a_database_file(self) -> bool:
+        return any((it or "").startswith("file:") for it in (self.ovsdb, self.ovn_nb, self.ovn_sb))

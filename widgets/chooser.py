@@ -28,9 +28,10 @@ class Chooser(Dialog[T]):
         title: str,
         choices: Choices[T] = (),
         search: Callable[[str], Choices[T]] | None = None,
+        hint: str = "",
     ) -> None:
         super().__init__()
-        self._title, self._choices, self._search = title, choices, search
+        self._title, self._choices, self._search, self._hint = title, choices, search, hint
         self._table = VirtualTable([Heading(""), Heading("")], header=False)
         self._table.always_lit, self._table.can_focus = True, search is None
         self._table.empty_text = "Nothing matches."
@@ -38,7 +39,7 @@ class Chooser(Dialog[T]):
     def compose(self) -> ComposeResult:
         with self.frame(self._title, ("enter", "choose"), ("esc", "close")):
             if self._search:
-                yield Input(placeholder="A name, id, MAC or address", compact=True)
+                yield Input(placeholder=self._hint, compact=True)
             yield self._table
 
     def on_mount(self) -> None:

@@ -49,8 +49,10 @@ class Form(Dialog[dict[str, str | bool]]):
         Binding("down,tab", "move(1)", priority=True),
     ]
 
-    def __init__(self, title: str, fields: Sequence[Field]) -> None:
+    def __init__(self, title: str, fields: Sequence[Field], then: str) -> None:
+        """``then`` says what Enter does."""
         super().__init__()
+        self._then = then
         self._title, self._fields, self._help = title, fields, Label(classes="help")
         self._inputs = {
             field.name: Switch(field.value, field.name)
@@ -60,7 +62,7 @@ class Form(Dialog[dict[str, str | bool]]):
         }
 
     def compose(self) -> ComposeResult:
-        keys = ("↑↓", "field"), ("enter", "show the plan"), ("esc", "close")
+        keys = ("↑↓", "field"), ("enter", self._then), ("esc", "close")
         with self.frame(self._title, *keys):
             for field in self._fields:
                 with Horizontal(classes="field"):

@@ -37,7 +37,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.usage = "neutop doctor [--json] [OPTION...]"
     parser.epilog = _EPILOG
     add = parser.add_argument
-    add("--json", action="store_true", help="as `show sources --json`")
+    add("--json", action="store_true", help="with the keys of `show sources --json`")
     add("--timeout", type=seconds, default=25, metavar="S", help="wait this long for a source (25)")
 
 

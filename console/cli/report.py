@@ -62,7 +62,7 @@ def run(arguments: argparse.Namespace, context: Context) -> int:
         raise BadInput("checks run on the live node only; leave --checks out")
     file = None if arguments.file == "-" else Outfile(arguments.file, 0o600, (SIGNATURE,))
     # Named files are often another host's, and checks of this one would then mislead.
-    named = bool(options.logs) or "file:" in f"{options.ovsdb}{options.ovn_nb}{options.ovn_sb}"
+    named = bool(options.logs) or options.names_a_database_file
     origin = (
         "from named files, and for the rest from the live node" if named else "from the live node"
     )

@@ -30,6 +30,13 @@ def facts(node: Node, view: View[Any], row: Any) -> list[tuple[str, str]]:
     return [(name, text) for name, text in (*pairs, *view.detail(node, row)) if text]
 
 
+def flagged(node: Node, view: View[Any], row: Any, *, gone: bool = False) -> list[tuple[str, str]]:
+    """The facts, under a warning if they are no longer followed."""
+    outage = view.outage(node)
+    warning = "this row is gone" if gone else outage and f"{outage.source} is {outage.state}"
+    return [*([("NOT LIVE", warning)] if warning else []), *facts(node, view, row)]
+
+
 def as_text(pairs: list[tuple[str, str]], width: int) -> Text:
     margin = min(max((len(name) for name, _ in pairs), default=0), 15) + 1
     lines = []
@@ -85,13 +92,8 @@ class Details(Dialog[Relation]):
     def _update(self) -> None:
         row = self._view.row(self._engine.node, self._key)
         self._row = row or self._row
-        outage = self._view.outage(self._engine.node)
-        warning = (
-            "this row is gone" if row is None else outage and f"{outage.source} is {outage.state}"
-        )
-        pairs = facts(self._engine.node, self._view, self._row)
-        width = min(self.app.size.width, 100) - 8
-        self._facts.set(as_text([("NOT LIVE", warning), *pairs] if warning else pairs, width))
+        pairs = flagged(self._engine.node, self._view, self._row, gone=row is None)
+        self._facts.set(as_text(pairs, min(self.app.size.width, 100) - 8))
 
     def action_leaf(self, direction: int) -> None:
         area = self.query_one(VerticalScroll)

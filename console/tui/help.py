@@ -8,6 +8,7 @@ from textual.binding import Binding, BindingType
 from textual.containers import VerticalScroll
 
 from neutop.console.tui.details import as_text
+from neutop.node.views import NAMES
 from neutop.node.views.view import View
 from neutop.widgets import look
 from neutop.widgets.dialog import Dialog
@@ -22,7 +23,8 @@ class Help(Dialog[None]):
         self._sections = [("Keys", list(keys))]
         if view:
             columns = [(each.title or name, each.help) for name, each in view.columns.items()]
-            self._sections.append((f"{view.help} (neutop show {view.name})", columns))
+            command = f"show {view.name}" if view.name in NAMES else "check"
+            self._sections.append((f"{view.help} (neutop {command})", columns))
 
     def compose(self) -> ComposeResult:
         width = min(self.app.size.width, 100) - 8

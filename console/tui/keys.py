@@ -48,16 +48,16 @@ NAVIGATION = (
     ("← →", "Show the columns that did not fit"),
 )
 
-_SHOWN = {
+SHOWN = {
     "slash": "/",
     "colon": ":",
     "question_mark": "?",
     "exclamation_mark": "!",
     "escape": "esc",
 }
-_SHOWN |= {"right_square_bracket": "]", "left_square_bracket": "[", "full_stop": ".", "comma": ","}
-_SHOWN |= {"right_curly_bracket": "}", "left_curly_bracket": "{", "plus": "+", "minus": "-"}
-_SHOWN |= {"greater_than_sign": ">", "less_than_sign": "<", "equals_sign": "=", "at": "@"}
+SHOWN |= {"right_square_bracket": "]", "left_square_bracket": "[", "full_stop": ".", "comma": ","}
+SHOWN |= {"right_curly_bracket": "}", "left_curly_bracket": "{", "plus": "+", "minus": "-"}
+SHOWN |= {"greater_than_sign": ">", "less_than_sign": "<", "equals_sign": "=", "at": "@"}
 
 
 def default_keys() -> dict[str, str]:
@@ -67,5 +67,5 @@ def default_keys() -> dict[str, str]:
 
 
 def shown(keys: str, *, every: bool = False) -> str:
-    names = [_SHOWN.get(key, key) for key in keys.split(",")]
+    names = [SHOWN.get(key, key) for key in keys.split(",")]
     return " ".join(names) if every else names[0]

@@ -1,8 +1,5 @@
 """Plan, confirm, progress and outcome: the one dialog for every change."""
 
-import threading
-from collections import deque
-from collections.abc import Callable
 from textwrap import wrap
 from typing import ClassVar
 
@@ -10,83 +7,14 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
-from neutop.commands.plan import Plan
-from neutop.commands.runner import Outcome, Progress, Runner
-from neutop.console.wording import pace
-from neutop.node.errors import BadInput, Unavailable
-from neutop.node.secrets import mask
+from neutop.console.operation import SUMMARY_LINES, Operation
+from neutop.console.wording import ending, pace
 from neutop.widgets import look
 from neutop.widgets.columns import Heading
 from neutop.widgets.dialog import Dialog
 from neutop.widgets.label import Label
 from neutop.widgets.progress import ProgressBar
 from neutop.widgets.table import FixedRows, VirtualTable
-
-_SUMMARY_LINES = 4
-
-
-def _faults(error: Exception) -> list[str]:
-    if isinstance(error, BadInput):
-        return list(error.args)
-    bug = "" if isinstance(error, Unavailable) else f"A bug in neutop: {type(error).__name__}: "
-    return [mask(f"{bug}{error}")]
-
-
-class Operation:
-    """Plans and runs on a thread, and outlives its dialog. The screen only reads its fields."""
-
-    def __init__(self, make_plan: Callable[[], Plan], runner: Runner) -> None:
-        self.runner = runner
-        self.plan: Plan | None = None
-        self.lines: list[str] = []
-        self.faults: list[str] = []
-        self.progress: Progress | None = None
-        self.log: deque[str] = deque(maxlen=10_000)
-        self.outcome: Outcome | None = None
-        self.cancel = threading.Event()
-        self.started = False
-        self._spawn(lambda: self._make(make_plan))
-
-    @property
-    def running(self) -> bool:
-        return self.started and self._thread.is_alive()
-
-    def start(self) -> None:
-        self.started = True
-        self._spawn(self._run)
-
-    def stop(self, patience: float) -> None:
-        self.cancel.set()
-        if self.started:
-            self._thread.join(patience)
-
-    def _spawn(self, work: Callable[[], None]) -> None:
-        def guarded() -> None:
-            try:
-                work()
-            except Exception as error:
-                self.faults = _faults(error)
-
-        self._thread = threading.Thread(target=guarded, daemon=True)
-        self._thread.start()
-
-    def _make(self, make_plan: Callable[[], Plan]) -> None:
-        plan = make_plan()
-        self.lines = [
-            *plan.summary[_SUMMARY_LINES:],
-            *(f"Note: {n}" for n in plan.notes),
-            *plan.changes(),
-        ]
-        self.plan = plan
-
-    def _run(self) -> None:
-        assert self.plan
-        self.outcome = self.runner.run(self.plan, self._report, self.cancel)
-
-    def _report(self, progress: Progress) -> None:
-        self.progress = progress
-        if progress.logged:
-            self.log.append(progress.logged)
 
 
 class OperationDialog(Dialog[None]):
@@ -101,7 +29,7 @@ class OperationDialog(Dialog[None]):
         super().__init__()
         self.operation = operation
         self._box = self.frame("Planning", classes="tall")
-        self._summary, self._prompt, self._bar = Label(), Label(id="prompt"), ProgressBar()
+        self._summary, self._prompt, self._bar = Label(), Label(), ProgressBar()
         self._lines = VirtualTable([Heading("")], header=False)
         self._listed: list[str] = []
 
@@ -126,7 +54,7 @@ class OperationDialog(Dialog[None]):
         it = self.operation
         if it.plan:
             self._box.border_title = look.safe((it.plan.title, look.BOLD))
-            self._summary.set(look.lines(*map(look.safe, it.plan.summary[:_SUMMARY_LINES])))
+            self._summary.set(look.lines(*map(look.safe, it.plan.summary[:SUMMARY_LINES])))
         listed = it.faults or list(it.log) or it.lines
         if listed is not self._listed and listed != self._listed and self._lines.size.width:
             self._listed, width = listed, max(self._lines.size.width - 3, 20)
@@ -149,12 +77,12 @@ class OperationDialog(Dialog[None]):
             text = "The job stopped; see the Jobs tab." if it.progress else "Nothing was changed."
             return look.safe((f"{look.mark('bad')} {text}", look.TONES["bad"])), close
         if it.outcome:
-            line = f"Job {it.outcome.job_id} {it.outcome.state}: {it.outcome.text}."
-            then = {"done": " The Jobs tab can undo it.", "undone": ""}
-            after = then.get(it.outcome.state, " The Jobs tab can resume or undo it.")
-            return look.safe(
-                (line, look.GOOD if it.outcome.succeeded else look.TONES["bad"]), after
-            ), close
+            then = {"done": " The Jobs tab can undo it." * bool(it.plan and it.plan.lasting)}
+            after = (then | {"undone": ""}).get(
+                it.outcome.state, " The Jobs tab can resume or undo it."
+            )
+            style = look.GOOD if it.outcome.succeeded else look.TONES["bad"]
+            return look.safe((ending(it.outcome), style), after), close
         if it.started:
             text = "Stopping after this step..." if it.cancel.is_set() else "Running..."
             return look.safe(text), [("c", "cancel"), ("esc", "leave it running")]

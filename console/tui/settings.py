@@ -9,12 +9,12 @@ from typing import NamedTuple
 from textual.keys import Keys
 
 from neutop.commands.sheet import read_text
-from neutop.console.tui.keys import default_keys
+from neutop.console.tui.keys import SHOWN, default_keys
 from neutop.node.errors import BadInput, nearest
 
 VERSION = 1
-_NAMED = {key.value for key in Keys} | {"slash", "colon", "question_mark", "comma", "space"}
-_SPELLINGS = {"/": "slash", ":": "colon", "?": "question_mark", "esc": "escape"}
+_NAMED = {key.value for key in Keys} | SHOWN.keys() | {"space"}
+_SPELLINGS = {shown: name for name, shown in SHOWN.items()}
 _SPARE = {"save": "exclamation_mark"}
 """For actions newer than some files, which may have given their keys to others."""
 _RESERVED = {

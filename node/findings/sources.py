@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from neutop.node import logical, units
 from neutop.node.engine import Engine
 from neutop.node.findings.rule import Symptom, rule
+from neutop.node.model.copy import Copied
 from neutop.node.model.ovn import Daemon
 from neutop.node.model.status import ClockStep, Health
 
@@ -13,6 +14,7 @@ def _in_state(engine: Engine, *states: str) -> Iterator[Symptom]:
     node = engine.node
     # A daemon that does not answer has a finding of its own.
     explained = ["ovn-ctl"] * any(not daemon.answers for daemon in node.all(Daemon).values())
+    explained += ["jobs"] * bool(node.get(Copied, None))
     for health in node.all(Health).values():
         if health.state in states and not (
             health.source in explained or logical.is_spare(node, health)

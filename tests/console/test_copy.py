@@ -22,6 +22,20 @@ async def test_a_fault_in_a_copy_is_a_finding_at_once(ovsdb, report):
     assert "needs a running server" in refused.stderr
 
 
+def test_a_copys_jobs_are_unknown_and_not_none(report):
+    report.write("sos_commands/date/date", "Wed Mar  4 12:00:00 UTC 2026\n")
+    result = neutop("show", "jobs", "--root", report.root, expect=3)
+    assert (result.stdout, "jobs is absent" in result.stderr) == ("", True)
+
+
+async def test_no_change_rests_on_a_database_file(ovsdb):
+    ovsdb.add_bridge("br-int")
+    async with console(ovsdb=f"file:{ovsdb.database}") as screen:
+        await screen.sees("FILE", "1 bridge")
+        await screen.press("5", "R")
+        await screen.sees("this is a file, not the node")
+
+
 def test_a_call_is_not_slow_because_its_log_was_collected_early(report):
     began = f"2026-03-04 12:00:00.000 41 DEBUG x [-] CALL msg_id: {'a' * 32}\n"
     report.write("/var/log/neutron/l3-agent.log", began)

@@ -62,6 +62,16 @@ async def test_rows_are_stale_while_ovsdb_is_down_and_right_again_after(ovsdb):
         await screen.stops_seeing("stale")
 
 
+async def test_the_side_panel_says_when_its_row_is_stale(ovsdb):
+    ovsdb.add_bridge("br-int")
+    async with console(size=(160, 50)) as screen:
+        await screen.press("3")
+        await screen.sees("datapath_type")
+        assert "NOT LIVE" not in screen.text
+        ovsdb.stop_server()
+        await screen.sees("NOT LIVE")
+
+
 async def test_with_nothing_there_it_starts_and_says_what_to_do():
     async with console() as screen:
         await screen.sees("no OpenStack credentials", "cannot reach ovsdb-server", "found no log")

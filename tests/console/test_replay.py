@@ -108,7 +108,8 @@ async def test_a_copied_tree_is_marked_and_runs_nothing(tmp_path):
     async with console(root=str(tmp_path)) as screen:
         await screen.press("8", "X")
         await screen.sees(" COPY ", "Cannot run all: this is a copy")
-        assert "jobs" not in screen.app.main.session.node.all(Health)
+        await screen.press("9")
+        await screen.sees("Unknown: a copy's jobs")
 
 
 def test_on_ovn_the_southbound_database_has_the_brokers_light():

@@ -126,6 +126,13 @@ def test_a_newer_or_damaged_journal_is_listed_and_never_run(sample, old, new, wh
         jobs.plan("undo", "1", Options())
 
 
+def test_a_key_can_be_named_as_the_help_shows_it(monkeypatch, tmp_path):
+    (tmp_path / "ini").write_text("[keys]\nnext_finding = @\ngo_to = ]\n")
+    monkeypatch.setenv("NEUTOP_SETTINGS", str(tmp_path / "ini"))
+    keys = settings.load().keys
+    assert (keys["next_finding"], keys["go_to"]) == ("at", "right_square_bracket")
+
+
 def test_a_version_1_settings_file_opens_whole(monkeypatch):
     monkeypatch.setenv("NEUTOP_SETTINGS", str(SAMPLES / "settings-v1.ini"))
     assert settings.load().keys == default_keys() | {"filter": "f,slash", "quit": "f10"}

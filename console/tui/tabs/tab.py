@@ -17,7 +17,7 @@ class Tab(Vertical):
     title: ClassVar[str]
 
     def __init__(self, session: Session) -> None:
-        super().__init__(id=f"tab-{self.title.lower()}")
+        super().__init__()
         self.session = session
         self.panes = self.make_panes()
         self.current = self.panes[0]

@@ -56,7 +56,8 @@ class ArpTab(Tab):
         overflows = units.plural(sum(table.overflows for table in tables), "overflow")
         tone = "bad" if any(table.last_overflow for table in tables) else None
         text = f"Kernel table: {', '.join(use)}; {overflows}" if tables else "Kernel table: unknown"
-        self._kernel.set(look.safe((text, look.TONES[tone])))
+        stale = (outage := ARP_TABLES.outage(self.session.node)) and outage.state == "stale"
+        self._kernel.set(look.safe((text + " (NOT LIVE)" * bool(stale), look.TONES[tone])))
 
 
 class JobsTab(Tab):
@@ -73,7 +74,9 @@ class JobsTab(Tab):
     def sync(self) -> None:
         super().sync()
         if job := self.session.node.get(Job, self.panes[0].cursor_key):
-            self._bar.show(job.done, job.total, *job.log[-max(self._bar.size.height - 1, 1) :])
+            log = job.log[-max(self._bar.size.height - 1, 1) :]
+            # With nothing to do, a bar would be full, whatever became of the job.
+            self._bar.show(job.done, job.total or int(job.state not in ("done", "undone")), *log)
         else:
             self._bar.set(look.safe())
 

@@ -1,0 +1,76 @@
+"""A change that the console has asked for, from its plan to its outcome."""
+
+import threading
+from collections import deque
+from collections.abc import Callable
+
+from neutop.commands.plan import Plan
+from neutop.commands.runner import Outcome, Progress, Runner
+from neutop.node.errors import BadInput, Unavailable
+from neutop.node.secrets import mask
+
+SUMMARY_LINES = 4
+
+
+def _faults(error: Exception) -> list[str]:
+    if isinstance(error, BadInput):
+        return list(error.args)
+    bug = "" if isinstance(error, Unavailable) else f"A bug in neutop: {type(error).__name__}: "
+    return [mask(f"{bug}{error}")]
+
+
+class Operation:
+    """Plans and runs on a thread, and outlives its dialog. The screen only reads its fields."""
+
+    def __init__(self, make_plan: Callable[[], Plan], runner: Runner) -> None:
+        self.runner = runner
+        self.plan: Plan | None = None
+        self.lines: list[str] = []
+        self.faults: list[str] = []
+        self.progress: Progress | None = None
+        self.log: deque[str] = deque(maxlen=10_000)
+        self.outcome: Outcome | None = None
+        self.cancel = threading.Event()
+        self.started = False
+        self._spawn(lambda: self._make(make_plan))
+
+    @property
+    def running(self) -> bool:
+        return self.started and self._thread.is_alive()
+
+    def start(self) -> None:
+        self.started = True
+        self._spawn(self._run)
+
+    def stop(self, patience: float) -> None:
+        self.cancel.set()
+        if self.started:
+            self._thread.join(patience)
+
+    def _spawn(self, work: Callable[[], None]) -> None:
+        def guarded() -> None:
+            try:
+                work()
+            except Exception as error:
+                self.faults = _faults(error)
+
+        self._thread = threading.Thread(target=guarded, daemon=True)
+        self._thread.start()
+
+    def _make(self, make_plan: Callable[[], Plan]) -> None:
+        plan = make_plan()
+        self.lines = [
+            *plan.summary[SUMMARY_LINES:],
+            *(f"Note: {n}" for n in plan.notes),
+            *plan.changes(),
+        ]
+        self.plan = plan
+
+    def _run(self) -> None:
+        assert self.plan
+        self.outcome = self.runner.run(self.plan, self._report, self.cancel)
+
+    def _report(self, progress: Progress) -> None:
+        self.progress = progress
+        if progress.logged:
+            self.log.append(progress.logged)

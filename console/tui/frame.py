@@ -1,0 +1,167 @@
+"""The main screen's parts, kept in step with the engine and with where the user is."""
+
+import socket
+import time
+from collections.abc import Mapping
+
+from rich.text import Text
+from textual import events
+from textual.app import ComposeResult
+from textual.containers import Horizontal
+from textual.screen import Screen
+from textual.widgets import Input
+
+from neutop.console.context import Context
+from neutop.console.operation import Operation
+from neutop.console.tui import bars, details, keys
+from neutop.console.tui.actions import ACTIONS
+from neutop.console.tui.actions.action import Action
+from neutop.console.tui.navigation import Navigator
+from neutop.console.tui.pane import Pane
+from neutop.console.tui.tabs import TABS
+from neutop.console.tui.tabs.checks import ChecksTab
+from neutop.console.tui.tabs.past_checks import PastChecksTab
+from neutop.console.wording import ending
+from neutop.node.session import Session
+from neutop.widgets import look
+from neutop.widgets.label import Label
+from neutop.widgets.line import Line
+
+_WIDE = 150
+_MESSAGE_SECONDS = 4
+
+
+class Frame(Screen[None]):
+    AUTO_FOCUS = None
+    KEYS: tuple[keys.Key, ...] = keys.KEYS
+
+    def __init__(self, context: Context, session: Session, keymap: Mapping[str, str]) -> None:
+        super().__init__()
+        self.context, self.session, self._keymap = context, session, keymap
+        tabs = [PastChecksTab if context.elsewhere and tab is ChecksTab else tab for tab in TABS]
+        self.navigator = Navigator([tab(session) for tab in tabs])
+        self._host, self._mark = ("", "COPY") if context.elsewhere else (socket.gethostname(), "")
+        self._mark = self._mark or "FILE" * context.options.names_a_database_file
+        self.operations: list[Operation] = []
+        self._header, self._tab_bar, self._footer = Line(), Line(), Line()
+        self._side = Label(id="side", classes="box")
+        self._side.border_title = "Details"
+        self._input = Input(
+            placeholder="word  key=value  a|b  !word", compact=True, select_on_focus=False
+        )
+        self._filter_bar = Horizontal(
+            Label(look.safe(("Filter", look.KEY))), self._input, id="filter"
+        )
+        self._message = "", 0.0
+
+    @property
+    def pane(self) -> Pane:
+        return self.navigator.tab.current
+
+    def compose(self) -> ComposeResult:
+        yield from (self._header, self._tab_bar)
+        yield Horizontal(*self.navigator.tabs, self._side, id="body")
+        yield from (self._filter_bar, self._footer)
+
+    def on_mount(self) -> None:
+        self._arrive()
+
+    def on_resize(self) -> None:
+        self._side.display = self.size.width >= _WIDE
+        self.call_after_refresh(self.tick)
+
+    def on_screen_resume(self) -> None:
+        self.tick()
+
+    def pump(self) -> None:
+        self.session.pump()
+
+    def sync(self) -> None:
+        """After the engine has changed."""
+        self.navigator.tab.sync()
+        if self._side.display:
+            row = self.pane.row
+            pairs = details.flagged(self.session.node, self.pane.view, row) if row else []
+            self._side.set(details.as_text(pairs, self._side.size.width))
+        self._footer.set(self._footer_text())
+
+    def tick(self) -> None:
+        """Once a second."""
+        for operation in [each for each in self.operations if each.started and not each.running]:
+            self.operations.remove(operation)
+            self.session.refresh()
+            if self.is_active and (outcome := operation.outcome):
+                self.say(ending(outcome))
+        self.sync()
+        self.navigator.tab.tick()
+        width = self.app.size.width - 2
+        node, paused = self.session.node, self.session.paused
+        self._header.set(bars.header(node, width, self._host, self._mark, paused=paused))
+        self._tab_bar.set(bars.tab_bar(tuple(self.navigator.tabs), self.navigator.tab, width))
+
+    def _footer_text(self) -> Text:
+        if time.monotonic() < self._message[1]:
+            return look.safe((self._message[0], look.BOLD))
+        if self._input.has_focus:
+            return look.hints(("enter", "keep the filter"), ("esc", "clear it"))
+        return bars.footer(self._hints(), self._named("help", "quit"), self.app.size.width - 2)
+
+    def _named(self, *names: str) -> list[tuple[str, str]]:
+        labels = {key.name: key.label for key in self.KEYS}
+        labels |= {action.name: action.label for action in ACTIONS}
+        return [(keys.shown(self._keymap[name]), labels[name]) for name in names]
+
+    def _hints(self) -> list[tuple[str, str]]:
+        usable = [action.name for action in self._actions() if not self._why_not(action)]
+        back = ["back"] * self.navigator.can_go_back
+        rest = "filter", "find", "sort", "copy", "actions", "pause", "logs"
+        modes = [(refusal, "")] if (refusal := self.context.runner().refusal) else []
+        if self.session.paused:
+            modes.append(("PAUSED", f"({keys.shown(self._keymap['pause'])} resumes)"))
+        return modes + self._named(*usable, "open", *back, *rest)
+
+    def _arrive(self) -> None:
+        """Makes the screen show where the navigator is."""
+        current = self.navigator.tab
+        for tab in self.navigator.tabs:
+            tab.display = tab is current
+        with self._input.prevent(Input.Changed):
+            self._input.value = current.filter
+        self._filter_bar.display = bool(current.filter)
+        self._input.can_focus = False
+        self.set_focus(current.current)
+        self.session.show(())
+        self.tick()
+        self.call_after_refresh(self.tick)
+
+    def on_descendant_focus(self, event: events.DescendantFocus) -> None:
+        if isinstance(event.widget, Pane) and event.widget is self.focused:
+            self.navigator.tab.current = event.widget
+        self.sync()
+
+    def on_virtual_table_moved(self) -> None:
+        self.sync()
+
+    def on_input_changed(self, event: Input.Changed) -> None:
+        tab = self.navigator.tab
+        self.navigator.set_filter(event.value.strip())
+        self.sync()
+        # The cursor goes to where the matches are.
+        other = tab.child_of(tab.current) or (tab.current.under and tab.current.under[0])
+        if other and len(other.rows) and not len(tab.current.rows):
+            tab.current = other
+
+    def on_input_submitted(self) -> None:
+        self._arrive()
+
+    def _actions(self) -> list[Action]:
+        return [action for action in ACTIONS if self.pane.view.name in action.views]
+
+    def _why_not(self, action: Action) -> str | None:
+        """Even making a plan would read the live node."""
+        other = self.context.not_the_node
+        return f"this is {other}, not the node" if other else action.why_not(self.pane.row)
+
+    def say(self, text: str, seconds: float = _MESSAGE_SECONDS) -> None:
+        self._message = text, time.monotonic() + seconds
+        self.sync()
