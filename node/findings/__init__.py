@@ -70,7 +70,7 @@ class Watch:
     def _judge(
         self, rule: Rule, it: Symptom, node: Node, before: dict[Hashable, float]
     ) -> Finding | None:
-        key, now = (rule.code, it.subject, it.view), node.now
+        key, now = (rule.code, it.identity or it.subject, it.view), node.now
         seen = {(key, member): before.get((key, member), now) for member in it.members}
         self._first_seen.update(seen.items())
         since = it.since or min(seen.values())

@@ -29,6 +29,7 @@ def _symptom(
         first.started,
         members=[row.port_id for row in rows],
         past=past,
+        identity="ports",
     )
 
 

@@ -29,6 +29,8 @@ class Symptom:
     grace: float | None = None
     past: bool = False
     """It is over, and is shown as information."""
+    identity: str = ""
+    """What it is timed under, where the subject changes as members come and go."""
 
 
 Look = Callable[[Engine], Iterable[Symptom]]

@@ -35,6 +35,7 @@ def about_ports(
         filter,
         members=members,
         checked=checked,
+        identity="ports",
     )
 
 
@@ -75,9 +76,9 @@ def port_failed(engine: Engine) -> Iterator[Symptom]:
             symptom = about_ports(
                 ports, summary, "" if stopped else DEVICE_CURE, evidence, "!error="
             )
-            yield replace(
-                symptom, past=stopped, filter=f"{symptom.filter} {'!tag=' * stopped}".strip()
-            )
+            if stopped:
+                symptom = replace(symptom, past=True, filter="!error= !tag=", identity="stopped")
+            yield symptom
 
 
 @rule("dead-vlan", "warning", needs="ovsdb", grace=30)

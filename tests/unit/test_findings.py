@@ -160,3 +160,17 @@ def test_a_port_that_booted_well_and_is_dead_now_is_not_called_fine():
     marks = Mark("p", "added", 1, "", "p"), Mark("p", "up", 2, "", "p")
     engine.apply([*LIVE, *VM, *marks, VM[2]._replace(tag=4095), Clock(10_000)])
     assert verdict(engine.node, boots_of(engine.node, "p")[0]).cause == "dead-vlan"
+
+
+@pytest.mark.parametrize(
+    ("code", "fields"),
+    [("dead-vlan", {"type": "internal", "tag": 4095}), ("boot-slow", {})],
+)
+def test_one_stuck_port_is_found_while_others_come_and_go(code, fields):
+    def port(name):
+        return Port(name, "br-int", ofport=5, iface_id=name, **fields)
+
+    def churn(now):
+        return [port("tap-passing") if now % 2 else Delete(Port, "tap-passing")]
+
+    assert codes_after(60, port("tap-stuck"), each_second=churn) == [code]
