@@ -9,10 +9,26 @@ from neutop.node.findings.logged import horizon
 from neutop.node.findings.rule import Symptom, rule
 from neutop.node.model.agents import LoggedCall
 from neutop.node.model.timeline import NamedLogs
+from neutop.node.state import Node
 from neutop.node.views import rpc
 
 _QUIET = 300
-"""Timeouts are over after this long without one, or once the same method has succeeded."""
+"""Timeouts are over after this long without one, or once its caller's same method succeeds."""
+
+
+def _callers(node: Node, call: rpc.CallRow) -> set[str]:
+    """The wire names a caller by its process and the log by its file, and the two can differ."""
+    logged = node.get(LoggedCall, call.message_id)
+    return {name for name in (call.caller, logged and logged.caller) if name}
+
+
+def _has_recovered(node: Node, lost: rpc.CallRow) -> bool:
+    logged, callers = node.get(LoggedCall, lost.message_id), _callers(node, lost)
+    gave_up = (logged and logged.timed_out) or lost.time
+    return node.now - gave_up > _QUIET or any(
+        call.method == lost.method and call.outcome == "replied" and callers & _callers(node, call)
+        for call in rpc.calls_since(node, gave_up)
+    )
 
 
 @rule("rpc-slow", "warning", explains="boot-slow agent-loop-slow")
@@ -45,12 +61,8 @@ def rpc_timeout(engine: Engine) -> Iterator[Symptom]:
     node = engine.node
     if calls := rpc.timeouts_since(node, horizon(node)):
         last = max(calls, key=lambda call: call.time)
-        logged = node.get(LoggedCall, last.message_id)
-        gave_up = (logged and logged.timed_out) or last.time
-        recovered = node.now - gave_up > _QUIET or any(
-            call.method == last.method and call.outcome == "replied"
-            for call in rpc.calls_since(node, gave_up)
-        )
+        latest = {call.caller: call for call in sorted(calls, key=lambda call: call.time)}
+        recovered = all(_has_recovered(node, call) for call in latest.values())
         yield Symptom(
             "RPC",
             f"{units.plural(len(calls), 'timeout')},"
@@ -62,5 +74,5 @@ def rpc_timeout(engine: Engine) -> Iterator[Symptom]:
             "rpc",
             "outcome=timeout",
             min(call.time for call in calls),
-            past=bool(recovered) and not node.get(NamedLogs, None),
+            past=recovered and not node.get(NamedLogs, None),
         )

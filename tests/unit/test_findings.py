@@ -7,7 +7,7 @@ from neutop.node.boots.verdict import verdict
 from neutop.node.engine import Engine
 from neutop.node.findings import Watch
 from neutop.node.model import Delete
-from neutop.node.model.agents import Agents, LoggedCall, Settings
+from neutop.node.model.agents import Agents, LoggedCall, Settings, WireCall
 from neutop.node.model.cloud import NeutronPort, Reading, Subport, Trunk, Unlisted
 from neutop.node.model.kernel import Conntrack, Listeners, Namespace, NeighbourTable
 from neutop.node.model.status import Clock, Finding, Health
@@ -174,3 +174,23 @@ def test_one_stuck_port_is_found_while_others_come_and_go(code, fields):
         return [port("tap-passing") if now % 2 else Delete(Port, "tap-passing")]
 
     assert codes_after(60, port("tap-stuck"), each_second=churn) == [code]
+
+
+def answered(caller):
+    return WireCall("next", "sync", 9995, caller=caller, replied=9996)
+
+
+@pytest.mark.parametrize(
+    ("severity", "facts"),
+    [
+        ("critical", [answered("l3-agent")]),
+        ("critical", [answered(None)]),
+        ("critical", [answered("l3-agent"), LoggedCall("b", "l3-agent", "sync", timed_out=9992)]),
+        ("info", [answered("l2")]),
+        ("info", [answered("ovs"), WireCall("lost", "sync", 9930, caller="ovs")]),
+        ("info", [answered("ovs"), LoggedCall("next", "l2", "sync", 9995, 9996)]),
+    ],
+)
+def test_only_a_reply_to_the_same_agent_ends_its_timeouts(severity, facts):
+    (finding,) = findings_after(1, LoggedCall("lost", "l2", "sync", timed_out=9990), *facts)
+    assert (finding.code, finding.severity) == ("rpc-timeout", severity)
