@@ -106,7 +106,9 @@ def _disagreements(node: Node) -> list[tuple[str, str]]:
             (i, f"wired here, but bound to {host}") for i, host in hosts.items() if host != here
         ]
         found += [
-            (gone.id, "wired here, but not in the API") for gone in node.all(Unlisted).values()
+            (gone.id, "wired here, but not in the API")
+            for gone in node.all(Unlisted).values()
+            if gone.resource == "port"
         ]
     return found
 

@@ -194,3 +194,7 @@ def answered(caller):
 def test_only_a_reply_to_the_same_agent_ends_its_timeouts(severity, facts):
     (finding,) = findings_after(1, LoggedCall("lost", "l2", "sync", timed_out=9990), *facts)
     assert (finding.code, finding.severity) == ("rpc-timeout", severity)
+
+
+def test_a_port_whose_trunk_is_unlisted_is_still_in_the_api():
+    assert codes_after(60, Unlisted("trunk", "p")) == []
