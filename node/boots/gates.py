@@ -14,6 +14,7 @@ from neutop.node.model.ovn import LogicalSwitch
 from neutop.node.model.status import Health
 from neutop.node.state import Node
 from neutop.node.views.arp import NAMESPACES
+from neutop.node.views.subports import SUBPORTS
 from neutop.node.views.trunks import trunk_row
 
 
@@ -43,11 +44,37 @@ def _port_lacks(node: Node, boot: Boot) -> list[str]:
     return []
 
 
-def port(engine: Engine, word: str) -> list[str]:
+def _subport_lacks(engine: Engine, port_id: str) -> list[str]:
     node = engine.node
+    rows = [row for row in engine.table(SUBPORTS).rows.values() if row.port_id == port_id]
+    lacks = []
+    for row in rows:
+        if row.problem:
+            lacks.append(f"subport {row.name}: {row.problem}")
+        elif _api_is_expected(node) and row.status != "ACTIVE":
+            status = row.status or "unknown"
+            lacks.append(f"subport {row.name} is wired, but its status in the API is {status}")
+        elif (owner := trunk_row(node, row.trunk_key)) and owner.parent_id:
+            lacks += _interface_lacks(node, owner.parent_id)
+        else:
+            lacks.append(f"subport {row.name} has no parent on this node")
+    return lacks if rows else [f"subport {units.short(port_id)} is not wired on this node"]
+
+
+def _interface_lacks(node: Node, word: str) -> list[str]:
     boots = lookup.latest_boots(node, word)
     lacks = [text for boot in boots for text in _port_lacks(node, boot)]
-    return blind(node, "ovsdb") or (lacks if boots else [f"{word} has no interface on this node"])
+    return lacks if boots else [f"{word} has no interface on this node"]
+
+
+def port(engine: Engine, word: str) -> list[str]:
+    node = engine.node
+    subports = sorted(lookup.subports(node, word))
+    lacks = [text for port_id in subports for text in _subport_lacks(engine, port_id)]
+    # A name can be both a subport's and an interface's.
+    if not subports or any(boot.port for boot in lookup.latest_boots(node, word)):
+        lacks += _interface_lacks(node, word)
+    return blind(node, "ovsdb") or list(dict.fromkeys(lacks))
 
 
 def trunk(engine: Engine, word: str) -> list[str]:
@@ -63,7 +90,7 @@ def trunk(engine: Engine, word: str) -> list[str]:
             subports = units.plural(row.subports, "subport")
             lacks.append(f"trunk {row.name}: {row.active or 0} of {subports} ACTIVE")
         elif row.parent_id:
-            lacks += port(engine, row.parent_id)
+            lacks += _interface_lacks(node, row.parent_id)
     return blind(node, "ovsdb") or (lacks if rows else [f"no trunk {word} is on this node"])
 
 

@@ -3,6 +3,7 @@
 from neutop.node.boots.boot import VM_PORTS_BY_STEM, Boot, boots_of, unseen_boot
 from neutop.node.errors import BadInput
 from neutop.node.model.cloud import NeutronPort, Trunk
+from neutop.node.model.ovn import Binding
 from neutop.node.model.switch import Port
 from neutop.node.model.timeline import STEM, Mark
 from neutop.node.state import Node
@@ -33,9 +34,8 @@ def names(node: Node) -> dict[str, set[str]]:
     return words
 
 
-def latest_boots(node: Node, word: str) -> list[Boot]:
-    """One for each port that the word means, such as each port of a server."""
-    words, word = names(node), word.strip().lower()
+def _meant(words: dict[str, set[str]], word: str) -> set[str]:
+    word = word.strip().lower()
     stems = words.get(word)
     if stems is None and len(word) >= _SHORTEST_PREFIX:
         # A log may give only an id's stem, so a whole id can be longer than what is known.
@@ -48,8 +48,27 @@ def latest_boots(node: Node, word: str) -> list[Boot]:
         if len(choices) > 1:
             raise BadInput(f"{word} could be any of {', '.join(sorted(near)[:6])}; give more of it")
         stems = set(*choices) or words.get(word[:STEM] if len(word) == 36 else "")
+    return stems or set()
+
+
+def subports(node: Node, word: str) -> set[str]:
+    """The ids of the subports that the word means. To ``latest_boots`` it means their parent."""
+    ids = {port_id for trunk in node.all(Trunk).values() for port_id in trunk.vlans}
+    ids.update(port_id for port in node.all(Port).values() for port_id in port.subport_ids)
+    ids.update(binding.name for binding in node.all(Binding).values() if binding.parent)
+    words: dict[str, set[str]] = {name: set() for name in names(node)}
+    for port_id in ids:
+        known = node.get(NeutronPort, port_id)
+        more = (known.name, known.mac, *(each.ip for each in known.fixed_ips)) if known else ()
+        for name in filter(None, (port_id, port_id[:STEM], *more)):
+            words.setdefault(name.lower(), set()).add(port_id)
+    return _meant(words, word)
+
+
+def latest_boots(node: Node, word: str) -> list[Boot]:
+    """One for each port that the word means, such as each port of a server."""
     boots = []
-    for stem in sorted(stems or ()):
+    for stem in sorted(_meant(names(node), word)):
         seen, ports = boots_of(node, stem), node.find(VM_PORTS_BY_STEM, stem)
         if ports and not (seen and seen[-1].port):
             seen = [unseen_boot(node, next(iter(ports)))]

@@ -1,0 +1,35 @@
+"""Verdicts and gates, on states that are hard to reach on a real node."""
+
+import pytest
+
+from neutop.node.boots import gates
+from neutop.node.engine import Engine
+from neutop.node.model import Delete
+from neutop.node.model.status import Clock, Health
+from neutop.node.model.switch import Port
+from tests.unit.test_findings import LIVE, TRUNK, VM, api_port
+
+
+def engine_with(*facts):
+    engine = Engine()
+    engine.apply([Clock(10_000), *LIVE, *VM, *TRUNK, *facts])
+    return engine
+
+
+@pytest.mark.parametrize(
+    ("fact", "lack"),
+    [
+        (Delete(Port, "spt-1"), "one patch port is gone"),
+        (api_port("sub", status="DOWN"), "its status in the API is DOWN"),
+        (Health("api", "stale", 0), "its status in the API is unknown"),
+    ],
+)
+def test_a_subport_is_not_ready_because_its_parent_is(fact, lack):
+    assert gates.port(engine_with(), "sub") == []
+    said = gates.port(engine_with(fact), "sub")[0]
+    assert said.startswith("subport ") and said.endswith(lack)
+
+
+def test_a_subport_waits_for_its_parent_and_the_parent_not_for_it():
+    assert gates.port(engine_with(api_port("parent", status="DOWN")), "sub")
+    assert gates.port(engine_with(api_port("sub", status="DOWN")), "parent") == []
