@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
 from typing import Any, Generic, TypeVar
 
-from neutop.node.model import KEPT, Change, Delete, Fact
+from neutop.node.model import KEPT, Change, Delete, Fact, rank
 from neutop.node.model.status import Clock, ClockStep, Health
 
 F = TypeVar("F", bound=Fact)
@@ -96,7 +96,7 @@ class Node:
 
     def _youth(self, fact: Any) -> tuple[bool, float]:
         """After the clock was set back, what bears a later time is in truth older."""
-        return not (self._facts[ClockStep] and fact.time > self.now + 1), fact.time
+        return not (self._facts[ClockStep] and fact.time > self.now + 1), rank(fact)
 
     def _set(
         self, kind: type, key: Hashable, new: Fact | None, touched: defaultdict[type, list[Any]]

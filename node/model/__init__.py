@@ -1,8 +1,8 @@
-"""Facts about the node: frozen dataclasses, each with a key that is unique among its kind."""
+"""Facts about the node: immutable records, each with a key that is unique among its kind."""
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
-from typing import Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
 Kind = TypeVar("Kind", bound=type)
 KEPT: dict[type, int] = {}
@@ -24,10 +24,15 @@ Change = Fact | Delete
 
 
 def history(most: int) -> Callable[[Kind], Kind]:
-    """For a kind that only ever grows, such as calls: the newest by ``time`` are kept."""
+    """For a kind that only ever grows, such as calls: the highest by ``rank`` are kept."""
 
     def bound(kind: Kind) -> Kind:
         KEPT[kind] = most
         return kind
 
     return bound
+
+
+def rank(fact: Any) -> float:
+    """A fact's ``time``, plus the ``reprieve`` of one that should outlast its elders."""
+    return float(fact.time + getattr(fact, "reprieve", 0))

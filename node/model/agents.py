@@ -85,8 +85,12 @@ class LoggedCall(NamedTuple):
 
     @property
     def time(self) -> float:
+        return self.timed_out or self.started or self.replied or 0
+
+    @property
+    def reprieve(self) -> float:
         """A timeout counts as a day newer, so that quick calls do not push it out of history."""
-        return self.timed_out + 86400 if self.timed_out else self.started or self.replied or 0
+        return 86400 if self.timed_out else 0
 
     @property
     def key(self) -> str:

@@ -7,7 +7,7 @@ from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 
 from neutop.node.engine import Engine, Touched
-from neutop.node.model import KEPT, Change, Delete
+from neutop.node.model import KEPT, Change, Delete, rank
 from neutop.node.model.agents import Settings
 from neutop.node.model.status import Clock
 from neutop.node.recording import zone
@@ -81,7 +81,7 @@ def _rewound(facts: Facts, steps: list[Touched]) -> Iterator[Sequence[Change]]:
         for kind, passed in touched.items():
             _undo(facts[kind], passed)
     for kind in facts.keys() & KEPT:  # What had aged out has come back at the wrong end.
-        facts[kind] = dict(sorted(facts[kind].items(), key=lambda item: item[1].time))
+        facts[kind] = dict(sorted(facts[kind].items(), key=lambda item: rank(item[1])))
     yield [fact for each in facts.values() for fact in each.values()]
     yield from reversed(later)
 

@@ -3,6 +3,7 @@
 from importlib.resources import files
 from pathlib import Path
 
+import pytest
 from prometheus_client import generate_latest
 
 from neutop.node.engine import Engine
@@ -10,7 +11,7 @@ from neutop.node.metrics.snapshot import Snapshot
 from neutop.node.metrics.totals import Totals
 from neutop.node.model import KEPT
 from neutop.node.model.agents import LoggedCall, WireCall
-from neutop.node.model.status import Clock, Health
+from neutop.node.model.status import Clock, ClockStep, Health
 from neutop.node.model.timeline import Mark
 from tests.prometheus import checked
 from tests.system import sh
@@ -104,3 +105,28 @@ def test_each_alert_fires_on_its_fault_and_not_on_a_healthy_node():
     sh("promtool test rules", cases)
     names = [line.split()[-1] for line in rules.read_text().splitlines() if "- alert:" in line]
     assert [name for name in names if name not in cases.read_text()] == []
+
+
+def test_a_timeout_outlasts_quick_calls_after_the_clock_was_set(monkeypatch):
+    monkeypatch.setitem(KEPT, LoggedCall, 10)
+    engine = Engine()
+    engine.apply([Clock(NOW), ClockStep(NOW - 500, 5), LoggedCall("lost", "a", timed_out=NOW - 99)])
+    engine.apply(LoggedCall(f"id{n}", "a", "m", NOW - n, NOW - n) for n in range(50))
+    assert engine.node.get(LoggedCall, "lost")
+
+
+@pytest.mark.parametrize("step", [-3600, 3600])
+def test_counters_go_on_after_the_clock_was_set_and_count_nothing_twice(step):
+    def counts(now):
+        values = checked(exporter.text(now))
+        return values[CALLS], values["neutop_boot_duration_seconds_count"]
+
+    exporter, then = Exporter(Totals(since=NOW - 1)), NOW + 30 + step
+    exporter.feed(call(1), *boot(NOW, up=2))
+    assert counts(NOW + 30) == (1, 1)
+    exporter.feed(ClockStep(then, step))
+    assert counts(then) == (1, 1)
+    exporter.feed(WireCall("new", "m", then + 5, replied=then + 6))
+    exporter.feed(*(mark._replace(subject="1" * 11) for mark in boot(then + 5, up=2)))
+    assert counts(then + 30) == (2, 2)
+    assert counts(then + 7200) == (2, 2)
