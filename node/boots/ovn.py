@@ -81,7 +81,7 @@ def beside(node: Node, boot: Boot) -> Iterator[Cause]:
     if binding and not binding.here and binding.chassis_id:
         other = logical.chassis_name(node, binding.chassis_id)
         yield Cause("ovn-port-fight", f"{other} holds it now", FIGHT_CURE)
-    is_down = known and known.status != "ACTIVE" and known.admin_up and node.live("api")
+    is_down = known and known.is_held_down and node.live("api")
     if known and is_down and node.now - (boot.timeline.finished or 0) > _STATUS_LAG:
         yield Cause("ovn-up-api-down", f"the API says {known.status}", STATUS_CURE)
     if binding and (lack := lacks_metadata(node, binding.datapath)):

@@ -250,12 +250,7 @@ def _beside(node: Node, boot: Boot) -> Iterator[Cause]:
                 "Restart neutron-l3-agent.",
             )
     finished = boot.timeline.finished or 0
-    if (
-        boot.known.status != "ACTIVE"
-        and boot.known.admin_up
-        and node.live("api")
-        and node.now - finished > SLOW
-    ):
+    if boot.known.is_held_down and node.live("api") and node.now - finished > SLOW:
         fault = causes.agent_fault(node, L2_AGENT)
         held = Cause(
             "port-disagrees",

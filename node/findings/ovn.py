@@ -135,8 +135,7 @@ def ovn_up_api_down(engine: Engine) -> Iterator[Symptom]:
     node, ports, readings = engine.node, [], []
     for binding, port in _claimed(node):
         known, read = node.get(NeutronPort, binding.name), node.get(Reading, ("port", binding.name))
-        is_down = known and known.status != "ACTIVE" and known.admin_up and not known.migrating
-        if is_down and read and binding.up and port.installed:
+        if known and known.is_held_down and read and binding.up and port.installed:
             ports.append(port)
             readings.append(read)
     if ports:

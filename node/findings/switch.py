@@ -96,11 +96,7 @@ def _disagreements(node: Node) -> list[tuple[str, str]]:
     ports = [port for port in node.all(NeutronPort).values() if not port.migrating]
     here = settings.host.partition(".")[0].lower() if settings else None
     hosts = {port.id: port.host.partition(".")[0].lower() for port in ports if port.host}
-    found = [
-        (p.id, f"wired here, but {p.status} in the API")
-        for p in ports
-        if p.status != "ACTIVE" and p.admin_up
-    ]
+    found = [(p.id, f"wired here, but {p.status} in the API") for p in ports if p.is_held_down]
     if here in hosts.values():  # Or else this user sees no bindings, or our own name is not known.
         found += [
             (i, f"wired here, but bound to {host}") for i, host in hosts.items() if host != here

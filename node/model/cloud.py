@@ -45,6 +45,11 @@ class NeutronPort:
         return self.vif_type not in (None, "unbound", "binding_failed")
 
     @property
+    def is_held_down(self) -> bool:
+        """Not ACTIVE, though it is neither disabled nor migrating. A fault, once it is wired."""
+        return self.status != "ACTIVE" and self.admin_up and not self.migrating
+
+    @property
     def addresses(self) -> set[str]:
         return {fixed.ip for fixed in self.fixed_ips} | {pair.ip for pair in self.pairs}
 

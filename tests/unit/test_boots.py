@@ -3,11 +3,15 @@
 import pytest
 
 from neutop.node.boots import gates
+from neutop.node.boots.boot import boots_of
+from neutop.node.boots.verdict import verdict
 from neutop.node.engine import Engine
 from neutop.node.model import Delete
 from neutop.node.model.status import Clock, Health
 from neutop.node.model.switch import Port
+from neutop.node.model.timeline import Mark
 from tests.unit.test_findings import LIVE, TRUNK, VM, api_port
+from tests.unit.test_ovn import CHASSIS
 
 
 def engine_with(*facts):
@@ -33,3 +37,20 @@ def test_a_subport_is_not_ready_because_its_parent_is(fact, lack):
 def test_a_subport_waits_for_its_parent_and_the_parent_not_for_it():
     assert gates.port(engine_with(api_port("parent", status="DOWN")), "sub")
     assert gates.port(engine_with(api_port("sub", status="DOWN")), "parent") == []
+
+
+BOOTED = [Mark("p", "added", 1, "", "p"), Mark("p", "up", 2, "", "p")]
+BOOTED_ON_OVN = [*CHASSIS, BOOTED[0], Mark("p", "installed", 2, "", "p"), BOOTED[1]]
+
+
+def verdict_with(*facts):
+    node = engine_with(*facts).node
+    return verdict(node, boots_of(node, "p")[-1])
+
+
+@pytest.mark.parametrize(
+    ("facts", "cause"), [(BOOTED, "port-disagrees"), (BOOTED_ON_OVN, "ovn-up-api-down")]
+)
+def test_a_migrating_port_is_not_blamed_for_being_down(facts, cause):
+    assert verdict_with(*facts, api_port("p", status="DOWN")).cause == cause
+    assert verdict_with(*facts, api_port("p", status="DOWN", migrating=True)).cause == "fine"
