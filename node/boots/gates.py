@@ -110,7 +110,8 @@ def metadata(engine: Engine, needed: Mapping[str, set[str]]) -> list[str]:
             if row.repairable != 0:
                 lacks.append(f"{name} lacks ARP entries: {row.summary}")
             if (settings is None or settings.metadata_proxy) and not has_metadata(node, namespace):
-                lacks.append(f"{name} has no metadata proxy")
+                doubt = "" if node.live("config") else " on the default port; the config is unread"
+                lacks.append(f"{name} has no metadata proxy{doubt}")
     return blind(node, "netlink", "api") or lacks
 
 

@@ -20,7 +20,7 @@ _WATCHED = 300.0
 
 
 def has_metadata(node: Node, namespace: str) -> bool | None:
-    """None if no proxy is due there, or if its listeners cannot be seen."""
+    """None if no proxy is due there, or if its listeners or settings cannot be seen."""
     listeners = node.get(Listeners, namespace)
     if listeners is None:
         return None
@@ -29,6 +29,8 @@ def has_metadata(node: Node, namespace: str) -> bool | None:
     settings = node.get(Settings, "l3-agent") or node.get(Settings, "") or Settings("", "")
     if settings.metadata_port in listeners.ports:
         return True
+    if not node.live("config"):  # The proxy may be turned off, or on another port.
+        return None
     links = node.find(indexes.LINKS_BY_NAMESPACE, namespace)
     serving = any("." in a for k in links if k.name.startswith("qr-") for a in k.addresses)
     return False if settings.metadata_proxy and serving else None  # A standby has no addresses.

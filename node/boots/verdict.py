@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from neutop.node import indexes, units
+from neutop.node import indexes, logical, units
 from neutop.node.boots import causes, ovn
 from neutop.node.boots.boot import Boot, is_disabled, took
 from neutop.node.boots.causes import Cause
@@ -42,8 +42,14 @@ def verdict(node: Node, boot: Boot) -> Verdict:
     if found is None and boot.outcome == "waiting":
         found = _waiting(node, boot)
     found = found or _finished(node, boot)
-    if found.cause in ("fine", "unseen") and (beside := next(_beside(node, boot), None)):
+    if found.cause not in ("fine", "unseen"):
+        return found
+    if beside := next(_beside(node, boot), None):
         return Verdict(beside.code, f"{found.text} But {beside.text}.", beside.cure)
+    row = trunks.trunk_row(node, boot.trunk_key) if boot.port and not node.live("ovn-sb") else None
+    if row and row.problem == logical.UNKNOWN:
+        text = f"{found.text} Whether its subports are wired is unknown."
+        return Verdict("undecided", text, missing="Southbound; see `neutop doctor`.")
     return found
 
 
@@ -216,7 +222,7 @@ def _beside(node: Node, boot: Boot) -> Iterator[Cause]:
     if boot.port and boot.port.has_ofport and boot.on_ovn:
         yield from ovn.beside(node, boot)
     row = trunks.trunk_row(node, boot.trunk_key) if boot.port else None
-    if row and row.problem:
+    if row and row.problem not in (None, logical.UNKNOWN):
         yield Cause("trunk-half-wired", f"on its trunk {row.problem}", recover_command(node, row))
     if boot.port and not boot.port.has_ofport:
         yield Cause(

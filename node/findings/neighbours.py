@@ -108,8 +108,7 @@ def metadata_missing(engine: Engine) -> Iterator[Symptom]:
     the metadata agent, and look for haproxy's errors in its log."""
     node = engine.node
     for namespace in node.all(Listeners):
-        knows_port = node.live("config") or not router_id(namespace)
-        if knows_port and has_metadata(node, namespace) is False:
+        if has_metadata(node, namespace) is False:
             agent = "neutron-l3-agent" if router_id(namespace) else "the OVN metadata agent"
             summary = "no metadata proxy listens"
             yield Symptom(

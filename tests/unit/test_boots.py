@@ -7,6 +7,8 @@ from neutop.node.boots.boot import boots_of
 from neutop.node.boots.verdict import verdict
 from neutop.node.engine import Engine
 from neutop.node.model import Delete
+from neutop.node.model.cloud import Router, RouterInterface
+from neutop.node.model.kernel import Link, Listeners
 from neutop.node.model.status import Clock, Health
 from neutop.node.model.switch import Port
 from neutop.node.model.timeline import Mark
@@ -54,3 +56,26 @@ def verdict_with(*facts):
 def test_a_migrating_port_is_not_blamed_for_being_down(facts, cause):
     assert verdict_with(*facts, api_port("p", status="DOWN")).cause == cause
     assert verdict_with(*facts, api_port("p", status="DOWN", migrating=True)).cause == "fine"
+
+
+def test_a_trunk_that_cannot_be_seen_is_neither_half_wired_nor_fine():
+    said = verdict_with(*BOOTED_ON_OVN, Health("ovn-sb", "stale", 0))
+    assert (said.cause, said.cure) == ("undecided", "")
+
+
+def test_default_settings_do_not_prove_that_a_proxy_is_missing():
+    router = [
+        Router("r", "edge", False, (RouterInterface("qr-1", "net", ()),)),
+        Link(
+            namespace="qrouter-r",
+            name="qr-1",
+            index=2,
+            state="UP",
+            mtu=1500,
+            mac=None,
+            addresses=("10.0.0.1/24",),
+        ),
+        Listeners("qrouter-r", frozenset()),
+    ]
+    assert verdict_with(*BOOTED, *router).cause == "metadata-missing"
+    assert verdict_with(*BOOTED, *router, Health("config", "denied", 0)).cause == "fine"
