@@ -66,7 +66,7 @@ def now(node: Node) -> Cause | None:
     """What keeps the L2 agent from finishing any port at this moment."""
     if fault := agent_fault(node, L2_AGENT):
         return fault
-    for outage in node.find(INCIDENTS_BY_KIND, "broker"):
+    for outage in node.find(INCIDENTS_BY_KIND, "broker") if node.live("logs") else ():
         if is_ongoing(node, outage):
             since = units.moment(outage.time)
             return Cause(
@@ -87,7 +87,8 @@ def now(node: Node) -> Cause | None:
         return Cause(
             "rpc-slow", f"neutron-{min(stopped)} is stopped by a signal", "Send it SIGCONT."
         )
-    began = max((loop.started for loop in node.find(OPEN_LOOPS, True)), default=node.now)
+    loops = node.find(OPEN_LOOPS, True) if node.live("logs") else ()
+    began = max((loop.started for loop in loops), default=node.now)
     if (busy := node.now - began) > 5:
         text = f"the agent has been in one iteration of its loop for {units.duration(busy)}"
         return Cause(

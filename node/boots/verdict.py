@@ -12,7 +12,7 @@ from neutop.node.boots.routing import has_metadata
 from neutop.node.boots.timeline import BESIDE, LABELS
 from neutop.node.model.agents import L2_AGENT
 from neutop.node.model.cloud import Trunk
-from neutop.node.model.status import Clock
+from neutop.node.model.status import Clock, Health
 from neutop.node.model.switch import DEAD_VLAN
 from neutop.node.model.timeline import Mark
 from neutop.node.state import Node
@@ -70,7 +70,7 @@ def waits_on(node: Node, boot: Boot) -> Cause:
     if boot.on_ovn:
         return ovn.waits_on(node, boot)
     stage = next((s for s in boot.stages[3:] if s.ended is None), boot.stages[-1])
-    if cause := node.derived(causes.now, Clock):
+    if cause := node.derived(causes.now, Clock, Health):
         return cause
     if not node.live("logs"):
         return Cause("in-progress", "the agent has not wired it")

@@ -7,11 +7,12 @@ from neutop.node.boots.boot import boots_of
 from neutop.node.boots.verdict import verdict
 from neutop.node.engine import Engine
 from neutop.node.model import Delete
+from neutop.node.model.agents import Loop
 from neutop.node.model.cloud import Router, RouterInterface
 from neutop.node.model.kernel import Link, Listeners
 from neutop.node.model.status import Clock, Health
 from neutop.node.model.switch import Port
-from neutop.node.model.timeline import Mark
+from neutop.node.model.timeline import Incident, Mark
 from tests.unit.test_findings import LIVE, TRUNK, VM, api_port
 from tests.unit.test_ovn import CHASSIS
 
@@ -79,3 +80,16 @@ def test_default_settings_do_not_prove_that_a_proxy_is_missing():
     ]
     assert verdict_with(*BOOTED, *router).cause == "metadata-missing"
     assert verdict_with(*BOOTED, *router, Health("config", "denied", 0)).cause == "fine"
+
+
+@pytest.mark.parametrize(
+    ("fact", "cause"),
+    [
+        (Loop("openvswitch-agent", 1, 9900), "agent-loop-slow"),
+        (Incident("broker", "l2", 9000, 9000, "blocked", lasting=True), "broker-lost"),
+    ],
+)
+def test_logs_that_are_not_live_do_not_say_what_goes_on_now(fact, cause):
+    waiting = VM[2]._replace(tag=None), fact
+    assert verdict_with(*waiting).cause == cause
+    assert verdict_with(*waiting, Health("logs", "stale", 0)).cause == "undecided"
