@@ -208,6 +208,12 @@ def _namespace_row(node: Node, name: str) -> NamespaceRow | None:
     tally = Counter(entry.verdict for entry in entries)
     faults = [f"{tally[v]} {v}" for v in ("missing", "wrong-mac", "extra", "unknown") if tally[v]]
     wanting = [entry for entry in entries if entry.verdict in ("missing", "wrong-mac")]
+    links = node.find(indexes.LINKS_BY_NAMESPACE, name)
+    devices = {link.name for link in links if link.name.startswith(dvr.DEVICE_PREFIX)}
+    if not faults and (unjudged := devices - {each.device for each in router.interfaces}):
+        faults = [f"unknown: the API has no router interface for {min(unjudged)}"]
+        if unjudged == devices:
+            return row._replace(summary=faults[0])
     return row._replace(
         summary=", ".join(faults) or "ok",
         expected=tally["ok"] + len(wanting),
@@ -223,6 +229,12 @@ def _namespace_row(node: Node, name: str) -> NamespaceRow | None:
 
 def _first(addresses: Iterable[str]) -> str | None:
     return " ".join(sorted(addresses)[:20]) or None
+
+
+def _namespace_tone(row: NamespaceRow) -> Tone:
+    if row.repairable:
+        return "bad"
+    return "warn" if row.missing or row.wrong_mac or row.extra else None
 
 
 def _namespace_detail(node: Node, row: NamespaceRow) -> Iterator[tuple[str, str]]:
@@ -264,7 +276,7 @@ NAMESPACES = View(
     needs=("netlink",),
     uses=("api", "ovn-sb"),
     order=lambda row: (row.kind not in ("router", _LOGICAL), natural(row.router), row.name),
-    tone=lambda row: "bad" if row.repairable else "warn" if row.missing or row.extra else None,
+    tone=_namespace_tone,
     detail=_namespace_detail,
     related=_namespace_relations,
 )

@@ -1,6 +1,7 @@
 """Which neighbours a DVR router should hold, and what a repopulation does about each."""
 
 from neutop.commands.arp.edits import against_neutron
+from neutop.node.engine import Engine
 from neutop.node.model.cloud import (
     AddressPair,
     FixedIp,
@@ -9,6 +10,9 @@ from neutop.node.model.cloud import (
     RouterInterface,
     Subnet,
 )
+from neutop.node.model.kernel import Link, Namespace, Neighbour
+from neutop.node.model.status import Health
+from neutop.node.views.arp import NAMESPACES
 
 ROUTER = Router("r", "edge", True, (RouterInterface("qr-1", "net", (Subnet("s", "10.0.0.0/24"),)),))
 
@@ -93,3 +97,26 @@ def test_only_prune_removes_and_it_spares_learned_entries():
 def test_a_disabled_ports_pair_is_never_written():
     disabled = port("a", "10.0.0.5", ("10.0.0.99", "mac-a"), admin_up=False)
     assert plan(disabled, held={"10.0.0.99": ("mac-b", "REACHABLE")})[0] == {"10.0.0.5": "mac-a"}
+
+
+def namespace_row(*facts):
+    engine = Engine()
+    link = Link(
+        namespace="qrouter-r", name="qr-1", index=2, state="UP", mtu=1500, mac=None, addresses=()
+    )
+    engine.apply([Health("api", "live", 0), Namespace("qrouter-r"), link, *facts])
+    return engine.table(NAMESPACES).rows["qrouter-r"]
+
+
+def test_an_empty_table_is_not_ok_while_its_interface_is_unknown():
+    assert namespace_row(ROUTER).summary == "ok"
+    row = namespace_row(Router("r", "edge", True))
+    assert row.summary.startswith("unknown") and row.missing is None
+
+
+def test_a_wrong_mac_that_cannot_be_repaired_is_still_a_warning():
+    pairs = [port(name, "10.0.0.5", ("10.0.0.99", f"mac-{name}")) for name in "ab"]
+    held = {"10.0.0.5": "mac-a", "10.0.0.99": "mac-z"}
+    entries = [Neighbour("qrouter-r", "qr-1", ip, mac, "PERMANENT") for ip, mac in held.items()]
+    row = namespace_row(ROUTER, *pairs, *entries)
+    assert (row.summary, NAMESPACES.tone(row)) == ("1 wrong-mac", "warn")
