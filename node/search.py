@@ -1,7 +1,7 @@
 """Finds anything on the node by a piece of its name, id, MAC or address."""
 
 from collections.abc import Iterator
-from itertools import islice
+from heapq import nsmallest
 
 from neutop.node import indexes, logical
 from neutop.node.model.balancers import Balancer
@@ -25,7 +25,7 @@ def search(node: Node, text: str) -> list[tuple[str, Relation]]:
             for kind, label, more, view, key in finder(node)
             if (known := f"{label} {more}".lower()) and all(word in known for word in words)
         )
-        found += sorted(islice(matches, 20 * _EACH), key=lambda m: (m[0], m[2].label))[:_EACH]
+        found += nsmallest(_EACH, matches, key=lambda match: (match[0], match[2].label))
     return [match[1:] for match in sorted(found, key=lambda match: match[0])]
 
 
