@@ -11,7 +11,12 @@ from neutop.node.model.agents import L2_AGENT
 from neutop.node.model.kernel import Namespace
 from neutop.node.model.switch import Bridge, Switch
 from neutop.node.model.timeline import NamedLogs
+from neutop.node.state import Node
 from neutop.node.views.loops import OPEN_LOOPS
+
+
+def _kinds(node: Node) -> set[str]:
+    return {each.kind for each in node.all(Namespace).values()}
 
 
 @rule(
@@ -26,7 +31,7 @@ def agent_down(engine: Engine) -> Iterator[Symptom]:
     VMs keep their network; new ports, routers and leases get none. Start it, and read the end of
     its log for why it ended. In a container, neutop needs the host's pid namespace to see it."""
     node = engine.node
-    switch, kinds = node.get(Switch, None), {each.kind for each in node.all(Namespace).values()}
+    switch, kinds = node.get(Switch, None), node.derived(_kinds, Namespace)
     due = {
         L2_AGENT: node.get(Bridge, "br-int") is not None and not (switch and switch.ovn),
         "l3-agent": "router" in kinds,

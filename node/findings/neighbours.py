@@ -8,15 +8,18 @@ from neutop.node.boots.ovn import METADATA_CURE
 from neutop.node.boots.routing import has_metadata
 from neutop.node.engine import Engine
 from neutop.node.findings.rule import Symptom, rule
+from neutop.node.model.agents import Settings
 from neutop.node.model.cloud import Reading, Router
 from neutop.node.model.kernel import (
     Conntrack,
+    Link,
     Listeners,
     Namespace,
     NeighbourTable,
     router_id,
 )
 from neutop.node.model.ovn import LogicalSwitch
+from neutop.node.model.status import Health
 from neutop.node.state import Node
 from neutop.node.views.arp import NAMESPACES, NamespaceRow
 
@@ -101,19 +104,22 @@ def conntrack_full(engine: Engine) -> Iterator[Symptom]:
         )
 
 
+def _without_proxy(node: Node) -> list[str]:
+    return [each for each in node.all(Listeners) if has_metadata(node, each) is False]
+
+
 @rule("metadata-missing", "critical", needs="netlink", grace=45)
 def metadata_missing(engine: Engine) -> Iterator[Symptom]:
     """Nothing listens on the metadata port in this namespace, so cloud-init fails in VMs that boot
     behind it. A port goes ACTIVE without waiting for the proxy. Restart the L3 agent, or on OVN
     the metadata agent, and look for haproxy's errors in its log."""
     node = engine.node
-    for namespace in node.all(Listeners):
-        if has_metadata(node, namespace) is False:
-            agent = "neutron-l3-agent" if router_id(namespace) else "the OVN metadata agent"
-            summary = "no metadata proxy listens"
-            yield Symptom(
-                _label(node, namespace), summary, f"Restart {agent}.", (), "namespaces", namespace
-            )
+    for namespace in node.derived(_without_proxy, Listeners, Link, Settings, Health):
+        agent = "neutron-l3-agent" if router_id(namespace) else "the OVN metadata agent"
+        summary = "no metadata proxy listens"
+        yield Symptom(
+            _label(node, namespace), summary, f"Restart {agent}.", (), "namespaces", namespace
+        )
     for switch in node.all(LogicalSwitch).values() if node.live("ovn-sb") else ():
         if switch.metadata and node.get(Namespace, switch.metadata) is None:
             summary = "does not exist, though its network has a port here"

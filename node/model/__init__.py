@@ -6,6 +6,7 @@ from typing import Any, Protocol, TypeVar
 
 Kind = TypeVar("Kind", bound=type)
 KEPT: dict[type, int] = {}
+UUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 
 
 class Fact(Protocol):

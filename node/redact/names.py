@@ -5,16 +5,16 @@ import re
 import shlex
 from collections import Counter
 
+from neutop.node.model import UUID
 from neutop.node.redact.addresses import ADDRESS, Addresses
 
 _PREFIX = (
     r"tap|qv[ob]|qbr|vhu|(?:tbr|[ts]p[ti]|q[rg]|[sf]g|ha|rfp|fpr|int|phy|br|patch"
     r"|qrouter|qdhcp|snat|fip|ovnmeta|ovn|neutron|provnet|lrp|cr|req)-|dhcp"
 )
-_UUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 _PART_OF_ID = r"[0-9a-f]{8,}(?:-[0-9a-f]{4}){0,3}(?:-(?!\d{1,3}\.\d|[0-9a-f]{2}:)[0-9a-f]+)?"
 _STANDARD = (
-    rf"(?:{_PREFIX}){{0,3}}(?:{_UUID}|{_PART_OF_ID})"
+    rf"(?:{_PREFIX}){{0,3}}(?:{UUID}|{_PART_OF_ID})"
     r"|(?:int-|phy-)?br-(?:int|tun|ex|vlan|provider|(?:eth|bond)\d+)|patch-(?:int|tun)"
     r"|ovs-(?:system|netdev|vswitchd)|ovsdb-server|ovn-(?:controller|northd|installed)"
     r"|(?:vxlan|genev|gre)_sys(?:_\d+)?|(?:eth|bond|tap|en[ops]|vlan|dpdk|br)\d[\dfnpsv]*"

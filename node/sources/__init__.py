@@ -5,7 +5,7 @@ from importlib import import_module
 from neutop.node.sources.config.discovery import Discovery
 from neutop.node.sources.source import Source
 
-# Imported on demand, so that `show ports` does not pay for pyroute2.
+# Imported on demand, so that a command pays only for the sources that it reads.
 _CLASSES = {
     "ovsdb": "ovsdb.source.SwitchSource",
     "netlink": "netlink.source.KernelSource",

@@ -4,9 +4,11 @@ import itertools
 import statistics
 import sys
 import tempfile
+from contextlib import closing
 from pathlib import Path
 
-from neutop.node.sources.ovn.control import engine_runs
+from neutop.node.sources.ovn.control import open_control, parse_engine
+from neutop.node.sources.ovsdb import query
 from tests.bench.measure import process, report, timed
 from tests.ovn import NEW, OLD, Ovn
 from tests.system import NEUTOP, neutop
@@ -41,11 +43,16 @@ def populate(ovn, directory):
     neutop("lb", "apply", sheet(directory / "all.csv", 8000, BALANCERS), "--yes")
 
 
+def engine_runs():
+    with closing(open_control("ovn-northd")) as control:
+        return parse_engine(query.call(control, "inc-engine/show-stats", timeout=60))
+
+
 def costs(ovn, action, port):
     """Seconds, and the recomputes of northd's two costly nodes."""
-    before = engine_runs("ovn-northd", 60)
+    before = engine_runs()
     seconds = timed(action)
-    after = engine_runs("ovn-northd", 60)
+    after = engine_runs()
     assert ovn.sbctl("--bare --columns=vips list Load_Balancer").count(f":{port}") == 2 * CHANGES
     return seconds, *(after[n].recomputes - before[n].recomputes for n in ("northd", "lflow"))
 

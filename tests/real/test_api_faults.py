@@ -10,7 +10,7 @@ import pytest
 from neutop.node.options import Options
 from neutop.node.sources.api.client import Neutron
 from tests.driver import live
-from tests.system import neutop
+from tests.system import neutop, show
 
 
 @pytest.fixture
@@ -111,3 +111,25 @@ def test_a_broken_clouds_file_is_not_quoted(api, tmp_path):
     said = neutop("doctor", expect=1).stdout
     assert "not YAML" in " ".join(said.split())
     assert "hunter2" not in said
+
+
+def test_a_server_that_fails_only_its_lists_is_never_live_again(api, ovsdb):
+    ovsdb.vsctl("add-br br-int")
+    ovsdb.add_vm_ports("br-int", [1])
+    lists = []
+    api.answer = lambda query: "{}" if query["id"] == ["none"] else lists.append(query) or "<p>"
+    with live("ovsdb", "api") as node:
+        node.until(lambda: lists and node.health("api").state == "stale")
+        failed = node.health("api")
+        node.until(lambda: len(lists) >= 3)
+        assert node.health("api") == failed
+        api.answer = lambda query: '{"ports": []}'
+        node.until(lambda: node.health("api").state == "live")
+
+
+@pytest.mark.parametrize(("seen", "status"), [({"binding:vif_type": ""}, "NOT FOUND"), ({}, None)])
+def test_only_an_admins_list_proves_that_a_port_is_gone(api, ovsdb, seen, status):
+    ovsdb.vsctl("add-br br-int")
+    ovsdb.add_vm_ports("br-int", [1])
+    api.answer = lambda query: json.dumps({"ports": [] if "id" in query else [{"id": "a"} | seen]})
+    assert [row["status"] for row in show("ports") if row["iface_id"]] == [status]

@@ -1,11 +1,14 @@
 import gzip
+import os
 import shutil
+import signal
 import subprocess
 import time
 from pathlib import Path
 
 import pytest
 
+from neutop.node.sources.logs import files, source
 from tests.driver import live
 from tests.switch import accepts
 from tests.system import sh, show, wait_for
@@ -46,6 +49,36 @@ def test_journald_is_found_read_and_followed(journald):
         node.until(lambda: len(node.rows("rpc")) == 2)
     assert len(show("rpc", "--log", "journal:neutron-l3-agent")) == 2
     assert "journalctl" not in sh("ps -eo stat,comm").replace("Z    journalctl", "")
+
+
+def test_journalctl_is_taken_up_again_where_it_died(journald, tmp_path, monkeypatch):
+    monkeypatch.setattr(source, "_LOOK_AGAIN", 0.1)
+    journald(late("a"))
+    wait_for(lambda: "aaaa" in sh("journalctl -t neutron-l3-agent"))
+    with live("logs") as node:
+        os.kill(int(sh(f"pgrep -P {os.getpid()} journalctl")), signal.SIGKILL)
+        node.until(lambda: node.health("logs").state == "stale")
+        assert "journalctl ended" in node.health("logs").reason
+        journald(late("b"))
+        node.until(lambda: len(node.rows("rpc")) == 2 and node.health("logs").state == "live")
+
+
+def test_a_deleted_log_is_closed(monkeypatch):
+    monkeypatch.setattr(source, "_LOOK_AGAIN", 0.1)
+    log = Path("/var/log/neutron/l3-agent.log")
+    log.parent.mkdir()
+    log.write_text(stamped(late("a")))
+    with live("logs") as node:
+        assert str(log) in sh(f"ls -l /proc/{os.getpid()}/fd/")
+        shutil.rmtree(log.parent)
+        node.until(lambda: node.health("logs").state == "stale")
+        assert str(log) not in sh(f"ls -l /proc/{os.getpid()}/fd/")
+
+
+def test_a_copy_that_cannot_be_read_hides_no_other(tmp_path):
+    (tmp_path / "l2.log.1").mkdir()
+    (tmp_path / "l2.log.2").write_text(stamped(late("a")))
+    assert files.recent_copies(f"{tmp_path}/l2.log", 60) == [f"{tmp_path}/l2.log.2"]
 
 
 def test_a_deployments_log_is_found_with_its_predecessor_and_followed_across_rotation():

@@ -70,7 +70,6 @@ def test_default_settings_do_not_prove_that_a_proxy_is_missing():
         Link(
             namespace="qrouter-r",
             name="qr-1",
-            index=2,
             state="UP",
             mtu=1500,
             mac=None,

@@ -15,7 +15,7 @@ def asked(schedule, start, end, shown=()):
             for each in batch[1]:
                 schedule.answered((batch[0], each), now, in_flux=False)
         else:
-            now += 1
+            now += schedule.rest(now)
     return requests
 
 

@@ -13,12 +13,13 @@ from typing import Any
 
 import orjson
 
+from neutop.node.model import UUID
 from neutop.node.model.agents import MAX_RPC_TIMEOUT, WireCall
 from neutop.node.sources.amqp.stream import MAX_BODY
 
 _WORD = re.compile(r"[\w.-]{1,100}")
 _MOST_EARLY = 10_000
-_UUID = re.compile(r"[0-9a-f-]{36}")
+_UUID = re.compile(UUID)
 
 
 def _unpacked(body: bytes) -> bytes:

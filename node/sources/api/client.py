@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from neutop.node.errors import Unavailable
+from neutop.node.model import UUID
 from neutop.node.options import Options
 from neutop.node.secrets import mask
 
@@ -150,15 +151,13 @@ class Neutron:
             yield from self.list(resource, fields, **chunk)
 
     def server_ports(self, name: str) -> Sequence[str]:
-        """The ids of the ports of the servers of that name or id. None, if Nova cannot be asked."""
+        """The ids of the ports of the servers of that name or id, if Nova will tell."""
 
         def ask() -> Sequence[str]:
             compute: Any = self._connection.compute
             query = {"name": f"^{re.escape(name)}$", "all_tenants": 1}  # Nova takes a regex.
             listed = compute.get("/servers", params=query).json()["servers"]
-            ids = [each["id"] for each in listed] or [name] * bool(
-                re.fullmatch("[0-9a-f-]{36}", name)
-            )
+            ids = [each["id"] for each in listed] or [name] * bool(re.fullmatch(UUID, name))
             answers = [compute.get(f"/servers/{each}/os-interface").json() for each in ids[:20]]
             return [
                 each["port_id"] for answer in answers for each in answer["interfaceAttachments"]

@@ -40,6 +40,15 @@ class Schedule:
         """Every question has been answered at least once."""
         return not self._unanswered
 
+    def has_any(self, resource: str) -> bool:
+        return bool(self._due[resource])
+
+    def rest(self, now: float) -> float:
+        """How long ``take`` need not be called, unless something is wanted meanwhile."""
+        with self._lock:
+            prompted = [self._due[each][i] for each, gaps in self._gaps.items() for i in gaps]
+        return min([max(self._next_routine, now + _LEAST_REST), *prompted]) - now
+
     def want(self, question: Question) -> None:
         """Asks soon, and then again at growing intervals: the API lags behind the node."""
         resource, each = question

@@ -25,7 +25,7 @@ _PROBE_EVERY = 20.0
 
 
 class ApiSource(Source):
-    name = "api"
+    name, urgent = "api", False
     longest_backoff = 15
 
     def __init__(self, discovery: Discovery) -> None:
@@ -39,6 +39,9 @@ class ApiSource(Source):
         self._ports_on: dict[str, set[str]] = {}
         self._reachable = self._behind = False
         self._resting_until = 0.0
+        self._asking: str | None = None
+        """The resource whose last request has not been answered."""
+        self._is_admin: bool | None = None
 
     @property
     def settled(self) -> bool:
@@ -55,6 +58,7 @@ class ApiSource(Source):
         for question in readings:
             if question in self._schedule:
                 self._schedule.want(question)
+                self.wake()
 
     def refresh(self) -> None:
         self._schedule.want_all()
@@ -111,21 +115,25 @@ class ApiSource(Source):
             raise
 
     def _ask(self, api: Neutron) -> None:
-        asked = None
+        asked = self._is_admin = None
         self._schedule.want_all()
         while True:
             self.emit(self._take_back())
             began = time.monotonic()
             batch = self._schedule.take(began, self._urgent) if self._reachable else None
             if batch:
+                refused, self._asking = self._asking, batch[0]
                 self._answer(api, *batch)
+                self._asking = None if refused == batch[0] else refused
             elif asked is None or began - asked > _PROBE_EVERY:
                 api.request("GET", "/networks", params={"id": "none", "fields": "id"})
-                self.live(f"{api.endpoint} as cloud {api.cloud}")
-                self._reachable = True
             else:
-                self.wait(1)
+                self.wait(min(self._schedule.rest(began), asked + _PROBE_EVERY + 0.1 - began))
                 continue
+            # Or a server that fails one kind of request would look well, and get a login each time.
+            if not (self._asking and self._schedule.has_any(self._asking)):
+                self.live(f"{api.endpoint} as cloud {api.cloud}")
+            self._reachable = True
             asked = time.monotonic()
             # A first answer is worth a quicker pace than a repeat, but one request at a time.
             rest = (asked - began) * (_REST if self._schedule.complete else 0.5)
@@ -156,12 +164,19 @@ class ApiSource(Source):
             elif each in found:
                 changes += found[each], Delete(Unlisted, (resource, each))
             else:
-                changes += Delete(_KINDS[resource], each), Unlisted(resource, each)
+                changes.append(Delete(_KINDS[resource], each))
+                if resource != "port" or self._sees_every_port(api):
+                    changes.append(Unlisted(resource, each))
             changes.append(Reading(resource, each, time.time()))
         self.emit(changes)
         for each in ids:
             in_flux = getattr(found.get(each), "status", "ACTIVE") != "ACTIVE"
             self._schedule.answered((resource, each), time.monotonic(), in_flux=in_flux)
+
+    def _sees_every_port(self, api: Neutron) -> bool:
+        if self._is_admin is None:
+            self._is_admin = reads.is_admin(api)
+        return self._is_admin
 
     def _networks(self, routers: list[Router], ports: list[NeutronPort]) -> list[Change]:
         """Replaces what is known of the ports on these routers' networks."""

@@ -15,12 +15,13 @@ if TYPE_CHECKING:
     from neutop.node.sources.tree.copy import Copy
 
 SNAP = "/var/snap/openstack-hypervisor/common"
+# A host that runs its agents in containers may have the packages' unused files as well.
 CONFIG_DIRECTORIES = (
-    "/etc/neutron",
-    "/etc/kolla/neutron-*-agent",
-    "/var/lib/config-data/puppet-generated/neutron/etc/neutron",
-    "/var/lib/openstack/neutron-*-agent",
     f"{SNAP}/etc/neutron",
+    "/var/lib/openstack/neutron-*-agent",
+    "/var/lib/config-data/puppet-generated/neutron/etc/neutron",
+    "/etc/kolla/neutron-*-agent",
+    "/etc/neutron",
 )
 CONFIG_NAMES = (
     "neutron.conf",
@@ -122,7 +123,7 @@ class Discovery:
             return self._load(service.config_files)
         running = [s for s in self.services() if s.config_files and s.name != "nova-compute"]
         agents = [each for each in running if each.is_agent]
-        # The L2 agent goes last and so wins: its calls are the ones that a boot waits for.
+        # The L2 agent's files go last, as in ``l2_agent_last``.
         chosen = sorted(agents or running, key=lambda each: "openvswitch" in each.name)
         paths = [path for each in chosen for path in each.config_files]
         unique = tuple(dict.fromkeys(path for path in paths if os.path.exists(path)))
@@ -189,6 +190,11 @@ def _near(path: str) -> str:
         return ""
 
 
+def l2_agent_last(paths: list[str]) -> list[str]:
+    """So that its settings win: its calls are the ones that a boot waits for."""
+    return sorted(paths, key=lambda path: "openvswitch" in path)
+
+
 def _usual_files() -> tuple[str, ...]:
     for pattern in CONFIG_DIRECTORIES:
         paths = []
@@ -196,5 +202,5 @@ def _usual_files() -> tuple[str, ...]:
             os.listdir(directory)  # glob would hide that it is forbidden.
             paths += [path for name in CONFIG_NAMES for path in sorted(glob(f"{directory}/{name}"))]
         if paths:
-            return tuple(paths)
+            return tuple(l2_agent_last(paths))
     return ()

@@ -2,14 +2,18 @@
 
 import os
 import socket
+import time
 
 from neutop.node.errors import BadInput, Unavailable
 from neutop.node.model import Change, Delete
 from neutop.node.model.agents import DEFAULT_RPC_TIMEOUT, DEFAULT_VIF_TIMEOUT, Agents, Settings
 from neutop.node.sources.config.discovery import CONFIG_DIRECTORIES, Discovery
 from neutop.node.sources.config.oslo import Config
-from neutop.node.sources.config.processes import caller_name, state_of
+from neutop.node.sources.config.processes import Service, caller_name, state_of
 from neutop.node.sources.source import Source
+
+_REREAD = 9.0
+"""An edit takes effect when its agent restarts, and then the files are read at once."""
 
 
 def host_name(config: Config, own_name: str = "") -> str:
@@ -36,34 +40,45 @@ class ConfigSource(Source):
     def __init__(self, discovery: Discovery) -> None:
         super().__init__(discovery)
         self._named: set[str] = set()
+        self._read_from: list[Service] | None = None
+        self._read_at = 0.0
+
+    def refresh(self) -> None:
+        self._read_from = None
+        super().refresh()
 
     def read(self) -> None:
         told: list[Change] = []
         while True:
-            try:
-                config, nova = self.discovery.config(), self.discovery.nova_config()
-                found = [settings("", config, nova)] + [
-                    settings(
-                        caller_name(service.name), self.discovery.config_or_empty(service), nova
-                    )
-                    for service in self.discovery.services()
-                ]
-            except BadInput as error:
-                raise Unavailable(str(error), "Mend the file.") from None
-            if not config.paths:
-                raise Unavailable(
-                    "no Neutron agent runs here, and no config is in the usual places",
-                    "Run neutop on a compute or network node, or give --config-file.",
-                    tried=("running agents' command lines", *CONFIG_DIRECTORIES),
-                )
+            now, services = time.monotonic(), self.discovery.services()
+            if not told or services != self._read_from or now - self._read_at > _REREAD:
+                self._read_from, self._read_at = services, now
+                paths, found = self._settings()
             current = {each.agent for each in found}
             facts: list[Change] = [*found, *self._agents()]
             if facts != told:  # Anything that is emitted wakes the console.
                 self.emit([*facts, *(Delete(Settings, agent) for agent in self._named - current)])
                 told, self._named = facts, current
-            self.live(", ".join(config.paths))
+            self.live(paths)
             self.settled = True
-            self.wait(2)
+            self.wait(2.5)
+
+    def _settings(self) -> tuple[str, list[Settings]]:
+        try:
+            config, nova = self.discovery.config(), self.discovery.nova_config()
+            found = [settings("", config, nova)] + [
+                settings(caller_name(service.name), self.discovery.config_or_empty(service), nova)
+                for service in self.discovery.services()
+            ]
+        except BadInput as error:
+            raise Unavailable(str(error), "Mend the file.") from None
+        if not config.paths:
+            raise Unavailable(
+                "no Neutron agent runs here, and no config is in the usual places",
+                "Run neutop on a compute or network node, or give --config-file.",
+                tried=("running agents' command lines", *CONFIG_DIRECTORIES),
+            )
+        return ", ".join(config.paths), found
 
     def _agents(self) -> list[Agents]:
         if os.geteuid():  # /proc may hide other users' processes from anybody but root.

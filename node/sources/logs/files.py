@@ -35,6 +35,16 @@ def rotated_copies(path: str) -> list[str]:
     return [each for each in glob(escape(path) + "?*") if is_copy(each, path)]
 
 
+def recent_copies(path: str, seconds: float) -> list[str]:
+    """The rotated copies that were written in that time and can be read, the newest first."""
+    stamped = []
+    for each in rotated_copies(path):
+        with contextlib.suppress(OSError):
+            if time.time() - os.stat(each).st_mtime < seconds:
+                stamped.append((first_stamp(each), each))
+    return [each for _, each in sorted(stamped, reverse=True)]
+
+
 def first_stamp(path: str) -> float:
     """For putting rotated files in order; their names count either up or down."""
     with _open(path) as file:
@@ -96,6 +106,9 @@ class LogFile:
 
     def close(self) -> None:
         self._file.close()
+
+    def status(self) -> os.stat_result:
+        return os.fstat(self._file.fileno())
 
     def blocks(self) -> Iterator[bytes]:
         """What is new, in pieces that end with a line."""

@@ -57,7 +57,8 @@ class HistorySource(Source):
                     began, size = time.monotonic(), size + len(block)
                     self._hand_over(scanner.scan(block), began)
         if found.journal_matches:
-            self._read_journal(found.journal_matches)
+            with contextlib.suppress(OSError):
+                self._read_journal(found.journal_matches)
         self.live("nothing beyond the named logs" if named else f"{units.size(size)} of older logs")
         self.settled = True
         while True:
@@ -80,15 +81,23 @@ class HistorySource(Source):
                 self._hand_over(changes, began)
 
 
+def within_budget(newest_first: Iterable[tuple[str, int]]) -> Iterator[tuple[str, int, int]]:
+    """For each path and size: the path, what it counts as, and how much may still be read."""
+    room = MOST_BYTES
+    for path, size in newest_first:
+        counted = size * (10 if path.endswith(".gz") else 1)
+        yield path, counted, room
+        room -= counted
+
+
 def _past_of(path: str) -> Iterator[bytes]:
     """Oldest first, up to where the live source began."""
-    copies = [p for p in files.rotated_copies(path) if time.time() - os.stat(p).st_mtime < SPAN]
-    budget, chosen = MOST_BYTES, []
-    for each in [path, *sorted(copies, key=files.first_stamp, reverse=True)]:
-        size = os.stat(each).st_size * (10 if each.endswith(".gz") else 1)
-        if budget > 0 and (size <= budget or not each.endswith(".gz")):
-            chosen.append((each, budget))
-        budget -= size
+    found = [(each, os.stat(each).st_size) for each in (path, *files.recent_copies(path, SPAN))]
+    chosen = [
+        (each, most)
+        for each, size, most in within_budget(found)
+        if most > 0 and (size <= most or not each.endswith(".gz"))
+    ]
     for each, most in reversed(chosen):
         left = min(os.stat(each).st_size, most) - RECENT_BYTES if each == path else math.inf
         with contextlib.closing(files.LogFile(each, most, follow=False)) as log:

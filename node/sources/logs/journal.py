@@ -1,5 +1,6 @@
 """Follows journald through ``journalctl``, the one program that a source runs."""
 
+import errno
 import json
 import os
 import shutil
@@ -28,19 +29,22 @@ def unit_matches(unit: str) -> list[str]:
 class Journal:
     """Reads the past with one run, and then follows from that run's last cursor."""
 
-    def __init__(self, matches: Sequence[str], last_lines: int | None) -> None:
-        self.matches = tuple(matches)
-        self.caught_up = self.has_entries = False
+    def __init__(
+        self, matches: Sequence[str], last_lines: int | None, cursor: str | None = None
+    ) -> None:
+        """With a ``cursor``, it goes on from there."""
+        self.matches, self.cursor = tuple(matches), cursor
+        self.caught_up, self.has_entries = False, cursor is not None
         self.damaged = 0
-        self._cursor: str | None = None
         self._partial = b""
-        self._process = self._start(f"--lines={last_lines or 'all'}")
+        self._process = self._start(f"--lines={(not cursor and last_lines) or 'all'}")
 
     def _start(self, *arguments: str) -> "subprocess.Popen[bytes]":
         either = [word for match in self.matches for word in ("+", match)][1:]
         command = ["journalctl", "--quiet", "--all", "--output=json", f"--output-fields={_FIELDS}"]
+        after = [f"--after-cursor={self.cursor}"] if self.cursor else []
         process = subprocess.Popen(
-            [*command, *arguments, *either],
+            [*command, *arguments, *after, *either],
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
@@ -72,15 +76,15 @@ class Journal:
                     self.damaged += 1
 
     def _follow(self) -> None:
-        if self.caught_up:
-            raise OSError(0, "journalctl has stopped")
+        if (status := self._process.wait()) or self.caught_up:
+            denied = status == 1 and os.geteuid()  # So it ends when it may open no journal.
+            raise OSError(errno.EACCES if denied else 0, f"journalctl ended with status {status}")
         self.close()
         self.caught_up = True
-        after = [f"--after-cursor={self._cursor}"] if self._cursor else []
-        self._process = self._start("--follow", "--lines=all", *after)
+        self._process = self._start("--follow", "--lines=all")
 
     def _entry(self, entry: dict[str, Any]) -> Iterator[tuple[str, records.Record]]:
-        self._cursor, self.has_entries = entry["__CURSOR"], True
+        self.cursor, self.has_entries = entry["__CURSOR"], True
         when, pid = int(entry["__REALTIME_TIMESTAMP"]) / 1e6, int(entry.get("_PID") or 0)
         message = _text(entry["MESSAGE"])
         record = records.parse(message, when, pid)

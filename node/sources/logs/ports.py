@@ -1,14 +1,15 @@
 """What the logs of the L2 agent, ovs-vswitchd, OVN, Nova and the server say about ports."""
 
 import re
+from collections import deque
 
-from neutop.node.model import Change, Delete
+from neutop.node.model import UUID, Change, Delete
 from neutop.node.model.agents import Loop
 from neutop.node.model.ovn import Move
 from neutop.node.model.timeline import STEM, Mark
 from neutop.node.sources.logs.calls import TIMED_OUT_ID
 from neutop.node.sources.logs.records import Record
-from neutop.node.sources.logs.shapes import UUID, Reader, on
+from neutop.node.sources.logs.shapes import Reader, on
 
 _PORT = f"({UUID})"
 _UUIDS = re.compile(UUID)
@@ -131,7 +132,7 @@ class AgentReader(Reader):
 class SwitchReader(Reader):
     def __init__(self, origin: str) -> None:
         super().__init__(origin)
-        self._recent: list[Mark] = []
+        self._recent: deque[Mark] = deque(maxlen=_REMEMBERED)
 
     @on("bridge ", r"(?:(\S+): (added|deleted) interface (\S+) on port)?")
     def interface(self, record: Record, bridge: str, verb: str, name: str | None) -> list[Change]:
@@ -159,7 +160,7 @@ class SwitchReader(Reader):
     @on("ovs-vswitchd (Open vSwitch) ")
     def started(self, record: Record) -> list[Change]:
         """It logs this once it has added every interface that was there before. None booted."""
-        recent, self._recent = self._recent, []
+        recent, self._recent = self._recent, deque(maxlen=_REMEMBERED)
         return [Delete(Mark, mark.key) for mark in recent if record.time - mark.time < 60]
 
 

@@ -8,7 +8,6 @@ from neutop.node.model import Change
 from neutop.node.secrets import mask
 from neutop.node.sources.logs.records import Record
 
-UUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 SECONDS = r"(\d{1,9}(?:\.\d+)?)"
 Action = TypeVar("Action", bound=Callable[..., list[Change]])
 

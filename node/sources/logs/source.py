@@ -19,7 +19,7 @@ from neutop.node.sources.source import Source
 
 RECENT_BYTES = 16 << 20
 RECENT_ENTRIES = 20_000
-_POLL, _LOOK_AGAIN = 0.5, 10.0
+_POLL, _LOOK_AGAIN = 1.0, 10.0
 
 
 class LogSource(Source):
@@ -32,6 +32,8 @@ class LogSource(Source):
         self._scanners: dict[str, Scanner] = {}
         self._files: dict[str, tuple[files.LogFile, Scanner]] = {}
         self._journal: Journal | None = None
+        self._cursor: str | None = None
+        """Where the last run of journalctl had got to."""
         self._seen: set[tuple[int, int]] = set()
         self._unreadable: dict[str, OSError] = {}
         self._damaged = self._reported = 0
@@ -51,9 +53,7 @@ class LogSource(Source):
             for log, _ in self._files.values():
                 log.close()
             self._files.clear()
-            if self._journal:
-                self._journal.close()
-                self._journal = None
+            self._close_journal()
 
     def stop(self) -> None:
         super().stop()
@@ -69,9 +69,7 @@ class LogSource(Source):
         found = places.named(logs) if logs else places.discovered(self.discovery)
         self._unreadable.clear()
         self._described = None
-        for path in [path for path in self._files if path.startswith("/proc/")]:
-            if not os.path.exists(path):
-                self._files.pop(path)[0].close()
+        self._close_the_gone()
         stamped = []
         # Following a log covers the copies that are made of it from then on.
         # By name, since a second listing in the midst of a rotation can differ from the first.
@@ -91,8 +89,32 @@ class LogSource(Source):
         if self._whole and stamped:
             for scanner in self._scanners.values():
                 self.emit(scanner.interpreter.calls.reached_end(scanner.last_time))
-        if found.journal_matches and not self._journal:
-            self._journal = Journal(found.journal_matches, None if self._whole else RECENT_ENTRIES)
+        self._open_journal(found.journal_matches)
+
+    def _close_the_gone(self) -> None:
+        """An open descriptor would keep a deleted log's disk space, or a container's mounts."""
+        for path, (log, _) in list(self._files.items()):
+            status = log.status()
+            if not os.path.exists(path) and (path.startswith("/proc/") or not status.st_nlink):
+                self._files.pop(path)[0].close()
+                if not status.st_nlink:
+                    self._seen.discard((status.st_dev, status.st_ino))
+
+    def _open_journal(self, matches: list[str]) -> None:
+        if self._journal and not set(matches) <= set(self._journal.matches):  # A new agent runs.
+            self._close_journal()
+        if matches and not self._journal:
+            try:
+                lines = None if self._whole else RECENT_ENTRIES
+                self._journal = Journal(matches, lines, self._cursor)
+            except OSError as error:
+                self._unreadable["journald"] = error
+
+    def _close_journal(self) -> None:
+        if self._journal:
+            self._journal.close()
+            self._damaged += self._journal.damaged
+            self._cursor, self._journal = self._journal.cursor, None
 
     def _open(self, path: str, scanner: Scanner, *, follow: bool) -> None:
         status = os.stat(path)
@@ -109,13 +131,12 @@ class LogSource(Source):
 
     def _read_predecessor(self, path: str, budget: int, scanner: Scanner) -> None:
         """Just after a rotation, the last hour is in the previous file."""
-        with contextlib.suppress(OSError):
-            copies = [
-                p for p in files.rotated_copies(path) if time.time() - os.stat(p).st_mtime < 3600
-            ]
-            if previous := max(copies, key=files.first_stamp, default=None):
-                with contextlib.closing(files.LogFile(previous, budget, follow=False)) as log:
-                    self._scan(log, scanner, final=True)
+        for previous in files.recent_copies(path, 3600)[:1]:
+            with (
+                contextlib.suppress(OSError),
+                contextlib.closing(files.LogFile(previous, budget, follow=False)) as log,
+            ):
+                self._scan(log, scanner, final=True)
 
     def _scan(self, log: files.LogFile, scanner: Scanner, *, final: bool = False) -> None:
         for block in log.blocks():
@@ -131,18 +152,26 @@ class LogSource(Source):
     def _follow(self) -> None:
         for log, scanner in self._files.values():
             self._scan(log, scanner)
-        skipped = self._damaged + sum(scanner.skipped for scanner in self._scanners.values())
         if self._journal:
-            changes: list[Change] = []
-            for service, record in self._journal.entries():
-                changes += self._scanner(caller_name(service)).interpreter.read(record)
-            self.emit(changes)
-            skipped += self._journal.damaged
+            self._follow_journal(self._journal)
+        skipped = self._damaged + sum(scanner.skipped for scanner in self._scanners.values())
+        skipped += self._journal.damaged if self._journal else 0
         if skipped != self._reported:
             self._reported = skipped
             self.emit([Loss(self.name, skipped, "skipped line")])
         if self._journal is None or self._journal.caught_up:
             self._report_health()
+
+    def _follow_journal(self, journal: Journal) -> None:
+        """If it fails, the files are still followed, and the next look takes it up again."""
+        changes: list[Change] = []
+        try:
+            for service, record in journal.entries():
+                changes += self._scanner(caller_name(service)).interpreter.read(record)
+        except OSError as error:
+            self._unreadable["journald"], self._described = error, None
+            self._close_journal()
+        self.emit(changes)
 
     def _report_health(self) -> None:
         reading = [
@@ -157,12 +186,15 @@ class LogSource(Source):
         hidden = [
             d for d in directories if os.path.isdir(d) and not os.access(d, os.R_OK | os.X_OK)
         ]
+        denied = any(isinstance(error, PermissionError) for error in self._unreadable.values())
         if reading:
             self.live(", ".join(reading + [f"not {problem}" for problem in problems]))
-        elif problems or hidden:
+        elif denied or hidden:
             reason = (problems or [f"{hidden[0]}: Permission denied"])[0]
             remedy = "Run neutop with sudo, or join the group that owns the logs."
             self.down(Unavailable(reason, remedy, denied=True, tried=problems))
+        elif problems:
+            self.down(Unavailable(problems[0], "Mend that; neutop keeps trying.", tried=problems))
         else:
             usual = "running agents' log files", "the usual directories in /var/log", "journald"
             remedy = "Name them with --log FILE, or --log journal:UNIT."

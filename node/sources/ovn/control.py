@@ -2,14 +2,12 @@
 
 import os
 import re
-from contextlib import closing
 from typing import NamedTuple
 
 from neutop.node.errors import Unavailable
 from neutop.node.model.ovn import Server, Side, Stopwatch
 from neutop.node.sources.ovn.presence import sockets_of
 from neutop.node.sources.ovn.servers import run_directory
-from neutop.node.sources.ovsdb import query
 from neutop.node.sources.ovsdb.connection import Connection
 
 # The third label is "abort" up to 24.03.
@@ -54,11 +52,6 @@ def _made(path: str) -> float:
 def parse_engine(text: str) -> dict[str, Runs]:
     """The answer to ``inc-engine/show-stats``, by node."""
     return {name: Runs(*map(int, counts)) for name, *counts in _NODE.findall(text)}
-
-
-def engine_runs(daemon: str, timeout: float = 5) -> dict[str, Runs]:
-    with closing(open_control(daemon)) as control:
-        return parse_engine(query.call(control, "inc-engine/show-stats", timeout=timeout))
 
 
 def parse_stopwatches(daemon: str, text: str) -> list[Stopwatch]:

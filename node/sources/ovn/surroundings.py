@@ -62,7 +62,8 @@ def _name(datapath: str, ids: dict[str, str]) -> str:
 
 
 class Surroundings:
-    def __init__(self) -> None:
+    def __init__(self, clock: Callable[[], float]) -> None:
+        self._clock = clock
         self._places: dict[str, _Place] = {}
         self._told: set[tuple[type, Hashable]] = set()
         self._macs: dict[str, list[Fact]] = {}
@@ -93,7 +94,7 @@ class Surroundings:
         }
         routers = {k: v for each in self._places.values() for k, v in each.routers.items() if macs}
         self._macs = {
-            each: list(_router(call, each, ids))
+            each: list(_router(call, each, ids, self._clock()))
             if is_due or each not in self._macs
             else self._macs[each]
             for each, ids in routers.items()
@@ -113,9 +114,9 @@ class Surroundings:
         return [*(Delete(*key) for key in before - self._told), *facts]
 
 
-def _router(call: Call, datapath: str, ids: dict[str, str]) -> Iterator[Fact]:
+def _router(call: Call, datapath: str, ids: dict[str, str], now: float) -> Iterator[Fact]:
     name = _name(datapath, ids)
     own = ["datapath", "==", ["uuid", datapath]]
     for row in _select(call, "MAC_Binding", "logical_port ip mac", own):
         yield MacBinding(name, row["logical_port"], row["ip"], row["mac"])
-    yield LogicalRouter(name, ids.get("name2") or None, time.time())
+    yield LogicalRouter(name, ids.get("name2") or None, now)

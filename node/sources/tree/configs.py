@@ -6,7 +6,12 @@ from collections.abc import Iterable
 
 from neutop.node.errors import BadInput
 from neutop.node.model.agents import Agents
-from neutop.node.sources.config.discovery import CONFIG_DIRECTORIES, CONFIG_NAMES, NOVA_CONFIGS
+from neutop.node.sources.config.discovery import (
+    CONFIG_DIRECTORIES,
+    CONFIG_NAMES,
+    NOVA_CONFIGS,
+    l2_agent_last,
+)
 from neutop.node.sources.config.oslo import Config
 from neutop.node.sources.config.processes import caller_name, service_in
 from neutop.node.sources.tree.files import Tree
@@ -16,18 +21,14 @@ _PROCESSES = [f"/sos_commands/process/ps_{flags}" for flags in ("auxwww", "auxfw
 
 
 class Configs:
-    """A host that runs its agents in containers may have the packages' unused files as well, so
-    the containers' files come first."""
-
     def __init__(self, tree: Tree) -> None:
         self._tree = tree
 
     def node(self) -> Config:
         """Raises OSError or BadInput."""
-        for directory in reversed(CONFIG_DIRECTORIES):
+        for directory in CONFIG_DIRECTORIES:
             if paths := self._tree.glob(*(f"{directory}/{name}" for name in CONFIG_NAMES)):
-                # As on a live node, the L2 agent's settings win.
-                return self._read(sorted(paths, key=lambda path: "openvswitch" in path))
+                return self._read(l2_agent_last(paths))
         return Config()
 
     def nova(self) -> Config:

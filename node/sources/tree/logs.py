@@ -11,7 +11,7 @@ from neutop.node.sources.config.discovery import LOG_PATTERNS
 from neutop.node.sources.config.processes import caller_name
 from neutop.node.sources.logs import lines, places
 from neutop.node.sources.logs.files import ROTATED
-from neutop.node.sources.logs.history import MOST_BYTES
+from neutop.node.sources.logs.history import MOST_BYTES, within_budget
 from neutop.node.sources.logs.meaning import Interpreter
 from neutop.node.sources.logs.scan import Scanner
 from neutop.node.sources.logs.stamps import Calendar
@@ -114,13 +114,12 @@ class Reader:
                 assert entry
                 stamp = lines.stamp_in(start.split(b"\n"), Calendar(lambda: self._taken))
                 stamped.append((stamp or 0, entry.changed, path, entry.size))
-        chosen, room = [], MOST_BYTES
-        for _, _, path, size in sorted(stamped, reverse=True):
+        chosen = []
+        for path, _, room in within_budget(each[2:] for each in sorted(stamped, reverse=True)):
             if room > 0:
                 chosen.append((path, room))
             else:
                 self.left_out.append(f"{path}: past the limit")
-            room -= size * (10 if path.endswith(".gz") else 1)
         return chosen[::-1]
 
     def _blocks(self, path: str, most: int) -> Iterator[bytes]:

@@ -5,13 +5,14 @@ import re
 from collections.abc import Collection
 from typing import Any
 
+from neutop.node.model import UUID
 from neutop.node.sources.ovsdb.stored.database import Database
 
 HEADING = re.compile(r"^(\w+) table$", re.M)
 _SWITCH_TABLES = "Bridge", "Interface", "Open_vSwitch", "Port"
 _CELL = re.compile(r"^(\w+) *: (.*)", re.M)
 _ATOM = re.compile(r'"(?:[^"\\]|\\.)*"|[^\s,="]+')
-_UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_UUID = re.compile(UUID)
 _NUMBER = re.compile(r"-?\d{1,20}(\.\d+)?(e[+-]\d{1,2})?", re.ASCII)
 _TYPES = {str: "string", int: "integer", float: "real", bool: "boolean", list: "uuid"}
 

@@ -40,11 +40,9 @@ class StandIn:
         self._methods: dict[str, Callable[..., Any]] = {
             "echo": lambda *params: params,
             "list_dbs": lambda *_: [database.name],
-            "set_db_change_aware": lambda aware: {},
             "get_schema": self._schema,
             "monitor_cond": self._monitor,
             "monitor_cond_change": self._change_conditions,
-            "monitor_cancel": self._cancel,
             "transact": self._transact,
         }
 
@@ -112,10 +110,6 @@ class StandIn:
         self._monitors[repr(new_id)] = self._monitors.pop(repr(old_id))
         if updates:
             self._post({"id": None, "method": "update2", "params": [new_id, updates]})
-        return {}
-
-    def _cancel(self, monitor_id: Any) -> Any:
-        del self._monitors[repr(monitor_id)]
         return {}
 
     def _transact(self, database: str, *operations: dict[str, Any]) -> Any:
