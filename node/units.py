@@ -5,9 +5,7 @@ from collections.abc import Callable, Sequence
 
 
 def count(number: float) -> str:
-    import humanize
-
-    return humanize.intcomma(round(number))
+    return f"{round(number):,}"
 
 
 def plural(number: int, noun: str, many: str = "") -> str:

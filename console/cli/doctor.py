@@ -5,7 +5,7 @@ import shutil
 import textwrap
 
 from neutop.console.cli import output
-from neutop.console.cli.show import seconds, source_records
+from neutop.console.cli.numbers import delay
 from neutop.console.context import Context
 from neutop.node import logical
 from neutop.node.model.status import Health
@@ -38,7 +38,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.epilog = _EPILOG
     add = parser.add_argument
     add("--json", action="store_true", help="with the keys of `show sources --json`")
-    add("--timeout", type=seconds, default=25, metavar="S", help="wait this long for a source (25)")
+    add(
+        "--timeout",
+        type=delay,
+        default=25,
+        metavar="S",
+        help="wait this long for a source (25)",
+    )
 
 
 def run(arguments: argparse.Namespace, context: Context) -> int:
@@ -51,7 +57,7 @@ def run(arguments: argparse.Namespace, context: Context) -> int:
             name for name, health in node.all(Health).items() if logical.is_spare(node, health)
         ]
         if arguments.json:
-            output.print_json("sources", SOURCES.columns, rows, source_records(session.node))
+            output.print_json("sources", SOURCES.columns, rows, output.source_records(session.node))
         else:
             for row in rows:
                 _explain(row, session.node.all(Health)[row.name], row.name in spare)

@@ -1,13 +1,30 @@
-"""Types for options that take a number. argparse names the function in its complaint."""
+"""Types for options that take a number."""
+
+import math
+from argparse import ArgumentParser, ArgumentTypeError
+from collections.abc import Callable
+from typing import TypeVar
+
+N = TypeVar("N", int, float)
 
 
-def seconds(text: str) -> float:
-    if not 0 < (value := float(text)) <= 86400:
-        raise ValueError(text)
-    return value
+def number(kind: type[N], allowed: Callable[[N], bool], wanted: str) -> Callable[[str], N]:
+    def parse(text: str) -> N:
+        try:
+            if allowed(value := kind(text)):
+                return value
+        except ValueError:
+            pass
+        raise ArgumentTypeError(f"{text!r} is not {wanted}")
+
+    return parse
 
 
-def count(text: str) -> int:
-    if (value := int(text)) < 1:
-        raise ValueError(text)
-    return value
+seconds = number(float, lambda n: 0 < n <= 86400, "a number of seconds above 0, up to 86400")
+delay = number(float, lambda n: 0 <= n < math.inf, "a number of seconds, 0 or more")
+count = number(int, lambda n: n > 0, "a whole number above 0")
+
+
+def add_timeout(parser: ArgumentParser, default: int) -> None:
+    help = f"wait this long for a source ({default})"
+    parser.add_argument("--timeout", type=delay, default=default, metavar="S", help=help)

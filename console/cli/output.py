@@ -10,7 +10,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice, repeat
 from typing import TYPE_CHECKING, Any
 
+from neutop.node.model.status import Health, Loss
 from neutop.node.secrets import mask
+from neutop.node.state import Node
 from neutop.widgets.text import printable
 
 if TYPE_CHECKING:
@@ -37,6 +39,20 @@ def crash_report(error: BaseException) -> list[str]:
 
     lines = mask("".join(traceback.format_exception(error))).splitlines()
     return ["this is a bug; please report it with these lines:", *lines]
+
+
+def source_records(node: Node) -> list[dict[str, object]]:
+    return [
+        {
+            "name": health.source,
+            "state": health.state,
+            "reason": health.reason,
+            "remedy": health.remedy or None,
+            "since": health.since,
+            "skipped": loss.count if (loss := node.get(Loss, health.source)) else 0,
+        }
+        for health in node.all(Health).values()
+    ]
 
 
 def print_json(

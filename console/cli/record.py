@@ -4,9 +4,10 @@ import argparse
 import gc
 import math
 import re
-import signal
+import threading
 import time
 
+from neutop.console.cli.operate import stop_on_signals
 from neutop.console.cli.output import complain, say
 from neutop.console.context import Context
 from neutop.node import units
@@ -59,15 +60,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace, context: Context) -> int:
     if context.dry_run:
         raise BadInput("record changes nothing on the node, so it has no --dry-run")
-    stops: list[int] = []
-    for number in signal.SIGINT, signal.SIGTERM, signal.SIGHUP:
-        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # As under nohup.
-            signal.signal(number, lambda number, _: stops.append(number))
     session = context.session(diagnose=True)
     file = RingFile(arguments.file, arguments.max_size, replace=arguments.force)
-    with session:
+    with stop_on_signals() as stop, session:
         if arguments.redact:  # Names must be known before the log lines that hold them are written.
-            session.settle(60, lambda source: source.settled or bool(stops))
+            session.settle(60, lambda source: source.settled or stop.is_set())
         else:
             session.settle(1)
         origin = live.origin_of(session.node)
@@ -75,22 +72,22 @@ def run(arguments: argparse.Namespace, context: Context) -> int:
             live.follow(session.engine, writer)
             writer.flush()
             complain(f"recording to {file.path}, up to {units.size(arguments.max_size)}")
-            _record(session, writer, time.monotonic() + arguments.duration, stops)
+            _record(session, writer, time.monotonic() + arguments.duration, stop)
     kept = units.age(writer.time - file.starts[0][1])
     say(f"{file.path} holds {kept} in {units.size(file.size)}. `neutop replay` opens it.")
     return 0
 
 
-def _record(session: Session, writer: Writer, until: float, stops: list[int]) -> None:
+def _record(session: Session, writer: Writer, until: float, stop: threading.Event) -> None:
     said: dict[str, str] = {}
     session.pace.share = _FOR_RULES
     gc.freeze()  # A full collection would walk the whole first load, again and again.
     last = False
     while not last:
-        left = 0 if stops else until - time.monotonic()
+        left = 0 if stop.is_set() else until - time.monotonic()
         # Waking for each arrival would cost more than the work. Facts carry their own times.
         session.rest(min(left, _BEAT))
-        last = bool(stops) or time.monotonic() >= until
+        last = stop.is_set() or time.monotonic() >= until
         session.pump()
         writer.flush()
         news = {

@@ -8,7 +8,7 @@ from neutop.commands.checks.board import Board
 from neutop.commands.outfile import Outfile
 from neutop.commands.runner import Runner
 from neutop.console.cli import output
-from neutop.console.cli.show import seconds
+from neutop.console.cli.numbers import delay, number
 from neutop.console.context import Context
 from neutop.console.report import content, html, markdown
 from neutop.console.report.blocks import SIGNATURE
@@ -30,12 +30,6 @@ exit status: 0 if the report was written, whatever it says; 2 bad input
 """
 
 
-def count(text: str) -> int:
-    if not 0 <= (value := int(text)) <= 1000:
-        raise ValueError(text)
-    return value
-
-
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.usage = "neutop report [FILE] [--markdown] [--redact] [OPTION...]"
     parser.epilog = _EPILOG
@@ -43,14 +37,21 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("file", nargs="?", default="-", metavar="FILE", help="leave it out for standard output")
     add("--markdown", action="store_true", help="in place of HTML; a FILE.md implies it")
     add("--redact", action="store_true", help="replace names, addresses and MACs")
-    add("--boots", type=count, default=5, metavar="N", help="draw this many of the slowest (5)")
+    boots = number(int, lambda n: 0 <= n <= 1000, "a whole number from 0 to 1000")
+    add("--boots", type=boots, default=5, metavar="N", help="draw this many of the slowest (5)")
     add(
         "--checks",
         choices=["passive", "all", "none"],
         help="passive, the default, leaves out those that make scratch bridges and namespaces",
     )
-    add("--listen", type=seconds, metavar="S", help=f"first gather RPC calls ({_LISTEN:g})")
-    add("--timeout", type=seconds, default=30, metavar="S", help="wait this long for a source (30)")
+    add("--listen", type=delay, metavar="S", help=f"first gather RPC calls ({_LISTEN:g})")
+    add(
+        "--timeout",
+        type=delay,
+        default=30,
+        metavar="S",
+        help="wait this long for a source (30)",
+    )
 
 
 def run(arguments: argparse.Namespace, context: Context) -> int:

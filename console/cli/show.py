@@ -2,13 +2,13 @@
 
 import argparse
 import gc
-import math
 import os
 import sys
 from itertools import islice
 from typing import Any
 
 from neutop.console.cli import output
+from neutop.console.cli.numbers import delay
 from neutop.console.context import Context
 from neutop.node import units, views
 from neutop.node.errors import BadInput, nearest
@@ -28,13 +28,6 @@ _EXAMPLES = """examples:
 """
 
 
-def seconds(text: str) -> float:
-    value = float(text)
-    if not 0 <= value < math.inf:
-        raise ValueError(text)
-    return value
-
-
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.usage = "neutop show [VIEW] [--json | --csv] [--filter TEXT] [--watch] [OPTION...]"
     parser.epilog = f"{_EXAMPLES}\n{parser.epilog}"
@@ -48,9 +41,26 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--reverse", action="store_true", help="last row first")
     add("--columns", action="store_true", help="describe the view's keys")
     add("--watch", action="store_true", help="print again whenever the rows change")
-    add("--interval", type=seconds, default=1, metavar="S", help="least time between those (1)")
-    add("--listen", type=seconds, metavar="S", help="first gather RPC calls (2) or rates (0)")
-    add("--timeout", type=seconds, default=15, metavar="S", help="wait this long for a source (15)")
+    add(
+        "--interval",
+        type=delay,
+        default=1,
+        metavar="S",
+        help="least time between those (1)",
+    )
+    add(
+        "--listen",
+        type=delay,
+        metavar="S",
+        help="first gather RPC calls (2) or rates (0)",
+    )
+    add(
+        "--timeout",
+        type=delay,
+        default=15,
+        metavar="S",
+        help="wait this long for a source (15)",
+    )
 
 
 def run(arguments: argparse.Namespace, context: Context) -> int:
@@ -117,20 +127,6 @@ def _meter(session: Session, listing: Listing[Any]) -> None:
         session.show([row.name for row in islice(listing, _METERED_PORTS)])
 
 
-def source_records(node: Node) -> list[dict[str, object]]:
-    return [
-        {
-            "name": health.source,
-            "state": health.state,
-            "reason": health.reason,
-            "remedy": health.remedy or None,
-            "since": health.since,
-            "skipped": loss.count if (loss := node.get(Loss, health.source)) else 0,
-        }
-        for health in node.all(Health).values()
-    ]
-
-
 def _caveats(node: Node, view: View[Any], late: list[str]) -> list[str]:
     """What the rows cannot be trusted to show."""
     lines = []
@@ -151,7 +147,7 @@ def _caveats(node: Node, view: View[Any], late: list[str]) -> list[str]:
 def _print(node: Node, listing: Listing[Any], arguments: argparse.Namespace) -> None:
     view = listing.view
     if arguments.json:
-        output.print_json(view.name, view.columns, listing, source_records(node))
+        output.print_json(view.name, view.columns, listing, output.source_records(node))
     elif arguments.csv:
         print(output.as_csv([list(view.columns), *listing]), end="")
     elif len(listing):

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from importlib.resources import files
 
 from neutop.console.cli import output
-from neutop.console.cli.show import seconds
+from neutop.console.cli.numbers import delay
 from neutop.console.context import Context
 from neutop.node import logical, units
 from neutop.node.boots import gates
@@ -38,7 +38,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("gate", choices=["metadata", "trunk", "port"], help="what to wait for")
     add("what", nargs="?", metavar="NAME", help="the trunk or port, as `neutop why` takes it")
-    add("--timeout", type=seconds, default=120, metavar="S", help="give up after this long (120)")
+    add(
+        "--timeout",
+        type=delay,
+        default=120,
+        metavar="S",
+        help="give up after this long (120)",
+    )
     add(
         "--print-unit",
         action="store_true",

@@ -6,13 +6,13 @@ import textwrap
 
 from neutop.console import waterfall
 from neutop.console.cli import output
-from neutop.console.cli.show import seconds, source_records
+from neutop.console.cli.numbers import delay
 from neutop.console.context import Context
 from neutop.node import units
 from neutop.node.boots import lookup
 from neutop.node.boots.boot import Boot
 from neutop.node.boots.timeline import LABELS
-from neutop.node.boots.verdict import FINE, REBIND_CURE, Verdict, verdict
+from neutop.node.boots.verdict import FINE, Verdict, not_here, verdict
 from neutop.node.errors import BadInput, Unavailable, nearest
 from neutop.node.model.cloud import NeutronPort
 from neutop.node.model.ovn import OVN_SOURCES
@@ -41,7 +41,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("what", metavar="PORT|SERVER", help="a name, id, id prefix, tap name, MAC or address")
     add("--json", action="store_true", help="a row for each port, with its stages and verdict")
-    add("--timeout", type=seconds, default=30, metavar="S", help="wait this long for a source (30)")
+    add(
+        "--timeout",
+        type=delay,
+        default=30,
+        metavar="S",
+        help="wait this long for a source (30)",
+    )
 
 
 def run(arguments: argparse.Namespace, context: Context) -> int:
@@ -60,13 +66,13 @@ def run(arguments: argparse.Namespace, context: Context) -> int:
             boots = lookup.latest_boots(node, word)
         output.complain(*(f"{source} has not finished answering" for source in late))
         verdicts = [verdict(node, boot) for boot in boots]
-        absent = [(port, _not_here(port)) for port in elsewhere]
+        absent = [(port, not_here(port)) for port in elsewhere]
         if arguments.json:
             rows = [_record(node, boot, said) for boot, said in zip(boots, verdicts, strict=True)]
             rows += [
                 {"port_id": port.id, "name": port.name, **_said(said)} for port, said in absent
             ]
-            output.print_records("why", rows, source_records(node))
+            output.print_records("why", rows, output.source_records(node))
         else:
             for boot, said in zip(boots, verdicts, strict=True):
                 _print(node, boot, said)
@@ -94,23 +100,6 @@ def _ask_the_api(
     raise BadInput(
         f"no port or server {word} is here or in the logs{hint}{blind}; see `neutop show boots`"
     )
-
-
-def _not_here(port: NeutronPort) -> Verdict:
-    name = f"Port {port.name or port.id}"
-    if port.vif_type == "binding_failed":
-        return Verdict(
-            "binding-failed",
-            f"{name} could not be bound to {port.host}, so it was never plugged.",
-            REBIND_CURE,
-        )
-    if port.host:
-        return Verdict(
-            "elsewhere",
-            f"{name} is bound to {port.host}, and has no interface here.",
-            f"Run neutop on {port.host}.",
-        )
-    return Verdict("elsewhere", f"{name} has no interface here, and the API shows no host for it.")
 
 
 def _said(said: Verdict) -> dict[str, object]:

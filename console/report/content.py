@@ -21,7 +21,7 @@ from neutop.console.report.blocks import (
     Tone,
     Waterfall,
 )
-from neutop.node import logical, units
+from neutop.node import logical, rpc, units
 from neutop.node.boots.boot import Boot
 from neutop.node.boots.timeline import LABELS
 from neutop.node.boots.verdict import verdict
@@ -31,13 +31,13 @@ from neutop.node.model.checks import CheckResult
 from neutop.node.model.ovn import OVN_SOURCES
 from neutop.node.model.status import Finding, Health
 from neutop.node.state import Node
-from neutop.node.views import rpc
 from neutop.node.views.boots import BOOT_STAGES, BOOTS, BootRow, boot_of
 from neutop.node.views.checks import CHECKS, tally
 from neutop.node.views.listing import Listing
 from neutop.node.views.overview import FINDINGS, MEASURES, SOURCES, finding_of
 from neutop.node.views.ovn import OVN, OVN_DAEMONS
 from neutop.node.views.propagation import OVN_PROPAGATION, OVN_SERVERS
+from neutop.node.views.rpc import RPC, coverage
 from neutop.node.views.rpc_totals import RPC_HISTOGRAM, RPC_METHODS
 from neutop.node.views.view import View
 
@@ -64,7 +64,7 @@ def report(engine: Engine, origin: str, most_boots: int, about_checks: str) -> R
         _findings(engine),
         _boots(engine, most_boots),
         *([_ovn(engine)] if any(node.get(Health, name) for name in OVN_SOURCES) else []),
-        *([] if _is_spare(node, "amqp") and not engine.table(rpc.RPC).rows else [_rpc(engine)]),
+        *([] if _is_spare(node, "amqp") and not engine.table(RPC).rows else [_rpc(engine)]),
         _checks(engine, about_checks),
         _sources(engine),
     ]
@@ -182,8 +182,8 @@ def _boots(engine: Engine, most: int) -> Section:
 
 
 def _rpc(engine: Engine) -> Section:
-    node, calls = engine.node, list(Listing(engine, rpc.RPC))
-    blocks: list[Block] = [Text(rpc.coverage(node), None if rpc.sees_pending(node) else "warn")]
+    node, calls = engine.node, list(Listing(engine, RPC))
+    blocks: list[Block] = [Text(coverage(node), None if rpc.sees_pending(node) else "warn")]
     answered = sorted(s for call in calls if (s := rpc.latency_of(call)) is not None)
     if points := [Point(c.time, c.seconds, c.outcome) for c in calls if c.outcome != "unknown"]:
         blocks.append(Scatter(points))
@@ -191,9 +191,9 @@ def _rpc(engine: Engine) -> Section:
         blocks.append(Histogram([(b.latency, b.calls) for b in Listing(engine, RPC_HISTOGRAM)]))
     blocks += _table(RPC_METHODS, Listing(engine, RPC_METHODS), " ".join(RPC_METHODS.columns))
     unanswered = [call for call in calls if call.outcome in ("pending", "timeout")]
-    if table := _table(rpc.RPC, unanswered, "time method outcome seconds caller note"):
+    if table := _table(RPC, unanswered, "time method outcome seconds caller note"):
         blocks += Text("Calls that are pending or timed out:"), *table
-    if not calls and not rpc.RPC.outage(node):
+    if not calls and not RPC.outage(node):
         blocks.append(Text("No call was seen. A recording, or a longer --listen, sees more."))
     p99, timeouts = units.percentile(answered, 99), sum(c.outcome == "timeout" for c in calls)
     if timeouts:
@@ -204,7 +204,7 @@ def _rpc(engine: Engine) -> Section:
         headline = f"{len(unanswered)} pending" if unanswered else "unknown"
     whole = answered and rpc.sees_pending(node) and node.live("logs")
     pace = "warn" if (p99 or 0) >= _SLOW_CALL else "good" if whole else "quiet"
-    tone = _worst(map(rpc.RPC.tone, calls), pace)
+    tone = _worst(map(RPC.tone, calls), pace)
     return Section("RPC latency", headline, tone, blocks)
 
 

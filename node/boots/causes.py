@@ -2,11 +2,10 @@
 
 from typing import NamedTuple
 
-from neutop.node import units
+from neutop.node import rpc, units
 from neutop.node.model.agents import L2_AGENT, Agents, ServedCall, WireCall
 from neutop.node.model.timeline import SAME_RUN, Incident
 from neutop.node.state import Index, Node
-from neutop.node.views import rpc
 from neutop.node.views.loops import OPEN_LOOPS
 
 INCIDENTS_BY_KIND = Index(Incident, lambda incident: [incident.kind])

@@ -10,10 +10,11 @@ from neutop.node.boots.verdict import verdict
 from neutop.node.engine import Engine
 from neutop.node.model.agents import Settings
 from neutop.node.model.cloud import Router
+from neutop.node.model.kernel import router_namespace
 from neutop.node.model.ovn import LogicalSwitch
 from neutop.node.model.status import Health
 from neutop.node.state import Node
-from neutop.node.views.arp import NAMESPACES
+from neutop.node.views.namespaces import NAMESPACES
 from neutop.node.views.subports import SUBPORTS
 from neutop.node.views.trunks import trunk_row
 
@@ -99,7 +100,7 @@ def metadata(engine: Engine, needed: Mapping[str, set[str]]) -> list[str]:
     node, lacks = engine.node, []
     settings = node.get(Settings, "l3-agent") or node.get(Settings, "")
     for router_id, networks in sorted(needed.items()):
-        namespace, router = f"qrouter-{router_id}", node.get(Router, router_id)
+        namespace, router = router_namespace(router_id), node.get(Router, router_id)
         name = f"router {(router and router.name) or units.short(router_id)}"
         row = engine.table(NAMESPACES).rows.get(namespace)
         if row is None:

@@ -4,19 +4,20 @@ import shlex
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from neutop.node import indexes, logical, units
+from neutop.node import indexes, logical, rpc, units
 from neutop.node.boots import causes, ovn
 from neutop.node.boots.boot import Boot, is_disabled, took
 from neutop.node.boots.causes import Cause
 from neutop.node.boots.routing import has_metadata
 from neutop.node.boots.timeline import BESIDE, LABELS
 from neutop.node.model.agents import L2_AGENT
-from neutop.node.model.cloud import Trunk
+from neutop.node.model.cloud import NeutronPort, Trunk
+from neutop.node.model.kernel import router_namespace
 from neutop.node.model.status import Clock, Health
 from neutop.node.model.switch import DEAD_VLAN
 from neutop.node.model.timeline import Mark
 from neutop.node.state import Node
-from neutop.node.views import arp, rpc, trunks
+from neutop.node.views import arp, trunks
 
 SLOW = 10.0
 FINE = "fine", "disabled", "in-progress", "deleted"
@@ -51,6 +52,24 @@ def verdict(node: Node, boot: Boot) -> Verdict:
         text = f"{found.text} Whether its subports are wired is unknown."
         return Verdict("undecided", text, missing="Southbound; see `neutop doctor`.")
     return found
+
+
+def not_here(port: NeutronPort) -> Verdict:
+    """For a port that the API knows, and of which this node has no trace."""
+    name = f"Port {port.name or port.id}"
+    if port.vif_type == "binding_failed":
+        return Verdict(
+            "binding-failed",
+            f"{name} could not be bound to {port.host}, so it was never plugged.",
+            REBIND_CURE,
+        )
+    if port.host:
+        return Verdict(
+            "elsewhere",
+            f"{name} is bound to {port.host}, and has no interface here.",
+            f"Run neutop on {port.host}.",
+        )
+    return Verdict("elsewhere", f"{name} has no interface here, and the API shows no host for it.")
 
 
 def waits_on(node: Node, boot: Boot) -> Cause:
@@ -236,7 +255,7 @@ def _beside(node: Node, boot: Boot) -> Iterator[Cause]:
         return
     l3 = causes.agent_fault(node, "l3-agent")
     for router in node.find(indexes.ROUTERS_BY_NETWORK, boot.known.network_id):
-        namespace, name = f"qrouter-{router.id}", router.name or units.short(router.id)
+        namespace, name = router_namespace(router.id), router.name or units.short(router.id)
         keys = [
             (namespace, i.device, f.ip) for i in router.interfaces for f in boot.known.fixed_ips
         ]

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from neutop.node import units
 from neutop.node.boots import causes
 from neutop.node.engine import Engine
-from neutop.node.findings.logged import from_incidents
 from neutop.node.findings.rule import Symptom, rule
+from neutop.node.findings.symptoms import from_incidents
 from neutop.node.model.agents import L2_AGENT
 from neutop.node.model.kernel import Namespace
 from neutop.node.model.switch import Bridge, Switch

@@ -6,11 +6,11 @@ from neutop.node import logical, units
 from neutop.node.boots import ovn
 from neutop.node.boots.verdict import REBIND_CURE, waits_on
 from neutop.node.engine import Engine
-from neutop.node.findings.logged import horizon
 from neutop.node.findings.rule import Symptom, rule
+from neutop.node.findings.symptoms import horizon
 from neutop.node.model.timeline import NamedLogs
 from neutop.node.state import Node
-from neutop.node.views.boots import BOOTS, BootRow, boot_of
+from neutop.node.views.boots import BOOTS, NOT_BOUND, BootRow, boot_of
 
 _SLOW = 45
 
@@ -65,7 +65,7 @@ def binding_failed(engine: Engine) -> Iterator[Symptom]:
     failed = [
         (row, boot_of(node, row))
         for row in engine.table(BOOTS).rows.values()
-        if row.note == "it is not bound"
+        if row.note == NOT_BOUND
     ]
     rows = [row for row, boot in failed if boot and boot.port]
     cure = ovn.REBIND_CURE if logical.is_chassis(node) else REBIND_CURE

@@ -2,44 +2,10 @@
 
 from collections.abc import Iterator
 
-from neutop.node import units
-from neutop.node.boots.causes import BROKER_CURE, INCIDENTS_BY_KIND, is_ongoing
+from neutop.node.boots.causes import BROKER_CURE
 from neutop.node.engine import Engine
 from neutop.node.findings.rule import Symptom, rule
-from neutop.node.model.timeline import NamedLogs
-from neutop.node.state import Node
-
-_REMEMBERED = 3600
-
-
-def horizon(node: Node) -> float:
-    """Trouble from before this is no longer worth a finding."""
-    return 0 if node.get(NamedLogs, None) else node.now - _REMEMBERED
-
-
-def from_incidents(
-    engine: Engine, kind: str, what: str, cure: str, least: int = 1
-) -> Iterator[Symptom]:
-    """One symptom for all services together, which says when. ``least`` lines make it count."""
-    node = engine.node
-    runs = [each for each in node.find(INCIDENTS_BY_KIND, kind) if each.last >= horizon(node)]
-    if sum(run.count for run in runs) < least:
-        return
-    runs.sort(key=lambda run: run.last)
-    ongoing = [run for run in runs if is_ongoing(node, run)]
-    origins = sorted({run.origin for run in ongoing or runs})
-    began = min(run.time for run in ongoing or runs)
-    when = f"since {units.moment(began)}" if ongoing else f"last at {units.moment(runs[-1].last)}"
-    yield Symptom(
-        origins[0] if len(origins) == 1 else f"{len(origins)} services",
-        f"{what.format(worst=units.duration(max(run.worst for run in runs)))}, {when}",
-        cure,
-        tuple(f"{units.moment(run.time)} x{run.count} {run.text}" for run in runs[-8:]),
-        "logs",
-        f"origin={'|'.join(origins)}",
-        began,
-        past=not ongoing and not node.get(NamedLogs, None),
-    )
+from neutop.node.findings.symptoms import from_incidents
 
 
 @rule(

@@ -21,7 +21,7 @@ from neutop.node.model.kernel import (
 from neutop.node.model.ovn import LogicalSwitch
 from neutop.node.model.status import Health
 from neutop.node.state import Node
-from neutop.node.views.arp import NAMESPACES, NamespaceRow
+from neutop.node.views.namespaces import NAMESPACES, NamespaceRow
 
 
 def _label(node: Node, namespace: str) -> str:

@@ -8,9 +8,8 @@ from neutop.node.boots import ovn
 from neutop.node.boots.boot import MARKS_BY_SUBJECT
 from neutop.node.boots.timeline import LONGEST
 from neutop.node.engine import Engine
-from neutop.node.findings.logged import horizon
 from neutop.node.findings.rule import Symptom, rule
-from neutop.node.findings.switch import about_ports
+from neutop.node.findings.symptoms import about_ports, horizon
 from neutop.node.model.cloud import NeutronPort, Reading
 from neutop.node.model.ovn import SIDES, Binding, Daemon, Move, Progress, Role, Server
 from neutop.node.model.switch import Port

@@ -2,15 +2,14 @@
 
 from collections.abc import Iterator
 
-from neutop.node import units
+from neutop.node import rpc, units
 from neutop.node.boots.causes import RPC_CURE
 from neutop.node.engine import Engine
-from neutop.node.findings.logged import horizon
 from neutop.node.findings.rule import Symptom, rule
+from neutop.node.findings.symptoms import horizon
 from neutop.node.model.agents import LoggedCall
 from neutop.node.model.timeline import NamedLogs
 from neutop.node.state import Node
-from neutop.node.views import rpc
 
 _QUIET = 300
 """Timeouts are over after this long without one, or once its caller's same method succeeds."""

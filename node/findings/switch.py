@@ -3,40 +3,18 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from neutop.node import indexes, units
+from neutop.node import indexes
 from neutop.node.boots.boot import is_disabled, is_stopped
 from neutop.node.boots.verdict import DEVICE_CURE, REBIND_CURE
 from neutop.node.engine import Engine
 from neutop.node.findings.rule import Symptom, rule
+from neutop.node.findings.symptoms import about_ports
 from neutop.node.model.agents import Settings
 from neutop.node.model.cloud import NeutronPort, Reading, Unlisted
 from neutop.node.model.switch import DEAD_VLAN, Bridge, Port, Switch
 from neutop.node.state import Index, Node
 
 _ON_DEAD_VLAN = Index(Port, lambda port: [True] if port.tag == DEAD_VLAN else [])
-
-
-def about_ports(
-    ports: list[Port],
-    summary: str,
-    cure: str,
-    evidence: list[str],
-    filter: str,
-    checked: float | None = None,
-) -> Symptom:
-    subject = f"port {ports[0].name}" if len(ports) == 1 else units.plural(len(ports), "port")
-    members = [port.name for port in ports]
-    return Symptom(
-        subject,
-        summary,
-        cure,
-        tuple(evidence[:20]),
-        "ports",
-        filter,
-        members=members,
-        checked=checked,
-        identity="ports",
-    )
 
 
 @rule("vswitchd-behind", "critical", needs="ovsdb", grace=4, explains="boot-slow")

@@ -2,18 +2,16 @@
 
 from collections.abc import Iterator
 
-from neutop.node import indexes, logical, units
+from neutop.node import indexes, logical, rpc, units
 from neutop.node.boots.boot import MARKS_BY_SUBJECT
 from neutop.node.boots.verdict import recover_command
 from neutop.node.engine import Engine
-from neutop.node.findings.logged import horizon
 from neutop.node.findings.rule import Symptom, rule
-from neutop.node.findings.switch import about_ports
+from neutop.node.findings.symptoms import about_ports, horizon
 from neutop.node.model.cloud import NeutronPort, Reading, Trunk
 from neutop.node.model.switch import Port
 from neutop.node.model.timeline import Mark, NamedLogs
 from neutop.node.state import Index, Node
-from neutop.node.views import rpc
 from neutop.node.views.subports import SUBPORTS, bridges_with
 from neutop.node.views.trunks import NO_VM, TRUNKS, TrunkRow
 

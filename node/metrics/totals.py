@@ -12,12 +12,13 @@ from prometheus_client.core import CounterMetricFamily, HistogramMetricFamily, M
 from prometheus_client.parser import text_string_to_metric_families
 from prometheus_client.utils import floatToGoString
 
+from neutop.node import rpc
 from neutop.node.boots import boot as boots
 from neutop.node.boots.timeline import BESIDE, LABELS, Timeline
 from neutop.node.model.agents import LoggedCall, WireCall
 from neutop.node.state import Node
-from neutop.node.views import rpc
 from neutop.node.views.boots import BOOTS
+from neutop.node.views.rpc import RPC
 from neutop.node.views.rpc_totals import UNKNOWN_METHOD
 
 UPDATED = "neutop_last_update_timestamp_seconds"
@@ -175,7 +176,7 @@ class Totals:
     def families(self, node: Node) -> Iterator[Metric]:
         if not BOOTS.outage(node):
             yield from (self._boots.family(), self._stages.family())
-        if not rpc.RPC.outage(node):
+        if not RPC.outage(node):
             yield self._calls.family()
         if node.live("amqp"):
             help = "RPC replies that were exceptions."

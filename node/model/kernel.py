@@ -34,6 +34,10 @@ class Namespace:
         return "host" if self.name == HOST else _KINDS.get(prefix if dash else "", "other")
 
 
+def router_namespace(router: str) -> str:
+    return f"qrouter-{router}"
+
+
 def router_id(namespace: str) -> str | None:
     return namespace.removeprefix("qrouter-") if namespace.startswith("qrouter-") else None
 

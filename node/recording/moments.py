@@ -2,9 +2,9 @@
 
 import contextlib
 import re
-import time
 from datetime import datetime, timedelta
 
+from neutop.node import units
 from neutop.node.errors import BadInput
 
 _UNITS = {"": 1, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
@@ -21,7 +21,7 @@ def duration(text: str) -> float:
 
 
 def stamp(moment: float) -> str:
-    return time.strftime("%F %T", time.localtime(moment))
+    return units.moment(moment, dated=True)
 
 
 def moment(text: str, start: float, end: float) -> float:

@@ -4,7 +4,6 @@ import contextlib
 import fcntl
 import os
 import stat
-from pathlib import Path
 
 from neutop.node import links
 from neutop.node.errors import BadInput
@@ -115,6 +114,3 @@ def _refuse_links(path: str) -> None:
         raise BadInput(f"{path} is a directory; name a file in it")
     if os.path.islink(path):
         raise BadInput(f"{path} is a link, which neutop does not follow; choose another name")
-    for each in Path(path).parents:
-        if os.path.islink(each) and each.lstat().st_uid not in (0, os.geteuid()):
-            raise BadInput(f"{each} is another user's link; name the real directory")

@@ -19,6 +19,7 @@ from neutop.node.views.bridges import port_relations
 from neutop.node.views.view import Column, Relation, Tone, View, Within, everything, on_health
 
 BootKey = tuple[str, float]
+NOT_BOUND = "it is not bound"
 NEEDS, USES = ("ovsdb", "logs"), ("history", "api", "config", "ovn-sb")
 
 
@@ -67,11 +68,7 @@ def row_of(node: Node, boot: Boot) -> BootRow:
     if waiting:
         note = waits_on(node, boot).text
     elif boot.outcome == "failed":
-        note = (
-            "its subports were not wired"
-            if "trunk-failed" in boot.timeline.first
-            else "it is not bound"
-        )
+        note = "its subports were not wired" if "trunk-failed" in boot.timeline.first else NOT_BOUND
     return BootRow(
         boot.name,
         boot.timeline.began,

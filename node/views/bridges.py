@@ -6,8 +6,10 @@ from typing import Annotated, NamedTuple
 
 from neutop.node import indexes, units
 from neutop.node.model.cloud import NeutronPort, Reading, Unlisted
+from neutop.node.model.kernel import router_namespace
 from neutop.node.model.status import Health
 from neutop.node.model.switch import DEAD_VLAN, Bridge, Port, Traffic
+from neutop.node.model.timeline import STEM
 from neutop.node.state import Index, Node
 from neutop.node.views.view import Column, Relation, Tone, View, on_health, own_key
 
@@ -157,15 +159,15 @@ def port_relations(node: Node, port_id: str) -> Iterator[Relation]:
             yield Relation(f"Router {name}", "namespaces", name)
     if port := node.get(NeutronPort, port_id):
         for router in node.find(indexes.ROUTERS_BY_NETWORK, port.network_id):
-            namespace, name = f"qrouter-{router.id}", router.name or units.short(router.id)
+            namespace, name = router_namespace(router.id), router.name or units.short(router.id)
             yield Relation(f"Router {name}", "namespaces", namespace)
             for device in [i.device for i in router.interfaces if i.network_id == port.network_id]:
                 for fixed in port.fixed_ips:
                     key = namespace, device, fixed.ip
                     yield Relation(f"Neighbour {fixed.ip} in {name}", "arp", key)
     if any(local.is_vm for local in node.find(indexes.PORTS_BY_IFACE_ID, port_id)):
-        yield Relation("Its boots", "boots", filter=port_id[:11])
-    yield Relation("Log lines", "logs", filter=port_id[:11])
+        yield Relation("Its boots", "boots", filter=port_id[:STEM])
+    yield Relation("Log lines", "logs", filter=port_id[:STEM])
 
 
 def _port_relations(node: Node, row: PortRow) -> Iterator[Relation]:

@@ -3,13 +3,12 @@
 from collections.abc import Callable, Iterator, Sized
 from typing import Annotated, NamedTuple
 
-from neutop.node import logical, units
+from neutop.node import logical, rpc, units
 from neutop.node.model.kernel import Namespace, Neighbour
 from neutop.node.model.ovn import OVN_SOURCES
 from neutop.node.model.status import Clock, Finding, Health, Loss, Sample
 from neutop.node.model.switch import Bridge, Port
 from neutop.node.state import Index, Node
-from neutop.node.views import rpc
 from neutop.node.views.view import Column, Relation, Tone, View, everything, own_key
 
 NODE_SOURCES = ("ovsdb", "netlink", "amqp", *OVN_SOURCES, "logs", "api", "config")

@@ -9,8 +9,9 @@ from neutop.node.model.agents import (
     LoggedCall,
     WireCall,
 )
+from neutop.node.rpc import OPEN_ON_WIRE, call_row, calls_of, latency_of
 from neutop.node.state import Index, Node
-from neutop.node.views.rpc import OPEN_ON_WIRE, SOURCES, call_row, calls_of, latency_of
+from neutop.node.views.rpc import SOURCES
 from neutop.node.views.view import Column, Relation, View, everything
 
 UNKNOWN_METHOD = "(unknown)"

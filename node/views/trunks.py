@@ -3,14 +3,13 @@
 from collections.abc import Iterator
 from typing import Annotated, NamedTuple
 
-from neutop.node import indexes, logical, units
+from neutop.node import indexes, logical, rpc, units
 from neutop.node.model.agents import LoggedCall, WireCall
 from neutop.node.model.cloud import NeutronPort, Trunk, Unlisted
 from neutop.node.model.ovn import Binding, Role
 from neutop.node.model.status import Clock, Health
 from neutop.node.model.switch import Bridge, Port, bridge_of_trunk
 from neutop.node.state import Index, Node
-from neutop.node.views import rpc
 from neutop.node.views.bridges import api_age, describe, port_relations
 from neutop.node.views.subports import (
     KEY,

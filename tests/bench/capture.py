@@ -15,8 +15,8 @@ from neutop.console.context import Context
 from neutop.node.model.agents import WireCall
 from neutop.node.model.status import Loss
 from neutop.node.options import Options
+from neutop.node.rpc import pending_calls
 from neutop.node.sources.config.discovery import Discovery
-from neutop.node.views.rpc import pending_calls
 from tests import amqp
 
 RATE, SECONDS = 2000, 20

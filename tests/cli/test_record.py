@@ -78,7 +78,7 @@ def test_nothing_is_overwritten_unasked_and_no_link_is_followed(tmp_path):
     for arguments, message in [
         ((precious,), "exists; choose another name, or give --force"),
         ((link, "--force"), "is a link"),
-        ((planted / "new",), "is another user's link"),
+        ((planted / "new",), "another user made the link"),
         ((tmp_path / "none/new",), "No such file or directory"),
         ((tmp_path / "new", "--max-size", "lots"), "is not a size"),
     ]:

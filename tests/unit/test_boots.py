@@ -67,14 +67,7 @@ def test_a_trunk_that_cannot_be_seen_is_neither_half_wired_nor_fine():
 def test_default_settings_do_not_prove_that_a_proxy_is_missing():
     router = [
         Router("r", "edge", False, (RouterInterface("qr-1", "net", ()),)),
-        Link(
-            namespace="qrouter-r",
-            name="qr-1",
-            state="UP",
-            mtu=1500,
-            mac=None,
-            addresses=("10.0.0.1/24",),
-        ),
+        Link("qrouter-r", "qr-1", addresses=("10.0.0.1/24",)),
         Listeners("qrouter-r", frozenset()),
     ]
     assert verdict_with(*BOOTED, *router).cause == "metadata-missing"

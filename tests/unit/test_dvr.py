@@ -12,7 +12,7 @@ from neutop.node.model.cloud import (
 )
 from neutop.node.model.kernel import Link, Namespace, Neighbour
 from neutop.node.model.status import Health
-from neutop.node.views.arp import NAMESPACES
+from neutop.node.views.namespaces import NAMESPACES
 
 ROUTER = Router("r", "edge", True, (RouterInterface("qr-1", "net", (Subnet("s", "10.0.0.0/24"),)),))
 
@@ -101,9 +101,7 @@ def test_a_disabled_ports_pair_is_never_written():
 
 def namespace_row(*facts):
     engine = Engine()
-    link = Link(
-        namespace="qrouter-r", name="qr-1", index=2, state="UP", mtu=1500, mac=None, addresses=()
-    )
+    link = Link("qrouter-r", "qr-1")
     engine.apply([Health("api", "live", 0), Namespace("qrouter-r"), link, *facts])
     return engine.table(NAMESPACES).rows["qrouter-r"]
 

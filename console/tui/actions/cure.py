@@ -6,8 +6,9 @@ from functools import partial
 from neutop.console.tui.actions.action import Action, Host
 from neutop.node.boots.verdict import verdict
 from neutop.node.model.kernel import router_id
-from neutop.node.views.arp import ArpRow, NamespaceRow
+from neutop.node.views.arp import ArpRow
 from neutop.node.views.boots import BootRow, boot_of
+from neutop.node.views.namespaces import NamespaceRow
 from neutop.node.views.overview import FindingRow
 
 _ARP, _RECOVER = "neutop arp repopulate", "neutop subports recover"

@@ -5,9 +5,9 @@ from textual.containers import Horizontal
 
 from neutop.console.tui.pane import Pane
 from neutop.console.tui.tabs.tab import Tab
-from neutop.node import logical, units
-from neutop.node.views import rpc
+from neutop.node import logical, rpc, units
 from neutop.node.views.loops import AGENT_LOOPS
+from neutop.node.views.rpc import RPC, coverage
 from neutop.node.views.rpc_totals import RPC_HISTOGRAM, RPC_METHODS
 from neutop.widgets import charts, look
 from neutop.widgets.label import Label
@@ -20,7 +20,7 @@ class RpcTab(Tab):
         self._coverage, self._loops = Label(classes="line"), Label(classes="line")
         self._histogram = Label(id="histogram", classes="box")
         self._histogram.border_title = "Latency"
-        calls = Pane(self.session, rpc.RPC, "Calls, pending first", feed=True)
+        calls = Pane(self.session, RPC, "Calls, pending first", feed=True)
         return [calls, Pane(self.session, RPC_METHODS, "Methods", feed=True)]
 
     def compose(self) -> ComposeResult:
@@ -39,7 +39,7 @@ class RpcTab(Tab):
         engine, node = self.session.engine, self.session.node
         self.panes[1].sync()
         style = look.DIM if rpc.sees_pending(node) else look.TONES["warn"]
-        self._coverage.set(look.safe((rpc.coverage(node), style)))
+        self._coverage.set(look.safe((coverage(node), style)))
         buckets = [row[:2] for _, row in sorted(engine.table(RPC_HISTOGRAM).rows.items())]
         self._histogram.set(charts.histogram(buckets, self._histogram.size.width))
         loops = max(engine.table(AGENT_LOOPS).rows.values(), key=lambda r: r.logged, default=None)

@@ -6,10 +6,11 @@ from neutop.console.tui.pane import Pane
 from neutop.console.tui.tabs.tab import Tab
 from neutop.node import units
 from neutop.node.model.jobs import Job
-from neutop.node.views.arp import ARP, ARP_TABLES, NAMESPACES
+from neutop.node.views.arp import ARP, ARP_TABLES
 from neutop.node.views.bridges import BRIDGES, PORTS
 from neutop.node.views.jobs import JOBS
 from neutop.node.views.logs import LOGS
+from neutop.node.views.namespaces import NAMESPACES
 from neutop.node.views.subports import SUBPORTS
 from neutop.node.views.trunks import TRUNKS
 from neutop.widgets import look

@@ -8,7 +8,14 @@ from neutop.node import dvr, indexes
 from neutop.node.errors import Unavailable
 from neutop.node.model import Change, Delete
 from neutop.node.model.cloud import NeutronPort, Reading, Router, Trunk, Unlisted
-from neutop.node.model.kernel import PERMANENT, Link, Namespace, Neighbour, router_id
+from neutop.node.model.kernel import (
+    PERMANENT,
+    Link,
+    Namespace,
+    Neighbour,
+    router_id,
+    router_namespace,
+)
 from neutop.node.model.switch import Port, Switch
 from neutop.node.sources.api import reads
 from neutop.node.sources.api.client import Neutron
@@ -89,7 +96,7 @@ class ApiSource(Source):
                 self._unwanted.append(question)
                 continue
             if question[0] == "router":
-                links = node.find(indexes.LINKS_BY_NAMESPACE, f"qrouter-{question[1]}")
+                links = node.find(indexes.LINKS_BY_NAMESPACE, router_namespace(question[1]))
                 self._devices[question[1]] = {
                     k.name: k.mac for k in links if k.mac and k.name.startswith(dvr.DEVICE_PREFIX)
                 }
@@ -237,7 +244,7 @@ def _affected(node: Node, touched: Mapping[type, list[Any]]) -> set[Question]:
 def _is_wanted(node: Node, question: Question) -> bool:
     resource, each = question
     if resource == "router":
-        return node.get(Namespace, f"qrouter-{each}") is not None
+        return node.get(Namespace, router_namespace(each)) is not None
     local = node.find(indexes.PORTS_BY_IFACE_ID, each)
     if resource == "trunk":
         return any(port.is_trunk_parent for port in local)
