@@ -21,6 +21,7 @@ from neutop.console.tui.pane import Pane
 from neutop.console.tui.tabs import TABS
 from neutop.console.tui.tabs.checks import ChecksTab
 from neutop.console.tui.tabs.past_checks import PastChecksTab
+from neutop.console.tui.tabs.tables import JobsTab
 from neutop.console.wording import ending
 from neutop.node.session import Session
 from neutop.widgets import look
@@ -114,11 +115,16 @@ class Frame(Screen[None]):
     def _hints(self) -> list[tuple[str, str]]:
         usable = [action.name for action in self._actions() if not self._why_not(action)]
         back = ["back"] * self.navigator.can_go_back
-        rest = "filter", "find", "sort", "copy", "actions", "pause", "logs"
-        modes = [(refusal, "")] if (refusal := self.context.runner().refusal) else []
+        table = ["open", *back, "filter", "find", "sort", "copy"]
+        table = [*back, "find"] if self.pane.has_class("folded") else table
+        rest = *["actions"] * bool(self._actions()), "pause", "logs"
+        refusal = None if self._mark else self.context.runner().refusal  # The header has the mark.
+        modes = [(refusal, "")] if refusal else []
+        if any(operation.running for operation in self.operations):
+            modes.append(("JOB RUNNING", f"(tab {JobsTab.key})"))
         if self.session.paused:
             modes.append(("PAUSED", f"({keys.shown(self._keymap['pause'])} resumes)"))
-        return modes + self._named(*usable, "open", *back, *rest)
+        return modes + self._named(*usable, *table, *rest)
 
     def _arrive(self) -> None:
         """Makes the screen show where the navigator is."""

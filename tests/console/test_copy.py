@@ -1,5 +1,7 @@
 """A copy's clock stands still, and its findings come all the same."""
 
+import shutil
+
 from tests import sosreport
 from tests.driver import console
 from tests.system import neutop, show
@@ -28,9 +30,9 @@ def test_a_copys_jobs_are_unknown_and_not_none(report):
     assert (result.stdout, "jobs is absent" in result.stderr) == ("", True)
 
 
-async def test_no_change_rests_on_a_database_file(ovsdb):
+async def test_no_change_rests_on_a_database_file(ovsdb, tmp_path):
     ovsdb.add_bridge("br-int")
-    async with console(ovsdb=f"file:{ovsdb.database}") as screen:
+    async with console(ovsdb=f"file:{shutil.copy(ovsdb.database, tmp_path)}") as screen:
         await screen.sees("FILE", "1 bridge")
         await screen.press("5", "R")
         await screen.sees("this is a file, not the node")

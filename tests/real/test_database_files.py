@@ -197,3 +197,9 @@ def test_show_takes_a_database_or_a_dump_and_says_that_it_is_a_file(ovsdb, tmp_p
     dump.write_text(dump.read_text()[:-30_000])
     assert "cut off" in neutop("show", "ports", "--ovsdb", dump, expect=3).stderr
     assert "not an OVSDB database" in neutop("show", "ports", "--ovsdb", SCHEMA, expect=2).stderr
+
+
+def test_a_dump_of_a_switch_with_no_bridges_is_empty_and_not_broken(ovsdb, tmp_path):
+    dump = tmp_path / "dump"
+    dump.write_text(sh("ovsdb-client -f list dump"))
+    assert "has no bridges" in neutop("show", "bridges", "--ovsdb", dump).stdout

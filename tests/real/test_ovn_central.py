@@ -8,6 +8,7 @@ import pytest
 
 from neutop.node.findings.recomputes import ovn_recompute_storm
 from neutop.node.model.status import Finding
+from neutop.node.sources.ovn.north import NorthSource
 from tests.driver import console, live
 from tests.ovn import NEW, OLD, RUN, Ovn
 from tests.switch import accepts
@@ -95,6 +96,39 @@ def test_balancers_are_followed_directly_and_through_groups(ovn):
         ovn.start_database("nb")
         node.until(lambda: list(reach()) == ["dns"])
         assert node.rows("ovn-servers", "database=northbound")[0].drops == 1
+
+
+@on_one_release
+def test_a_reconnect_that_fails_halfway_keeps_no_deleted_row(ovn, monkeypatch):
+    ovn.nbctl("lb-add web 172.16.0.1:80 10.0.0.2:80")
+    with live("ovn-nb") as node:
+        assert node.rows("ovn-balancers")
+        ovn.stop("nb")
+        node.until(lambda: node.health("ovn-nb").state == "stale")
+        delete = {"op": "delete", "table": "Load_Balancer", "where": []}
+        ovn.run(
+            "ovsdb-tool", "transact", RUN / "ovnnb_db.db", json.dumps(["OVN_Northbound", delete])
+        )
+
+        def fail_once(source):
+            monkeypatch.undo()
+            raise ConnectionResetError
+
+        monkeypatch.setattr(NorthSource, "begin", fail_once)
+        ovn.start_database("nb")
+        node.until(lambda: node.health("ovn-nb").state == "live")
+        assert node.rows("ovn-balancers") == []
+
+
+@on_one_release
+def test_a_new_chassis_is_not_late_by_the_age_of_the_last_change(ovn):
+    ovn.stop("ovn-northd")
+    ovn.nbctl("set NB_Global . nb_cfg=5 sb_cfg=5 sb_cfg_timestamp=1000")
+    ovn.sbctl("set SB_Global . nb_cfg=5")
+    for name, number in ("new", 0), ("stuck", 4):
+        ovn.sbctl(f"create Chassis_Private name={name} nb_cfg={number}")
+    with live("ovn-nb", "ovn-sb") as node:
+        assert [each.subject for each in findings(node, "ovn-chassis-lag")] == ["chassis stuck"]
 
 
 @on_one_release

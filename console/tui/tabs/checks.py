@@ -1,6 +1,7 @@
 """The Checks tab."""
 
 import asyncio
+from collections import Counter
 
 from rich.text import Text
 from textual.app import ComposeResult
@@ -52,9 +53,14 @@ class ChecksTab(Tab):
             return look.safe((f"Cannot read the config: {board.fault}", look.TONES["bad"]))
         if not (counts := tally(results)):
             return look.safe("Nothing has been run. Probes use a scratch bridge and namespaces.")
-        unrun = sum(not each.is_final for each in results)
+        unrun = Counter(
+            "not selected by the config" if each.reason else "not run"
+            for each in results
+            if not each.is_final
+        )
+        rest = "".join(f", {number} {why}" for why, number in sorted(unrun.items()))
         tone = "bad" if any(each.is_problem for each in results) else None
-        return look.safe((counts, look.TONES[tone]), (f", {unrun} not run" * bool(unrun), look.DIM))
+        return look.safe((counts, look.TONES[tone]), (rest, look.DIM))
 
     async def on_unmount(self) -> None:
         if self._shown:

@@ -22,6 +22,8 @@ USE_THE_LOGS = (
     " default_log_levels. With log_config_append, SIGHUP applies that without a restart."
 )
 _LOOK_AGAIN = 30.0
+_Key = tuple[brokers.Address, int, bool]
+"""The broker, the local port, and whether the stream is outgoing."""
 
 
 class WireSource(Source):
@@ -31,7 +33,8 @@ class WireSource(Source):
     def __init__(self, discovery: Discovery) -> None:
         super().__init__(discovery)
         self._pairing = Pairing()
-        self._streams: dict[tuple[brokers.Address, int, bool], tuple[Stream, float]] = {}
+        self._streams: dict[_Key, tuple[Stream, float]] = {}
+        self._gapped: set[_Key] = set()
         self._brokers: set[brokers.Address] = set()
         self._owners: dict[int, tuple[str, int] | None] = {}
         self._owners_read = 0.0
@@ -87,7 +90,7 @@ class WireSource(Source):
 
     def _follow(self, captures: list[Capture], until: float) -> None:
         while (left := until - time.monotonic()) > 0:
-            due = self._pids or any(stream.has_gap for stream, _ in self._streams.values())
+            due = self._pids or self._gapped
             if self.wait(1 if due else left, [capture.socket.fileno() for capture in captures]):
                 self.wait(0.02)  # The kernel stamps each packet, so batching costs no accuracy.
             changes: list[Change] = []
@@ -123,7 +126,7 @@ class WireSource(Source):
             del self._streams[key]
         return changes
 
-    def _bodies(self, key: tuple[brokers.Address, int, bool], bodies: list[Body]) -> list[Change]:
+    def _bodies(self, key: _Key, bodies: list[Body]) -> list[Change]:
         _, local_port, outgoing = key
         stream, last_seen = self._streams[key]
         changes: list[Change] = []
@@ -138,6 +141,8 @@ class WireSource(Source):
         if stream.lost and not outgoing:
             changes += self._pairing.missed("part of the broker's stream was missed", last_seen)
         stream.lost = False
+        if stream.has_gap:
+            self._gapped.add(key)
         return changes
 
     def _caller(self, port: int) -> str | None:
@@ -152,9 +157,9 @@ class WireSource(Source):
     def _review(self) -> list[Change]:
         """Gives up on gaps that nothing filled, and on calls whose caller is no more."""
         changes: list[Change] = []
-        for key, (stream, _) in self._streams.items():
-            if stream.has_gap:
-                changes += self._bodies(key, stream.advance(time.time()))
+        gapped, self._gapped = self._gapped, set()
+        for key in gapped & self._streams.keys():
+            changes += self._bodies(key, self._streams[key][0].advance(time.time()))
         self._pids = {key: pid for key, pid in self._pids.items() if key in self._pairing.open}
         dead = {pid for pid in set(self._pids.values()) if not os.path.exists(f"/proc/{pid}")}
         if dead:

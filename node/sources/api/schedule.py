@@ -13,8 +13,8 @@ _FIRST_RETRY = 1.5
 _MIN_GAP = 1.0
 _BATCH = {"port": 60, "trunk": 60, "router": 10}
 _ON_SCREEN = 30.0
-_ROUTINE_REST, _LEAST_REST = 50, 2.0
-"""After a request that nothing prompted, the next waits 50 times as long as it took, and 2 s at
+_ROUTINE_REST, _LEAST_REST = 50, 5.0
+"""After a request that nothing prompted, the next waits 50 times as long as it took, and 5 s at
 least. So an idle neutop keeps a server busy 2% of the time at most, on a node of any size."""
 
 
@@ -47,7 +47,7 @@ class Schedule:
         """How long ``take`` need not be called, unless something is wanted meanwhile."""
         with self._lock:
             prompted = [self._due[each][i] for each, gaps in self._gaps.items() for i in gaps]
-        return min([max(self._next_routine, now + _LEAST_REST), *prompted]) - now
+        return min([max(self._next_routine, now + 2), *prompted]) - now
 
     def want(self, question: Question) -> None:
         """Asks soon, and then again at growing intervals: the API lags behind the node."""

@@ -73,7 +73,9 @@ def read(text: str) -> Database:
     if lacking := [name for name in _SWITCH_TABLES if name not in texts]:
         raise ValueError(f"it lists no {lacking[0]} table")
     tables = {name: table(each) for name, each in texts.items()}
-    tables["Bridge"][0].setdefault("name", {"type": "string"})  # Monitors ask by it.
+    # An empty table shows no columns, and monitors ask for these whatever the schema has.
+    tables["Bridge"][0].setdefault("name", {"type": "string"})
+    tables["Port"][0].setdefault("interfaces", {"type": {"key": "uuid", "max": "unlimited"}})
     tables["Interface"][0]["statistics"] = {
         "type": {"key": "string", "value": "integer", "min": 0, "max": "unlimited"}
     }
