@@ -61,6 +61,9 @@ class Form(Dialog[dict[str, str | bool]]):
             for field in fields
         }
 
+        # A first field that is filled in names what the form was opened on.
+        self.AUTO_FOCUS = f"#{fields[1 if fields[0].value and len(fields) > 1 else 0].name}"
+
     def compose(self) -> ComposeResult:
         keys = ("↑↓", "field"), ("enter", self._then), ("esc", "close")
         with self.frame(self._title, *keys):
