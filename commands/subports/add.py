@@ -7,10 +7,10 @@ from functools import partial
 
 from neutop.commands.journal import History
 from neutop.commands.plan import Plan
-from neutop.commands.subports import cloud, files, forecast, health, job, undo
+from neutop.commands.subports import again, cloud, files, forecast, health, job, undo
 from neutop.commands.subports.choice import Choice, World, choose
-from neutop.commands.subports.job import Target
 from neutop.commands.subports.request import Addition, Faults, Row
+from neutop.commands.subports.target import Target
 from neutop.commands.subports.work import Entry
 from neutop.node import units
 from neutop.node.errors import BadInput, Unavailable
@@ -124,8 +124,8 @@ def _notes(target: Target, wish: Addition, choice: Choice) -> Iterator[str]:
 
 
 def plan_resume(history: History, options: Options) -> Plan:
-    target, work = job.reopen(history, options)
-    return job.plan_attaching("add", target, work, history.steps)
+    target, work = again.reopen(history, options)
+    return again.plan_attaching("add", target, work, history.steps)
 
 
 def plan_undo(history: History, options: Options) -> Plan:

@@ -6,10 +6,10 @@ from functools import partial
 
 from neutop.commands.journal import History
 from neutop.commands.plan import Plan
-from neutop.commands.subports import cloud, forecast, health, job
+from neutop.commands.subports import again, cloud, forecast, health, job
 from neutop.commands.subports.host import AGENT
-from neutop.commands.subports.job import Target
 from neutop.commands.subports.request import Pace
+from neutop.commands.subports.target import Target
 from neutop.commands.subports.work import Entry
 from neutop.node.errors import BadInput, Unavailable
 from neutop.node.options import Options
@@ -76,12 +76,12 @@ def _require_parent(target: Target) -> None:
 
 
 def plan_resume(history: History, options: Options) -> Plan:
-    return job.plan_attaching("recover", *job.reopen(history, options))
+    return again.plan_attaching("recover", *again.reopen(history, options))
 
 
 def plan_undo(history: History, options: Options) -> Plan:
     """Nobody wants a subport broken again, so this only puts back those left off the trunk."""
-    target, work = job.reopen(history, options)
-    off = job.touched(history, "detach") - target.trunk.vlans.keys()
+    target, work = again.reopen(history, options)
+    off = again.touched(history, "detach") - target.trunk.vlans.keys()
     work = replace(work, entries=tuple(entry for entry in work.entries if entry.port_id in off))
-    return job.plan_attaching("recover", target, work, notes=["mended subports stay mended"])
+    return again.plan_attaching("recover", target, work, notes=["mended subports stay mended"])

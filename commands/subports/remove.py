@@ -7,11 +7,11 @@ from functools import partial
 from neutop.commands.journal import History
 from neutop.commands.plan import Plan
 from neutop.commands.runner import Run
-from neutop.commands.subports import cloud, files, job, request
+from neutop.commands.subports import again, cloud, files, job, request
 from neutop.commands.subports.choice import Directory, disabled
 from neutop.commands.subports.cloud import Network, Port, Trunk
-from neutop.commands.subports.job import Target
 from neutop.commands.subports.request import Faults, Pace, Row
+from neutop.commands.subports.target import Target
 from neutop.commands.subports.work import Entry, Work
 from neutop.node import units
 from neutop.node.options import Options
@@ -123,11 +123,11 @@ def _perform(target: Target, batch: dict[str, int], run: Run) -> str:
 
 
 def plan_resume(history: History, options: Options) -> Plan:
-    return _plan(*job.reopen(history, options))
+    return _plan(*again.reopen(history, options))
 
 
 def plan_undo(history: History, options: Options) -> Plan:
-    target, work = job.reopen(history, options)
-    detached = job.touched(history, "detach")
+    target, work = again.reopen(history, options)
+    detached = again.touched(history, "detach")
     entries = tuple(entry for entry in work.entries if entry.port_id in detached)
-    return job.plan_attaching("remove", target, replace(work, entries=entries))
+    return again.plan_attaching("remove", target, replace(work, entries=entries))

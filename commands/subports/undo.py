@@ -7,11 +7,11 @@ from functools import partial
 from neutop.commands.journal import History
 from neutop.commands.plan import Plan
 from neutop.commands.runner import Failed, Run
-from neutop.commands.subports import cloud, job, stock
+from neutop.commands.subports import again, cloud, job, stock
 from neutop.commands.subports.api import Api
 from neutop.commands.subports.cloud import SUBPORT_OWNER, Network, Port
-from neutop.commands.subports.job import Target
 from neutop.commands.subports.stock import Stock
+from neutop.commands.subports.target import Target
 from neutop.commands.subports.work import Entry, Work
 from neutop.node.errors import BadInput
 from neutop.node.options import Options
@@ -39,12 +39,12 @@ def _traces(api: Api, work: Work, history: History) -> _Traces:
     trunks, made = cloud.trunks(api), Stock(api, work)
     vlans = next((trunk.vlans for trunk in trunks if trunk.id == work.trunk_id), {})
     made.look(vlans)
-    ours = job.touched(history, "attach") | {port.id for port in made.ports}
+    ours = again.touched(history, "attach") | {port.id for port in made.ports}
     planned = {made.port_id(entry): entry.vlan for entry in work.entries}
     attached = {id: vlan for id, vlan in planned.items() if id in ours and vlans.get(id) == vlan}
     used = {id for trunk in trunks for id in (trunk.parent_id, *trunk.vlans)} - attached.keys()
     kept = [port for port in made.ports if port.id in used or port.device_id]
-    changed = ours | job.touched(history, "update port")
+    changed = ours | again.touched(history, "update port")
     given = cloud.ports(api, {entry.port_id for entry in work.entries} & changed - used)
     return _Traces(
         attached,

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from neutop.commands import journal, state
-from neutop.commands.subports import forecast, health, job, remove, request
+from neutop.commands.subports import again, forecast, health, remove, request
 from neutop.commands.subports.choice import World, carve, choose
 from neutop.commands.subports.cloud import Network, Port, Trunk
 from neutop.commands.subports.host import Site
@@ -149,6 +149,6 @@ def test_a_journal_of_the_first_release_is_still_read():
         Entry(100 + n, f"try-{100 + n}", cidr=f"10.8.0.{16 * n}/28") for n in range(3)
     ]
     assert Work.load(work.stored()) == work
-    assert len(job.touched(history, "attach")) == 3
+    assert len(again.touched(history, "attach")) == 3
     assert forecast.measured(work.endpoint).job_id == "1"
     assert forecast.measured("https://another.cloud") is None
