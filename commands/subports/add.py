@@ -42,13 +42,14 @@ def plan(options: Options, wish: Addition) -> Plan:
     if wish.after_boot:
         target = replace(target, site=replace(target.site, running=True))
     names = {network.id: network.name or network.id for network in world.networks}
+    making = {entry.name for entry in work.entries if not entry.port_id}
     return target.plan(
         "add",
         f"Add {units.plural(len(work.entries), 'subport')} to trunk {target.trunk.label}",
         work,
         summary=_summary(choice),
         changes=[_change(entry, names) for entry in work.entries],
-        perform=partial(job.attach_all, target, work, ()),
+        perform=partial(job.attach_all, target, work, job.Scope(work.entries, making)),
         notes=notes,
     )
 
@@ -124,8 +125,7 @@ def _notes(target: Target, wish: Addition, choice: Choice) -> Iterator[str]:
 
 
 def plan_resume(history: History, options: Options) -> Plan:
-    target, work = again.reopen(history, options)
-    return again.plan_attaching("add", target, work, history.steps)
+    return again.plan_attaching("add", *again.reopen(history, options))
 
 
 def plan_undo(history: History, options: Options) -> Plan:

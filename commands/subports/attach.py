@@ -3,12 +3,12 @@ made and the agent finishes the one before. Adding, recovering and resuming are 
 
 import time
 from collections import Counter, deque
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from itertools import islice
 
 from neutop.commands.runner import Failed
-from neutop.commands.subports import cloud, health, sizing
+from neutop.commands.subports import cloud, health, obstacles, sizing
 from neutop.commands.subports.host import AGENT, OVN_CURE
 from neutop.commands.subports.line import SILENCE, Line, Poll
 from neutop.commands.subports.sizing import Measure
@@ -21,8 +21,9 @@ _QUIET_HERE, _QUIET_AWAY = 6.0, 20.0
 
 
 class Attachment:
-    def __init__(self, line: Line, work: Work, stock: Stock) -> None:
-        self.line, self._work, self._stock = line, work, stock
+    def __init__(self, line: Line, work: Work, stock: Stock, due: Collection[Entry]) -> None:
+        """It changes only those that are ``due``, which the plan listed, and verifies all."""
+        self.line, self._work, self._stock, self._due = line, work, stock, set(due)
         self._run, self._api = line.run, line.api
         self._queue: deque[Entry] = deque()
         self._coming: dict[str, Entry] = {}
@@ -39,8 +40,9 @@ class Attachment:
         there = {id: e for e in entries if (id := self._stock.port_id(e)) in line.attached}
         broken = self._broken(there) if line.site.running and there else set()
         self._up = there.keys() - broken
-        self._queue.extend(there[id] for id in there if id in broken)
-        self._queue.extend(entry for entry in entries if self._stock.port_id(entry) not in there)
+        lacking = [there[id] for id in there if id in broken]
+        lacking += (entry for entry in entries if self._stock.port_id(entry) not in there)
+        self._queue.extend(entry for entry in lacking if entry in self._due)
         while self._queue:
             self._next_batch()
             reports = () if line.site.ovn else self._past  # OVN makes no calls that could time out.
@@ -90,6 +92,7 @@ class Attachment:
         self._stock.prepare(entries, line.trunk)
         by_id = {self._stock.port_id(entry): entry for entry in entries}
         if again := {id: line.attached[id] for id in by_id if id in line.attached}:
+            self._require_way_back(again)
             line.detach(again)
         self._tries.update(entry.vlan for entry in entries)
         up = len(self._up)
@@ -113,6 +116,11 @@ class Attachment:
             self._lose(list(by_id), "the agent gave up on the binding call")
         elif measure and (measure.seconds > line.site.timeout or line.trunk.status == "ERROR"):
             self._drain(0)
+
+    def _require_way_back(self, ids: Collection[str]) -> None:
+        ports = cloud.ports(self._api, ids).values()
+        for id, why in obstacles.to_returning(self._api, self.line.parent, ports).items():
+            raise Failed(f"{id} stays on the trunk, as it could not be added again: {why}")
 
     def _meanwhile(self, waited: float = 0) -> None:
         self._tell(waited)
@@ -164,7 +172,7 @@ class Attachment:
         if self.line.site.ovn:  # It loses nothing, so adding them again would only add to its work.
             if problems and seconds > SILENCE:
                 self._fail(problems, OVN_CURE)
-        elif lost := list(problems) if unwired is None else unwired:
+        elif lost := [id for id in problems if unwired is None or id in unwired]:
             self._lose(lost, f"nothing has moved for {units.age(seconds)}")
         elif problems and seconds > SILENCE + 2 * len(problems):
             self._fail(problems, f"read the logs of {AGENT} and of the DHCP agent")
@@ -238,7 +246,7 @@ class Attachment:
         return f"{created}attached {attached:,}, active {active:,}"
 
     def _tell(self, waited: float = 0) -> None:
-        self._run.done = max(len(self._up) - (len(self._work.entries) - self._run.total), 0)
+        self._run.done = max(len(self._up) - (len(self._work.entries) - len(self._due)), 0)
         text = f"{self._counts()}; batch {self._size}"
         if call := max(waited, self._past[-1].seconds if self._past else 0):
             text += f"; headroom {self.line.site.timeout - call:.0f} s"

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Generic, TypeVar
 
+from neutop.commands.subports import obstacles
 from neutop.commands.subports.cloud import SUBPORT_OWNER, Network, Port, Trunk
 from neutop.commands.subports.request import Addition, Cidr, Faults, Row
 from neutop.commands.subports.work import Entry
@@ -86,6 +87,13 @@ def choose(wish: Addition, rows: Sequence[Row], world: World, faults: Faults) ->
         if kept := sum(not entry.mac for entry in entries):
             why = "a network can hold a MAC only once, and a bound port cannot change its MAC"
             notes.append(f"{kept:,} of {len(entries):,} do not get the parent's MAC: {why}")
+        hidden = {port.id for port in world.ports if not port.shows_binding}
+        if risky := sum(bool(e.old_mac) and e.port_id in hidden for e in entries):
+            notes.append(
+                f"Neutron may refuse to change the MAC of {units.plural(risky, 'existing port')},"
+                " or to change it back: that takes an admin, or the network's manager and an"
+                " unbound port, and this account cannot see bindings"
+            )
     return Choice(tuple(entries), tuple(chooser.present.values()), tuple(notes))
 
 
@@ -104,7 +112,7 @@ class _Chooser:
         self._ports = Directory("port", world.ports)
         self._networks = Directory("network", world.networks)
         self._holders = {vlan: port_id for port_id, vlan in world.trunk.vlans.items()}
-        self._used_by = {p: t for t in world.trunks for p in (t.parent_id, *t.vlans)}
+        self._used_by = obstacles.holders(world.trunks)
         self._on_network: defaultdict[str, list[Port]] = defaultdict(list)
         for port in self._ports.by_id.values():
             if port.id in world.trunk.vlans:
@@ -163,24 +171,15 @@ class _Chooser:
         return None
 
     def _check_free(self, port: Port) -> None:
-        other = self._used_by.get(port.id)
         if port.id == self._trunk.parent_id:
             raise ValueError(f"port {port.label} is this trunk's parent; leave it out")
-        if other:
-            role = "the parent" if other.parent_id == port.id else "a subport"
-            raise ValueError(f"port {port.label} is {role} of trunk {other.label}; free it first")
-        # Neutron leaves the binding on a port that was once a subport.
-        if port.device_id or (port.host and port.owner != SUBPORT_OWNER):
-            user = f"in use by {port.device_id}" if port.device_id else f"bound to {port.host}"
-            raise ValueError(f"port {port.label} is {user}; detach it first")
+        if why := obstacles.other_use(port, self._used_by.get(port.id)):
+            raise ValueError(why)
 
     def _check_mtu(self, network: Network | None) -> None:
         parent = self._networks.by_id.get(self._world.parent.network_id)
-        if network and parent and 0 < parent.mtu < network.mtu:
-            raise ValueError(
-                f"network {network.name or network.id} has an MTU of {network.mtu}, over the"
-                f" parent's {parent.mtu}; lower it, or raise the parent's"
-            )
+        if why := obstacles.large_mtu(network, parent):
+            raise ValueError(why)
 
     def numbered(self, entries: list[Entry]) -> list[Entry]:
         taken = {*self._holders, *(entry.vlan for entry in entries)}
@@ -241,8 +240,13 @@ def _inheriting(entries: list[Entry], world: World) -> Iterator[Entry]:
         port = ports.get(entry.port_id)
         if port and port.mac == mac:
             yield replace(entry, mac=mac)
-        elif entry.network_id in taken or (port and port.host):
+        elif entry.network_id in taken or (port and _is_bound(port)):
             yield entry
         else:
             taken |= {entry.network_id} - {""}
             yield replace(entry, mac=mac, old_mac=port.mac if port else "")
+
+
+def _is_bound(port: Port) -> bool:
+    """Where the binding is hidden, a port that was once a subport is taken to have kept it."""
+    return bool(port.host) if port.shows_binding else port.owner == SUBPORT_OWNER

@@ -32,6 +32,8 @@ class Port:
     vif_type: str = ""
     description: str = ""
     on_ovn: bool = False
+    shows_binding: bool = True
+    """Only an admin sees bindings. To others, every port has no host."""
 
     @property
     def label(self) -> str:
@@ -81,6 +83,7 @@ def _port(data: Json) -> Port:
         data.get("binding:vif_type") or "",
         data.get("description") or "",
         _is_ovns(data.get("binding:vif_details") or {}),
+        "binding:host_id" in data,
     )
 
 
@@ -200,6 +203,17 @@ def room(api: Neutron, project_id: str) -> dict[str, int] | None:
         for resource, each in quota.items()
         if each["limit"] >= 0
     }
+
+
+def sees(api: Neutron, project_id: str) -> bool:
+    """Whether the account is that project's, or an admin. To others its things seem not to be."""
+    try:
+        api.request("GET", f"/quotas/{project_id}")
+    except Refused as error:
+        if error.status not in (403, 404):
+            raise
+        return error.status == 404
+    return True
 
 
 def agent_is_down(api: Neutron, port: Port) -> bool:

@@ -1,37 +1,50 @@
 """Attaches or detaches a whole job."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Collection
+from dataclasses import dataclass
 from itertools import islice
 
-from neutop.commands.journal import Step
 from neutop.commands.runner import Failed, Run
 from neutop.commands.subports import cloud, sizing, stock
 from neutop.commands.subports.attach import Attachment
 from neutop.commands.subports.line import Batch, Line
 from neutop.commands.subports.request import Pace
-from neutop.commands.subports.stock import Stock
+from neutop.commands.subports.stock import Spare, Stock
 from neutop.commands.subports.target import Target
-from neutop.commands.subports.work import Work
+from neutop.commands.subports.work import Entry, Work
 from neutop.node import units
 
 
-def attach_all(target: Target, work: Work, steps: Sequence[Step], run: Run) -> str:
+@dataclass(frozen=True)
+class Scope:
+    """What the plan listed. The cloud may have changed since, and nothing else is touched."""
+
+    due: Collection[Entry]
+    making: Collection[str] = ()
+    """The names of the ports to make."""
+    spares: Collection[Spare] = ()
+
+
+def attach_all(target: Target, work: Work, scope: Scope, run: Run) -> str:
     api = target.api
     api.serve(run)
-    if work.after_boot:
+    if work.after_boot and scope.due:
         _await_boot(target, run)
     with target.line(run) as line:
         made = Stock(api, work)
-        made.await_doubtful(steps, run, line.attached)
-        outcome = Attachment(line, work, made).complete()
-        if made.made and (steps or api.troubled):
+        made.look(line.attached)
+        for entry in scope.due:
+            if not made.port_id(entry) and entry.name not in scope.making:
+                raise Failed(f"port {entry.name} was deleted after the plan was made")
+        outcome = Attachment(line, work, made, scope.due).complete()
+        if scope.spares or (scope.making and api.troubled):
             made.look(line.attached)
-            ports, networks = made.spares()
-            for kind, spares in ("port", ports), ("network", networks):
-                for spare in spares:
-                    run.log(f"deleting {kind} {spare.id}, which a repeated request made twice")
-                    stock.delete(api, kind, spare.id)
+            for spare in made.spares():
+                if spare in scope.spares or spare.name in scope.making:
+                    run.log(f"deleting {spare}")
+                    stock.delete(api, spare.kind, spare.id)
+                    run.done += spare in scope.spares
     return outcome
 
 

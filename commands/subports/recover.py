@@ -6,7 +6,8 @@ from functools import partial
 
 from neutop.commands.journal import History
 from neutop.commands.plan import Plan
-from neutop.commands.subports import again, cloud, forecast, health, job
+from neutop.commands.sheet import MAX_FAULTS
+from neutop.commands.subports import again, cloud, forecast, health, job, obstacles
 from neutop.commands.subports.host import AGENT
 from neutop.commands.subports.request import Pace
 from neutop.commands.subports.target import Target
@@ -22,7 +23,7 @@ def plan(options: Options, name: str, pace: Pace) -> Plan:
     _require_parent(target)
     ports = cloud.ports(target.api, trunk.vlans)
     broken = {
-        Entry(vlan, ports[id].name, id): problem
+        Entry.of(ports[id], vlan): problem
         for id, vlan in sorted(trunk.vlans.items(), key=lambda item: item[1])
         if id in ports and (problem := health.problem(ports[id], vlan, target.parent, site.wiring))
     }
@@ -36,7 +37,12 @@ def plan(options: Options, name: str, pace: Pace) -> Plan:
             f"no subport is broken, so the status {trunk.status} is left over. Removing a subport"
             f" clears it, and so does restarting {AGENT}; {_before_restart(target)}"
         )
-    work = target.work(broken)
+    stuck = obstacles.to_returning(target.api, target.parent, [ports[e.port_id] for e in broken])
+    left = [again.stays(entry, stuck[entry.port_id]) for entry in broken if entry.port_id in stuck]
+    due = {entry: why for entry, why in broken.items() if entry.port_id not in stuck}
+    if left and not due:
+        raise BadInput(*left[:MAX_FAULTS])
+    work = target.work(due)
     return target.plan(
         "recover",
         f"Recover trunk {trunk.label}",
@@ -45,9 +51,9 @@ def plan(options: Options, name: str, pace: Pace) -> Plan:
             f"The trunk is {trunk.status}; {len(broken):,} of {len(trunk.vlans):,} subports broken",
             *["Each keeps its port, addresses and VLAN"] * bool(broken),
         ],
-        changes=[f"add again VLAN {e.vlan} {e.label}: {why}" for e, why in broken.items()],
-        perform=partial(job.attach_all, target, work, ()),
-        notes=notes,
+        changes=[f"add again VLAN {e.vlan} {e.label}: {why}" for e, why in due.items()],
+        perform=partial(job.attach_all, target, work, job.Scope(work.entries)),
+        notes=[*left, *notes],
     )
 
 

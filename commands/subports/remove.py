@@ -93,7 +93,7 @@ def plan(options: Options, wish: Removal) -> Plan:
     networks = cloud.networks_named(api, {row.network for row in rows})
     chosen |= select(rows, trunk, list(ports.values()), networks, faults)
     faults.check()
-    entries = [Entry(trunk.vlans[id], ports.get(id, Port(id)).name, id) for id in chosen]
+    entries = [Entry.of(ports.get(id, Port(id)), trunk.vlans[id]) for id in chosen]
     work = target.work(sorted(entries, key=lambda entry: entry.vlan))
     made = _plan(target, work)
     if len(rows) > len(chosen):

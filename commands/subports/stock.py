@@ -1,13 +1,11 @@
 """Makes a job's networks, subnets and ports in bulk, and finds them again by their mark."""
 
-import time
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from operator import attrgetter
+from typing import NamedTuple
 
-from neutop.commands.journal import Step
-from neutop.commands.runner import Run
-from neutop.commands.subports import cloud
+from neutop.commands.subports import cloud, obstacles
 from neutop.commands.subports.api import Api
 from neutop.commands.subports.cloud import Network, Port, Trunk
 from neutop.commands.subports.work import Entry, Work
@@ -15,6 +13,15 @@ from neutop.node.sources.api.client import Json
 
 BULK = 32
 _NAME: Callable[[Entry], str] = attrgetter("name")
+
+
+class Spare(NamedTuple):
+    kind: str
+    id: str
+    name: str
+
+    def __str__(self) -> str:
+        return f"{self.kind} {self.id}, a second {self.name} that a repeated request made"
 
 
 class Stock:
@@ -55,24 +62,28 @@ class Stock:
         self._port_ids = {port.name: port.id for port in ports}
         self._networks = {network.name: network for network in networks}
 
-    def spares(self) -> tuple[list[Port], list[Network]]:
-        ports = [port for port in self.ports if port.id != self._port_ids[port.name]]
-        return ports, [each for each in self.networks if each.id != self._networks[each.name].id]
+    def spares(self) -> list[Spare]:
+        """The second of each name, unless somebody has put it to use. Ports come first."""
+        twins = [port for port in self.ports if port.id != self._port_ids[port.name]]
+        held = obstacles.holders(cloud.trunks(self._api) if twins else ())
+        ports = [port for port in twins if not obstacles.other_use(port, held.get(port.id))]
+        used = {port.network_id for port in self.ports if port not in ports}
+        used.update(network.id for network in self._networks.values())
+        return [
+            *(Spare("port", port.id, port.name) for port in ports),
+            *(
+                Spare("network", each.id, each.name)
+                for each in self.networks
+                if each.id not in used
+            ),
+        ]
 
-    def await_doubtful(self, steps: Sequence[Step], run: Run, attached: Collection[str]) -> None:
-        """The server goes on with a request whose sender has died."""
-        self.look(attached)
-        for step in steps:
-            action, names = step.intent["action"], step.intent.get("names", ())
-            if action.startswith("make") and (step.result is None or "in_doubt" in step.result):
-                grace = 15.0 + len(names)
-                until = min(step.intent["at"], time.time()) + grace
-                while self._lacks(action, names[0]) and time.time() < until:
-                    run.status("waiting for a request that the server may still be working on")
-                    run.sleep(1)
-                    self.look(attached)
+    def to_make(self, entry: Entry) -> list[str]:
+        kinds = ("network", "subnet", "port") if entry.cidr else ("port",)
+        lacking = [kind for kind in kinds if self.lacks(f"make {kind}s", entry.name)]
+        return [] if self.port_id(entry) else lacking
 
-    def _lacks(self, action: str, name: str) -> bool:
+    def lacks(self, action: str, name: str) -> bool:
         if action == "make ports":
             return name not in self._port_ids
         network = self._networks.get(name)
@@ -123,7 +134,7 @@ class Stock:
                     self._networks[name] = replace(self._networks[name], has_subnet=True)
 
         def lacking(due: Sequence[Entry]) -> list[Entry]:
-            return [entry for entry in due if self._lacks(action, entry.name)]
+            return [entry for entry in due if self.lacks(action, entry.name)]
 
         def read_back(due: Sequence[Entry]) -> list[Entry]:
             self.look()

@@ -44,6 +44,7 @@ class Target:
             trunk_id=self.trunk.id,
             entries=tuple(entries),
             pace=self.pace,
+            project_id=self.trunk.project_id,
         )
 
     def require_enabled(self) -> None:

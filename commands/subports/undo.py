@@ -1,18 +1,19 @@
 """Takes back ``subports add``: detaches, deletes what the job made, and restores the rest."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, replace
 from functools import partial
 
 from neutop.commands.journal import History
 from neutop.commands.plan import Plan
 from neutop.commands.runner import Failed, Run
-from neutop.commands.subports import again, cloud, job, stock
+from neutop.commands.subports import again, cloud, job, obstacles, stock
 from neutop.commands.subports.api import Api
 from neutop.commands.subports.cloud import SUBPORT_OWNER, Network, Port
 from neutop.commands.subports.stock import Stock
 from neutop.commands.subports.target import Target
 from neutop.commands.subports.work import Entry, Work
+from neutop.node import units
 from neutop.node.errors import BadInput
 from neutop.node.options import Options
 from neutop.node.sources.api.client import Json, Refused
@@ -25,14 +26,33 @@ class _Traces:
     attached: dict[str, int]
     ports: list[Port]
     networks: list[Network]
-    borrowed: list[Entry]
+    borrowed: dict[Entry, str]
+    """With what there is to restore of each."""
     kept: list[str]
+    unseen: list[Port]
+    """Ports that the job attached, and whose binding this account can neither see nor clear."""
+
+    def within(self, planned: "_Traces") -> "_Traces":
+        """Without what has appeared since the plan was made."""
+        ids = {each.id for each in planned.ports} | {each.id for each in planned.networks}
+        unplanned = self.attached.keys() - planned.attached.keys()
+        return replace(
+            self,
+            attached={id: vlan for id, vlan in self.attached.items() if id not in unplanned},
+            ports=[each for each in self.ports if each.id in ids],
+            networks=[each for each in self.networks if each.id in ids],
+            borrowed={
+                entry: what
+                for entry, what in self.borrowed.items()
+                if entry in planned.borrowed and entry.port_id not in unplanned
+            },
+        )
 
     def lines(self) -> Iterator[str]:
         yield from (f"detach VLAN {vlan} {id}" for id, vlan in self.attached.items())
         yield from (f"delete port {port.label}" for port in self.ports)
         yield from (f"delete network {each.name} and its subnet" for each in self.networks)
-        yield from (f"restore port {entry.label} as it was" for entry in self.borrowed)
+        yield from (f"restore port {e.label}: its {what}" for e, what in self.borrowed.items())
 
 
 def _traces(api: Api, work: Work, history: History) -> _Traces:
@@ -42,22 +62,35 @@ def _traces(api: Api, work: Work, history: History) -> _Traces:
     ours = again.touched(history, "attach") | {port.id for port in made.ports}
     planned = {made.port_id(entry): entry.vlan for entry in work.entries}
     attached = {id: vlan for id, vlan in planned.items() if id in ours and vlans.get(id) == vlan}
-    used = {id for trunk in trunks for id in (trunk.parent_id, *trunk.vlans)} - attached.keys()
-    kept = [port for port in made.ports if port.id in used or port.device_id]
+    used = obstacles.holders(trunks).keys() - attached.keys()
+    kept = [port for port in made.ports if port.id in used or _is_taken(port, attached)]
     changed = ours | again.touched(history, "update port")
     given = cloud.ports(api, {entry.port_id for entry in work.entries} & changed - used)
     return _Traces(
         attached,
         [port for port in made.ports if port not in kept],
         [each for each in made.networks if each.id not in {port.network_id for port in kept}],
-        [
-            entry
+        {
+            entry: what
             for entry in work.entries
             if (port := given.get(entry.port_id))
-            and (_restoring(entry, port) or (port.id in attached and not entry.old_owner))
-        ],
+            and (what := _to_restore(entry, port, attached=port.id in attached))
+        },
         [f"port {port.label} is left alone: somebody has put it to other use" for port in kept],
+        [port for port in given.values() if port.id in ours and not port.shows_binding],
     )
+
+
+def _is_taken(port: Port, attached: Collection[str]) -> bool:
+    return obstacles.other_use(port, bound=port.id not in attached) is not None
+
+
+def _to_restore(entry: Entry, port: Port, *, attached: bool) -> str:
+    """A subport that is not bound yet may be by the time that it is detached."""
+    keys = {key for values in _restoring(entry, port) for key in values}
+    owner = "device_owner" in keys or (attached and not entry.old_owner)
+    parts = ["owner"] * owner + ["binding"] * (owner and port.shows_binding)
+    return ", ".join(parts + ["MAC"] * ("mac_address" in keys))
 
 
 def _restoring(entry: Entry, port: Port) -> list[Json]:
@@ -68,7 +101,8 @@ def _restoring(entry: Entry, port: Port) -> list[Json]:
         updates.append({"device_owner": entry.old_owner, **unbind})
     if entry.old_mac and port.mac == entry.mac and not port.device_id:
         updates.append({"mac_address": entry.old_mac})
-    return updates
+    # If the MAC is refused, the owner must still show an admin's undo that the binding is ours.
+    return updates if port.shows_binding else updates[::-1]
 
 
 def plan(history: History, options: Options) -> Plan:
@@ -76,6 +110,9 @@ def plan(history: History, options: Options) -> Plan:
     found = cloud.trunks(api, id=work.trunk_id)
     if not found and api.endpoint != work.endpoint:
         raise BadInput(f"that job ran on {work.endpoint}; choose that cloud with --os-cloud")
+    if not found and work.project_id and not cloud.sees(api, work.project_id):
+        raise BadInput(f"that job ran in project {work.project_id}; use its account, or an admin's")
+    again.await_doubtful(api, work, history)
     target = Target.of(options, api, found[0], work.pace) if found else None
     traces = _traces(api, work, history)
     if target and traces.attached:
@@ -91,16 +128,24 @@ def plan(history: History, options: Options) -> Plan:
         summary=(counts,),
         changes=lambda: lines,
         total=len(lines),
-        perform=partial(_perform, api, target, work, history),
-        notes=tuple(traces.kept),
+        perform=partial(_perform, api, target, work, history, traces),
+        notes=(*traces.kept, *map(_unseen, traces.unseen)),
         holds=(f"trunk {work.trunk_id}",),
     )
 
 
-def _perform(api: Api, target: Target | None, work: Work, history: History, run: Run) -> str:
+def _unseen(port: Port) -> str:
+    return (
+        f"port {port.label} may stay bound to the trunk's host, which this account cannot see or"
+        f" change; an admin can run `openstack port unset --host {port.id}`"
+    )
+
+
+def _perform(
+    api: Api, target: Target | None, work: Work, history: History, planned: _Traces, run: Run
+) -> str:
     api.serve(run)
-    Stock(api, work).await_doubtful(history.steps, run, ())
-    traces = _traces(api, work, history)
+    traces = _traces(api, work, history).within(planned)
     run.total = len(list(traces.lines()))
     if target and traces.attached:
         with target.line(run) as line:
@@ -118,11 +163,21 @@ def _perform(api: Api, target: Target | None, work: Work, history: History, run:
     ports = cloud.ports(api, [entry.port_id for entry in traces.borrowed])
     for entry in traces.borrowed:
         run.status("restoring ports")
-        for values in _restoring(entry, ports[entry.port_id]) if entry.port_id in ports else ():
-            stock.update(api, "port", entry.port_id, values)
+        try:
+            for values in _restoring(entry, ports[entry.port_id]) if entry.port_id in ports else ():
+                stock.update(api, "port", entry.port_id, values)
+        except Refused as error:
+            if error.status not in (403, 409):
+                raise
+            run.log(f"port {entry.label} is not restored: {error.reason}; undo it as an admin")
         run.done += 1
     run.status("reading back")
-    if left := list(_traces(api, work, history).lines()):
-        raise Failed(f"{len(left):,} left to do, such as: {left[0]}; the log says why")
+    now = _traces(api, work, history)
+    if left := list(now.lines()):
+        why = "the log says why" if now.within(planned) == now else "the plan did not have it all"
+        raise Failed(f"{len(left):,} left to do, such as: {left[0]}; {why}")
     kept = f", but for {len(traces.kept):,} now in other use" if traces.kept else ""
-    return f"nothing that the job made or attached is left{kept}"
+    unseen = f"; {units.plural(len(traces.unseen), 'port')} may still be bound" * bool(
+        traces.unseen
+    )
+    return f"nothing that the job made or attached is left{kept}{unseen}"

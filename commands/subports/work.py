@@ -3,6 +3,7 @@
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from neutop.commands.subports.cloud import Port
 from neutop.commands.subports.request import Pace
 
 
@@ -21,6 +22,10 @@ class Entry:
     old_owner: str = ""
     old_host: str = ""
 
+    @classmethod
+    def of(cls, subport: Port, vlan: int) -> "Entry":
+        return cls(vlan, subport.name, subport.id, old_owner=subport.owner, old_host=subport.host)
+
     @property
     def label(self) -> str:
         return self.name or self.port_id
@@ -36,6 +41,7 @@ class Work:
     """The description of everything that the job makes, by which it is found again."""
     dhcp: bool = True
     after_boot: bool = False
+    project_id: str = ""
 
     def stored(self) -> dict[str, Any]:
         entries = [{k: v for k, v in asdict(each).items() if v} for each in self.entries]
