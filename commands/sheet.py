@@ -77,9 +77,11 @@ def parse_sheet(
     columns: Mapping[str, Sequence[str]],
     required: Sequence[str],
     optional: Sequence[str] = (),
+    fewest: int | None = None,
 ) -> Sheet:
     """``columns`` gives the other headings that each column may go by. A file with no header
-    must have the required columns in order, and after them may have the optional ones."""
+    must have the required columns in order, and after them may have the optional ones.
+    ``fewest`` is how many cells a row needs, if that is not one for each required column."""
     sheet = Sheet(source)
     known = {plain(name): column for column, more in columns.items() for name in (column, *more)}
     sheet.header_line, separator, header = _find_header(text, known, required)
@@ -104,8 +106,9 @@ def parse_sheet(
     width = len(header)
     picks = [names.index(column) if column in names else width for column in columns]
     for line, cells in _rows(text, separator, sheet):
-        if line < sheet.header_line and sum(map(bool, cells)) >= max(len(required), 3):
-            sheet.fault(line, f"this row is above the header on line {sheet.header_line}; move it")
+        if line < sheet.header_line and _could_be_data(cells, fewest or len(required)):
+            cure = "move it, or begin it with # if it is a title"
+            sheet.fault(line, f"this row is above the header on line {sheet.header_line}; {cure}")
         if line <= sheet.header_line or cells == header:
             continue
         if any(cells[width:]):
@@ -114,6 +117,13 @@ def parse_sheet(
         cells += [""] * (width + 1 - len(cells))
         sheet.rows.append((line, [cells[pick] for pick in picks]))
     return sheet
+
+
+def _could_be_data(cells: list[str], fewest: int) -> bool:
+    """A title has too few cells for a row, or is a phrase or a label with at most one beside it."""
+    first, *rest = filled = [cell for cell in cells if cell]
+    wordy = re.search(r"\s|:$|^```", first) and not any(cell.isdecimal() for cell in rest)
+    return len(filled) >= fewest and (len(filled) > 2 or not wordy)
 
 
 def plain(heading: str) -> str:

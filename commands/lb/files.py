@@ -52,7 +52,7 @@ def words(line: int, text: str) -> list[Word]:
 
 def _from_sheet(source: str, text: str) -> Request:
     usual = USUAL.split(",")
-    table = sheet.parse_sheet(source, text, COLUMNS, usual[:3], usual[3:])
+    table = sheet.parse_sheet(source, text, COLUMNS, usual[:3], usual[3:], fewest=2)
     for heading in table.other_columns:
         hint = nearest(heading[:40].lower(), COLUMNS)
         table.fault(

@@ -114,3 +114,17 @@ def test_any_text_gives_usable_rows_or_a_refusal(tmp_path, pieces, name):
         assert name in str(refusal)
     else:
         assert rows and all(port or network for port, network, _, _ in rows)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "db-1,100\nport,vlan\ndb-2,101",
+        "db 1,100\nport,vlan\ndb-2,101",
+        "db-1,,,100\nport,network,name,vlan\ndb-2,,,101",
+        "db-1\nport\ndb-2",
+    ],
+)
+def test_a_short_row_above_the_header_is_not_taken_for_a_title(text, tmp_path):
+    with pytest.raises(BadInput, match="line 1: this row is above the header on line 2"):
+        read(written(tmp_path, "sorted.csv", text))
