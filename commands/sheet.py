@@ -22,15 +22,16 @@ def name_of(path: str) -> str:
     return "standard input" if path == "-" else path
 
 
-def read_text(path: str) -> str:
+def read_text(path: str, most: int = MAX_BYTES) -> str:
     """``-`` is standard input."""
     try:
         with open(sys.stdin.fileno() if path == "-" else path, "rb", closefd=path != "-") as file:
-            data = file.read(MAX_BYTES + 1)
+            data = file.read(most + 1)
     except OSError as error:
         raise BadInput(f"cannot read {path}: {error.strerror}") from None
-    if len(data) > MAX_BYTES:
-        raise BadInput(f"{path} is over the limit of {MAX_BYTES >> 20} MB; split it")
+    if len(data) > most:
+        cure = "split it, if it is the right file"
+        raise BadInput(f"{name_of(path)} is over the limit of {most >> 20} MB; {cure}")
     if data.startswith((b"PK\3\4", b"\xd0\xcf\x11\xe0")):
         raise BadInput(f"{path} is a spreadsheet's own format; save it as CSV")
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
@@ -44,6 +45,15 @@ def read_text(path: str) -> str:
         raise BadInput(f"{name_of(path)} is not text; save it as CSV in UTF-8")
     text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
     return text if text.isascii() and "\x1a" not in text else text.translate(_INVISIBLE)
+
+
+def is_document(path: str, text: str, keys: str) -> bool:
+    """YAML or JSON, and not a table. ``keys`` is a pattern for a mapping's first line."""
+    if path.lower().endswith((".json", ".yaml", ".yml")):
+        return True
+    lines = (line.strip() for line in text[:100_000].splitlines())
+    first = next((line for line in lines if line and not line.startswith(("#", "```"))), "")
+    return bool(re.match(rf"[\[{{]|---|- |{keys}", first))
 
 
 @dataclass

@@ -26,7 +26,7 @@ def read(path: str) -> Request:
     source, text = sheet.name_of(path), sheet.read_text(path)
     if len(text) > MAX_CHARACTERS:
         raise BadInput(f"{source} is over the limit of {MAX_CHARACTERS >> 20} MB; split it")
-    if _is_document(path, text):
+    if sheet.is_document(path, text, r"(?i:load.?balancers|groups):"):
         from neutop.commands.lb import documents  # YAML takes a while to import.
 
         request = documents.read(source, text)
@@ -36,14 +36,6 @@ def read(path: str) -> Request:
         request.faults.check()
         raise BadInput(f"{source} lists no load balancers; a CSV has the columns {USUAL}")
     return request
-
-
-def _is_document(path: str, text: str) -> bool:
-    if path.lower().endswith((".json", ".yaml", ".yml")):
-        return True
-    lines = (line.strip() for line in text[:100_000].splitlines())
-    first = next((line for line in lines if line and not line.startswith(("#", "```"))), "")
-    return bool(re.match(r"[\[{]|---|- |(?i:load.?balancers|groups):", first))
 
 
 def words(line: int, text: str) -> list[Word]:

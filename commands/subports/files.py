@@ -1,10 +1,9 @@
 """Reads a list of subports from CSV, YAML or JSON."""
 
-import os
 import re
 from collections.abc import Iterator
 
-from neutop.commands.sheet import read_sheet, read_text
+from neutop.commands.sheet import is_document, name_of, parse_sheet, read_text
 from neutop.commands.subports import documents, request
 from neutop.commands.subports.request import VLANS, Faults, Row
 from neutop.node.errors import BadInput, nearest
@@ -30,10 +29,9 @@ Record = tuple[int, dict[str, str]]
 
 def read(path: str, faults: Faults) -> list[Row]:
     """Raises BadInput if the file cannot be read at all. A bad row goes to ``faults``."""
-    name = "standard input" if path == "-" else path
-    if os.path.isfile(path) and os.path.getsize(path) > MAX_BYTES:
-        raise BadInput(f"{name} is over the limit of {MAX_BYTES >> 20} MB; is it the right file?")
-    records = _from_document(path, faults) if _is_document(path) else _from_sheet(path, faults)
+    name, text = name_of(path), read_text(path, MAX_BYTES)
+    parse = _from_document if is_document(path, text, r"\w+:$") else _from_sheet
+    records = parse(name, text, faults)
     rows = []
     for position, (line, cells) in enumerate(records):
         if position == len(VLANS):
@@ -45,24 +43,13 @@ def read(path: str, faults: Faults) -> list[Row]:
     return [row for row in rows if row.port or row.network]
 
 
-def _is_document(path: str) -> bool:
-    """A pipe can be read only once, so it is taken for CSV."""
-    if path.lower().endswith((".json", ".yaml", ".yml")):
-        return True
-    if not os.path.isfile(path):
-        return False
-    lines = (line.strip() for line in read_text(path).splitlines())
-    first = next((line for line in lines if line and not line.startswith("#")), "")
-    return bool(re.match(r"[\[{]|---|- |\w+:$", first))
-
-
 def _unknown(heading: str) -> str:
     hint = nearest(heading[:40].lower(), [*_COLUMNS, "segmentation_id"])
     return f"unknown column {heading[:40]!r}{hint}; use {_USUAL}, or remove it"
 
 
-def _from_sheet(path: str, faults: Faults) -> Iterator[Record]:
-    sheet = read_sheet(path, _COLUMNS, ())
+def _from_sheet(name: str, text: str, faults: Faults) -> Iterator[Record]:
+    sheet = parse_sheet(name, text, _COLUMNS, ())
     if not sheet.header_line:
         raise BadInput(f"{sheet.name}, line 1: no header; begin with one such as port,vlan")
     for heading in sheet.other_columns:
@@ -77,8 +64,8 @@ def _from_sheet(path: str, faults: Faults) -> Iterator[Record]:
             yield line, dict(zip(_COLUMNS, cells, strict=True))
 
 
-def _from_document(path: str, faults: Faults) -> Iterator[Record]:
-    for line, pairs in documents.records(path, read_text(path), faults):
+def _from_document(path: str, text: str, faults: Faults) -> Iterator[Record]:
+    for line, pairs in documents.records(path, text, faults):
         cells: dict[str, str] = {}
         for key_line, key, value in pairs:
             column = _HEADINGS.get(re.sub(r"[\W_]+", "", key).lower())

@@ -29,3 +29,9 @@ def test_a_files_own_faults_are_told_even_with_no_cloud():
     said = neutop(*arguments, stdin="port,vlan\na,0\nb,4095", expect=2).stderr
     assert "standard input, line 2: VLAN 0" in said and "line 3: VLAN 4095" in said
     assert "--no-api" in neutop(*arguments, stdin="port,vlan\na,1", expect=3).stderr
+
+
+def test_standard_input_has_the_limit_of_a_file():
+    text = "port,vlan\ndb-1,5\n" + "#" * (2 << 20)
+    said = neutop("subports", "add", "gw", "--file", "-", stdin=text, expect=2).stderr
+    assert "standard input is over the limit of 2 MB" in said
