@@ -9,10 +9,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 
+from neutop.commands.faults import refuse
 from neutop.node.errors import BadInput, nearest
 
 MAX_BYTES = 64 << 20
-MAX_FAULTS = 50
 _TITLE_LINES = 30
 _SEPARATORS = ",;\t| "
 _INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f\x1a")) | {0xA0: " ", 0x202F: " "}
@@ -70,11 +70,7 @@ class Sheet:
 
     def check(self) -> None:
         """Raises all the faults at once, so that one edit can mend the file."""
-        faults = [f"{self.name}, line {n}: {text[:300]}" for n, text in sorted({*self._faults})]
-        if len(faults) > MAX_FAULTS:
-            faults[MAX_FAULTS:] = [f"and {len(faults) - MAX_FAULTS} more faults"]
-        if faults:
-            raise BadInput(*faults)
+        refuse([f"{self.name}, line {n}: {text[:300]}" for n, text in sorted({*self._faults})])
 
 
 def read_sheet(path: str, columns: Mapping[str, Sequence[str]], required: Sequence[str]) -> Sheet:

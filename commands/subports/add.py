@@ -5,11 +5,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
+from neutop.commands.faults import Faults
 from neutop.commands.journal import History
 from neutop.commands.plan import Plan
 from neutop.commands.subports import again, cloud, files, forecast, health, job, undo
 from neutop.commands.subports.choice import Choice, World, choose
-from neutop.commands.subports.request import Addition, Faults, Row
+from neutop.commands.subports.request import Addition, Row
 from neutop.commands.subports.target import Target
 from neutop.commands.subports.work import Entry
 from neutop.node import units

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 
+from neutop.commands.faults import refuse
 from neutop.commands.journal import History
 from neutop.commands.plan import Plan
-from neutop.commands.sheet import MAX_FAULTS
 from neutop.commands.subports import cloud, health, obstacles
 from neutop.commands.subports.api import Api
 from neutop.commands.subports.cloud import Port, Trunk
@@ -15,7 +15,6 @@ from neutop.commands.subports.job import Scope, attach_all
 from neutop.commands.subports.stock import Stock
 from neutop.commands.subports.target import Target
 from neutop.commands.subports.work import Entry, Work
-from neutop.node.errors import BadInput
 from neutop.node.options import Options
 
 _GRACE = 15.0
@@ -96,8 +95,7 @@ def plan_attaching(operation: str, target: Target, work: Work, notes: Iterable[s
                 left_out.add(entry)
             else:
                 changes[entry] = f"await or add again {name}: {problem}"
-    if faults:
-        raise BadInput(*faults[:MAX_FAULTS])
+    refuse(faults)
     work = replace(work, entries=tuple(each for each in work.entries if each not in left_out))
     spares = made.spares() if any(not entry.port_id for entry in work.entries) else []
     scope = Scope(changes, {entry.name for entry in changes if not made.port_id(entry)}, spares)

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 import yaml
 
 from neutop.commands.documents import MAX_DEPTH, compose, line_of, text_of
-from neutop.commands.subports.request import Faults
+from neutop.commands.faults import Faults
 from neutop.node.errors import BadInput
 
 MAX_VALUES, MAX_KEYS = 100_000, 16

@@ -4,9 +4,9 @@ subport that is removed and added again."""
 from dataclasses import replace
 from functools import partial
 
+from neutop.commands.faults import refuse
 from neutop.commands.journal import History
 from neutop.commands.plan import Plan
-from neutop.commands.sheet import MAX_FAULTS
 from neutop.commands.subports import again, cloud, forecast, health, job, obstacles
 from neutop.commands.subports.host import AGENT
 from neutop.commands.subports.request import Pace
@@ -40,8 +40,8 @@ def plan(options: Options, name: str, pace: Pace) -> Plan:
     stuck = obstacles.to_returning(target.api, target.parent, [ports[e.port_id] for e in broken])
     left = [again.stays(entry, stuck[entry.port_id]) for entry in broken if entry.port_id in stuck]
     due = {entry: why for entry, why in broken.items() if entry.port_id not in stuck}
-    if left and not due:
-        raise BadInput(*left[:MAX_FAULTS])
+    if not due:
+        refuse(left)
     work = target.work(due)
     return target.plan(
         "recover",

@@ -4,13 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
+from neutop.commands.faults import Faults
 from neutop.commands.journal import History
 from neutop.commands.plan import Plan
 from neutop.commands.runner import Run
 from neutop.commands.subports import again, cloud, files, job, request
 from neutop.commands.subports.choice import Directory, disabled
 from neutop.commands.subports.cloud import Network, Port, Trunk
-from neutop.commands.subports.request import Faults, Pace, Row
+from neutop.commands.subports.request import Pace, Row
 from neutop.commands.subports.target import Target
 from neutop.commands.subports.work import Entry, Work
 from neutop.node import units

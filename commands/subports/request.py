@@ -3,12 +3,10 @@
 import ipaddress
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from neutop.commands.sheet import MAX_FAULTS
-from neutop.node.errors import BadInput
+from neutop.commands.faults import Faults
 
 VLANS = range(1, 4095)
 Cidr = ipaddress.IPv4Network | ipaddress.IPv6Network
@@ -47,35 +45,6 @@ class Addition:
     inherit_mac: bool = False
     after_boot: bool = False
     pace: Pace = Pace()
-
-
-class Faults:
-    """Gathers them, so that one edit can mend them all."""
-
-    def __init__(self) -> None:
-        self._found: list[str] = []
-
-    def add(self, text: str, where: str = "") -> None:
-        self._found.append(f"{where}: {text[:400]}" if where else text[:400])
-
-    @contextmanager
-    def catching(self, where: str = "") -> Iterator[None]:
-        try:
-            yield
-        except ValueError as fault:
-            self.add(str(fault), where)
-
-    def check(self) -> None:
-        faults = sorted(dict.fromkeys(self._found), key=_line)
-        if len(faults) > MAX_FAULTS:
-            faults[MAX_FAULTS:] = [f"and {len(faults) - MAX_FAULTS:,} more faults"]
-        if faults:
-            raise BadInput(*faults)
-
-
-def _line(fault: str) -> int:
-    found = re.search(r", line (\d{1,9}): ", fault)
-    return int(found[1]) if found else 0
 
 
 def vlan(text: str) -> int:

@@ -6,11 +6,12 @@ from pathlib import Path
 import pytest
 
 from neutop.commands import journal, state
+from neutop.commands.faults import Faults
 from neutop.commands.subports import again, forecast, health, remove, request
 from neutop.commands.subports.choice import World, carve, choose
 from neutop.commands.subports.cloud import Network, Port, Trunk
 from neutop.commands.subports.host import Site
-from neutop.commands.subports.request import Addition, Faults, Pace, Row
+from neutop.commands.subports.request import Addition, Pace, Row
 from neutop.commands.subports.work import Entry, Work
 from neutop.node.errors import BadInput
 from neutop.node.views.subports import SubportRow
