@@ -19,6 +19,7 @@ _COLUMNS = {
     "ip": ("ip address", "address"),
     "mac": ("mac address", "lladdr"),
     "state": (),
+    "verdict": (),
 }
 _REQUIRED = "namespace", "device", "ip", "mac"
 _CLEAN_MAC = re.compile(r"[0-9a-f][02468ace](?::[0-9a-f]{2}){5}")
@@ -96,8 +97,9 @@ def _spelled(name: str, known: list[str]) -> str | None:
 def _entries(sheet: Sheet, places: _Places) -> tuple[Listed, int]:
     listed: Listed = {}
     learned = 0
-    for line, (namespace, device, ip, mac, state) in sheet.rows:
-        if state and state.upper() != PERMANENT:  # As in a saved `show arp --csv`.
+    for line, (namespace, device, ip, mac, state, verdict) in sheet.rows:
+        # As in a saved `show arp --csv`, where a missing entry has no state and no MAC.
+        if state.upper() != PERMANENT and (state or (verdict == "missing" and not mac)):
             learned += 1
             continue
         try:

@@ -170,3 +170,10 @@ def test_a_saved_table_can_be_put_back(sheet, tmp_path):
     sh("ip -n ns neigh flush dev eth0 nud all")
     repopulate("-", "--yes", stdin=saved)
     assert neighbours("ns") == {("eth0", "10.0.0.1"): A}
+
+
+def test_an_entry_that_was_missing_when_the_table_was_saved_is_left_out(sheet):
+    header = neutop("show", "arp", "--csv").stdout.splitlines()[0]
+    saved = f"{header}\nns,eth0,10.0.0.1,{A},PERMANENT,ok\nns,eth0,10.0.0.2,,,missing,db,,{B}\n"
+    assert "1 rows left out" in repopulate("-", "--yes", stdin=saved).stdout
+    assert neighbours("ns") == {("eth0", "10.0.0.1"): A}
