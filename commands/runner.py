@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import resource
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -17,6 +18,7 @@ from neutop.node.model.jobs import JobState
 from neutop.node.secrets import mask
 
 T = TypeVar("T")
+_SPARE_DESCRIPTORS = 16
 
 
 class Failed(Exception):
@@ -122,6 +124,7 @@ class Runner:
         self._permit()
         if plan.good_until and time.monotonic() > plan.good_until:
             raise BadInput("this plan is too old to trust, so nothing was changed; plan it again")
+        _make_room(len(plan.holds))
         with contextlib.ExitStack() as stack:
             try:
                 holds = [stack.enter_context(_holding(each)) for each in sorted(plan.holds)]
@@ -169,6 +172,16 @@ def _perform(plan: Plan, run: Run) -> Outcome:
     except (Failed, Unavailable, BadInput, OSError) as error:
         return Outcome(run.job_id, "failed", mask(str(error)))
     return Outcome(run.job_id, "undone" if plan.mode == "undo" else "done", text)
+
+
+def _make_room(holds: int) -> None:
+    """Each hold keeps a descriptor open, and a node can have more routers than the usual limit."""
+    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+    needed = len(os.listdir("/proc/self/fd")) + holds + _SPARE_DESCRIPTORS
+    if needed > most:
+        reason = f"this job needs {needed:,} open files, and the limit is {most:,}"
+        raise Unavailable(reason, "Raise `ulimit -Hn`, or do it in parts. Nothing was changed.")
 
 
 @contextlib.contextmanager

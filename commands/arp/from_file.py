@@ -2,7 +2,6 @@
 
 import os
 import re
-from contextlib import ExitStack
 
 from neutop.commands.arp.edits import against_list
 from neutop.commands.arp.operation import Target, make_plan
@@ -58,9 +57,8 @@ def _ip(text: str) -> str:
 class _Places:
     """Checks namespaces and devices against the node, listing each namespace's devices once."""
 
-    def __init__(self, stack: ExitStack) -> None:
-        self.tables: dict[str, NeighbourTable] = {}
-        self._stack = stack
+    def __init__(self) -> None:
+        self._ethernet: dict[str, dict[str, bool]] = {}
         self._known = [name for name, inode in namespaces.identities().items() if inode]
         self._found: dict[tuple[str, str], tuple[str, str]] = {}
         self._hints_left = _HINTS
@@ -76,16 +74,24 @@ class _Places:
             self._hints_left -= 1
             hint = nearest(namespace[:100], self._known) if self._hints_left > 0 else ""
             raise ValueError(f"there is no namespace {namespace} on this node{hint}")
-        if name not in self.tables:
-            self.tables[name] = self._stack.enter_context(NeighbourTable(name))
-        devices = self.tables[name].devices
-        usable = [each.name for each in devices.values() if each.ethernet]
+        if name not in self._ethernet:
+            with _opened(name) as table:
+                self._ethernet[name] = {d.name: d.ethernet for d in table.devices.values()}
+        devices = self._ethernet[name]
+        usable = [each for each, ethernet in devices.items() if ethernet]
         if found := _spelled(device, usable):
             return name, found
         what = "Ethernet device" if device in devices else "device"
         raise ValueError(
             f"there is no {what} {device} in {name}; it has {', '.join(usable[:5]) or 'none'}"
         )
+
+
+def _opened(namespace: str) -> NeighbourTable:
+    try:
+        return NeighbourTable(namespace)
+    except FileNotFoundError:
+        raise BadInput(f"the namespace {namespace} has just been deleted; leave it out") from None
 
 
 def _spelled(name: str, known: list[str]) -> str | None:
@@ -119,15 +125,14 @@ def _entries(sheet: Sheet, places: _Places) -> tuple[Listed, int]:
 
 def plan(path: str, *, prune: bool = False) -> Plan:
     sheet, targets = read_sheet(path, _COLUMNS, _REQUIRED), []
-    with ExitStack() as stack:
-        places = _Places(stack)
-        listed, learned = _entries(sheet, places)
-        notes = [f"{learned:,} rows left out: their state is not PERMANENT"] if learned else []
-        for namespace, entries in listed.items():
-            wanted = {slot: mac for slot, (mac, _) in entries.items()}
-            edits, right, more = against_list(places.tables[namespace].read(), wanted, prune)
-            targets.append(Target(namespace, namespace, dict(enumerate(edits)), right))
-            notes += [f"{namespace}: {note}" for note in more]
+    listed, learned = _entries(sheet, _Places())
+    notes = [f"{learned:,} rows left out: their state is not PERMANENT"] if learned else []
+    for namespace, entries in listed.items():
+        wanted = {slot: mac for slot, (mac, _) in entries.items()}
+        with _opened(namespace) as table:
+            edits, right, more = against_list(table.read(), wanted, prune)
+        targets.append(Target(namespace, namespace, dict(enumerate(edits)), right))
+        notes += [f"{namespace}: {note}" for note in more]
     if not targets:
         raise BadInput(f"{sheet.name} has no entries; a row is {','.join(_REQUIRED)}")
     return make_plan(f"Repopulate ARP from {os.path.basename(sheet.name)}", targets, notes)

@@ -32,7 +32,6 @@ _IPV4, _IPV6 = (
 class NeighbourTable:
     def __init__(self, namespace: str) -> None:
         """Lists the namespace's devices, once. Raises FileNotFoundError if it is gone."""
-        self.namespace = namespace
         try:
             self._socket = wire.open_socket(namespace, buffer=8 << 20)
         except PermissionError:

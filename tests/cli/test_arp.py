@@ -177,3 +177,14 @@ def test_an_entry_that_was_missing_when_the_table_was_saved_is_left_out(sheet):
     saved = f"{header}\nns,eth0,10.0.0.1,{A},PERMANENT,ok\nns,eth0,10.0.0.2,,,missing,db,,{B}\n"
     assert "1 rows left out" in repopulate("-", "--yes", stdin=saved).stdout
     assert neighbours("ns") == {("eth0", "10.0.0.1"): A}
+
+
+def test_more_namespaces_than_the_limit_on_open_files_are_repaired(sheet, netns):
+    names = [f"r{n}" for n in range(40)]
+    for name in names:
+        netns(name)
+    path = sheet(*(f"{name},eth0,10.0.0.1,{A}" for name in names))
+    said = repopulate(path, "--yes", prefix=["prlimit", "--nofile=32:32"], expect=3).stderr
+    assert "open files, and the limit is 32" in said and show("jobs") == []
+    repopulate(path, "--yes", prefix=["prlimit", "--nofile=32:1024"])
+    assert all(neighbours(name) for name in names)
