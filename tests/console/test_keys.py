@@ -143,3 +143,13 @@ async def test_read_only_shows_the_plan_and_will_not_run_it(sheet):
         await screen.sees("--read-only is on", "+ eth0 10.1.0.0")
         await screen.press("y")
         assert not screen.app.screen.operation.started
+
+
+async def test_a_repair_refuses_routers_together_with_a_file(netns, tmp_path):
+    netns("ns")
+    (tmp_path / "a.csv").write_text("ns,eth0,10.0.0.1,fa:16:3e:00:00:01\n")
+    async with console() as screen:
+        await screen.press("5", "R")
+        await screen.sees("Routers")
+        await screen.press(*"edge", "tab", *str(tmp_path / "a.csv"), "enter")
+        await screen.sees("not both", "Nothing was changed")

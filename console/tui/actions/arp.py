@@ -19,6 +19,8 @@ def _choose(host: Host, row: object) -> None:
         except ValueError:
             raise BadInput("a quote in the list of routers is never closed") from None
         if path := answers["file"].strip():
+            if routers:
+                raise BadInput("name routers or a file, not both: the file names its namespaces")
             if path == "-":
                 raise BadInput("the console cannot read standard input; name a file")
             return from_file.plan(os.path.expanduser(path), prune=answers["prune"])
