@@ -176,4 +176,4 @@ def test_the_rpc_timeout_is_set_against_the_largest_trunk(ovsdb, checker):
     checker.expect("trunk_rpc_timeout", "skip", "only the API knows")
     ovsdb.vsctl(" ".join(f"-- add-port tbr-1 spt-{n}" for n in range(30)))
     checker.expect("trunk_rpc_timeout", "pass", "30 subports")
-    checker.expect("trunk_rpc_timeout", "fail", "of 4 s", "[DEFAULT]\nrpc_response_timeout = 4")
+    checker.expect("trunk_rpc_timeout", "fail", "of 9 s", "[DEFAULT]\nrpc_response_timeout = 9")

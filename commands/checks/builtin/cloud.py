@@ -15,8 +15,8 @@ from neutop.node.sources.api import client
 from neutop.node.sources.ovsdb.query import includes, members
 
 _MOST_SKEW = 5
-_SECONDS_A_SUBPORT = 0.2
-"""Measured on an idle server: one call bound 64 subports in 12 s, and 256 in 53 s."""
+_SECONDS_A_SUBPORT = 0.35
+"""The worst cost of a boot in docs/subports.md, where it ranges from 0.2 s."""
 _SAMPLED_PORTS = 60
 _CONNECTING = threading.Lock()
 
