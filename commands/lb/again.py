@@ -32,6 +32,8 @@ def _plan(history: History, options: Options, edits: Edits) -> Plan:
         raise BadInput(f"{client.remote} is not the database that this job wrote to; see --ovn-nb")
     due, left = remaining(edits, snapshot, neutron=manner.neutron)
     notes = [f"{name} is left alone: {why}" for name, why in left.items()]
+    if manner.wait and not due:
+        notes.append("no row is left to change; nb_cfg is raised, to wait for southbound again")
     return make_plan("", client, snapshot, due, manner, notes)
 
 

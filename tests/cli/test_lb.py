@@ -137,7 +137,8 @@ def test_without_northd_the_wait_ends_and_a_resume_waits_again(ovn, lb):
     ovn.start_daemon("ovn-northd")
     for socket in Path("/run/ovn").glob("ovn-northd.*.ctl"):
         socket.unlink()
-    assert "recomputes unknown (ovn-northd does not run" in neutop("jobs", "resume").stdout
+    said = neutop("jobs", "resume").stdout
+    assert "nb_cfg is raised" in said and "recomputes unknown (ovn-northd does not run" in said
 
 
 @one_release
