@@ -25,6 +25,12 @@ class Fabric(Protocol):
     scratch: str
     """What it will make, in words."""
 
+    def identity(self) -> str:
+        """Tells this cloud or database from another."""
+
+    def is_blind(self) -> bool:
+        """Whether another account's probe could have left things that this one cannot see."""
+
     def prepare(self) -> None: ...
 
     def add(self, count: int) -> list[Port]: ...

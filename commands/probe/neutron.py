@@ -23,6 +23,18 @@ class Cloud:
         self.scratch = f"network and security group {self._mark['name']} at {self._api.endpoint}"
         self._port: Json = {"name": MARK, "device_owner": _OWNER, "binding:host_id": host}
 
+    def identity(self) -> str:
+        return f"the API at {self._api.endpoint}"
+
+    def is_blind(self) -> bool:
+        try:
+            self._api.request("GET", "/quotas")  # Every project's, which is for an admin.
+        except Refused as refusal:
+            if refusal.status not in (403, 404):
+                raise
+            return refusal.status == 403
+        return False
+
     def _create(self, resource: str, **attributes: object) -> str:
         key = resource.removesuffix("s").replace("-", "_")
         return str(self._api.request("POST", f"/{resource}", json={key: attributes})[key]["id"])

@@ -22,6 +22,13 @@ class Northbound:
         self._id, self._addresses = str(uuid4()), SUBNET.hosts()
         self._mark, self._ours = op.pairs({MARK: chassis}), includes("external_ids", MARK, chassis)
 
+    def identity(self) -> str:
+        ids = [row["_uuid"] for row in self._client.rows(NORTHBOUND.root, "_uuid")]
+        return f"the northbound database {''.join(ids)}"
+
+    def is_blind(self) -> bool:
+        return False
+
     def prepare(self) -> None:
         self._client.commit(
             [op.insert(_SWITCH, self._id, name=self._name, external_ids=self._mark)]

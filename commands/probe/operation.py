@@ -96,7 +96,7 @@ def _plan(site: _Site, request: Request) -> tuple[Plan, Result]:
     if request.save:
         results.place(request.save)  # Now, or the measurements would be lost.
     with site.opened() as (host, fabric):
-        traces = [*host.traces(), *fabric.traces()]
+        traces, identity = [*host.traces(), *fabric.traces()], fabric.identity()
     result = Result(site.host, "northbound" if site.northbound else "api", request.ports)
     each = units.plural(request.ports, "port")
     lines = [
@@ -121,6 +121,7 @@ def _plan(site: _Site, request: Request) -> tuple[Plan, Result]:
             "switch": asdict(site.switch),
             "host": site.host,
             "bridge": site.bridge,
+            "fabric": identity,
         },
     )
     return made, result
@@ -167,9 +168,14 @@ def _recalled(history: History, options: Options) -> tuple[_Site, Request]:
     work, request = history.work, Request(**history.work["request"])
     switch = switch_servers(Discovery(options)) if options.ovsdb else Servers(**work["switch"])
     northbound = work["northbound"] and remembered(work["northbound"], options)
-    return _Site(
-        options, switch, northbound, work["host"], work["bridge"], request.timeout
-    ), request
+    site = _Site(options, switch, northbound, work["host"], work["bridge"], request.timeout)
+    with site.opened() as (_, fabric):
+        if (now := fabric.identity()) != work.get("fabric", now):
+            option = "--ovn-nb" if northbound else "--os-cloud"
+            raise BadInput(f"that probe used {work['fabric']}, and this is {now}; see {option}")
+        if not fabric.traces() and fabric.is_blind():
+            raise BadInput("this account cannot see what that probe left; use an admin's")
+    return site, request
 
 
 def plan_resume(history: History, options: Options) -> Plan:
@@ -180,7 +186,9 @@ def plan_resume(history: History, options: Options) -> Plan:
 def plan_undo(history: History, options: Options) -> Plan:
     site = _recalled(history, options)[0]
     with site.opened() as (host, fabric):
-        traces = [*host.traces(), *fabric.traces()]
+        traces, identity = [*host.traces(), *fabric.traces()], fabric.identity()
+    # An older journal does not say where the probe ran.
+    where = "" if "fabric" in history.work else f" on this node or in {identity}"
 
     def perform(run: Run) -> str:
         if traces:
@@ -188,7 +196,7 @@ def plan_undo(history: History, options: Options) -> Plan:
                 host.claim()
                 _remove(host, fabric)
                 run.done = run.total
-        return "nothing of the probe is left"
+        return f"nothing of the probe is left{where}"
 
     return Plan(
         operation="probe",

@@ -1,8 +1,5 @@
 """Subport jobs in a cloud that others change, and under accounts that do not see all of it."""
 
-import json
-from contextlib import contextmanager
-
 import pytest
 
 from neutop.commands import jobs, journal
@@ -10,6 +7,7 @@ from neutop.commands.runner import Runner
 from neutop.commands.subports import recover
 from neutop.commands.subports.request import Pace
 from neutop.node.options import Options
+from tests.lab.accounts import member
 from tests.lab.subports_yard import yard_in
 from tests.system import neutop, sh
 
@@ -18,21 +16,6 @@ from tests.system import neutop, sh
 def yard(cloud):
     with yard_in(cloud) as made:
         yield made
-
-
-@contextmanager
-def member(yard, tmp_path, project_id):
-    connection = yard.cloud.connection
-    identity = connection.identity
-    user = identity.create_user(name=yard.name, password="member-secret", domain_id="default")
-    identity.assign_project_role_to_user(project_id, user, identity.find_role("member"))
-    auth = {key: connection.config.auth[key] for key in ("auth_url", "user_domain_id")}
-    auth |= {"username": user.name, "password": "member-secret", "project_id": project_id}
-    (tmp_path / "clouds.yaml").write_text(json.dumps({"clouds": {"lab": {"auth": auth}}}))
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("OS_CLIENT_CONFIG_FILE", str(tmp_path / "clouds.yaml"))
-        yield
-    identity.delete_user(user)
 
 
 def add_one(yard, trunk):
@@ -116,7 +99,7 @@ def test_undoing_a_removal_leaves_out_ports_that_are_now_in_other_use(yard):
 def test_a_member_is_told_what_it_cannot_restore(yard, tmp_path):
     trunk, port = yard.trunk(), yard.port("a")
     add = "subports", "add", trunk.id, "--file", "-"
-    with member(yard, tmp_path, trunk.project_id):
+    with member(yard.cloud, tmp_path, trunk.project_id):
         planned = neutop(*add, "--inherit-mac", "--dry-run", stdin=f"port\n{port.id}").stdout
         assert "may refuse to change the MAC of 1 existing port" in planned
         neutop(*add, "--yes", stdin=f"port\n{port.id}")
@@ -129,7 +112,7 @@ def test_an_admin_finishes_the_undo_that_a_member_could_not(yard, tmp_path):
     trunk, port = yard.trunk(), yard.port("a")
     add = "subports", "add", trunk.id, "--file", "-", "--inherit-mac", "--yes"
     neutop(*add, stdin=f"port\n{port.id}")
-    with member(yard, tmp_path, trunk.project_id):
+    with member(yard.cloud, tmp_path, trunk.project_id):
         assert "undo it as an admin" in neutop("jobs", "undo", "--yes", expect=1).stderr
     neutop("jobs", "undo", "--yes")
     now = yard.api.get_port(port.id)
@@ -139,5 +122,5 @@ def test_an_admin_finishes_the_undo_that_a_member_could_not(yard, tmp_path):
 def test_another_projects_account_cannot_call_a_job_undone(yard, tmp_path):
     add_one(yard, yard.trunk(boot=False))
     project = yard.cloud.connection.identity.create_project(name=yard.name, domain_id="default")
-    with member(yard, tmp_path, project.id):
+    with member(yard.cloud, tmp_path, project.id):
         assert "ran in project" in neutop("jobs", "undo", "--yes", expect=2).stderr
