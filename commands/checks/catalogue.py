@@ -68,6 +68,25 @@ def named(catalogue: Catalogue, names: Sequence[str]) -> list[Check]:
     return [catalogue[name] for name in dict.fromkeys(names)]
 
 
+def choose(
+    catalogue: Catalogue,
+    config: Config,
+    names: Sequence[str],
+    flags: Mapping[str, bool],
+    *,
+    everything: bool,
+    extras: bool,
+) -> list[Check]:
+    """Those named, or else those that the config selects. ``flags`` add some and take some away."""
+    chosen = named(catalogue, names) or [
+        each
+        for each in catalogue.values()
+        if (each.upstream or extras) and (everything or selected_by(config, each))
+    ]
+    wanted = {each.name: True for each in chosen} | dict(flags)
+    return [catalogue[name] for name in wanted if wanted[name]]
+
+
 def no_such(name: str, catalogue: Catalogue) -> str:
     containing = [f" (did you mean {each}?)" for each in catalogue if name.lower() in each]
     hint = containing[0] if containing else nearest(name.lower(), catalogue)

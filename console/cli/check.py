@@ -2,25 +2,22 @@
 
 import argparse
 import contextlib
-import os
 import shutil
 import signal
-import socket
 import sys
 import textwrap
 import time
 from collections.abc import Sequence
-from typing import NoReturn, TextIO
+from typing import NoReturn
 
 from neutop.commands.checks import catalogue
 from neutop.commands.checks.check import Check
 from neutop.commands.checks.suite import Suite
 from neutop.commands.runner import Progress
-from neutop.console.cli import output
+from neutop.console.cli import junit, output
 from neutop.console.cli.numbers import seconds
 from neutop.console.cli.operate import Meter, stop_on_signals
 from neutop.console.context import Context
-from neutop.node import links
 from neutop.node.errors import BadInput
 from neutop.node.model.checks import CheckResult
 from neutop.node.sources.config.oslo import Config
@@ -36,7 +33,6 @@ examples:
   neutop check --config-file /etc/neutron/neutron.conf --no-extras --junit checks.xml
 
 exit status: 0 fine, 1 a check failed or could not run, 2 bad input"""
-_ELEMENTS = {"fail": "failure", "error": "error", "skip": "skipped"}
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -69,7 +65,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace, context: Context) -> int:
     config = catalogue.read_config(context.discovery)
-    checks = _choose(arguments, config)
+    checks = catalogue.choose(
+        arguments.catalogue,
+        config,
+        arguments.names,
+        dict(arguments.flags or ()),
+        everything=arguments.all,
+        extras=not arguments.no_extras,
+    )
     if arguments.list:
         shown = checks if arguments.names else list(arguments.catalogue.values())
         _list(shown, checks, config, arguments.json)
@@ -79,42 +82,30 @@ def run(arguments: argparse.Namespace, context: Context) -> int:
     if not config.paths:
         output.complain("found no Neutron config, so few checks apply; give --config-file")
     suite = Suite(context.discovery, config, context.runner(), arguments.timeout)
-    with _junit_file(arguments.junit, config) as junit:
-        began, running, done = time.monotonic(), dict[str, None](), 0
-        with stop_on_signals() as cancel, Meter() as meter:
+    write_junit = None if arguments.junit is None else junit.writer(arguments.junit)
+    began, running, done = time.monotonic(), dict[str, None](), 0
+    with stop_on_signals() as cancel, Meter() as meter:
 
-            def report(result: CheckResult) -> None:
-                nonlocal done
-                running[result.name] = None
-                if result.is_final:
-                    del running[result.name]
-                    done = min(done + 1, len(checks))
-                status = next(iter(running), "")
-                meter.show(Progress("", done, len(checks), time.monotonic() - began, status))
+        def report(result: CheckResult) -> None:
+            nonlocal done
+            running[result.name] = None
+            if result.is_final:
+                del running[result.name]
+                done = min(done + 1, len(checks))
+            status = next(iter(running), "")
+            meter.show(Progress("", done, len(checks), time.monotonic() - began, status))
 
-            results = suite.run(checks, report, cancel)
-        output.complain(*(f"removed {each}, left by a killed run" for each in suite.swept))
-        if arguments.json:
-            output.print_json("checks", CHECKS.columns, map(row_of, results), _sources(config))
-        else:
-            _print(results)
-        if junit:
-            _write_junit(junit, results, time.monotonic() - began)
+        results = suite.run(checks, report, cancel)
+    output.complain(*(f"removed {each}, left by a killed run" for each in suite.swept))
+    if arguments.json:
+        output.print_json("checks", CHECKS.columns, map(row_of, results), _sources(config))
+    else:
+        _print(results)
+    if write_junit:
+        write_junit(junit.as_xml(results, time.monotonic() - began))
     if cancel.is_set():
         return 128 + signal.SIGINT
     return int(any(result.is_problem for result in results))
-
-
-def _choose(arguments: argparse.Namespace, config: Config) -> list[Check]:
-    checks: catalogue.Catalogue = arguments.catalogue
-    chosen = catalogue.named(checks, arguments.names) or [
-        each
-        for each in checks.values()
-        if (each.upstream or not arguments.no_extras)
-        and (arguments.all or catalogue.selected_by(config, each))
-    ]
-    wanted = {each.name: True for each in chosen} | dict(arguments.flags or ())
-    return [checks[name] for name in wanted if wanted[name]]
 
 
 def _sources(config: Config) -> list[dict[str, object]]:
@@ -160,45 +151,3 @@ def _print(results: Sequence[CheckResult]) -> None:
         for label, text in ("Observed:", each.reason), ("Why:", each.why), ("Fix:", each.fix):
             _hang(f"  {label:10}", text)
     output.say("", tally(results))
-
-
-def _junit_file(
-    path: str | None, config: Config
-) -> contextlib.AbstractContextManager[TextIO | None]:
-    """Emptied first, so that a run that dies cannot leave an earlier run's passes there."""
-    if path is None:
-        return contextlib.nullcontext()
-    if os.path.isfile(path) and any(os.path.samefile(path, each) for each in config.paths):
-        raise BadInput(f"{path} is a config file; give --junit another name")
-    try:
-        return open(path, "w", encoding="utf-8", opener=links.opener)
-    except OSError as error:
-        raise BadInput(f"cannot write {path}: {error.strerror}; give --junit another") from None
-
-
-def _write_junit(file: TextIO, results: Sequence[CheckResult], took: float) -> None:
-    from xml.etree import ElementTree
-
-    root = ElementTree.Element("testsuites")
-    suite = ElementTree.SubElement(
-        root, "testsuite", name="neutop check", tests=str(len(results)), time=f"{took:.3f}"
-    )
-    suite.set("hostname", printable(socket.gethostname()))
-    for attribute, result in ("failures", "fail"), ("errors", "error"), ("skipped", "skip"):
-        suite.set(attribute, str(sum(each.result == result for each in results)))
-    for each in results:
-        case = ElementTree.SubElement(
-            suite, "testcase", classname="neutop.check", name=each.name, time=f"{each.seconds or 0}"
-        )
-        if each.result in _ELEMENTS:
-            note = ElementTree.SubElement(case, _ELEMENTS[each.result])
-            note.set("message", printable(each.reason))
-            note.text = printable(f"{each.why} {each.fix}".strip())
-        else:
-            ElementTree.SubElement(case, "system-out").text = printable(each.reason)
-    ElementTree.indent(root)
-    try:
-        with file:
-            print(ElementTree.tostring(root, "unicode", xml_declaration=False), file=file)
-    except OSError as error:
-        raise BadInput(f"cannot write {file.name}: {error.strerror}") from None
