@@ -1,17 +1,14 @@
-"""Resuming and undoing jobs, and the source that lists them."""
+"""Resuming and undoing jobs."""
 
-import os
 from dataclasses import replace
 from importlib import import_module
 from typing import Protocol, cast
 
-from neutop.commands import journal, state
+from neutop.commands import journal
 from neutop.commands.plan import Mode, Plan
 from neutop.node.errors import BadInput
-from neutop.node.model import Change, Delete
 from neutop.node.model.jobs import Job
 from neutop.node.options import Options
-from neutop.node.sources.source import Source
 
 OPERATIONS = {
     "arp-repopulate": "neutop.commands.arp.again",
@@ -22,7 +19,6 @@ OPERATIONS = {
     "subports-recover": "neutop.commands.subports.recover",
 }
 UNFINISHED = "failed", "cancelled", "interrupted"
-_LISTED = 500
 
 
 class Operation(Protocol):
@@ -69,26 +65,3 @@ def choose(job_id: str | None, *, unfinished: bool = False) -> str:
             return each
     what = f"job {job_id}" if job_id else "unfinished job" if unfinished else "job"
     raise BadInput(f"there is no {what}; `neutop jobs` lists them")
-
-
-class JobSource(Source):
-    """Sees the jobs of every neutop on the node, because it reads their journals."""
-
-    name = "jobs"
-
-    def read(self) -> None:
-        seen: dict[str, tuple[int, Job]] = {}
-        while True:
-            ids = journal.job_ids()[-_LISTED:]
-            directory = state.subdirectory("jobs", create=False)
-            changes: list[Change] = [Delete(Job, each) for each in seen.keys() - set(ids)]
-            seen = {each: seen[each] for each in ids if each in seen}
-            for each in ids:
-                size = os.lstat(f"{directory}/{each}.jsonl").st_size
-                if each not in seen or seen[each][0] != size or seen[each][1].state == "running":
-                    seen[each] = size, journal.read(each, whole=False).job
-                    changes.append(seen[each][1])
-            self.emit(changes)
-            self.live(str(directory))
-            self.settled = True
-            self.wait(0.25 if any(job.state == "running" for _, job in seen.values()) else 2)

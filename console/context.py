@@ -83,6 +83,6 @@ class Context:
     def _source(self, name: str) -> "Source":
         if name != "jobs" or self.options.root:
             return sources.create(name, self.discovery)
-        from neutop.commands.jobs import JobSource
+        from neutop.commands.job_source import JobSource
 
         return JobSource(self.discovery)

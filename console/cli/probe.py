@@ -5,13 +5,12 @@ import contextlib
 import sys
 
 from neutop.commands.probe import results
-from neutop.commands.probe.results import Result, Summary
-from neutop.console.cli import output
+from neutop.commands.probe.results import Result
+from neutop.console.cli import output, probe_tables
 from neutop.console.cli.numbers import count, seconds
 from neutop.console.cli.operate import carry_out
 from neutop.console.context import Context
 from neutop.node.errors import BadInput
-from neutop.node.views.view import Column
 
 _EXAMPLES = """examples:
   neutop probe                                20 ports, one after another
@@ -48,13 +47,17 @@ def run(arguments: argparse.Namespace, context: Context) -> int:
         )
     saved = [results.load(path) for path in arguments.files]
     if arguments.action == "compare":
-        output.say(*_comparison(*saved))
+        output.say(*probe_tables.comparison(*saved))
         return 0
     result, status = (saved[0], 0) if saved else _measure(arguments, context)
     if result.measurements and arguments.json:
         print(result.as_json())
     elif result.measurements:
-        output.say(*[""] * (not saved), f"Seconds, {_setting(result)}:", *_table(result))
+        output.say(
+            *[""] * (not saved),
+            f"Seconds, {probe_tables.setting(result)}:",
+            *probe_tables.table(result),
+        )
     return status
 
 
@@ -67,41 +70,3 @@ def _measure(arguments: argparse.Namespace, context: Context) -> tuple[Result, i
     plan, result = operation.plan(context.discovery, request)
     with contextlib.redirect_stdout(sys.stderr if arguments.json else sys.stdout):
         return result, carry_out(plan, context)
-
-
-def _setting(result: Result) -> str:
-    through = "the API" if result.through == "api" else result.through
-    return f"on {result.host} through {through}, {result.ports} at a time"
-
-
-def _time(title: str) -> Column:
-    return Column(title, "", "{:.3f}".format, number=True)
-
-
-def _number(title: str) -> Column:
-    return Column(title, "", number=True)
-
-
-def _table(result: Result) -> list[str]:
-    times = map(_time, ("min", "median", "90%", "99%", "max", "mean", "total"))
-    columns = Column("phase", ""), *times, _number("count"), _number("failed")
-    return output.as_table(dict(zip(Summary._fields, columns, strict=True)), result.table())
-
-
-def _comparison(before: Result, after: Result) -> list[str]:
-    runs = [{row.phase: row for row in each.table()} for each in (before, after)]
-    rows = []
-    for phase in sorted(runs[0] | runs[1], key=results.ITERATION.__eq__):
-        pair, cells = [each.get(phase) for each in runs], list[object]()
-        for figure in "median", "p90":
-            old, new = (row and getattr(row, figure) for row in pair)
-            cells += old, new, f"{new / old - 1:+.0%}" if old and new is not None else None
-        rows.append((phase, *cells, *(row and f"{row.failed}/{row.runs}" for row in pair)))
-    columns = [Column("phase", "")]
-    for title in "median", "90%":
-        columns += _time(title), _time("after"), _number("change")
-    columns += _number("failed"), _number("after")
-    lines = [f"Before: {_setting(before)}", f"After:  {_setting(after)}"]
-    if (before.through, before.ports) != (after.through, after.ports):
-        lines.append("Note: the two runs did not measure the same thing.")
-    return [*lines, *output.as_table(dict(zip("abcdefghi", columns, strict=True)), rows)]

@@ -48,13 +48,12 @@ def _fault(config: Config, address: tuple[str, int], tls: bool, seconds: float) 
 )
 def broker_reachable(host: Host) -> str:
     """Each broker in transport_url answers an AMQP greeting."""
-    scheme, _, rest = (host.config.get("DEFAULT", "transport_url") or "").partition("://")
-    if not scheme:
+    if not host.config.get("DEFAULT", "transport_url"):
         raise Skip("the config has no transport_url")
-    if rest and not scheme.startswith(("rabbit", "kombu")):
-        raise Skip("transport_url is not RabbitMQ's")
     from neutop.node.sources.amqp import brokers
 
+    if brokers.uses_another_driver(host.config):
+        raise Skip("transport_url is not RabbitMQ's")
     addresses = list(dict.fromkeys(brokers.configured(host.config)))
     if not addresses:
         raise Fail("transport_url cannot be parsed", "Name a host, and percent-encode passwords.")
