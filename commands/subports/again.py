@@ -56,9 +56,8 @@ def touched(history: History, action: str) -> set[str]:
 
 
 def stays(entry: Entry, obstacle: str) -> str:
-    return (
-        f"VLAN {entry.vlan} {entry.label} stays broken, as it could not be added again: {obstacle}"
-    )
+    name = f"VLAN {entry.vlan} {entry.label}"
+    return f"{name} stays broken, as it could not be added again: {obstacle}"
 
 
 def plan_attaching(operation: str, target: Target, work: Work, notes: Iterable[str] = ()) -> Plan:

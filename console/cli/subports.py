@@ -2,6 +2,7 @@
 
 import argparse
 
+from neutop.commands.faults import Faults
 from neutop.commands.plan import Plan
 from neutop.console.cli.operate import carry_out
 from neutop.console.context import Context
@@ -96,7 +97,7 @@ def _remove(arguments: argparse.Namespace, options: Options) -> Plan:
 def _recover(arguments: argparse.Namespace, options: Options) -> Plan:
     from neutop.commands.subports import recover, request
 
-    faults = request.Faults()
+    faults = Faults()
     pace = request.pace(arguments.batch_size, arguments.rpc_timeout, faults)
     faults.check()
     return recover.plan(options, arguments.trunk, pace)

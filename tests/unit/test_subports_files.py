@@ -5,7 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from neutop.commands.subports import files, request
+from neutop.commands.faults import Faults
+from neutop.commands.subports import files
 from neutop.node.errors import BadInput
 
 SAMPLES = Path(__file__).parents[1] / "samples"
@@ -19,7 +20,7 @@ WANTED = [
 
 
 def read(path):
-    faults = request.Faults()
+    faults = Faults()
     rows = files.read(str(path), faults)
     faults.check()
     return [(row.port, row.network, row.name, row.vlan) for row in rows]
