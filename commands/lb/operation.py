@@ -46,7 +46,7 @@ def make_plan(
 ) -> Plan:
     job = _Job(client.servers, snapshot, edits, manner)
     then = ", then a wait for southbound" * manner.wait
-    how = f"{_count(len(job.batches), 'transaction')} on {client.remote}{then}"
+    how = f"{units.plural(len(job.batches), 'transaction')} on {client.remote}{then}"
     return Plan(
         operation="lb-apply",
         title=title,
@@ -63,10 +63,6 @@ def make_plan(
             "edits": list(edits.values()),
         },
     )
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"  # Importing humanize would show in the time.
 
 
 def _summary(edits: Edits, right: int) -> Iterator[str]:
@@ -104,7 +100,7 @@ class _Job:
                     client, batch, snapshot, run, count=wait and number >= len(self.batches)
                 )
             committed = time.monotonic()
-            what = _count(len(self.edits), "change") if self.edits else "everything already"
+            what = units.plural(len(self.edits), "change") if self.edits else "everything already"
             written = f"{what} in northbound"
             sequence = self._read_back(client, run)
             if not wait:
@@ -143,7 +139,7 @@ class _Job:
             try:
                 snapshot = look(client, batch)
             except Unavailable as error:
-                doubt = f"; {_count(len(batch), 'change')} may or may not be there" * doubted
+                doubt = f"; {units.plural(len(batch), 'change')} may or may not be there" * doubted
                 raise Failed(f"{error.reason}{doubt}") from None
             if doubted and batch and all(e.held(snapshot) == e.new for e in batch.values()):
                 run.log("the transaction had been committed")
@@ -167,7 +163,9 @@ class _Job:
             run.log(f"{name}: {why}")
         if changed:
             what = next(iter(changed)) + f" and {len(changed) - 1:,} more" * (len(changed) > 1)
-            written = f"only {_count(run.done, 'change')} had been" if run.done else "nothing was"
+            written = (
+                f"only {units.plural(run.done, 'change')} had been" if run.done else "nothing was"
+            )
             state = "the job has stopped" if doubted else f"{written} written"
             raise Failed(
                 f"{what} changed after the plan was made, so {state}; apply the file again"
@@ -179,5 +177,7 @@ class _Job:
         for edit in wrong:
             run.log(f"{edit}: it was committed, and somebody has changed it since")
         if wrong:
-            raise Failed(f"{_count(len(wrong), 'change')} did not read back; the log names each")
+            raise Failed(
+                f"{units.plural(len(wrong), 'change')} did not read back; the log names each"
+            )
         return now.nb_cfg

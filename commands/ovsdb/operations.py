@@ -23,7 +23,7 @@ def pairs(mapping: Mapping[str, str]) -> object:
 
 
 def insert(table: str, uuid: str, **row: object) -> Operation:
-    """The caller chooses the id, so it is known even if the server's answer is lost."""
+    """ovsdb-server, beyond the RFC, lets the caller choose the id, so a lost answer hides none."""
     return {"op": "insert", "table": table, "uuid": uuid, "row": row}
 
 
