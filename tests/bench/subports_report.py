@@ -76,11 +76,9 @@ def figures(results):
     noisy = [r for r in results.values() if r["cores_used_elsewhere"] > QUIET]
     cores = max(result["cores"] for result in results.values())
     lines.append(
-        f"Each figure is one run, on {cores} cores shared by the whole lab. Other processes used at"
-        f" most {QUIET} of a core"
-        + ", except in these, which a quiet machine would finish sooner: " * bool(noisy)
-        + "; ".join(f"{r['way']} at {r['n']:,} ({r['cores_used_elsewhere']})" for r in noisy)
-        + "."
+        f"Each figure is one run, on {cores} cores shared by the whole lab."
+        + f" In {len(noisy)} of them other processes used over {QUIET} of a core, so a quiet"
+        " machine would finish those sooner." * bool(noisy)
     )
     return "\n".join([*lines, "", "![Time and longest binding call against N](subports.png)"])
 
