@@ -126,9 +126,11 @@ def parse_sheet(
 
 
 def _could_be_data(cells: list[str], fewest: int) -> bool:
-    """A title has too few cells for a row, or is a phrase or a label with at most one beside it."""
+    """A title has too few cells for a row, is one word, or is a phrase or a label with at most
+    one cell beside it."""
     first, *rest = filled = [cell for cell in cells if cell]
     wordy = re.search(r"\s|:$|^```", first) and not any(cell.isdecimal() for cell in rest)
+    wordy = wordy or (first.isalpha() and not rest)
     return len(filled) >= fewest and (len(filled) > 2 or not wordy)
 
 

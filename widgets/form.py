@@ -61,9 +61,6 @@ class Form(Dialog[dict[str, str | bool]]):
             for field in fields
         }
 
-        # A first field that is filled in names what the form was opened on.
-        self.AUTO_FOCUS = f"#{fields[1 if fields[0].value and len(fields) > 1 else 0].name}"
-
     def compose(self) -> ComposeResult:
         keys = ("↑↓", "field"), ("enter", self._then), ("esc", "close")
         with self.frame(self._title, *keys):
@@ -72,6 +69,11 @@ class Form(Dialog[dict[str, str | bool]]):
                     yield Label(look.safe(field.label), classes="name")
                     yield self._inputs[field.name]
             yield self._help
+
+    def on_mount(self) -> None:
+        """A first field that is filled in names what the form was opened on, and is passed over."""
+        first, *rest = self._inputs.values()
+        self.set_focus(rest[0] if first.value and rest else first)
 
     def on_descendant_focus(self, event: events.DescendantFocus) -> None:
         for field in self._fields:

@@ -9,7 +9,7 @@ from neutop.commands.arp.table import NeighbourTable
 from neutop.commands.plan import Plan
 from neutop.node import dvr, units
 from neutop.node.errors import BadInput, Unavailable, nearest
-from neutop.node.model.kernel import router_id
+from neutop.node.model.kernel import router_id, router_namespace
 from neutop.node.options import Options
 from neutop.node.sources.api import reads
 from neutop.node.sources.api.client import Neutron
@@ -53,7 +53,10 @@ def plan(options: Options, asked: Sequence[str] = (), *, prune: bool = False) ->
     # The tables are read before the API, so that a port made meanwhile is never taken as extra.
     held, devices = {}, {}
     for each in local:
-        with contextlib.suppress(FileNotFoundError), NeighbourTable(f"qrouter-{each}") as table:
+        with (
+            contextlib.suppress(FileNotFoundError),
+            NeighbourTable(router_namespace(each)) as table,
+        ):
             held[each] = table.read()
             own = [d for d in table.devices.values() if d.name.startswith(dvr.DEVICE_PREFIX)]
             devices[each] = {device.name: device.mac for device in own if device.mac}
@@ -78,6 +81,8 @@ def plan(options: Options, asked: Sequence[str] = (), *, prune: bool = False) ->
             f"{device} left alone: the API has no such interface" for device in sorted(unknown)
         ]
         notes += [f"{label}: {note}" for note in more]
-        targets.append(Target(f"qrouter-{router.id}", label, dict(enumerate(edits)), right, 0.0))
+        targets.append(
+            Target(router_namespace(router.id), label, dict(enumerate(edits)), right, 0.0)
+        )
     what = targets[0].label if len(targets) == 1 else units.plural(len(targets), "router")
     return make_plan(f"Repopulate ARP on {what}", targets, notes, from_api=True)

@@ -6,10 +6,11 @@ from dataclasses import dataclass, field
 
 from neutop.node import units
 from neutop.node.errors import BadInput, Unavailable, nearest
+from neutop.node.model import UUID
 from neutop.node.sources.api.client import Json, Neutron, Refused
 
 SUBPORT_OWNER = "trunk:subport"
-_UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
+_UUID = re.compile(UUID, re.IGNORECASE)
 _PORT_FIELDS = (
     "id", "name", "description", "network_id", "mac_address", "status", "admin_state_up",
     "device_owner", "device_id", "binding:host_id", "binding:vif_type", "binding:vif_details",

@@ -82,7 +82,7 @@ def run(arguments: argparse.Namespace, context: Context) -> int:
     if not config.paths:
         output.complain("found no Neutron config, so few checks apply; give --config-file")
     suite = Suite(context.discovery, config, context.runner(), arguments.timeout)
-    write_junit = None if arguments.junit is None else junit.writer(arguments.junit)
+    write_junit = None if arguments.junit is None else junit.writer(arguments.junit, config.paths)
     began, running, done = time.monotonic(), dict[str, None](), 0
     with stop_on_signals() as cancel, Meter() as meter:
 

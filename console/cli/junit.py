@@ -2,11 +2,9 @@
 
 import os
 import socket
-import stat
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
-from neutop.commands.outfile import Outfile
 from neutop.node import links
 from neutop.node.errors import BadInput
 from neutop.node.model.checks import CheckResult
@@ -15,24 +13,19 @@ from neutop.widgets.text import printable
 _ELEMENTS = {"fail": "failure", "error": "error", "skip": "skipped"}
 
 
-def writer(path: str) -> Callable[[str], None]:
-    """A file is emptied at once, so that a run that dies cannot leave an earlier run's passes."""
+def writer(path: str, configs: Sequence[str]) -> Callable[[str], None]:
+    """It is emptied at once, so that a run that dies cannot leave an earlier run's passes. It is
+    written in place, since it may be a stream, or a file that a CI system has made for it."""
+    if os.path.isfile(path) and any(os.path.samefile(path, each) for each in configs):
+        raise BadInput(f"{path} is one of the config files; give --junit another")
     with _refusing(path):
-        real = links.resolve(path) if os.path.islink(path) else path
-    with suppress(OSError):
-        # Such as /dev/stdout, which resolves to a link of the kernel's. It has nothing to lose.
-        if stat.S_IFMT(os.lstat(real).st_mode) in (stat.S_IFIFO, stat.S_IFCHR, stat.S_IFLNK):
-            return lambda text: _stream(path, text)
-    mask = os.umask(0o077)
-    os.umask(mask)
-    file = Outfile(real, 0o666 & ~mask, ("<testsuite",))
-    file.write("")
-    return file.write
+        file = open(path, "w", encoding="utf-8", opener=links.opener)  # noqa: SIM115
 
+    def write(text: str) -> None:
+        with _refusing(path), file:
+            file.write(text)
 
-def _stream(path: str, text: str) -> None:
-    with _refusing(path), open(path, "a", encoding="utf-8", opener=links.opener) as stream:
-        stream.write(text)
+    return write
 
 
 @contextmanager

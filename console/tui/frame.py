@@ -165,8 +165,9 @@ class Frame(Screen[None]):
 
     def _why_not(self, action: Action) -> str | None:
         """Even making a plan would read the live node."""
-        other = self.context.not_the_node
-        return f"this is {other}, not the node" if other else action.why_not(self.pane.row)
+        if other := self.context.not_the_node:
+            return f"this is {other}, not the node"
+        return action.why_not(self.session.node, self.pane.row)
 
     def say(self, text: str, seconds: float = _MESSAGE_SECONDS) -> None:
         self._message = text, time.monotonic() + seconds

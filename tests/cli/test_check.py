@@ -125,11 +125,12 @@ def test_a_missing_file_is_named_with_its_nearest_match(tmp_path):
     assert "nuetron.conf: no such file (did you mean neutron.conf?)" in done.stderr
 
 
-def test_the_report_replaces_only_a_report_and_may_be_a_stream(tmp_path):
+def test_the_report_replaces_no_config_and_may_be_a_link_or_a_stream(tmp_path):
     notes, report, link = tmp_path / "notes.txt", tmp_path / "out.xml", tmp_path / "latest.xml"
-    notes.write_text("mine")
-    assert "holds something else" in neutop("check", "ovs_patch", "--junit", notes, expect=2).stderr
-    assert notes.read_text() == "mine"
+    notes.write_text("# mine")
+    refused = neutop("check", "ovs_patch", "--config-file", notes, "--junit", notes, expect=2)
+    assert "one of the config files" in refused.stderr
+    assert notes.read_text() == "# mine"
     link.symlink_to(report)
     for name, path in ("clock_skew", report), ("agents_alive", link):
         neutop("check", name, "--junit", path)

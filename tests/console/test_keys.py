@@ -118,7 +118,9 @@ async def test_a_job_shows_progress_and_can_be_cancelled_resumed_and_undone(shee
         assert neighbours("ns") == {}
         await screen.press("y")
         await screen.sees("40%", "1,000 of 2,500")
-        await screen.press("escape", "9")
+        await screen.press("escape")
+        await screen.sees("JOB RUNNING (tab 9)")
+        await screen.press("9")
         await screen.sees("running", "c cancel")
         await screen.press("c")
         gate.release(100)

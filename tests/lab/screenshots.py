@@ -97,7 +97,7 @@ async def scenes(screen, thaw):
     await show("r", "changes?")
     await show("y", "done:", "repair")
     await show(["escape", "4", "n"], "Add subports", seconds=1)
-    await show(["tab", "1", "2", "tab", "d", "b"], "db", seconds=1)
+    await show(["1", "2", "tab", "d", "b"], "db", seconds=1)
     await show(["enter"], "changes?")
     await show("y", "done:")
 

@@ -129,3 +129,7 @@ def test_any_text_gives_usable_rows_or_a_refusal(tmp_path, pieces, name):
 def test_a_short_row_above_the_header_is_not_taken_for_a_title(text, tmp_path):
     with pytest.raises(BadInput, match="line 1: this row is above the header on line 2"):
         read(written(tmp_path, "sorted.csv", text))
+
+
+def test_one_word_above_the_header_is_a_title(tmp_path):
+    assert len(read(written(tmp_path, "titled.csv", "Subports,\nport,vlan\ndb-2,101"))) == 1

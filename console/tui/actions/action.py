@@ -7,6 +7,7 @@ from typing import Any, Protocol
 from neutop.commands.plan import Plan
 from neutop.console.context import Context
 from neutop.node.session import Session
+from neutop.node.state import Node
 from neutop.widgets.form import Field
 
 
@@ -37,4 +38,4 @@ class Action:
     views: tuple[str, ...]
     start: Callable[[Host, Any], None]
     """Given the row under the cursor, which is None in an empty table."""
-    why_not: Callable[[Any], str | None] = lambda row: None
+    why_not: Callable[[Node, Any], str | None] = lambda node, row: None

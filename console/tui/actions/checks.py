@@ -22,7 +22,7 @@ ACTIONS = (
         help="Run this check",
         views=("checks",),
         start=lambda host, row: _start(host, row.name),
-        why_not=lambda row: None if row else "no check is under the cursor",
+        why_not=lambda node, row: None if row else "no check is under the cursor",
     ),
     Action(
         name="run_checks",

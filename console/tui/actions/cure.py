@@ -6,6 +6,7 @@ from functools import partial
 from neutop.console.tui.actions.action import Action, Host
 from neutop.node.boots.verdict import verdict
 from neutop.node.model.kernel import router_id
+from neutop.node.state import Node
 from neutop.node.views.arp import ArpRow
 from neutop.node.views.boots import BootRow, boot_of
 from neutop.node.views.namespaces import NamespaceRow
@@ -14,7 +15,9 @@ from neutop.node.views.overview import FindingRow
 _ARP, _RECOVER = "neutop arp repopulate", "neutop subports recover"
 
 
-def _command(row: object) -> str:
+def _command(node: Node, row: object) -> str:
+    if isinstance(row, BootRow):
+        return verdict(node, boot).cure if (boot := boot_of(node, row)) else ""
     if isinstance(row, FindingRow):
         return row.cure or ""
     router = router_id(row.name) if isinstance(row, NamespaceRow) else None
@@ -22,26 +25,22 @@ def _command(row: object) -> str:
     return f"{_ARP} {shlex.quote(router)}" if router else ""
 
 
-def _why_not(row: object) -> str | None:
-    curable = isinstance(row, BootRow) or _command(row).startswith((_ARP, _RECOVER))
-    return None if curable else "neutop has no cure for this row"
+def _why_not(node: Node, row: object) -> str | None:
+    curable = _command(node, row).startswith((_ARP, _RECOVER))
+    return None if curable else "neutop has no cure that it could run for this row"
 
 
 def _start(host: Host, row: object) -> None:
     from neutop.commands.arp import from_api
     from neutop.commands.subports import recover, request
 
-    node, options, cure = host.session.node, host.context.options, _command(row)
-    if isinstance(row, BootRow) and (boot := boot_of(node, row)):
-        cure = verdict(node, boot).cure
+    options, cure = host.context.options, _command(host.session.node, row)
     if cure.startswith(_RECOVER):
         host.operate(partial(recover.plan, options, shlex.split(cure)[3], request.Pace()))
-    elif cure.startswith(_ARP):
+    else:
         words = shlex.split(cure)[3:]
         routers = [word for word in words if word != "--prune"]
         host.operate(partial(from_api.plan, options, routers, prune="--prune" in words))
-    else:
-        host.say(cure or "There is nothing that neutop could run for this boot.")
 
 
 ACTIONS = (

@@ -7,6 +7,7 @@ from neutop.commands.plan import Mode
 from neutop.console.tui.actions.action import Action, Host
 from neutop.node.errors import BadInput, Unavailable
 from neutop.node.model.jobs import Job
+from neutop.node.state import Node
 from neutop.node.views.jobs import JobRow
 
 
@@ -14,7 +15,7 @@ def _continuing(mode: Mode, key: str, help: str) -> Action:
     def start(host: Host, row: JobRow) -> None:
         host.operate(partial(jobs.plan, mode, row.id, host.context.options))
 
-    def why_not(row: JobRow | None) -> str | None:
+    def why_not(node: Node, row: JobRow | None) -> str | None:
         return jobs.why_not(Job(**row._asdict()), mode) if row else "there is no job"
 
     return Action(
@@ -40,6 +41,6 @@ ACTIONS = (
         help="Stop this job after the step in hand",
         views=("jobs",),
         start=_cancel,
-        why_not=lambda row: None if row and row.state == "running" else "it is not running",
+        why_not=lambda node, row: None if row and row.state == "running" else "it is not running",
     ),
 )

@@ -103,6 +103,6 @@ ACTIONS = (
         help="Wire this trunk's broken subports again",
         views=("trunks", "subports"),
         start=_recover,
-        why_not=lambda row: None if _trunk(row) else "this row is not about a trunk",
+        why_not=lambda node, row: None if _trunk(row) else "this row is not about a trunk",
     ),
 )
