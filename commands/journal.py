@@ -151,5 +151,6 @@ def _replay(history: History, record: dict[str, Any], log: deque[str]) -> None:
         log.append(f"{units.moment(when)} {record['text']}")
     elif kind == "end":
         job = replace(job, state=record["state"], ended=when, outcome=str(record["outcome"]))
+        job = replace(job, done=int(record.get("done", job.done)))
         log.append(f"{units.moment(when)} {job.state}: {job.outcome}")
     history.job = job

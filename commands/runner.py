@@ -138,7 +138,7 @@ class Runner:
             run = Run(writer, plan.total, report, cancel or threading.Event())
             outcome = _perform(plan, run)
             with contextlib.suppress(OSError):  # On a full disk it stays "interrupted".
-                writer.append("end", state=outcome.state, outcome=outcome.text)
+                writer.append("end", state=outcome.state, outcome=outcome.text, done=run.done)
             return outcome
 
     def probe(self, make_scratch: Callable[[], T]) -> T:

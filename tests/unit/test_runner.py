@@ -1,6 +1,7 @@
 import shutil
 import threading
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -46,6 +47,17 @@ def test_the_intent_is_in_the_journal_before_the_write():
     outcome = Runner().run(plan(write))
     assert [step.result["wrote"] for step in journal.read(outcome.job_id).steps] == [0, 1, 2]
     assert journal.path_of(outcome.job_id).stat().st_mode & 0o777 == 0o600
+
+
+def test_progress_after_the_last_step_is_in_the_journal():
+    def perform(run):
+        with run.step():
+            run.done = 1
+        run.done = 3
+        return "the rest came up meanwhile"
+
+    outcome = Runner().run(replace(plan(None), perform=perform))
+    assert journal.read(outcome.job_id).job.done == 3
 
 
 @pytest.mark.parametrize("option", ["read_only", "dry_run"])
