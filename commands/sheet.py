@@ -112,7 +112,7 @@ def parse_sheet(
     width = len(header)
     picks = [names.index(column) if column in names else width for column in columns]
     for line, cells in _rows(text, separator, sheet):
-        if line < sheet.header_line and _could_be_data(cells, fewest or len(required)):
+        if line < sheet.header_line and _could_be_data(cells, fewest or len(required), width):
             cure = "move it, or begin it with # if it is a title"
             sheet.fault(line, f"this row is above the header on line {sheet.header_line}; {cure}")
         if line <= sheet.header_line or cells == header:
@@ -125,12 +125,12 @@ def parse_sheet(
     return sheet
 
 
-def _could_be_data(cells: list[str], fewest: int) -> bool:
+def _could_be_data(cells: list[str], fewest: int, width: int) -> bool:
     """A title has too few cells for a row, is one word, or is a phrase or a label with at most
     one cell beside it."""
     first, *rest = filled = [cell for cell in cells if cell]
     wordy = re.search(r"\s|:$|^```", first) and not any(cell.isdecimal() for cell in rest)
-    wordy = wordy or (first.isalpha() and not rest)
+    wordy = wordy or (first.isalpha() and not rest and width > 1)
     return len(filled) >= fewest and (len(filled) > 2 or not wordy)
 
 

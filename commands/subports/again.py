@@ -18,6 +18,7 @@ from neutop.commands.subports.work import Entry, Work
 from neutop.node.options import Options
 
 _GRACE = 15.0
+_DELETED = "its port has been deleted"
 
 
 def reopen(history: History, options: Options) -> tuple[Target, Work]:
@@ -63,7 +64,7 @@ def stays(entry: Entry, obstacle: str) -> str:
 def plan_attaching(operation: str, target: Target, work: Work, notes: Iterable[str] = ()) -> Plan:
     """Whatever of the work is not yet attached and up."""
     api, vlans, parent, site = target.api, target.trunk.vlans, target.parent, target.site
-    made, notes = Stock(api, work), list(notes)
+    made = Stock(api, work)
     made.look(vlans)
     ports = cloud.ports(api, filter(None, map(made.port_id, work.entries)))
     on = [port for port in ports.values() if port.id in vlans]
@@ -72,13 +73,13 @@ def plan_attaching(operation: str, target: Target, work: Work, notes: Iterable[s
     held = obstacles.holders(cloud.trunks(api) if off else ())
     users = {vlan: id for id, vlan in vlans.items()}
     changes: dict[Entry, str] = {}
-    faults, left_out = [], set()
+    faults: list[str] = []
+    left_out: dict[Entry, str] = {}
     for entry in work.entries:
         id, name = made.port_id(entry), f"VLAN {entry.vlan} {entry.label}"
         port = ports.get(id)
         if id not in vlans and (why := _overtaken(entry, port, held.get(id))):
-            notes.append(f"{name} is left out: {why}")
-            left_out.add(entry)
+            left_out[entry] = f"{name} is left out: {why}"
         elif users.get(entry.vlan, id) != id or vlans.get(id, entry.vlan) != entry.vlan:
             faults.append(f"{name}: somebody has since used its VLAN or its port; free that first")
         elif id in large:
@@ -86,14 +87,14 @@ def plan_attaching(operation: str, target: Target, work: Work, notes: Iterable[s
         elif id not in vlans:
             changes[entry] = _attaching(entry, port, made.to_make(entry))
         elif port is None:
-            notes.append(f"{name} is left out: its port cannot be read with this account")
-            left_out.add(entry)
+            left_out[entry] = f"{name} is left out: its port cannot be read with this account"
         elif site.running and (problem := health.problem(port, entry.vlan, parent, site.wiring)):
             if id in stuck:
-                notes.append(stays(entry, stuck[id]))
-                left_out.add(entry)
+                left_out[entry] = stays(entry, stuck[id])
             else:
                 changes[entry] = f"await or add again {name}: {problem}"
+    if not changes:  # An empty plan would close the job unasked, though this may yet be cleared.
+        faults += [why for why in left_out.values() if not why.endswith(_DELETED)]
     refuse(faults)
     work = replace(work, entries=tuple(each for each in work.entries if each not in left_out))
     spares = made.spares() if any(not entry.port_id for entry in work.entries) else []
@@ -105,14 +106,14 @@ def plan_attaching(operation: str, target: Target, work: Work, notes: Iterable[s
         summary=[f"{len(work.entries) - len(changes):,} in place, {len(changes):,} to go"],
         changes=[*changes.values(), *(f"delete {spare}" for spare in spares)],
         perform=partial(attach_all, target, work, scope),
-        notes=notes,
+        notes=[*notes, *left_out.values()],
     )
 
 
 def _overtaken(entry: Entry, port: Port | None, holder: Trunk | None) -> str | None:
     """What somebody has done to a port that is off the trunk, if it is no longer the job's."""
     if port is None:
-        return "its port has been deleted" if entry.port_id else None
+        return _DELETED if entry.port_id else None
     if entry.old_mac and port.mac not in (entry.old_mac, entry.mac):
         return f"its MAC has been changed to {port.mac}"
     rebound = (port.owner, port.host) != (entry.old_owner, entry.old_host)

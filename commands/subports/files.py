@@ -31,7 +31,10 @@ Record = tuple[int, dict[str, str]]
 def read(path: str, faults: Faults) -> list[Row]:
     """Raises BadInput if the file cannot be read at all. A bad row goes to ``faults``."""
     name, text = name_of(path), read_text(path, MAX_BYTES)
-    parse = _from_document if is_document(path, text, r"\w+:$") else _from_sheet
+    has_list = re.search(r"^[ \t]*[-\[]", text, re.M)  # Or else "Subports:" is a table's title.
+    parse = (
+        _from_document if is_document(path, text, r"\w+:$" if has_list else "$") else _from_sheet
+    )
     records = parse(name, text, faults)
     rows = []
     for position, (line, cells) in enumerate(records):

@@ -5,7 +5,7 @@ import shutil
 import textwrap
 
 from neutop.console.cli import output
-from neutop.console.cli.numbers import delay
+from neutop.console.cli.numbers import add_timeout
 from neutop.console.context import Context
 from neutop.node import logical
 from neutop.node.model.status import Health
@@ -38,13 +38,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.epilog = _EPILOG
     add = parser.add_argument
     add("--json", action="store_true", help="with the keys of `show sources --json`")
-    add(
-        "--timeout",
-        type=delay,
-        default=25,
-        metavar="S",
-        help="wait this long for a source (25)",
-    )
+    add_timeout(parser, 25)
 
 
 def run(arguments: argparse.Namespace, context: Context) -> int:

@@ -11,7 +11,7 @@ from prometheus_client import CollectorRegistry, generate_latest, start_http_ser
 
 from neutop.commands.outfile import Outfile
 from neutop.console.cli import output
-from neutop.console.cli.numbers import delay
+from neutop.console.cli.numbers import add_timeout, delay
 from neutop.console.cli.operate import stop_on_signals
 from neutop.console.context import ALL_SOURCES, Context
 from neutop.node.errors import BadInput
@@ -48,20 +48,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--rules", action="store_true", help="print alert rules for Prometheus")
     add = parser.add_argument
     add("--once", action="store_true", help="print or write them once, and stop")
-    add(
-        "--interval",
-        type=delay,
-        default=5,
-        metavar="S",
-        help="compute them this often (5)",
-    )
-    add(
-        "--timeout",
-        type=delay,
-        default=30,
-        metavar="S",
-        help="wait this long for a source (30)",
-    )
+    add("--interval", type=delay, default=5, metavar="S", help="compute them this often (5)")
+    add_timeout(parser, 30)
 
 
 def run(arguments: argparse.Namespace, context: Context) -> int:

@@ -70,12 +70,12 @@ def _report(outcome: Outcome, plan: Plan) -> None:
 
 
 @contextlib.contextmanager
-def stop_on_signals() -> Iterator[threading.Event]:
+def stop_on_signals(*, second_kills: bool = True) -> Iterator[threading.Event]:
     """The first signal lets the step in hand finish. A second stops at once."""
     cancel = threading.Event()
 
     def stop(number: int, frame: object) -> None:
-        if cancel.is_set() and number != signal.SIGHUP:
+        if second_kills and cancel.is_set() and number != signal.SIGHUP:
             raise KeyboardInterrupt
         cancel.set()
 

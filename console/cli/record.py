@@ -62,7 +62,7 @@ def run(arguments: argparse.Namespace, context: Context) -> int:
         raise BadInput("record changes nothing on the node, so it has no --dry-run")
     session = context.session(diagnose=True)
     file = RingFile(arguments.file, arguments.max_size, replace=arguments.force)
-    with stop_on_signals() as stop, session:
+    with stop_on_signals(second_kills=False) as stop, session:
         if arguments.redact:  # Names must be known before the log lines that hold them are written.
             session.settle(60, lambda source: source.settled or stop.is_set())
         else:

@@ -8,7 +8,7 @@ from neutop.commands.checks.board import Board
 from neutop.commands.outfile import Outfile
 from neutop.commands.runner import Runner
 from neutop.console.cli import output
-from neutop.console.cli.numbers import delay, number
+from neutop.console.cli.numbers import add_timeout, delay, number
 from neutop.console.context import Context
 from neutop.console.report import content, html, markdown
 from neutop.console.report.blocks import SIGNATURE
@@ -45,13 +45,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="passive, the default, leaves out those that make scratch bridges and namespaces",
     )
     add("--listen", type=delay, metavar="S", help=f"first gather RPC calls ({_LISTEN:g})")
-    add(
-        "--timeout",
-        type=delay,
-        default=30,
-        metavar="S",
-        help="wait this long for a source (30)",
-    )
+    add_timeout(parser, 30)
 
 
 def run(arguments: argparse.Namespace, context: Context) -> int:

@@ -8,7 +8,7 @@ from itertools import islice
 from typing import Any
 
 from neutop.console.cli import output
-from neutop.console.cli.numbers import delay
+from neutop.console.cli.numbers import add_timeout, delay
 from neutop.console.context import Context
 from neutop.node import units, views
 from neutop.node.errors import BadInput, nearest
@@ -41,26 +41,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--reverse", action="store_true", help="last row first")
     add("--columns", action="store_true", help="describe the view's keys")
     add("--watch", action="store_true", help="print again whenever the rows change")
-    add(
-        "--interval",
-        type=delay,
-        default=1,
-        metavar="S",
-        help="least time between those (1)",
-    )
-    add(
-        "--listen",
-        type=delay,
-        metavar="S",
-        help="first gather RPC calls (2) or rates (0)",
-    )
-    add(
-        "--timeout",
-        type=delay,
-        default=15,
-        metavar="S",
-        help="wait this long for a source (15)",
-    )
+    add("--interval", type=delay, default=1, metavar="S", help="least time between those (1)")
+    add("--listen", type=delay, metavar="S", help="first gather RPC calls (2) or rates (0)")
+    add_timeout(parser, 15)
 
 
 def run(arguments: argparse.Namespace, context: Context) -> int:

@@ -38,13 +38,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("gate", choices=["metadata", "trunk", "port"], help="what to wait for")
     add("what", nargs="?", metavar="NAME", help="the trunk or port, as `neutop why` takes it")
-    add(
-        "--timeout",
-        type=delay,
-        default=120,
-        metavar="S",
-        help="give up after this long (120)",
-    )
+    add("--timeout", type=delay, default=120, metavar="S", help="give up after this long (120)")
     add(
         "--print-unit",
         action="store_true",

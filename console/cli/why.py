@@ -6,7 +6,7 @@ import textwrap
 
 from neutop.console import waterfall
 from neutop.console.cli import output
-from neutop.console.cli.numbers import delay
+from neutop.console.cli.numbers import add_timeout
 from neutop.console.context import Context
 from neutop.node import units
 from neutop.node.boots import lookup
@@ -41,13 +41,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("what", metavar="PORT|SERVER", help="a name, id, id prefix, tap name, MAC or address")
     add("--json", action="store_true", help="a row for each port, with its stages and verdict")
-    add(
-        "--timeout",
-        type=delay,
-        default=30,
-        metavar="S",
-        help="wait this long for a source (30)",
-    )
+    add_timeout(parser, 30)
 
 
 def run(arguments: argparse.Namespace, context: Context) -> int:

@@ -96,6 +96,17 @@ def test_undoing_a_removal_leaves_out_ports_that_are_now_in_other_use(yard):
     assert list(yard.vlans(trunk).values()) == [free.id]
 
 
+def test_an_undo_that_can_do_nothing_yet_leaves_the_job_open(yard):
+    port = yard.port("a")
+    trunk = yard.trunk(subports=[port], boot=False)
+    neutop("subports", "remove", trunk.id, "--all", "--yes")
+    yard.api.update_port(port, device_id="a-server")
+    assert "in use by a-server" in neutop("jobs", "undo", "--yes", expect=2).stderr
+    yard.api.update_port(port, device_id="")
+    neutop("jobs", "undo", "--yes")
+    assert list(yard.vlans(trunk).values()) == [port.id]
+
+
 def test_a_member_is_told_what_it_cannot_restore(yard, tmp_path):
     trunk, port = yard.trunk(), yard.port("a")
     add = "subports", "add", trunk.id, "--file", "-"

@@ -51,28 +51,33 @@ def test_journald_is_found_read_and_followed(journald):
     assert "journalctl" not in sh("ps -eo stat,comm").replace("Z    journalctl", "")
 
 
-def test_journalctl_is_taken_up_again_where_it_died(journald, tmp_path, monkeypatch):
+def test_journalctl_is_taken_up_again_where_it_died(journald, monkeypatch):
     monkeypatch.setattr(source, "_LOOK_AGAIN", 0.1)
     journald(late("a"))
     wait_for(lambda: "aaaa" in sh("journalctl -t neutron-l3-agent"))
-    with live("logs") as node:
+    with live("logs", logs=("journal", __file__)) as node:
         os.kill(int(sh(f"pgrep -P {os.getpid()} journalctl")), signal.SIGKILL)
         node.until(lambda: node.health("logs").state == "stale")
         assert "journalctl ended" in node.health("logs").reason
         journald(late("b"))
         node.until(lambda: len(node.rows("rpc")) == 2 and node.health("logs").state == "live")
+        assert len(node.rows("logs")) == 2
 
 
-def test_a_deleted_log_is_closed(monkeypatch):
+def test_a_deleted_log_is_closed_and_its_copy_is_not_read_again(monkeypatch):
     monkeypatch.setattr(source, "_LOOK_AGAIN", 0.1)
     log = Path("/var/log/neutron/l3-agent.log")
     log.parent.mkdir()
     log.write_text(stamped(late("a")))
     with live("logs") as node:
         assert str(log) in sh(f"ls -l /proc/{os.getpid()}/fd/")
-        shutil.rmtree(log.parent)
+        sh("gzip -S .1.gz", log)
         node.until(lambda: node.health("logs").state == "stale")
         assert str(log) not in sh(f"ls -l /proc/{os.getpid()}/fd/")
+        log.write_text(stamped(late("b")))
+        node.until(lambda: len(node.rows("rpc")) == 2)
+        assert len(node.rows("logs")) == 2
+    shutil.rmtree(log.parent)
 
 
 def test_a_copy_that_cannot_be_read_hides_no_other(tmp_path):

@@ -123,7 +123,7 @@ def test_any_text_gives_usable_rows_or_a_refusal(tmp_path, pieces, name):
         "db-1,100\nport,vlan\ndb-2,101",
         "db 1,100\nport,vlan\ndb-2,101",
         "db-1,,,100\nport,network,name,vlan\ndb-2,,,101",
-        "db-1\nport\ndb-2",
+        "web\nport\ndb-2",
     ],
 )
 def test_a_short_row_above_the_header_is_not_taken_for_a_title(text, tmp_path):
@@ -131,5 +131,6 @@ def test_a_short_row_above_the_header_is_not_taken_for_a_title(text, tmp_path):
         read(written(tmp_path, "sorted.csv", text))
 
 
-def test_one_word_above_the_header_is_a_title(tmp_path):
-    assert len(read(written(tmp_path, "titled.csv", "Subports,\nport,vlan\ndb-2,101"))) == 1
+@pytest.mark.parametrize("title", ["Subports,", "Subports:"])
+def test_one_word_above_the_header_is_a_title(title, tmp_path):
+    assert len(read(written(tmp_path, "titled", f"{title}\nport,vlan\ndb-2,101"))) == 1

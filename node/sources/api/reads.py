@@ -57,10 +57,10 @@ def ports(api: Neutron, key: str, values: Iterable[str]) -> list[NeutronPort]:
     return [_port(data) for data in api.list_by("ports", _PORT_FIELDS, key, values)]
 
 
-def is_admin(api: Neutron) -> bool:
+def is_admin(api: Neutron) -> bool | None:
     """Neutron leaves other projects' ports, and every port's binding, out of a member's lists."""
     listed = api.request("GET", "/ports", params={"limit": 1, "fields": ["id", "binding:vif_type"]})
-    return any("binding:vif_type" in port for port in listed.get("ports", ()))
+    return next(("binding:vif_type" in port for port in listed.get("ports", ())), None)
 
 
 def _optional(

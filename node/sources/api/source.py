@@ -165,6 +165,7 @@ class ApiSource(Source):
             routers, ports = reads.routers(api, {i: self._devices.get(i, {}) for i in ids})
             found = {router.id: router for router in routers}
             changes += self._networks(routers, ports)
+        conclusive = resource != "port" or len(found) == len(ids) or self._sees_every_port(api)
         for each in ids:
             if (resource, each) not in self._schedule:
                 self._unwanted.append((resource, each))
@@ -172,7 +173,7 @@ class ApiSource(Source):
                 changes += found[each], Delete(Unlisted, (resource, each))
             else:
                 changes.append(Delete(_KINDS[resource], each))
-                if resource != "port" or self._sees_every_port(api):
+                if conclusive:
                     changes.append(Unlisted(resource, each))
             changes.append(Reading(resource, each, time.time()))
         self.emit(changes)
@@ -181,9 +182,9 @@ class ApiSource(Source):
             self._schedule.answered((resource, each), time.monotonic(), in_flux=in_flux)
 
     def _sees_every_port(self, api: Neutron) -> bool:
-        if self._is_admin is None:
+        if self._is_admin is None:  # An empty cloud does not tell.
             self._is_admin = reads.is_admin(api)
-        return self._is_admin
+        return bool(self._is_admin)
 
     def _networks(self, routers: list[Router], ports: list[NeutronPort]) -> list[Change]:
         """Replaces what is known of the ports on these routers' networks."""

@@ -56,10 +56,13 @@ class HistorySource(Source):
                 for block in _past_of(path):
                     began, size = time.monotonic(), size + len(block)
                     self._hand_over(scanner.scan(block), began)
-        if found.journal_matches:
-            with contextlib.suppress(OSError):
+        read = "nothing beyond the named logs" if named else f"{units.size(size)} of older logs"
+        try:
+            if found.journal_matches:
                 self._read_journal(found.journal_matches)
-        self.live("nothing beyond the named logs" if named else f"{units.size(size)} of older logs")
+        except OSError as error:
+            read += f", not journald: {error.strerror}"
+        self.live(read)
         self.settled = True
         while True:
             self.wait(3600)

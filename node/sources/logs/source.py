@@ -3,6 +3,7 @@
 import contextlib
 import os
 import time
+from collections import deque
 from itertools import count
 
 from neutop.node.errors import Unavailable
@@ -35,6 +36,8 @@ class LogSource(Source):
         self._cursor: str | None = None
         """Where the last run of journalctl had got to."""
         self._seen: set[tuple[int, int]] = set()
+        self._closed: deque[str] = deque(maxlen=100)
+        """If one of these comes back, its predecessor has been read already."""
         self._unreadable: dict[str, OSError] = {}
         self._damaged = self._reported = 0
         self._described: list[str] | None = None
@@ -98,6 +101,7 @@ class LogSource(Source):
             if not os.path.exists(path) and (path.startswith("/proc/") or not status.st_nlink):
                 self._files.pop(path)[0].close()
                 if not status.st_nlink:
+                    self._closed.append(path)
                     self._seen.discard((status.st_dev, status.st_ino))
 
     def _open_journal(self, matches: list[str]) -> None:
@@ -122,7 +126,7 @@ class LogSource(Source):
         self._seen.add((status.st_dev, status.st_ino))
         if known and self._whole and self._files:
             return
-        if not (self._whole or known) and status.st_size < RECENT_BYTES:
+        if not (self._whole or known or path in self._closed) and status.st_size < RECENT_BYTES:
             self._read_predecessor(path, RECENT_BYTES - status.st_size, scanner)
         last_bytes = 0 if known else None if self._whole else RECENT_BYTES
         log = files.LogFile(path, last_bytes, follow=follow)
@@ -187,14 +191,14 @@ class LogSource(Source):
             d for d in directories if os.path.isdir(d) and not os.access(d, os.R_OK | os.X_OK)
         ]
         denied = any(isinstance(error, PermissionError) for error in self._unreadable.values())
-        if reading:
+        if reading and not (self._cursor and "journald" in self._unreadable):
             self.live(", ".join(reading + [f"not {problem}" for problem in problems]))
         elif denied or hidden:
             reason = (problems or [f"{hidden[0]}: Permission denied"])[0]
             remedy = "Run neutop with sudo, or join the group that owns the logs."
             self.down(Unavailable(reason, remedy, denied=True, tried=problems))
         elif problems:
-            self.down(Unavailable(problems[0], "Mend that; neutop keeps trying.", tried=problems))
+            self.down(Unavailable(problems[-1], "Mend that; neutop keeps trying.", tried=problems))
         else:
             usual = "running agents' log files", "the usual directories in /var/log", "journald"
             remedy = "Name them with --log FILE, or --log journal:UNIT."

@@ -86,7 +86,7 @@ class SwitchSource(Source):
                 self.emit(self._meter.keep_only(()))
                 if loaded or not self.once:
                     self.down(silent)
-            elif now - heard >= _PROBE_AFTER and not probing:
+            if now - heard >= _PROBE_AFTER and not probing:
                 connection.request("echo", "echo")
                 probing = True
             if loaded and now - sampled >= _SAMPLE_EVERY * 0.9:
