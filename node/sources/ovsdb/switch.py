@@ -31,7 +31,9 @@ class SwitchMirror:
         """Of each port that is not on the main bridge."""
         self._main = ""
         self._due: dict[str, object] = {}
-        """The interfaces to join again, in the order of their coming, which suits the cache."""
+        """The interfaces to join again."""
+        self._is_first_load = True
+        """Then all are joined, in the order of their coming, which suits the cache."""
 
     def requests(self) -> list[Request]:
         request = self.mirror.monitor_request()
@@ -83,9 +85,9 @@ class SwitchMirror:
         own, bridge_of, main = self._own, self._bridge_of, self._main
         port_named, bonds, bond_of = self._port_named, self._bonds.rows, self._bonds.port_of
         joined: list[Change] = []
-        for name in self._due:
-            if (fields := own.get(name)) is None:
-                continue
+        due = own if self._is_first_load else {k: own[k] for k in self._due if k in own}
+        self._due, self._is_first_load = {}, False
+        for name, fields in due.items():
             known = bond_of.get(self.uuid_of[name]) if bond_of else None
             parent = known or port_named.get(name, "")
             row, bridge = ports.get(parent), bridges.get(bridge_of.get(parent, main))
@@ -94,7 +96,6 @@ class SwitchMirror:
             fields[_BRIDGE], fields[_TAG] = bridge["name"], row.get("tag")
             fields[_BOND] = row["name"] if known and len(bonds[known]["interfaces"]) > 1 else None
             joined.append(tuple.__new__(Port, fields))  # Half the cost of calling the class.
-        self._due = {}
         return joined
 
     def _mark(self, ports: Set[str]) -> None:
@@ -117,17 +118,17 @@ class SwitchMirror:
         return [Delete(Port, name) for name in gone]
 
     def _learn(self, interfaces: Iterable[RowChange], ports: Iterable[RowChange]) -> None:
-        named = {}
+        interface_ids = {}
         for uuid, row, deleted, _ in interfaces:
             if not deleted:
-                named[name := row.get("name", "")], self._own[name] = uuid, _own_fields(row)
-        self.uuid_of |= named
-        self._due |= named
-        self._strays.update(filterfalse(self._port_named.__contains__, named))
+                interface_ids[name := row.get("name", "")], self._own[name] = uuid, _own_fields(row)
+        self.uuid_of |= interface_ids
+        self._strays.update(filterfalse(self._port_named.__contains__, interface_ids))
         named = {row.get("name", ""): uuid for uuid, row, deleted, _ in ports if not deleted}
         self._port_named |= named
-        self._due |= named
         self._strays.difference_update(named)
+        if not self._is_first_load:
+            self._due |= interface_ids | named
         self._mark(self._bonds.rows.keys() & named.values() if self._bonds.rows else set())
 
     def _switch(self, row: Mapping[str, Any]) -> Switch:
