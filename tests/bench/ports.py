@@ -55,23 +55,27 @@ class Follower:
         return (cost + timed(self.absorb)) / 2
 
 
+def listing_times(switch):
+    ours = process(NEUTOP, "show", "ports", "--json", "--ovsdb", switch.remote)
+    return medians(ours, process("ovs-vsctl", f"--db={switch.remote}", "show"), rounds=21)
+
+
 def main():
+    ours, theirs = listing_times(switch_with(1000))
+    print(f"at 1,000 ports: {ours * 1000:.0f} ms, and ovs-vsctl show {theirs * 1000:.0f} ms")
+
     small, large = Follower(100), Follower(10_000)
-    ours = process(NEUTOP, "show", "ports", "--json", "--ovsdb", large.switch.remote)
     assert len(show("ports", "--ovsdb", large.switch.remote)) == 10_001
-    theirs = process("ovs-vsctl", f"--db={large.switch.remote}", "show")
-    times = medians(ours, theirs, rounds=21)
-    report(
-        "neutop show ports --json, 10,000 ports", times[0], "ovs-vsctl show", times[1], at_most=1
-    )
+    ours, theirs = listing_times(large.switch)
+    report("neutop show ports --json, 10,000 ports", ours, "ovs-vsctl show", theirs, at_most=1)
 
     costs = [(large.one_change(), small.one_change()) for _ in range(25)]
     at_large, at_small = map(statistics.median, zip(*costs, strict=True))
     report("one port's change among 10,000", at_large, "among 100", at_small, at_most=2)
 
     large.switch.vsctl("add-br br-ex -- add-bond br-ex bond0 eth0 eth1")
-    times = medians(ours, theirs, rounds=21)
-    report("the same with a bond", times[0], "ovs-vsctl show", times[1], at_most=1)
+    ours, theirs = listing_times(large.switch)
+    report("the same with a bond", ours, "ovs-vsctl show", theirs, at_most=1)
 
 
 if __name__ == "__main__":
