@@ -33,6 +33,7 @@ from neutop.node.sources.ovsdb.marks import marks_between
 from neutop.node.views.overview import sample
 from tests.bench import busy
 from tests.bench.measure import medians, process, report, timed
+from tests.bench.watched import cpu_seconds
 from tests.recordings import recording, replayed
 from tests.switch import Switch
 from tests.system import NEUTOP, neutop, sh, show, wait_for
@@ -106,11 +107,6 @@ class BusyNode:
             time.sleep(max(began + second - DAY + 1 - time.monotonic(), 0))
 
 
-def cpu_of(pid):
-    tasks = Path(f"/proc/{pid}/task").glob("*/schedstat")
-    return sum(int(each.read_text().split()[0]) for each in tasks) / 1e9
-
-
 def has_loaded(path):
     with replayed(path) as replay:
         return all(map(replay.node.live, ("ovsdb", "netlink", "logs", "history")))
@@ -120,9 +116,9 @@ def cost_of_recording(node, path, in_frames, day):
     with recording(path) as recorder:
         wait_for(lambda: has_loaded(path), 300, every=2)
         time.sleep(6)  # Until the rules have been over all of it once.
-        before = cpu_of(recorder.pid)
+        before = cpu_seconds(recorder.pid)
         seconds = timed(lambda: node.work(WATCHED))
-        share = (cpu_of(recorder.pid) - before) / seconds
+        share = (cpu_seconds(recorder.pid) - before) / seconds
     last = busy.port(busy.booting(DAY + WATCHED - busy.BOOT_EVERY)).name
     assert len(show("ports", "--replay", path, "--filter", last)) == 1
     total = share + in_frames / DAY

@@ -1,4 +1,4 @@
-"""What each group and capability grants, as docs/privileges.md has it."""
+"""What each group and capability grants, as docs/deployment.md has it."""
 
 import json
 import os
@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 import tests
+from tests.ovn import OLD, RUN
 from tests.system import neighbours, neutop, sh, show
 
 USER, GROUP = 65534, 4242
@@ -59,6 +60,15 @@ def test_the_sockets_group_grants_the_switch(ovsdb, home):
     ovsdb.socket.chmod(0o770)
     assert states(user())["ovsdb"] == "denied"
     assert [row["name"] for row in show("ports", prefix=user(groups=[GROUP]))] == ["br-int"]
+
+
+@pytest.mark.parametrize("ovn", [OLD], indirect=True)
+def test_the_group_of_ovns_sockets_grants_its_engines(ovn, home):
+    for socket in filter(Path.is_socket, RUN.iterdir()):
+        os.chown(socket, 0, GROUP)
+        socket.chmod(0o770)
+    assert states(user())["ovn-ctl"] == "denied"
+    assert "northd" in {row["node"] for row in show("ovn", prefix=user(groups=[GROUP]))}
 
 
 def test_sys_admin_grants_other_namespaces_and_net_admin_their_repair(netns, home):
