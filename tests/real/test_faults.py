@@ -83,6 +83,15 @@ def test_ovsdb_server(ovsdb, tmp_path, fault):
         assert len(node.rows("ports")) == 23
 
 
+def test_a_server_that_is_called_stale_before_it_was_probed_is_still_probed(ovsdb, monkeypatch):
+    """As after Ctrl-Z, when both times have passed at once."""
+    monkeypatch.setattr("neutop.node.sources.ovsdb.source._STALE_AFTER", 0.2)
+    monkeypatch.setattr("neutop.node.sources.ovsdb.source._PROBE_AFTER", 0.2)
+    with live("ovsdb") as node:
+        first = node.health("ovsdb").since
+        node.until(lambda: (it := node.health("ovsdb")).state == "live" and it.since > first)
+
+
 def sockets():
     return len(os.listdir("/proc/self/fd"))
 
