@@ -1,6 +1,7 @@
 """Resuming and undoing ``lb apply``: the same edits, forwards or backwards."""
 
 from contextlib import closing
+from dataclasses import replace
 
 from neutop.commands.journal import History
 from neutop.commands.lb.edits import Edit, Edits, remaining
@@ -22,7 +23,7 @@ def _written(history: History, *outcomes: str, undoing: bool = False) -> set[int
     }
 
 
-def _plan(history: History, options: Options, edits: Edits) -> Plan:
+def _plan(history: History, options: Options, edits: Edits, *, undoing: bool = False) -> Plan:
     manner = Manner(**history.work["manner"])
     with closing(
         Client(NORTHBOUND, remembered(history.work["servers"], options), manner.timeout)
@@ -32,6 +33,9 @@ def _plan(history: History, options: Options, edits: Edits) -> Plan:
         raise BadInput(f"{client.remote} is not the database that this job wrote to; see --ovn-nb")
     due, left = remaining(edits, snapshot, neutron=manner.neutron)
     notes = [f"{name} is left alone: {why}" for name, why in left.items()]
+    if not (due or _written(history, "committed", "unknown", undoing=undoing)):
+        # Waiting wakes every chassis, and southbound has nothing of ours to catch up with.
+        manner = replace(manner, wait=False)
     if manner.wait and not due:
         notes.append("no row is left to change; nb_cfg is raised, to wait for southbound again")
     return make_plan("", client, snapshot, due, manner, notes)
@@ -45,4 +49,4 @@ def plan_resume(history: History, options: Options) -> Plan:
 def plan_undo(history: History, options: Options) -> Plan:
     due = _written(history, "committed", "unknown") - _written(history, "committed", undoing=True)
     edits = {at: Edit(*history.work["edits"][at]).reverse() for at in sorted(due, reverse=True)}
-    return _plan(history, options, edits)
+    return _plan(history, options, edits, undoing=True)

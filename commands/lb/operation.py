@@ -85,6 +85,8 @@ class _Job:
 
     def perform(self, run: Run) -> str:
         wait = self.manner.wait
+        if not (self.edits or wait):
+            return "nothing was left to change"
         with closing(Client(NORTHBOUND, self.servers, self.manner.timeout)) as client:
             # One transaction's guards see all that matters, except a new holder of a doomed row.
             if len(self.batches) > 1 or any(edit.deletes for edit in self.edits.values()):

@@ -174,3 +174,12 @@ def test_prune_takes_nobody_elses_balancer_out_of_a_group(ovn, lb):
     said = lb.apply("groups: [{name: shared, load_balancers: []}]", "--prune", expect=2).stderr
     assert "belongs to Octavia" in said
     assert lb.state()["shared"] == {"theirs"}
+
+
+@one_release
+def test_an_undo_with_nothing_to_take_back_wakes_no_chassis(ovn, lb):
+    lb.apply("web,192.0.2.1,10.0.0.1")
+    ovn.nbctl("lb-del web")
+    before = ovn.nbctl("get NB_Global . nb_cfg")
+    assert "undone" in neutop("jobs", "undo").stdout
+    assert ovn.nbctl("get NB_Global . nb_cfg") == before
