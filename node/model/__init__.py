@@ -6,6 +6,7 @@ from typing import Any, Protocol, TypeVar
 
 Kind = TypeVar("Kind", bound=type)
 KEPT: dict[type, int] = {}
+STORED_NAMES: dict[type, str] = {}
 UUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 
 
@@ -22,6 +23,17 @@ class Delete:
 
 Change = Fact | Delete
 """What a source emits. A fact stands for "put this"."""
+
+
+def stored_as(name: str) -> Callable[[Kind], Kind]:
+    """Gives a fact, or a part of one, its name in recordings. A released name never changes, and
+    neither do the names of its fields. The class itself can be renamed or moved."""
+
+    def register(kind: Kind) -> Kind:
+        STORED_NAMES[kind] = name
+        return kind
+
+    return register
 
 
 def history(most: int) -> Callable[[Kind], Kind]:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
-from neutop.node.model import history
+from neutop.node.model import history, stored_as
 
 L2_AGENT = "openvswitch-agent"
 DEFAULT_VIF_TIMEOUT = 300.0
@@ -12,6 +12,7 @@ MAX_RPC_TIMEOUT = 600.0
 """The default ``rpc_response_max_timeout``: no caller waits longer."""
 
 
+@stored_as("agents.Settings")
 @dataclass(frozen=True, slots=True)
 class Settings:
     """The few options of one agent, or of the node, that neutop needs. None is a secret."""
@@ -31,6 +32,7 @@ class Settings:
         return self.agent
 
 
+@stored_as("agents.Agents")
 @dataclass(frozen=True, slots=True)
 class Agents:
     """The agents that have a process. There is none of these if processes cannot be seen."""
@@ -40,6 +42,7 @@ class Agents:
     key: ClassVar[None] = None
 
 
+@stored_as("agents.WireCall")
 @history(20_000)
 @dataclass(frozen=True, slots=True)
 class WireCall:
@@ -67,6 +70,7 @@ class WireCall:
         return self.message_id
 
 
+@stored_as("agents.LoggedCall")
 @history(20_000)
 class LoggedCall(NamedTuple):
     """An RPC call as far as its caller's log tells. A tuple for speed, as Port is."""
@@ -97,6 +101,7 @@ class LoggedCall(NamedTuple):
         return self.message_id
 
 
+@stored_as("agents.ServedCall")
 @history(20_000)
 @dataclass(frozen=True, slots=True)
 class ServedCall:
@@ -112,6 +117,7 @@ class ServedCall:
         return self.message_id
 
 
+@stored_as("agents.RaisedTimeout")
 @dataclass(frozen=True, slots=True)
 class RaisedTimeout:
     """Neutron doubles a method's timeout each time it expires, until the agent restarts."""
@@ -125,6 +131,7 @@ class RaisedTimeout:
         return self.caller, self.method
 
 
+@stored_as("agents.Loop")
 @history(900)
 @dataclass(frozen=True, slots=True)
 class Loop:
@@ -145,6 +152,7 @@ class Loop:
         return self.agent, self.started
 
 
+@stored_as("agents.LogLine")
 @history(5_000)
 @dataclass(frozen=True, slots=True)
 class LogLine:

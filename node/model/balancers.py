@@ -5,21 +5,26 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
+from neutop.node.model import stored_as
+
 ServiceKey = tuple[str, str, int, str]
 """A logical port, an address, a port and a protocol."""
 
 
+@stored_as("balancers.Backend")
 class Backend(NamedTuple):
     address: str
     service: ServiceKey | None = None
     """What its health check watches, if it has one."""
 
 
+@stored_as("balancers.Vip")
 class Vip(NamedTuple):
     address: str
     backends: tuple[Backend, ...]
 
 
+@stored_as("balancers.Balancer")
 class Balancer(NamedTuple):
     id: str
     name: str
@@ -32,6 +37,7 @@ class Balancer(NamedTuple):
         return self.id
 
 
+@stored_as("balancers.BalancerGroup")
 @dataclass(frozen=True, slots=True)
 class BalancerGroup:
     id: str
@@ -42,12 +48,14 @@ class BalancerGroup:
         return self.id
 
 
+@stored_as("balancers.Datapath")
 class Datapath(NamedTuple):
     name: str
     is_router: bool
     id: str
 
 
+@stored_as("balancers.Holders")
 class Holders(NamedTuple):
     """What refers directly to a balancer or to a group."""
 
@@ -60,6 +68,7 @@ class Holders(NamedTuple):
         return self.id
 
 
+@stored_as("balancers.Service")
 class Service(NamedTuple):
     """A Service_Monitor row."""
 
@@ -67,6 +76,7 @@ class Service(NamedTuple):
     status: str | None
 
 
+@stored_as("balancers.BalancerChange")
 @dataclass(frozen=True, slots=True)
 class BalancerChange:
     """When a balancer or an attachment was last seen to change."""

@@ -3,10 +3,13 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from neutop.node.model import stored_as
+
 Verdict = Literal["fail", "error", "pass", "skip", "running", "waiting", "not run"]
 FINAL = "pass", "fail", "skip", "error"
 
 
+@stored_as("checks.CheckResult")
 @dataclass(frozen=True, slots=True)
 class CheckResult:
     name: str

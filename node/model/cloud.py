@@ -3,13 +3,17 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+from neutop.node.model import stored_as
 
+
+@stored_as("cloud.FixedIp")
 @dataclass(frozen=True, slots=True)
 class FixedIp:
     subnet_id: str
     ip: str
 
 
+@stored_as("cloud.AddressPair")
 @dataclass(frozen=True, slots=True)
 class AddressPair:
     """An allowed address pair for a single address. Wider prefixes are left out."""
@@ -18,6 +22,7 @@ class AddressPair:
     mac: str
 
 
+@stored_as("cloud.NeutronPort")
 @dataclass(frozen=True, slots=True)
 class NeutronPort:
     id: str
@@ -54,12 +59,14 @@ class NeutronPort:
         return {fixed.ip for fixed in self.fixed_ips} | {pair.ip for pair in self.pairs}
 
 
+@stored_as("cloud.Subport")
 @dataclass(frozen=True, slots=True)
 class Subport:
     port_id: str
     vlan: int | None
 
 
+@stored_as("cloud.Trunk")
 @dataclass(frozen=True)
 class Trunk:
     id: str
@@ -78,12 +85,14 @@ class Trunk:
         return {subport.port_id: subport.vlan for subport in self.subports}
 
 
+@stored_as("cloud.Subnet")
 @dataclass(frozen=True, slots=True)
 class Subnet:
     id: str
     cidr: str
 
 
+@stored_as("cloud.RouterInterface")
 @dataclass(frozen=True, slots=True)
 class RouterInterface:
     device: str
@@ -91,6 +100,7 @@ class RouterInterface:
     subnets: tuple[Subnet, ...]
 
 
+@stored_as("cloud.Router")
 @dataclass(frozen=True, slots=True)
 class Router:
     id: str
@@ -105,6 +115,7 @@ class Router:
         return self.id
 
 
+@stored_as("cloud.Unlisted")
 @dataclass(frozen=True, slots=True)
 class Unlisted:
     """The API was asked for this, and does not have it or does not show it to this user."""
@@ -117,6 +128,7 @@ class Unlisted:
         return self.resource, self.id
 
 
+@stored_as("cloud.Reading")
 @dataclass(frozen=True, slots=True)
 class Reading:
     """When the API was last asked. Apart from the answer, so that a repeat changes no row."""

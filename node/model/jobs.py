@@ -3,9 +3,12 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from neutop.node.model import stored_as
+
 JobState = Literal["running", "done", "failed", "cancelled", "interrupted", "undone", "unreadable"]
 
 
+@stored_as("jobs.Job")
 @dataclass(frozen=True, slots=True)
 class Job:
     id: str

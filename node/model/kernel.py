@@ -4,6 +4,8 @@ import socket
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
+from neutop.node.model import stored_as
+
 HOST = "(host)"
 """The name given to the namespace that neutop itself runs in."""
 
@@ -18,6 +20,7 @@ _KINDS = {
 }
 
 
+@stored_as("kernel.Namespace")
 @dataclass(frozen=True, slots=True)
 class Namespace:
     name: str
@@ -42,6 +45,7 @@ def router_id(namespace: str) -> str | None:
     return namespace.removeprefix("qrouter-") if namespace.startswith("qrouter-") else None
 
 
+@stored_as("kernel.Link")
 @dataclass(frozen=True, slots=True)
 class Link:
     namespace: str
@@ -56,6 +60,7 @@ class Link:
         return self.namespace, self.name
 
 
+@stored_as("kernel.Neighbour")
 class Neighbour(NamedTuple):
     """A tuple for speed, as Port is."""
 
@@ -70,6 +75,7 @@ class Neighbour(NamedTuple):
         return self.namespace, self.device, self.ip
 
 
+@stored_as("kernel.NeighbourTable")
 @dataclass(frozen=True, slots=True)
 class NeighbourTable:
     """The kernel's one table for an address family, which all namespaces share."""
@@ -87,6 +93,7 @@ class NeighbourTable:
         return self.family
 
 
+@stored_as("kernel.Listeners")
 @dataclass(frozen=True, slots=True)
 class Listeners:
     """The TCP ports that are listened on in a namespace where a metadata proxy may be due."""
@@ -99,6 +106,7 @@ class Listeners:
         return self.namespace
 
 
+@stored_as("kernel.Conntrack")
 @dataclass(frozen=True, slots=True)
 class Conntrack:
     entries: int

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import ClassVar, Literal, NamedTuple
 
-from neutop.node.model import history
+from neutop.node.model import history, stored_as
 
 Side = Literal["nb", "sb"]
 SIDES: dict[Side, str] = {"nb": "northbound", "sb": "southbound"}
@@ -11,6 +11,7 @@ NORTHD, CONTROLLER = "ovn-northd", "ovn-controller"
 OVN_SOURCES = "ovn-nb", "ovn-sb", "ovn-ctl"
 
 
+@stored_as("ovn.Role")
 @dataclass(frozen=True, slots=True)
 class Role:
     """This node's part in OVN. A node without OVN has none of these."""
@@ -23,6 +24,7 @@ class Role:
     key: ClassVar[None] = None
 
 
+@stored_as("ovn.Daemon")
 @dataclass(frozen=True, slots=True)
 class Daemon:
     name: str
@@ -44,6 +46,7 @@ class Daemon:
         return self.state not in ("silent", "dead")
 
 
+@stored_as("ovn.EngineNode")
 class EngineNode(NamedTuple):
     """One node of a daemon's incremental engine. Rates are per second."""
 
@@ -65,6 +68,7 @@ class EngineNode(NamedTuple):
         return self.daemon, self.name
 
 
+@stored_as("ovn.Stopwatch")
 class Stopwatch(NamedTuple):
     """In seconds. Only ``recent`` forgets the past."""
 
@@ -81,6 +85,7 @@ class Stopwatch(NamedTuple):
         return self.daemon, self.name
 
 
+@stored_as("ovn.Server")
 @dataclass(frozen=True, slots=True)
 class Server:
     """A database's server: the one on this node, or the one that neutop reads from."""
@@ -103,6 +108,7 @@ class Server:
         return self.side, self.remote is not None
 
 
+@stored_as("ovn.Sequence")
 @dataclass(frozen=True, slots=True)
 class Sequence:
     """How far a hop has come: "nb", "sb" and "hv" as northbound has them, and "sb-own"."""
@@ -119,6 +125,7 @@ class Sequence:
         return self.hop
 
 
+@stored_as("ovn.Chassis")
 @dataclass(frozen=True, slots=True)
 class Chassis:
     id: str
@@ -130,6 +137,7 @@ class Chassis:
         return self.id
 
 
+@stored_as("ovn.Progress")
 @dataclass(frozen=True, slots=True)
 class Progress:
     """The last sequence number whose flows a chassis has installed."""
@@ -143,6 +151,7 @@ class Progress:
         return self.chassis
 
 
+@stored_as("ovn.Binding")
 class Binding(NamedTuple):
     """A Port_Binding row that concerns this chassis. A tuple for speed, as Port is."""
 
@@ -166,6 +175,7 @@ class Binding(NamedTuple):
         return self.name
 
 
+@stored_as("ovn.Absent")
 @dataclass(frozen=True, slots=True)
 class Absent:
     """An interface here names this logical port, and the database has no row for it."""
@@ -178,6 +188,7 @@ class Absent:
         return self.side, self.port
 
 
+@stored_as("ovn.Move")
 @history(2_000)
 @dataclass(frozen=True, slots=True)
 class Move:
@@ -195,6 +206,7 @@ class Move:
         return self.port, self.time, self.logged
 
 
+@stored_as("ovn.LogicalSwitch")
 @dataclass(frozen=True, slots=True)
 class LogicalSwitch:
     """One that has a port on this chassis."""
@@ -209,6 +221,7 @@ class LogicalSwitch:
         return self.datapath
 
 
+@stored_as("ovn.LogicalRouter")
 @dataclass(frozen=True, slots=True)
 class LogicalRouter:
     """One next to a local switch, or whose gateway is on this chassis."""
@@ -223,6 +236,7 @@ class LogicalRouter:
         return self.name
 
 
+@stored_as("ovn.MacBinding")
 class MacBinding(NamedTuple):
     """What a logical router has learned by ARP or neighbour discovery."""
 

@@ -3,18 +3,20 @@
 from dataclasses import dataclass
 from typing import ClassVar, Literal
 
-from neutop.node.model import history
+from neutop.node.model import history, stored_as
 
 HealthState = Literal["starting", "live", "stale", "absent", "denied"]
 Severity = Literal["critical", "warning", "info"]
 
 
+@stored_as("status.Clock")
 @dataclass(frozen=True, slots=True)
 class Clock:
     now: float
     key: ClassVar[None] = None
 
 
+@stored_as("status.ClockStep")
 @history(20)
 @dataclass(frozen=True, slots=True)
 class ClockStep:
@@ -28,6 +30,7 @@ class ClockStep:
         return self.time
 
 
+@stored_as("status.Health")
 @dataclass(frozen=True, slots=True)
 class Health:
     source: str
@@ -42,6 +45,7 @@ class Health:
         return self.source
 
 
+@stored_as("status.Loss")
 @dataclass(frozen=True, slots=True)
 class Loss:
     """How much of its input a source could not use, such as junk lines or dropped packets."""
@@ -55,6 +59,7 @@ class Loss:
         return self.source
 
 
+@stored_as("status.Sample")
 @history(120)
 @dataclass(frozen=True, slots=True)
 class Sample:
@@ -68,6 +73,7 @@ class Sample:
         return self.time
 
 
+@stored_as("status.Finding")
 @dataclass(frozen=True, slots=True)
 class Finding:
     code: str

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
+from neutop.node.model import stored_as
+
 DEAD_VLAN = 4095
 
 
@@ -10,6 +12,7 @@ def bridge_of_trunk(trunk_id: str) -> str:
     return f"tbr-{trunk_id[:10]}"
 
 
+@stored_as("switch.Switch")
 @dataclass(frozen=True, slots=True)
 class Switch:
     version: str | None
@@ -21,6 +24,7 @@ class Switch:
     key: ClassVar[None] = None
 
 
+@stored_as("switch.Bridge")
 @dataclass(frozen=True, slots=True)
 class Bridge:
     name: str
@@ -32,6 +36,7 @@ class Bridge:
         return self.name
 
 
+@stored_as("switch.Port")
 class Port(NamedTuple):
     """An Interface row joined with its Port row. A bond gives one for each member.
 
@@ -95,6 +100,7 @@ class Port(NamedTuple):
         return on_trunk and not self.name.startswith("spt-")
 
 
+@stored_as("switch.Traffic")
 @dataclass(frozen=True, slots=True)
 class Traffic:
     """Rates per second, as the switch sees them: rx is what the VM sends."""

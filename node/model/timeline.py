@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
-from neutop.node.model import history
+from neutop.node.model import history, stored_as
 
 SAME_RUN = 70.0
 """oslo.messaging's retries are at most 30 s apart, so a longer silence ends an incident."""
@@ -11,6 +11,7 @@ STEM = 11
 """An interface's name holds this much of its port's id, and ovs-vswitchd logs only the name."""
 
 
+@stored_as("timeline.Mark")
 @history(40_000)
 class Mark(NamedTuple):
     """One piece of evidence about a boot. A tuple for speed, as Port is."""
@@ -31,6 +32,7 @@ class Mark(NamedTuple):
         return self.subject, self.event, self.time, self.detail
 
 
+@stored_as("timeline.Incident")
 @history(5_000)
 @dataclass(frozen=True, slots=True)
 class Incident:
@@ -54,6 +56,7 @@ class Incident:
         return self.kind, self.origin, self.time
 
 
+@stored_as("timeline.NamedLogs")
 @dataclass(frozen=True, slots=True)
 class NamedLogs:
     """The user named the logs, so all that is in them matters, however old."""

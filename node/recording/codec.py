@@ -9,7 +9,7 @@ from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from functools import cache
 from importlib import import_module
 from itertools import chain, islice, repeat
-from operator import attrgetter
+from operator import attrgetter, itemgetter
 from typing import Any
 
 import orjson
@@ -39,7 +39,7 @@ class Misfit(Exception):
 
 
 def name_of(kind: type) -> str:
-    return f"{kind.__module__.rpartition('.')[2]}.{kind.__name__}"
+    return model.STORED_NAMES[kind]
 
 
 @cache
@@ -61,15 +61,10 @@ def defaults_of(kind: type) -> dict[str, Any]:
 
 @cache
 def kinds() -> dict[str, type]:
-    """Every class of the model, those that are only parts of facts among them."""
-    names = [each.name for each in pkgutil.iter_modules(model.__path__)]
-    return {
-        name_of(each): each
-        for module in (import_module(f"{model.__name__}.{name}") for name in names)
-        for each in vars(module).values()
-        if isinstance(each, type) and each.__module__ == module.__name__
-        if dataclasses.is_dataclass(each) or hasattr(each, "_fields")
-    }
+    """Every fact, and every part of one, by its stored name."""
+    for module in pkgutil.iter_modules(model.__path__):
+        import_module(f"{model.__name__}.{module.name}")
+    return {name: kind for kind, name in sorted(model.STORED_NAMES.items(), key=itemgetter(1))}
 
 
 def _plain(value: Any) -> object:
@@ -153,7 +148,7 @@ class Decoder:
             return _collections(origin, self._reader(arguments[0]))
         if origin is tuple and arguments:
             return _tuples([self._reader(each) for each in arguments])
-        if isinstance(hint, type) and hint.__module__.startswith(model.__name__):
+        if hint in model.STORED_NAMES:
             return lambda column: self.from_rows(hint, column)
         raise NotImplementedError(f"a recording cannot hold a field of type {hint}")
 
