@@ -5,14 +5,15 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from neutop.node import sources, units
-from neutop.node.errors import BadInput
-from neutop.node.options import Options
-from neutop.node.sources.config.discovery import Discovery
+from neutop.node import sources
+from neutop.node.clients.discovery import Discovery
+from neutop.node.common import units
+from neutop.node.common.errors import BadInput
+from neutop.node.common.options import Options
 
 if TYPE_CHECKING:
-    from neutop.commands.runner import Runner
-    from neutop.node.session import Session
+    from neutop.commands.jobs.runner import Runner
+    from neutop.node.feed.session import Session
     from neutop.node.sources.source import Source
 
 ALL_SOURCES = (*sources.NAMES, "jobs")
@@ -46,7 +47,7 @@ class Context:
         return self.elsewhere or ("a file" if self.options.names_a_database_file else None)
 
     def runner(self) -> "Runner":
-        from neutop.commands.runner import Runner
+        from neutop.commands.jobs.runner import Runner
 
         runner = Runner(read_only=self.read_only, dry_run=self.dry_run)
         runner.refusal = self.not_the_node or runner.refusal
@@ -56,7 +57,7 @@ class Context:
         self, names: Collection[str] = ALL_SOURCES, *, once: bool = False, diagnose: bool = False
     ) -> "Session":
         """A replay has all that was recorded, findings too, whatever is asked for."""
-        from neutop.node.session import Session
+        from neutop.node.feed.session import Session
 
         if self.replay is not None:
             session = self._replay(self.replay, once)
@@ -83,6 +84,6 @@ class Context:
     def _source(self, name: str) -> "Source":
         if name != "jobs" or self.options.root:
             return sources.create(name, self.discovery)
-        from neutop.commands.job_source import JobSource
+        from neutop.commands.jobs.source import JobSource
 
         return JobSource(self.discovery)

@@ -4,10 +4,10 @@ import threading
 from collections import deque
 from collections.abc import Callable
 
-from neutop.commands.plan import Plan
-from neutop.commands.runner import Outcome, Progress, Runner
-from neutop.node.errors import BadInput, Unavailable
-from neutop.node.secrets import mask
+from neutop.commands.jobs.plan import Plan
+from neutop.commands.jobs.runner import Outcome, Progress, Runner
+from neutop.node.common.errors import BadInput, Unavailable
+from neutop.node.common.secrets import mask
 
 SUMMARY_LINES = 4
 

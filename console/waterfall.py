@@ -1,8 +1,8 @@
 """A boot's stages as bars, for the console and for ``why``."""
 
-from neutop.node import units
-from neutop.node.boots.boot import COUNTED, Boot
-from neutop.node.boots.timeline import BESIDE, LABELS, Stage
+from neutop.node.common import units
+from neutop.node.diagnosis.boots.boot import COUNTED, Boot
+from neutop.node.diagnosis.boots.timeline import BESIDE, LABELS, Stage
 from neutop.widgets.waterfall import Bar
 
 

@@ -1,7 +1,7 @@
 """Sentences that the console and the command line share."""
 
-from neutop.commands.runner import Outcome, Progress
-from neutop.node import units
+from neutop.commands.jobs.runner import Outcome, Progress
+from neutop.node.common import units
 
 
 def pace(progress: Progress) -> str:

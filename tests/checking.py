@@ -15,9 +15,9 @@ from cryptography.hazmat.primitives.asymmetric import ec
 
 from neutop.commands.checks import catalogue
 from neutop.commands.checks.suite import Suite
-from neutop.commands.runner import Runner
-from neutop.node.options import Options
-from neutop.node.sources.config.discovery import Discovery
+from neutop.commands.jobs.runner import Runner
+from neutop.node.clients.discovery import Discovery
+from neutop.node.common.options import Options
 from tests.system import NEUTOP, neutop, sh
 
 CHECKS = catalogue.load()

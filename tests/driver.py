@@ -8,11 +8,11 @@ from unittest import mock
 from neutop.console.context import ALL_SOURCES, Context
 from neutop.console.tui.app import NeutopApp
 from neutop.node import views
+from neutop.node.clients.discovery import Discovery
+from neutop.node.common.options import Options
 from neutop.node.model.status import Health
-from neutop.node.options import Options
-from neutop.node.search import search
-from neutop.node.sources.config.discovery import Discovery
 from neutop.node.views.listing import Listing
+from neutop.node.views.search import search
 
 
 @contextmanager

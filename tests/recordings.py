@@ -7,7 +7,7 @@ from contextlib import contextmanager
 import orjson
 
 from neutop.node import views
-from neutop.node.engine import Engine
+from neutop.node.engine.tables import Engine
 from neutop.node.model.status import Clock
 from neutop.node.recording import codec, layout, live
 from neutop.node.recording.replay import Replay

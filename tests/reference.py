@@ -10,7 +10,7 @@ from neutop.console.cli import main
 from neutop.console.tui import keys
 from neutop.console.tui.actions import ACTIONS
 from neutop.node import views
-from neutop.node.findings import RULES
+from neutop.node.diagnosis.findings import RULES
 from tests import manual
 
 DOCS = Path(__file__).parents[1] / "docs"

@@ -8,7 +8,7 @@ import tempfile
 import uuid
 from pathlib import Path
 
-from neutop.node.sources.ovsdb.framing import Framer
+from neutop.node.clients.ovsdb.framing import Framer
 from tests.system import sh, wait_for
 
 SCHEMA = "/usr/share/openvswitch/vswitch.ovsschema"

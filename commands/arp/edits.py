@@ -4,7 +4,8 @@ from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from neutop.commands.arp.table import Held, Slot
-from neutop.node import dvr, units
+from neutop.node.backends.ml2_ovs import dvr
+from neutop.node.common import units
 from neutop.node.model.cloud import NeutronPort, Router
 from neutop.node.model.kernel import PERMANENT, Neighbour
 

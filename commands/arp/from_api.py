@@ -6,14 +6,15 @@ from collections.abc import Sequence
 from neutop.commands.arp.edits import against_neutron
 from neutop.commands.arp.operation import Target, make_plan
 from neutop.commands.arp.table import NeighbourTable
-from neutop.commands.plan import Plan
-from neutop.node import dvr, units
-from neutop.node.errors import BadInput, Unavailable, nearest
+from neutop.commands.jobs.plan import Plan
+from neutop.node.clients.netlink import namespaces
+from neutop.node.clients.neutron import reads
+from neutop.node.clients.neutron.client import Neutron
+from neutop.node.common import units
+from neutop.node.common.errors import BadInput, Unavailable, nearest
+from neutop.node.common.options import Options
+from neutop.node.model.cloud import ROUTER_DEVICE_PREFIX
 from neutop.node.model.kernel import router_id, router_namespace
-from neutop.node.options import Options
-from neutop.node.sources.api import reads
-from neutop.node.sources.api.client import Neutron
-from neutop.node.sources.netlink import namespaces
 
 _SHORTEST_PREFIX = 4
 
@@ -58,7 +59,7 @@ def plan(options: Options, asked: Sequence[str] = (), *, prune: bool = False) ->
             NeighbourTable(router_namespace(each)) as table,
         ):
             held[each] = table.read()
-            own = [d for d in table.devices.values() if d.name.startswith(dvr.DEVICE_PREFIX)]
+            own = [d for d in table.devices.values() if d.name.startswith(ROUTER_DEVICE_PREFIX)]
             devices[each] = {device.name: device.mac for device in own if device.mac}
     routers, ports = reads.routers(api, devices)
     unlisted = sorted(devices.keys() - {router.id for router in routers})

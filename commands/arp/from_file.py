@@ -6,11 +6,11 @@ import re
 from neutop.commands.arp.edits import against_list
 from neutop.commands.arp.operation import Target, make_plan
 from neutop.commands.arp.table import NeighbourTable, Slot
-from neutop.commands.plan import Plan
-from neutop.commands.sheet import Sheet, read_sheet
-from neutop.node.errors import BadInput, nearest
+from neutop.commands.input.sheet import Sheet, read_sheet
+from neutop.commands.jobs.plan import Plan
+from neutop.node.clients.netlink import namespaces
+from neutop.node.common.errors import BadInput, nearest
 from neutop.node.model.kernel import PERMANENT, canonical_ip
-from neutop.node.sources.netlink import namespaces
 
 _COLUMNS = {
     "namespace": ("netns", "ns"),

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from neutop.commands.arp.edits import NOTHING, Edit
 from neutop.commands.arp.table import Held, NeighbourTable, Slot
-from neutop.commands.plan import Plan
-from neutop.commands.runner import Failed, Run
+from neutop.commands.jobs.plan import Plan
+from neutop.commands.jobs.runner import Failed, Run
 
 BATCH = 1000
 _API_PLAN_LASTS = 120.0

@@ -6,8 +6,8 @@ import struct
 from collections.abc import Sequence
 from types import TracebackType
 
-from neutop.node.errors import Unavailable
-from neutop.node.sources.netlink import wire
+from neutop.node.clients.netlink import wire
+from neutop.node.common.errors import Unavailable
 
 Slot = tuple[str, str]
 """A device and an address."""

@@ -7,12 +7,12 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
-from neutop.commands.runner import Runner
-from neutop.node.errors import BadInput
+from neutop.commands.jobs.runner import Runner
+from neutop.node.clients.discovery import Discovery
+from neutop.node.common.errors import BadInput
+from neutop.node.feed.session import Session
 from neutop.node.model import Change, Delete
 from neutop.node.model.checks import CheckResult
-from neutop.node.session import Session
-from neutop.node.sources.config.discovery import Discovery
 
 if TYPE_CHECKING:
     from neutop.commands.checks.catalogue import Catalogue

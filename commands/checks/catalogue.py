@@ -8,9 +8,9 @@ from importlib.metadata import EntryPoint, entry_points
 
 from neutop.commands.checks.check import Check, check
 from neutop.commands.checks.host import Host
-from neutop.node.errors import BadInput, Unavailable, nearest
-from neutop.node.sources.config.discovery import Discovery
-from neutop.node.sources.config.oslo import Config
+from neutop.node.clients.discovery import Discovery
+from neutop.node.clients.oslo import Config
+from neutop.node.common.errors import BadInput, Unavailable, nearest
 
 MODULES = (
     "switch", "kernel", "sriov", "tools", "keepalived", "ovn",

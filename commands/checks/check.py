@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from neutop.node.sources.config.oslo import Config
+from neutop.node.clients.oslo import Config
 
 if TYPE_CHECKING:
     from neutop.commands.checks.host import Host

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from contextlib import closing
 from typing import Any
 
-from neutop.commands.deadline import Deadline
-from neutop.node.errors import Unavailable
-from neutop.node.sources.config.discovery import Discovery
-from neutop.node.sources.ovsdb.connection import Connection, switch_keys
-from neutop.node.sources.ovsdb.query import Row, result_of, rows_of, selection
-from neutop.node.sources.ovsdb.streams import Keys
+from neutop.node.clients.discovery import Discovery
+from neutop.node.clients.ovsdb.connection import Connection, switch_keys
+from neutop.node.clients.ovsdb.query import Row, result_of, rows_of, selection
+from neutop.node.clients.ovsdb.streams import Keys
+from neutop.node.common.deadline import Deadline
+from neutop.node.common.errors import Unavailable
 
 SWITCH = "Open_vSwitch"
 

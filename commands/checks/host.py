@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 from neutop.commands.checks.check import Fail, Skip
 from neutop.commands.checks.database import Database, find_switch
 from neutop.commands.checks.scratch import Scratch
-from neutop.commands.deadline import Deadline
-from neutop.node.sources.config.discovery import Discovery
-from neutop.node.sources.config.oslo import Config
+from neutop.node.clients.discovery import Discovery
+from neutop.node.clients.oslo import Config
+from neutop.node.common.deadline import Deadline
 
 
 class Missing(Fail):

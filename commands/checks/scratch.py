@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING
 from neutop.commands.checks import workspace
 from neutop.commands.checks.check import Fail
 from neutop.commands.checks.database import SWITCH, Database, find_switch
-from neutop.commands.deadline import Deadline, TimedOut
-from neutop.commands.namespace import Namespace
 from neutop.commands.ovsdb.ports import Interface
-from neutop.node.errors import Unavailable
-from neutop.node.sources.config.discovery import Discovery
-from neutop.node.sources.ovsdb.query import Row, includes
+from neutop.commands.scratch.namespace import Namespace
+from neutop.node.clients.discovery import Discovery
+from neutop.node.clients.ovsdb.query import Row, includes
+from neutop.node.common.deadline import Deadline, TimedOut
+from neutop.node.common.errors import Unavailable
 
 if TYPE_CHECKING:
     from neutop.commands.checks.bridge import BridgeWriter

@@ -11,13 +11,13 @@ from dataclasses import dataclass, replace
 from neutop.commands.checks.check import Check, Fail, Skip
 from neutop.commands.checks.host import Host
 from neutop.commands.checks.scratch import Scratch
-from neutop.commands.deadline import Deadline
-from neutop.commands.runner import Runner
-from neutop.node.errors import BadInput, Unavailable
+from neutop.commands.jobs.runner import Runner
+from neutop.node.clients.discovery import Discovery
+from neutop.node.clients.oslo import Config
+from neutop.node.common.deadline import Deadline
+from neutop.node.common.errors import BadInput, Unavailable
+from neutop.node.common.secrets import mask
 from neutop.node.model.checks import CheckResult, Verdict
-from neutop.node.secrets import mask
-from neutop.node.sources.config.discovery import Discovery
-from neutop.node.sources.config.oslo import Config
 
 CLEANUP = "scratch_cleanup"
 _AT_ONCE = 16

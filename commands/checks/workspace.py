@@ -8,8 +8,8 @@ import signal
 from collections.abc import Iterator
 from pathlib import Path
 
-from neutop.commands import state
-from neutop.commands.checks import functions
+from neutop.commands.checks import sriov
+from neutop.commands.jobs import state
 
 VARIABLE = "NEUTOP_SCRATCH"
 """Set to the directory in the environment of each daemon that a probe starts."""
@@ -66,5 +66,5 @@ def _end_daemons(path: Path) -> None:
 
 
 def _clear(path: Path) -> None:
-    functions.restore_noted(path)
+    sriov.restore_noted(path)
     shutil.rmtree(path)

@@ -2,16 +2,16 @@
 
 from contextlib import closing
 
+from neutop.commands.jobs.plan import Plan
 from neutop.commands.lb import files, northbound
 from neutop.commands.lb.difference import Difference
 from neutop.commands.lb.operation import Manner, make_plan
 from neutop.commands.lb.request import BALANCER
 from neutop.commands.ovsdb.client import Client
 from neutop.commands.ovsdb.databases import NORTHBOUND
-from neutop.commands.plan import Plan
-from neutop.node.errors import Unavailable
-from neutop.node.sources.config.discovery import Discovery
-from neutop.node.sources.ovn.servers import locate
+from neutop.node.clients.discovery import Discovery
+from neutop.node.clients.ovsdb.servers import locate
+from neutop.node.common.errors import Unavailable
 
 
 def plan(discovery: Discovery, path: str, manner: Manner, *, prune: bool = False) -> Plan:

@@ -9,7 +9,7 @@ from neutop.commands.lb import addresses
 from neutop.commands.lb.edits import Aspect, Edit, refusal
 from neutop.commands.lb.northbound import MARK, Snapshot
 from neutop.commands.lb.request import BALANCER, Name, Request, Wish
-from neutop.node.errors import nearest
+from neutop.node.common.errors import nearest
 
 _HINTS = 20
 """Each looks at every name."""

@@ -4,11 +4,11 @@ from collections.abc import Iterator, Mapping
 
 import yaml
 
-from neutop.commands.documents import compose, line_of, text_of
+from neutop.commands.input.documents import compose, line_of, text_of
+from neutop.commands.input.sheet import Sheet, plain
 from neutop.commands.lb.files import COLUMNS, HOLDERS, words
 from neutop.commands.lb.request import BALANCER, Kind, Name, Request, Word
-from neutop.commands.sheet import Sheet, plain
-from neutop.node.errors import nearest
+from neutop.node.common.errors import nearest
 
 MAX_VALUES, MAX_KEYS = 500_000, 16
 _SHAPE = "expected load_balancers and groups, each a list such as [{name: web, ...}]"

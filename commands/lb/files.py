@@ -2,9 +2,9 @@
 
 import re
 
-from neutop.commands import sheet
+from neutop.commands.input import sheet
 from neutop.commands.lb.request import BALANCER, Kind, Request, Word
-from neutop.node.errors import BadInput, nearest
+from neutop.node.common.errors import BadInput, nearest
 
 MAX_CHARACTERS = 16 << 20
 COLUMNS = {

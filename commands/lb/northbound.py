@@ -7,9 +7,9 @@ from functools import cached_property
 from neutop.commands.lb.request import BALANCER, Kind, Name
 from neutop.commands.ovsdb.client import Client
 from neutop.commands.ovsdb.operations import identified
-from neutop.node.errors import Unavailable
+from neutop.node.clients.ovsdb.query import Row, members, selection
+from neutop.node.common.errors import Unavailable
 from neutop.node.model.balancers import KUBERNETES, owner_of
-from neutop.node.sources.ovsdb.query import Row, members, selection
 
 TABLES: Mapping[Kind, str] = {
     BALANCER: "Load_Balancer",

@@ -5,17 +5,17 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing
 from dataclasses import asdict, dataclass
 
+from neutop.commands.jobs.plan import Plan
+from neutop.commands.jobs.runner import Failed, Run
 from neutop.commands.lb import northbound, recomputes, transactions
 from neutop.commands.lb.edits import Edits, remaining
 from neutop.commands.lb.northbound import Snapshot
 from neutop.commands.lb.request import BALANCER
 from neutop.commands.ovsdb.client import Client
 from neutop.commands.ovsdb.databases import NORTHBOUND, Rejected, Unconfirmed
-from neutop.commands.plan import Plan
-from neutop.commands.runner import Failed, Run
-from neutop.node import units
-from neutop.node.errors import Unavailable
-from neutop.node.sources.ovn.servers import Servers
+from neutop.node.clients.ovsdb.servers import Servers
+from neutop.node.common import units
+from neutop.node.common.errors import Unavailable
 
 _TRIES = 5
 _COUNTERS_SECONDS = 2

@@ -2,9 +2,9 @@
 
 from contextlib import closing
 
-from neutop.node.errors import Unavailable
+from neutop.node.clients.ovsdb import query
+from neutop.node.common.errors import Unavailable
 from neutop.node.sources.ovn.control import Runs, open_control, parse_engine
-from neutop.node.sources.ovsdb import query
 
 _DAEMON = "ovn-northd"
 _ALWAYS = "northd", "lflow"

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
+from neutop.commands.input.sheet import Sheet
 from neutop.commands.lb import addresses
-from neutop.commands.sheet import Sheet
 
 Kind = Literal["load balancer", "group", "switch", "router"]
 BALANCER: Kind = "load balancer"

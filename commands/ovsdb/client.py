@@ -5,16 +5,16 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, closing
 from typing import TYPE_CHECKING, Any
 
-from neutop.commands.deadline import Deadline
 from neutop.commands.ovsdb.databases import NORTHBOUND, VSWITCH, Schema, Unconfirmed
 from neutop.commands.ovsdb.operations import Clause, Operation, named, present
-from neutop.node.errors import BadInput, Unavailable
-from neutop.node.options import Options
-from neutop.node.sources.config.discovery import Discovery
-from neutop.node.sources.ovn.servers import Servers, split
-from neutop.node.sources.ovsdb import query
-from neutop.node.sources.ovsdb.connection import Connection, connect, connect_switch, switch_keys
-from neutop.node.sources.ovsdb.query import Row
+from neutop.node.clients.discovery import Discovery
+from neutop.node.clients.ovsdb import query
+from neutop.node.clients.ovsdb.connection import Connection, connect, connect_switch, switch_keys
+from neutop.node.clients.ovsdb.query import Row
+from neutop.node.clients.ovsdb.servers import Servers, split
+from neutop.node.common.deadline import Deadline
+from neutop.node.common.errors import BadInput, Unavailable
+from neutop.node.common.options import Options
 
 if TYPE_CHECKING:
     from neutop.commands.ovsdb.writer import Writer

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from neutop.node.errors import Unavailable
+from neutop.node.common.errors import Unavailable
 
 
 class Schema(NamedTuple):

@@ -17,10 +17,10 @@ from ovs.db import idl
 from ovsdbapp.backend import ovs_idl
 from ovsdbapp.backend.ovs_idl import command, connection, idlutils, transaction
 
-from neutop.commands.deadline import Deadline, TimedOut
 from neutop.commands.ovsdb.databases import Rejected, Schema, Unconfirmed
 from neutop.commands.ovsdb.operations import Operation
-from neutop.node.sources.ovsdb.streams import Keys, address, credentials
+from neutop.node.clients.ovsdb.streams import Keys, address, credentials
+from neutop.node.common.deadline import Deadline, TimedOut
 
 # Its errors are raised as well, and its log would be written over the console.
 logging.getLogger("ovsdbapp").addHandler(logging.NullHandler())

@@ -10,10 +10,10 @@ from typing import Any
 
 from pyroute2 import IPRoute, NetlinkError
 
-from neutop.commands.deadline import Deadline
-from neutop.commands.namespace import Namespace
 from neutop.commands.probe.fabric import SUBNET, Pause, Port
-from neutop.node.errors import Unavailable
+from neutop.commands.scratch.namespace import Namespace
+from neutop.node.common.deadline import Deadline
+from neutop.node.common.errors import Unavailable
 
 _DEVICE = "eth0"
 _ECHO, _ECHO_REPLY = 8, 0

@@ -4,16 +4,16 @@ import os
 import socket
 from collections.abc import Sequence
 
-from neutop.commands.deadline import Deadline
+from neutop.commands.jobs.runner import Failed
 from neutop.commands.ovsdb import ports as bridge_ports
 from neutop.commands.ovsdb.client import Client
 from neutop.commands.ovsdb.databases import VSWITCH
 from neutop.commands.probe.fabric import MARK, Pause, Port
 from neutop.commands.probe.guest import Guest, bring_up
-from neutop.commands.runner import Failed
-from neutop.node.errors import Unavailable
-from neutop.node.sources.ovn.servers import Servers
-from neutop.node.sources.ovsdb.query import Row, includes
+from neutop.node.clients.ovsdb.query import Row, includes
+from neutop.node.clients.ovsdb.servers import Servers
+from neutop.node.common.deadline import Deadline
+from neutop.node.common.errors import Unavailable
 
 _OURS = includes("external_ids", MARK, "scratch")
 _LINKS_SECONDS = 30

@@ -4,13 +4,13 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from neutop.commands.deadline import Deadline
+from neutop.commands.jobs.runner import Failed, Run
 from neutop.commands.probe.fabric import Fabric
 from neutop.commands.probe.guest import Guest, ping
 from neutop.commands.probe.host import Host
 from neutop.commands.probe.results import ITERATION, Measurement, Result
-from neutop.commands.runner import Failed, Run
-from neutop.node.errors import Unavailable
+from neutop.node.common.deadline import Deadline
+from neutop.node.common.errors import Unavailable
 
 GIVE_UP = 3
 """After this many failures in a row, more would only be more timeouts."""

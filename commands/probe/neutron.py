@@ -3,11 +3,11 @@
 import contextlib
 from collections.abc import Iterator, Sequence
 
-from neutop.commands.deadline import Deadline
 from neutop.commands.probe.fabric import MARK, SUBNET, Pause, Port
-from neutop.node.errors import Unavailable
-from neutop.node.options import Options
-from neutop.node.sources.api.client import Json, Neutron, Refused
+from neutop.node.clients.neutron.client import Json, Neutron, Refused
+from neutop.node.common.deadline import Deadline
+from neutop.node.common.errors import Unavailable
+from neutop.node.common.options import Options
 
 _OWNER = "neutop:probe"
 _GROUPS = "security-groups"

@@ -7,8 +7,8 @@ from neutop.commands.ovsdb import operations as op
 from neutop.commands.ovsdb.client import Client
 from neutop.commands.ovsdb.databases import NORTHBOUND
 from neutop.commands.probe.fabric import MARK, SUBNET, Pause, Port
-from neutop.node.sources.ovn.servers import Servers
-from neutop.node.sources.ovsdb.query import includes
+from neutop.node.clients.ovsdb.query import includes
+from neutop.node.clients.ovsdb.servers import Servers
 
 _SWITCH, _PORT = "Logical_Switch", "Logical_Switch_Port"
 _PREFIX = f"{MARK}-"

@@ -7,11 +7,11 @@ from contextlib import closing, contextmanager, suppress
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 
-from neutop.commands.journal import History
-from neutop.commands.namespace import Namespace
+from neutop.commands.jobs.journal import History
+from neutop.commands.jobs.plan import Plan
+from neutop.commands.jobs.runner import Failed, Run
 from neutop.commands.ovsdb.client import remembered, switch_servers
 from neutop.commands.ovsdb.databases import Unconfirmed
-from neutop.commands.plan import Plan
 from neutop.commands.probe import results
 from neutop.commands.probe.fabric import Fabric
 from neutop.commands.probe.host import Host
@@ -19,13 +19,13 @@ from neutop.commands.probe.measure import GIVE_UP, Stopwatch
 from neutop.commands.probe.neutron import Cloud
 from neutop.commands.probe.northbound import Northbound
 from neutop.commands.probe.results import Result
-from neutop.commands.runner import Failed, Run
-from neutop.node import units
-from neutop.node.errors import BadInput, Unavailable
-from neutop.node.options import Options
-from neutop.node.sources.config.discovery import Discovery
+from neutop.commands.scratch.namespace import Namespace
+from neutop.node.clients.discovery import Discovery
+from neutop.node.clients.ovsdb.servers import Servers, locate
+from neutop.node.common import units
+from neutop.node.common.errors import BadInput, Unavailable
+from neutop.node.common.options import Options
 from neutop.node.sources.config.source import host_name
-from neutop.node.sources.ovn.servers import Servers, locate
 
 MAX_PORTS, MAX_AT_ONCE = 500, 100
 """Each port holds a descriptor, and one more while it pings."""

@@ -5,17 +5,17 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
-from neutop.commands.faults import Faults
-from neutop.commands.journal import History
-from neutop.commands.plan import Plan
-from neutop.commands.subports import again, cloud, files, forecast, health, job, undo
+from neutop.commands.input.faults import Faults
+from neutop.commands.jobs.journal import History
+from neutop.commands.jobs.plan import Plan
+from neutop.commands.subports import cloud, files, forecast, health, job, resume, undo
 from neutop.commands.subports.choice import Choice, World, choose
 from neutop.commands.subports.request import Addition, Row
 from neutop.commands.subports.target import Target
 from neutop.commands.subports.work import Entry
-from neutop.node import units
-from neutop.node.errors import BadInput, Unavailable
-from neutop.node.options import Options
+from neutop.node.common import units
+from neutop.node.common.errors import BadInput, Unavailable
+from neutop.node.common.options import Options
 from neutop.node.views.trunks import spans
 
 
@@ -126,7 +126,7 @@ def _notes(target: Target, wish: Addition, choice: Choice) -> Iterator[str]:
 
 
 def plan_resume(history: History, options: Options) -> Plan:
-    return again.plan_attaching("add", *again.reopen(history, options))
+    return resume.plan_attaching("add", *resume.reopen(history, options))
 
 
 def plan_undo(history: History, options: Options) -> Plan:

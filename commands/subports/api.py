@@ -4,10 +4,10 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
-from neutop.commands.runner import Run
-from neutop.node.errors import Unavailable
-from neutop.node.options import Options
-from neutop.node.sources.api.client import Json, Neutron, Refused
+from neutop.commands.jobs.runner import Run
+from neutop.node.clients.neutron.client import Json, Neutron, Refused
+from neutop.node.common.errors import Unavailable
+from neutop.node.common.options import Options
 
 PATIENCE = 120.0
 _LONGEST_REQUEST = 300.0

@@ -7,14 +7,14 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from itertools import islice
 
-from neutop.commands.runner import Failed
+from neutop.commands.jobs.runner import Failed
 from neutop.commands.subports import cloud, health, obstacles, sizing
+from neutop.commands.subports.batches import SILENCE, Line, Poll
 from neutop.commands.subports.host import AGENT, OVN_CURE
-from neutop.commands.subports.line import SILENCE, Line, Poll
+from neutop.commands.subports.resources import BULK, Stock
 from neutop.commands.subports.sizing import Measure
-from neutop.commands.subports.stock import BULK, Stock
 from neutop.commands.subports.work import Entry, Work
-from neutop.node import units
+from neutop.node.common import units
 
 _TRIES = 4
 _QUIET_HERE, _QUIET_AWAY = 6.0, 20.0

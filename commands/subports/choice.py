@@ -6,12 +6,12 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Generic, TypeVar
 
-from neutop.commands.faults import Faults
+from neutop.commands.input.faults import Faults
 from neutop.commands.subports import obstacles
 from neutop.commands.subports.cloud import SUBPORT_OWNER, Network, Port, Trunk
 from neutop.commands.subports.request import Addition, Cidr, Row
 from neutop.commands.subports.work import Entry
-from neutop.node import units
+from neutop.node.common import units
 
 Named = TypeVar("Named", Port, Network)
 

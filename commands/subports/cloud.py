@@ -4,10 +4,10 @@ import re
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 
-from neutop.node import units
-from neutop.node.errors import BadInput, Unavailable, nearest
+from neutop.node.clients.neutron.client import Json, Neutron, Refused
+from neutop.node.common import units
+from neutop.node.common.errors import BadInput, Unavailable, nearest
 from neutop.node.model import UUID
-from neutop.node.sources.api.client import Json, Neutron, Refused
 
 SUBPORT_OWNER = "trunk:subport"
 _UUID = re.compile(UUID, re.IGNORECASE)

@@ -8,9 +8,9 @@ from collections.abc import Iterator
 
 import yaml
 
-from neutop.commands.documents import MAX_DEPTH, compose, line_of, text_of
-from neutop.commands.faults import Faults
-from neutop.node.errors import BadInput
+from neutop.commands.input.documents import MAX_DEPTH, compose, line_of, text_of
+from neutop.commands.input.faults import Faults
+from neutop.node.common.errors import BadInput
 
 MAX_VALUES, MAX_KEYS = 100_000, 16
 _WRAPPERS = "subports", "trunk", "trunkdetails", "port", "ports"

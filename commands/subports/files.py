@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterator
 
-from neutop.commands.faults import Faults
-from neutop.commands.sheet import is_document, name_of, parse_sheet, read_text
+from neutop.commands.input.faults import Faults
+from neutop.commands.input.sheet import is_document, name_of, parse_sheet, read_text
 from neutop.commands.subports import documents, request
 from neutop.commands.subports.request import VLANS, Row
-from neutop.node.errors import BadInput, nearest
+from neutop.node.common.errors import BadInput, nearest
 
 MAX_BYTES = 2 << 20
 _COLUMNS = {

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from neutop.commands import journal
+from neutop.commands.jobs import journal
 from neutop.commands.subports import sizing
 from neutop.commands.subports.host import Site
-from neutop.node import units
+from neutop.node.common import units
 
 _JOBS_READ = 50
 _AFTER_BOOT = "--after-boot waits for the boot, and then adds in batches"

@@ -7,12 +7,14 @@ from dataclasses import dataclass
 
 from neutop.commands.subports.cloud import Port, Trunk
 from neutop.commands.subports.request import Pace
-from neutop.node import indexes, logical, sources
+from neutop.node import sources
+from neutop.node.backends.ml2_ovn import bindings
+from neutop.node.clients.discovery import Discovery
+from neutop.node.common.options import Options
+from neutop.node.feed.session import Session
+from neutop.node.model import indexes
 from neutop.node.model.agents import DEFAULT_RPC_TIMEOUT, LoggedCall, Settings, WireCall
 from neutop.node.model.switch import Bridge, bridge_of_trunk
-from neutop.node.options import Options
-from neutop.node.session import Session
-from neutop.node.sources.config.discovery import Discovery
 from neutop.node.sources.ovn.follower import keep_to_ports
 from neutop.node.views.subports import SUBPORTS, SubportRow
 
@@ -58,7 +60,7 @@ def _session(options: Options, *names: str, once: bool = False) -> Session:
 
 def _wiring(session: Session, trunk: Trunk) -> dict[str, SubportRow] | None:
     node = session.node
-    if not node.live("ovsdb") or (logical.is_chassis(node) and not node.live("ovn-sb")):
+    if not node.live("ovsdb") or (bindings.is_chassis(node) and not node.live("ovn-sb")):
         return None
     keys = bridge_of_trunk(trunk.id), trunk.parent_id
     rows = session.engine.table(SUBPORTS).rows.values()
@@ -66,7 +68,7 @@ def _wiring(session: Session, trunk: Trunk) -> dict[str, SubportRow] | None:
 
 
 def _ovn_site(session: Session, trunk: Trunk, parent: Port, pace: Pace) -> Site:
-    binding = logical.binding_of(session.node, parent.id)
+    binding = bindings.binding_of(session.node, parent.id)
     local = binding is not None and binding.here
     origin = "as given" if pace.rpc_timeout else "assumed of the API's proxy; see --rpc-timeout"
     timeout, wiring = pace.rpc_timeout or _PROXY_TIMEOUT, _wiring(session, trunk) if local else None
@@ -77,7 +79,7 @@ def survey(options: Options, trunk: Trunk, parent: Port, pace: Pace) -> Site:
     with _session(options, "ovsdb", "config", "ovn-sb", once=True) as session:
         session.settle(10)
         node = session.node
-        if parent.on_ovn or (logical.is_chassis(node) and not parent.host):
+        if parent.on_ovn or (bindings.is_chassis(node) and not parent.host):
             return _ovn_site(session, trunk, parent, pace)
         agent = node.get(Settings, AGENT.removeprefix("neutron-"))
         settings = agent or node.get(Settings, "")

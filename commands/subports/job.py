@@ -5,15 +5,15 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from itertools import islice
 
-from neutop.commands.runner import Failed, Run
-from neutop.commands.subports import cloud, sizing, stock
+from neutop.commands.jobs.runner import Failed, Run
+from neutop.commands.subports import cloud, resources, sizing
 from neutop.commands.subports.attach import Attachment
-from neutop.commands.subports.line import Batch, Line
+from neutop.commands.subports.batches import Batch, Line
 from neutop.commands.subports.request import Pace
-from neutop.commands.subports.stock import Spare, Stock
+from neutop.commands.subports.resources import Spare, Stock
 from neutop.commands.subports.target import Target
 from neutop.commands.subports.work import Entry, Work
-from neutop.node import units
+from neutop.node.common import units
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ def attach_all(target: Target, work: Work, scope: Scope, run: Run) -> str:
             for spare in made.spares():
                 if spare in scope.spares or spare.name in scope.making:
                     run.log(f"deleting {spare}")
-                    stock.delete(api, spare.kind, spare.id)
+                    resources.delete(api, spare.kind, spare.id)
                     run.done += spare in scope.spares
     return outcome
 

@@ -4,16 +4,16 @@ subport that is removed and added again."""
 from dataclasses import replace
 from functools import partial
 
-from neutop.commands.faults import refuse
-from neutop.commands.journal import History
-from neutop.commands.plan import Plan
-from neutop.commands.subports import again, cloud, forecast, health, job, obstacles
+from neutop.commands.input.faults import refuse
+from neutop.commands.jobs.journal import History
+from neutop.commands.jobs.plan import Plan
+from neutop.commands.subports import cloud, forecast, health, job, obstacles, resume
 from neutop.commands.subports.host import AGENT
 from neutop.commands.subports.request import Pace
 from neutop.commands.subports.target import Target
 from neutop.commands.subports.work import Entry
-from neutop.node.errors import BadInput, Unavailable
-from neutop.node.options import Options
+from neutop.node.common.errors import BadInput, Unavailable
+from neutop.node.common.options import Options
 
 
 def plan(options: Options, name: str, pace: Pace) -> Plan:
@@ -38,7 +38,7 @@ def plan(options: Options, name: str, pace: Pace) -> Plan:
             f" clears it, and so does restarting {AGENT}; {_before_restart(target)}"
         )
     stuck = obstacles.to_returning(target.api, target.parent, [ports[e.port_id] for e in broken])
-    left = [again.stays(entry, stuck[entry.port_id]) for entry in broken if entry.port_id in stuck]
+    left = [resume.stays(entry, stuck[entry.port_id]) for entry in broken if entry.port_id in stuck]
     due = {entry: why for entry, why in broken.items() if entry.port_id not in stuck}
     if not due:
         refuse(left)
@@ -82,12 +82,12 @@ def _require_parent(target: Target) -> None:
 
 
 def plan_resume(history: History, options: Options) -> Plan:
-    return again.plan_attaching("recover", *again.reopen(history, options))
+    return resume.plan_attaching("recover", *resume.reopen(history, options))
 
 
 def plan_undo(history: History, options: Options) -> Plan:
     """Nobody wants a subport broken again, so this only puts back those left off the trunk."""
-    target, work = again.reopen(history, options)
-    off = again.touched(history, "detach") - target.trunk.vlans.keys()
+    target, work = resume.reopen(history, options)
+    off = resume.touched(history, "detach") - target.trunk.vlans.keys()
     work = replace(work, entries=tuple(entry for entry in work.entries if entry.port_id in off))
-    return again.plan_attaching("recover", target, work, notes=["mended subports stay mended"])
+    return resume.plan_attaching("recover", target, work, notes=["mended subports stay mended"])

@@ -4,18 +4,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-from neutop.commands.faults import Faults
-from neutop.commands.journal import History
-from neutop.commands.plan import Plan
-from neutop.commands.runner import Run
-from neutop.commands.subports import again, cloud, files, job, request
+from neutop.commands.input.faults import Faults
+from neutop.commands.jobs.journal import History
+from neutop.commands.jobs.plan import Plan
+from neutop.commands.jobs.runner import Run
+from neutop.commands.subports import cloud, files, job, request, resume
 from neutop.commands.subports.choice import Directory, disabled
 from neutop.commands.subports.cloud import Network, Port, Trunk
 from neutop.commands.subports.request import Pace, Row
 from neutop.commands.subports.target import Target
 from neutop.commands.subports.work import Entry, Work
-from neutop.node import units
-from neutop.node.options import Options
+from neutop.node.common import units
+from neutop.node.common.options import Options
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -124,11 +124,11 @@ def _perform(target: Target, batch: dict[str, int], run: Run) -> str:
 
 
 def plan_resume(history: History, options: Options) -> Plan:
-    return _plan(*again.reopen(history, options))
+    return _plan(*resume.reopen(history, options))
 
 
 def plan_undo(history: History, options: Options) -> Plan:
-    target, work = again.reopen(history, options)
-    detached = again.touched(history, "detach")
+    target, work = resume.reopen(history, options)
+    detached = resume.touched(history, "detach")
     entries = tuple(entry for entry in work.entries if entry.port_id in detached)
-    return again.plan_attaching("remove", target, replace(work, entries=entries))
+    return resume.plan_attaching("remove", target, replace(work, entries=entries))

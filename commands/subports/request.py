@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from neutop.commands.faults import Faults
+from neutop.commands.input.faults import Faults
 
 VLANS = range(1, 4095)
 Cidr = ipaddress.IPv4Network | ipaddress.IPv6Network

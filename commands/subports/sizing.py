@@ -7,7 +7,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from neutop.node import units
+from neutop.node.common import units
 
 SHARE = 1 / 3
 """Of the timeout, for one call. So the server can become twice as slow, with room to spare."""

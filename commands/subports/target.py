@@ -4,17 +4,17 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from neutop.commands.plan import Plan
-from neutop.commands.runner import Run
+from neutop.commands.jobs.plan import Plan
+from neutop.commands.jobs.runner import Run
 from neutop.commands.subports import cloud, host
 from neutop.commands.subports.api import Api
+from neutop.commands.subports.batches import Line
 from neutop.commands.subports.choice import disabled
 from neutop.commands.subports.cloud import Port, Trunk
-from neutop.commands.subports.line import Line
 from neutop.commands.subports.request import Pace
 from neutop.commands.subports.work import Entry, Work
-from neutop.node.errors import BadInput, Unavailable
-from neutop.node.options import Options
+from neutop.node.common.errors import BadInput, Unavailable
+from neutop.node.common.options import Options
 
 
 @dataclass(frozen=True)

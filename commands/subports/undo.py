@@ -4,19 +4,19 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 
-from neutop.commands.journal import History
-from neutop.commands.plan import Plan
-from neutop.commands.runner import Failed, Run
-from neutop.commands.subports import again, cloud, job, obstacles, stock
+from neutop.commands.jobs.journal import History
+from neutop.commands.jobs.plan import Plan
+from neutop.commands.jobs.runner import Failed, Run
+from neutop.commands.subports import cloud, job, obstacles, resources, resume
 from neutop.commands.subports.api import Api
 from neutop.commands.subports.cloud import SUBPORT_OWNER, Network, Port
-from neutop.commands.subports.stock import Stock
+from neutop.commands.subports.resources import Stock
 from neutop.commands.subports.target import Target
 from neutop.commands.subports.work import Entry, Work
-from neutop.node import units
-from neutop.node.errors import BadInput
-from neutop.node.options import Options
-from neutop.node.sources.api.client import Json, Refused
+from neutop.node.clients.neutron.client import Json, Refused
+from neutop.node.common import units
+from neutop.node.common.errors import BadInput
+from neutop.node.common.options import Options
 
 
 @dataclass(frozen=True)
@@ -59,12 +59,12 @@ def _traces(api: Api, work: Work, history: History) -> _Traces:
     trunks, made = cloud.trunks(api), Stock(api, work)
     vlans = next((trunk.vlans for trunk in trunks if trunk.id == work.trunk_id), {})
     made.look(vlans)
-    ours = again.touched(history, "attach") | {port.id for port in made.ports}
+    ours = resume.touched(history, "attach") | {port.id for port in made.ports}
     planned = {made.port_id(entry): entry.vlan for entry in work.entries}
     attached = {id: vlan for id, vlan in planned.items() if id in ours and vlans.get(id) == vlan}
     used = obstacles.holders(trunks).keys() - attached.keys()
     kept = [port for port in made.ports if port.id in used or _is_taken(port, attached)]
-    changed = ours | again.touched(history, "update port")
+    changed = ours | resume.touched(history, "update port")
     given = cloud.ports(api, {entry.port_id for entry in work.entries} & changed - used)
     return _Traces(
         attached,
@@ -112,7 +112,7 @@ def plan(history: History, options: Options) -> Plan:
         raise BadInput(f"that job ran on {work.endpoint}; choose that cloud with --os-cloud")
     if not found and work.project_id and not cloud.sees(api, work.project_id):
         raise BadInput(f"that job ran in project {work.project_id}; use its account, or an admin's")
-    again.await_doubtful(api, work, history)
+    resume.await_doubtful(api, work, history)
     target = Target.of(options, api, found[0], work.pace) if found else None
     traces = _traces(api, work, history)
     if target and traces.attached:
@@ -154,7 +154,7 @@ def _perform(
         run.status(f"deleting {kind}s")
         for thing in things:
             try:
-                stock.delete(api, kind, thing.id)
+                resources.delete(api, kind, thing.id)
             except Refused as error:
                 if error.status != 409:
                     raise
@@ -165,7 +165,7 @@ def _perform(
         run.status("restoring ports")
         try:
             for values in _restoring(entry, ports[entry.port_id]) if entry.port_id in ports else ():
-                stock.update(api, "port", entry.port_id, values)
+                resources.update(api, "port", entry.port_id, values)
         except Refused as error:
             if error.status not in (403, 409):
                 raise

@@ -4,7 +4,7 @@ import argparse
 
 from neutop.console.cli.operate import carry_out
 from neutop.console.context import Context
-from neutop.node.errors import BadInput
+from neutop.node.common.errors import BadInput
 
 _EXAMPLES = """examples:
   neutop arp repopulate --dry-run         what every DVR router on this node lacks

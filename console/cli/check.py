@@ -13,14 +13,14 @@ from typing import NoReturn
 from neutop.commands.checks import catalogue
 from neutop.commands.checks.check import Check
 from neutop.commands.checks.suite import Suite
-from neutop.commands.runner import Progress
+from neutop.commands.jobs.runner import Progress
 from neutop.console.cli import junit, output
 from neutop.console.cli.numbers import seconds
 from neutop.console.cli.operate import Meter, stop_on_signals
 from neutop.console.context import Context
-from neutop.node.errors import BadInput
+from neutop.node.clients.oslo import Config
+from neutop.node.common.errors import BadInput
 from neutop.node.model.checks import CheckResult
-from neutop.node.sources.config.oslo import Config
 from neutop.node.views.checks import CHECKS, row_of, tally
 from neutop.widgets.text import printable
 

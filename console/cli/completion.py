@@ -38,7 +38,7 @@ def _checks(_: argparse.Namespace) -> Iterable[str]:
 
 
 def _jobs(_: argparse.Namespace) -> Iterable[str]:
-    from neutop.commands import journal
+    from neutop.commands.jobs import journal
 
     return journal.job_ids()
 

@@ -5,7 +5,7 @@ import shlex
 import sys
 
 from neutop.console.context import Context
-from neutop.node.errors import BadInput
+from neutop.node.common.errors import BadInput
 
 _EXAMPLES = """examples:
   neutop                       the console; ? lists its keys

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from neutop.console.cli.console import open_console
 from neutop.console.context import Context
-from neutop.node.errors import BadInput
+from neutop.node.common.errors import BadInput
 from neutop.node.recording.reader import Recording
 
 RECORDING = Path(__file__).parents[1] / "demo.neutop"

@@ -7,7 +7,7 @@ import textwrap
 from neutop.console.cli import output
 from neutop.console.cli.numbers import add_timeout
 from neutop.console.context import Context
-from neutop.node import logical
+from neutop.node.backends.ml2_ovn import bindings
 from neutop.node.model.status import Health
 from neutop.node.views.listing import Listing
 from neutop.node.views.overview import SOURCES, SourceRow
@@ -48,7 +48,7 @@ def run(arguments: argparse.Namespace, context: Context) -> int:
         rows = list(Listing(session.engine, SOURCES))
         node = session.node
         spare = [
-            name for name, health in node.all(Health).items() if logical.is_spare(node, health)
+            name for name, health in node.all(Health).items() if bindings.is_spare(node, health)
         ]
         if arguments.json:
             output.print_json("sources", SOURCES.columns, rows, output.source_records(session.node))

@@ -2,7 +2,8 @@
 
 import argparse
 
-from neutop.commands import jobs, journal
+from neutop.commands.jobs import journal
+from neutop.commands.jobs import resume as jobs
 from neutop.console.cli import output, show
 from neutop.console.cli.operate import carry_out
 from neutop.console.context import Context

@@ -5,8 +5,8 @@ import socket
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
-from neutop.node import links
-from neutop.node.errors import BadInput
+from neutop.node.common import symlinks
+from neutop.node.common.errors import BadInput
 from neutop.node.model.checks import CheckResult
 from neutop.widgets.text import printable
 
@@ -19,7 +19,7 @@ def writer(path: str, configs: Sequence[str]) -> Callable[[str], None]:
     if os.path.isfile(path) and any(os.path.samefile(path, each) for each in configs):
         raise BadInput(f"{path} is one of the config files; give --junit another")
     with _refusing(path):
-        file = open(path, "w", encoding="utf-8", opener=links.opener)  # noqa: SIM115
+        file = open(path, "w", encoding="utf-8", opener=symlinks.opener)  # noqa: SIM115
 
     def write(text: str) -> None:
         with _refusing(path), file:

@@ -15,9 +15,9 @@ from typing import Any, NoReturn
 
 from neutop.console.cli.output import complain, crash_report
 from neutop.console.context import Context
-from neutop.node.errors import BadInput, Unavailable, nearest
-from neutop.node.options import Options
-from neutop.node.sources.config.discovery import Discovery
+from neutop.node.clients.discovery import Discovery
+from neutop.node.common.errors import BadInput, Unavailable, nearest
+from neutop.node.common.options import Options
 
 COMMANDS = {
     "why": "say why a boot is or was slow, and what to run",

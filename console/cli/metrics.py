@@ -9,16 +9,16 @@ from importlib.resources import files
 
 from prometheus_client import CollectorRegistry, generate_latest, start_http_server
 
-from neutop.commands.outfile import Outfile
 from neutop.console.cli import output
 from neutop.console.cli.numbers import add_timeout, delay
 from neutop.console.cli.operate import stop_on_signals
 from neutop.console.context import ALL_SOURCES, Context
-from neutop.node.errors import BadInput
+from neutop.node.common.errors import BadInput
+from neutop.node.common.outfile import Outfile
+from neutop.node.feed.session import Session
 from neutop.node.metrics.snapshot import Snapshot
 from neutop.node.metrics.totals import UPDATED, Totals
 from neutop.node.model.agents import LoggedCall, WireCall
-from neutop.node.session import Session
 
 _ADDRESS = "127.0.0.1", 9698
 _EPILOG = """examples:

@@ -9,12 +9,12 @@ import time
 from collections.abc import Iterator
 from itertools import islice
 
-from neutop.commands.plan import Plan
-from neutop.commands.runner import Outcome, Progress
+from neutop.commands.jobs.plan import Plan
+from neutop.commands.jobs.runner import Outcome, Progress
 from neutop.console.cli.output import complain, say
 from neutop.console.context import Context
 from neutop.console.wording import pace
-from neutop.node.errors import BadInput
+from neutop.node.common.errors import BadInput
 from neutop.widgets.text import printable
 
 _LINES_SHOWN = 30

@@ -10,9 +10,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice, repeat
 from typing import TYPE_CHECKING, Any
 
+from neutop.node.common.secrets import mask
+from neutop.node.engine.state import Node
 from neutop.node.model.status import Health, Loss
-from neutop.node.secrets import mask
-from neutop.node.state import Node
 from neutop.widgets.text import printable
 
 if TYPE_CHECKING:

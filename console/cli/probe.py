@@ -10,7 +10,7 @@ from neutop.console.cli import output, probe_tables
 from neutop.console.cli.numbers import count, seconds
 from neutop.console.cli.operate import carry_out
 from neutop.console.context import Context
-from neutop.node.errors import BadInput
+from neutop.node.common.errors import BadInput
 
 _EXAMPLES = """examples:
   neutop probe                                20 ports, one after another

@@ -10,14 +10,14 @@ import time
 from neutop.console.cli.operate import stop_on_signals
 from neutop.console.cli.output import complain, say
 from neutop.console.context import Context
-from neutop.node import units
-from neutop.node.errors import BadInput
+from neutop.node.common import units
+from neutop.node.common.errors import BadInput
+from neutop.node.feed.session import Session
 from neutop.node.model.status import Health
 from neutop.node.recording import live, moments
 from neutop.node.recording.copy import redaction
 from neutop.node.recording.ring import RingFile
 from neutop.node.recording.writer import Writer
-from neutop.node.session import Session
 
 _SMALLEST = 10_000
 _BEAT = 1.0

@@ -8,8 +8,8 @@ from dataclasses import replace
 from neutop.console.cli.console import open_console
 from neutop.console.cli.output import say
 from neutop.console.context import Context
-from neutop.node import units
-from neutop.node.errors import BadInput
+from neutop.node.common import units
+from neutop.node.common.errors import BadInput
 
 _EXAMPLES = """examples:
   neutop replay night.neutop --speed 30

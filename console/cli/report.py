@@ -5,19 +5,19 @@ import sys
 import time
 
 from neutop.commands.checks.board import Board
-from neutop.commands.outfile import Outfile
-from neutop.commands.runner import Runner
+from neutop.commands.jobs.runner import Runner
 from neutop.console.cli import output
 from neutop.console.cli.numbers import add_timeout, delay, number
 from neutop.console.context import Context
 from neutop.console.report import content, html, markdown
 from neutop.console.report.blocks import SIGNATURE
-from neutop.node import units
-from neutop.node.engine import Engine
-from neutop.node.errors import BadInput
+from neutop.node.common import units
+from neutop.node.common.errors import BadInput
+from neutop.node.common.outfile import Outfile
+from neutop.node.engine.tables import Engine
+from neutop.node.feed.session import Session
 from neutop.node.model.checks import CheckResult
 from neutop.node.redact import Redactor
-from neutop.node.session import Session
 
 _LISTEN = 5.0
 _EPILOG = """examples:

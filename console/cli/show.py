@@ -10,11 +10,12 @@ from typing import Any
 from neutop.console.cli import output
 from neutop.console.cli.numbers import add_timeout, delay
 from neutop.console.context import Context
-from neutop.node import units, views
-from neutop.node.errors import BadInput, nearest
+from neutop.node import views
+from neutop.node.common import units
+from neutop.node.common.errors import BadInput, nearest
+from neutop.node.engine.state import Node
+from neutop.node.feed.session import Session
 from neutop.node.model.status import Health, Loss
-from neutop.node.session import Session
-from neutop.node.state import Node
 from neutop.node.views.listing import Listing
 from neutop.node.views.view import View
 from neutop.widgets.text import printable

@@ -2,7 +2,7 @@
 
 import sys
 
-from neutop.node import opening
+from neutop.node.sources.ovsdb import opening
 
 _VIEWS = "bridges", "ports", "trunks", "subports"
 

@@ -2,12 +2,12 @@
 
 import argparse
 
-from neutop.commands.faults import Faults
-from neutop.commands.plan import Plan
+from neutop.commands.input.faults import Faults
+from neutop.commands.jobs.plan import Plan
 from neutop.console.cli.operate import carry_out
 from neutop.console.context import Context
-from neutop.node.errors import BadInput
-from neutop.node.options import Options
+from neutop.node.common.errors import BadInput
+from neutop.node.common.options import Options
 
 _USAGE = """neutop subports add TRUNK (--file F | --count N (--network NET | --cidr CIDR))
        neutop subports remove TRUNK (PORT... | --vlans LIST | --file F | --all)

@@ -11,12 +11,13 @@ from importlib.resources import files
 from neutop.console.cli import output
 from neutop.console.cli.numbers import delay
 from neutop.console.context import Context
-from neutop.node import logical, units
-from neutop.node.boots import gates
-from neutop.node.engine import Engine
-from neutop.node.errors import BadInput, Unavailable
-from neutop.node.sources.api import reads
-from neutop.node.sources.api.client import Neutron
+from neutop.node.backends.ml2_ovn import bindings
+from neutop.node.clients.neutron import reads
+from neutop.node.clients.neutron.client import Neutron
+from neutop.node.common import units
+from neutop.node.common.errors import BadInput, Unavailable
+from neutop.node.diagnosis.boots import gates
+from neutop.node.engine.tables import Engine
 from neutop.node.sources.config.source import host_name
 from neutop.node.sources.ovn.follower import keep_to_ports
 
@@ -94,7 +95,7 @@ class _Routers:
         self._needed: dict[str, set[str]] | None = None
 
     def lacking(self, engine: Engine) -> list[str]:
-        if logical.is_chassis(engine.node):
+        if bindings.is_chassis(engine.node):
             return gates.ovn_metadata(engine)
         if self._needed is None:
             if problems := gates.blind(engine.node, "api"):

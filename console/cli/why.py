@@ -8,19 +8,19 @@ from neutop.console import waterfall
 from neutop.console.cli import output
 from neutop.console.cli.numbers import add_timeout
 from neutop.console.context import Context
-from neutop.node import units
-from neutop.node.boots import lookup
-from neutop.node.boots.boot import Boot
-from neutop.node.boots.timeline import LABELS
-from neutop.node.boots.verdict import FINE, Verdict, not_here, verdict
-from neutop.node.errors import BadInput, Unavailable, nearest
+from neutop.node.clients.neutron import reads
+from neutop.node.clients.neutron.client import Neutron
+from neutop.node.common import units
+from neutop.node.common.errors import BadInput, Unavailable, nearest
+from neutop.node.diagnosis.boots import lookup
+from neutop.node.diagnosis.boots.boot import Boot
+from neutop.node.diagnosis.boots.timeline import LABELS
+from neutop.node.diagnosis.boots.verdict import FINE, Verdict, not_here, verdict
+from neutop.node.engine.state import Node
+from neutop.node.feed.session import Session
 from neutop.node.model.cloud import NeutronPort
 from neutop.node.model.ovn import OVN_SOURCES
-from neutop.node.session import Session
-from neutop.node.sources.api import reads
-from neutop.node.sources.api.client import Neutron
 from neutop.node.sources.ovn.follower import keep_to_ports
-from neutop.node.state import Node
 from neutop.node.views.boots import BOOTS, row_of
 from neutop.widgets.text import printable
 from neutop.widgets.waterfall import waterfall as draw

@@ -21,16 +21,18 @@ from neutop.console.report.blocks import (
     Tone,
     Waterfall,
 )
-from neutop.node import logical, rpc, units
-from neutop.node.boots.boot import Boot
-from neutop.node.boots.timeline import LABELS
-from neutop.node.boots.verdict import verdict
-from neutop.node.engine import Engine
+from neutop.node.backends.ml2_ovn import bindings
+from neutop.node.common import units
+from neutop.node.diagnosis.boots.boot import Boot
+from neutop.node.diagnosis.boots.timeline import LABELS
+from neutop.node.diagnosis.boots.verdict import verdict
+from neutop.node.engine.state import Node
+from neutop.node.engine.tables import Engine
+from neutop.node.evidence import rpc
 from neutop.node.model.agents import Settings
 from neutop.node.model.checks import CheckResult
 from neutop.node.model.ovn import OVN_SOURCES
 from neutop.node.model.status import Finding, Health
-from neutop.node.state import Node
 from neutop.node.views.boots import BOOT_STAGES, BOOTS, BootRow, boot_of
 from neutop.node.views.checks import CHECKS, tally
 from neutop.node.views.listing import Listing
@@ -95,7 +97,7 @@ def _worst(tones: Iterable[Tone], otherwise: Tone) -> Tone:
 
 def _is_spare(node: Node, source: str) -> bool:
     health = node.get(Health, source)
-    return health is not None and logical.is_spare(node, health)
+    return health is not None and bindings.is_spare(node, health)
 
 
 def _blind(node: Node, sources: Iterable[str]) -> list[str]:

@@ -17,7 +17,7 @@ from neutop.console.report.blocks import (
     Text,
     Waterfall,
 )
-from neutop.node import units
+from neutop.node.common import units
 from neutop.widgets.text import printable
 from neutop.widgets.waterfall import waterfall
 

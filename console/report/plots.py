@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from html import escape
 
 from neutop.console.report.blocks import Point
-from neutop.node import units
+from neutop.node.common import units
 from neutop.widgets.waterfall import Bar
 
 _WIDTH, _ROW = 860, 21

@@ -13,8 +13,8 @@ from neutop.console.context import Context
 from neutop.console.tui.driver import QuietDriver
 from neutop.console.tui.keys import default_keys
 from neutop.console.tui.opening import Opening
-from neutop.node import memory
-from neutop.node.session import Session
+from neutop.node.common import memory
+from neutop.node.feed.session import Session
 from neutop.widgets import look
 
 if TYPE_CHECKING:

@@ -7,10 +7,10 @@ from rich.style import Style
 from rich.text import Text
 
 from neutop.console.tui.tabs.tab import Tab
+from neutop.node.engine.state import Node
 from neutop.node.model.agents import Settings
 from neutop.node.model.status import Health
 from neutop.node.model.switch import Bridge, Switch
-from neutop.node.state import Node
 from neutop.widgets import look
 
 _SOURCES = "ovsdb", "netlink", "amqp", "logs", "api"

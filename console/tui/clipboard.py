@@ -4,8 +4,8 @@ import os
 
 from textual.app import App
 
-from neutop.commands import state
-from neutop.node.errors import Unavailable
+from neutop.commands.jobs import state
+from neutop.node.common.errors import Unavailable
 
 
 def copy(app: App[None], text: str) -> str:

@@ -10,8 +10,8 @@ from textual.binding import Binding, BindingType
 from textual.containers import VerticalScroll
 
 from neutop.node import views
-from neutop.node.engine import Engine
-from neutop.node.state import Node
+from neutop.node.engine.state import Node
+from neutop.node.engine.tables import Engine
 from neutop.node.views.view import Relation, View
 from neutop.widgets import look
 from neutop.widgets.columns import Heading

@@ -23,7 +23,7 @@ from neutop.console.tui.tabs.checks import ChecksTab
 from neutop.console.tui.tabs.past_checks import PastChecksTab
 from neutop.console.tui.tabs.tables import JobsTab
 from neutop.console.wording import ending
-from neutop.node.session import Session
+from neutop.node.feed.session import Session
 from neutop.widgets import look
 from neutop.widgets.label import Label
 from neutop.widgets.line import Line

@@ -10,7 +10,7 @@ import threading
 from neutop.console.context import Context
 from neutop.console.tui import settings
 from neutop.console.tui.app import NeutopApp
-from neutop.node.session import Session
+from neutop.node.feed.session import Session
 from neutop.widgets import look
 
 

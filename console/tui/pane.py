@@ -3,8 +3,8 @@
 from collections.abc import Collection, Hashable, Sequence
 from typing import Any
 
-from neutop.node import units
-from neutop.node.session import Session
+from neutop.node.common import units
+from neutop.node.feed.session import Session
 from neutop.node.views.listing import Listing
 from neutop.node.views.view import View
 from neutop.widgets import look

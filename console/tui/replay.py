@@ -10,11 +10,11 @@ from textual.widgets import Input
 from neutop.console.context import Context
 from neutop.console.tui import keys
 from neutop.console.tui.screen import MainScreen
-from neutop.node.errors import BadInput
+from neutop.node.common.errors import BadInput
+from neutop.node.feed.session import Session
 from neutop.node.model.status import Finding
 from neutop.node.recording import moments
 from neutop.node.recording.replay import Replay
-from neutop.node.session import Session
 from neutop.widgets import charts, look
 from neutop.widgets.dialog import Dialog
 from neutop.widgets.label import Label

@@ -8,10 +8,10 @@ from collections.abc import Callable, Iterable, Sequence
 
 from textual.widget import Widget
 
-from neutop.commands import state
-from neutop.node import units
-from neutop.node.engine import Engine
-from neutop.node.errors import BadInput, Unavailable
+from neutop.commands.jobs import state
+from neutop.node.common import units
+from neutop.node.common.errors import BadInput, Unavailable
+from neutop.node.engine.tables import Engine
 from neutop.node.model import Change
 from neutop.node.recording.layout import Origin
 from neutop.node.recording.live import Recent, origin_of

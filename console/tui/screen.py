@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar
 
-from neutop.commands.plan import Plan
+from neutop.commands.jobs.plan import Plan
 from neutop.console.context import Context
 from neutop.console.operation import Operation
 from neutop.console.tui import clipboard, details, keys
@@ -15,8 +15,8 @@ from neutop.console.tui.help import Help
 from neutop.console.tui.operation import OperationDialog
 from neutop.console.tui.saving import Saver
 from neutop.console.tui.tabs import TABS
-from neutop.node.search import search
-from neutop.node.session import Session
+from neutop.node.feed.session import Session
+from neutop.node.views.search import search
 from neutop.node.views.view import Relation
 from neutop.widgets.chooser import Chooser
 from neutop.widgets.dialog import Dialog

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from textual.keys import Keys
 
-from neutop.commands.sheet import read_text
+from neutop.commands.input.sheet import read_text
 from neutop.console.tui.keys import SHOWN, default_keys
-from neutop.node.errors import BadInput, nearest
+from neutop.node.common.errors import BadInput, nearest
 
 VERSION = 1
 _NAMED = {key.value for key in Keys} | SHOWN.keys() | {"space"}

@@ -7,12 +7,12 @@ from typing import get_args
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from neutop.node import rpc
-from neutop.node.engine import Engine
+from neutop.node.engine.state import Node
+from neutop.node.engine.tables import Engine
+from neutop.node.evidence import rpc
 from neutop.node.metrics.totals import UPDATED, Totals
 from neutop.node.model.ovn import Daemon
 from neutop.node.model.status import Finding, Health, HealthState, Loss
-from neutop.node.state import Node
 from neutop.node.views.boots import BOOTS
 from neutop.node.views.overview import MEASURES
 from neutop.node.views.ovn import OVN

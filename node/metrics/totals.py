@@ -12,11 +12,11 @@ from prometheus_client.core import CounterMetricFamily, HistogramMetricFamily, M
 from prometheus_client.parser import text_string_to_metric_families
 from prometheus_client.utils import floatToGoString
 
-from neutop.node import rpc
-from neutop.node.boots import boot as boots
-from neutop.node.boots.timeline import BESIDE, LABELS, Timeline
+from neutop.node.diagnosis.boots import boot as boots
+from neutop.node.diagnosis.boots.timeline import BESIDE, LABELS, Timeline
+from neutop.node.engine.state import Node
+from neutop.node.evidence import rpc
 from neutop.node.model.agents import LoggedCall, WireCall
-from neutop.node.state import Node
 from neutop.node.views.boots import BOOTS
 from neutop.node.views.rpc import RPC
 from neutop.node.views.rpc_totals import UNKNOWN_METHOD

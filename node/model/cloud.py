@@ -5,6 +5,15 @@ from functools import cached_property
 
 from neutop.node.model import stored_as
 
+ROUTER_INTERFACE_OWNERS = (
+    "network:router_interface",
+    "network:router_interface_distributed",
+    "network:ha_router_replicated_interface",
+)
+SNAT_OWNER = "network:router_centralized_snat"
+ROUTER_DEVICE_PREFIX = "qr-"
+"""DVR manages the ARP entries of these devices only, and not those of ``rfp-`` or others."""
+
 
 @stored_as("cloud.FixedIp")
 @dataclass(frozen=True, slots=True)

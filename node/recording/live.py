@@ -6,13 +6,14 @@ from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 
-from neutop.node.engine import Engine, Touched
+from neutop.node.engine.state import Node
+from neutop.node.engine.tables import Engine
 from neutop.node.model import KEPT, Change, Delete, rank
 from neutop.node.model.agents import Settings
+from neutop.node.model.facts import Touched
 from neutop.node.model.status import Clock
 from neutop.node.recording import zone
 from neutop.node.recording.layout import Origin
-from neutop.node.state import Node
 
 if TYPE_CHECKING:
     from neutop.node.recording.writer import Writer

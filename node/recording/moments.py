@@ -4,8 +4,8 @@ import contextlib
 import re
 from datetime import datetime, timedelta
 
-from neutop.node import units
-from neutop.node.errors import BadInput
+from neutop.node.common import units
+from neutop.node.common.errors import BadInput
 
 _UNITS = {"": 1, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
 _PART = r"(\d{1,12}(?:\.\d+)?) ?(min|[smhd]|$) ?"

@@ -7,7 +7,7 @@ import stat
 from bisect import bisect_right
 from collections.abc import Hashable, Iterator
 
-from neutop.node.errors import BadInput
+from neutop.node.common.errors import BadInput
 from neutop.node.model import Change, Delete
 from neutop.node.recording import codec, layout, zone
 from neutop.node.recording.layout import SEGMENT_HEADER, Damaged, Origin, Span

@@ -6,13 +6,13 @@ from traceback import walk_tb
 from types import TracebackType
 from typing import Any
 
-from neutop.node import units
-from neutop.node.errors import BadInput, Unavailable
+from neutop.node.common import units
+from neutop.node.common.errors import BadInput, Unavailable
+from neutop.node.feed.session import Session
 from neutop.node.model.status import Health
 from neutop.node.recording import codec, moments, zone
 from neutop.node.recording.reader import Recording
 from neutop.node.recording.segment import Segment
-from neutop.node.session import Session
 from neutop.node.sources.source import Source
 
 

@@ -5,8 +5,8 @@ import fcntl
 import os
 import stat
 
-from neutop.node import links
-from neutop.node.errors import BadInput
+from neutop.node.common import symlinks
+from neutop.node.common.errors import BadInput
 from neutop.node.recording.layout import Span
 
 _KEPT = 0.75
@@ -27,7 +27,7 @@ class RingFile:
         try:
             with contextlib.ExitStack() as undo:
                 # Held, so that the name means the same file for as long as we run.
-                self._directory = links.opener(
+                self._directory = symlinks.opener(
                     os.path.dirname(path) or ".", os.O_PATH | os.O_DIRECTORY
                 )
                 undo.callback(os.close, self._directory)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from types import TracebackType
 from typing import Any
 
-from neutop.node.errors import Unavailable
+from neutop.node.common.errors import Unavailable
 from neutop.node.model import Change, Delete
 from neutop.node.model.status import Clock, Finding
 from neutop.node.recording import codec, layout

@@ -5,12 +5,12 @@ from collections.abc import Callable, Hashable, Iterable
 from functools import cache
 from typing import Any, Literal, get_args, get_origin, get_type_hints
 
+from neutop.node.common.secrets import mask
+from neutop.node.engine.state import Node
 from neutop.node.model import KEPT, Change, Delete
 from neutop.node.recording.codec import fields_of, kinds
 from neutop.node.redact.fields import KEEP, ROLES, TEXT, WORDS
 from neutop.node.redact.names import Names
-from neutop.node.secrets import mask
-from neutop.node.state import Node
 
 UNCLASSIFIED = "hidden"
 """The role of a text field that ``fields`` does not list: all of its value is replaced."""

@@ -2,7 +2,7 @@
 
 from importlib import import_module
 
-from neutop.node.sources.config.discovery import Discovery
+from neutop.node.clients.discovery import Discovery
 from neutop.node.sources.source import Source
 
 # Imported on demand, so that a command pays only for the sources that it reads.

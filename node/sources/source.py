@@ -8,12 +8,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any, ClassVar
 
-from neutop.node.errors import Unavailable
+from neutop.node.clients.discovery import Discovery
+from neutop.node.common.errors import Unavailable
+from neutop.node.common.secrets import mask
 from neutop.node.model import Change
+from neutop.node.model.facts import Facts
 from neutop.node.model.status import Health, HealthState
-from neutop.node.secrets import mask
-from neutop.node.sources.config.discovery import Discovery
-from neutop.node.state import Node
 
 Sink = Callable[[Sequence[Change]], None]
 
@@ -48,7 +48,7 @@ class Source(ABC):
     def read(self) -> None:
         """Connects, then emits changes until something fails. All waiting is done in ``wait``."""
 
-    def observe(self, node: Node, touched: Mapping[type, list[Any]]) -> None:  # noqa: B027
+    def observe(self, node: Facts, touched: Mapping[type, list[Any]]) -> None:  # noqa: B027
         """Called on the engine's thread, for a source whose work depends on what others see."""
 
     def show(self, ports: Collection[str]) -> None:  # noqa: B027

@@ -3,13 +3,16 @@
 from collections.abc import Hashable, Iterator
 from typing import Annotated, NamedTuple
 
-from neutop.node import dvr, indexes, units
-from neutop.node.model.cloud import NeutronPort, Router, Unlisted
+from neutop.node.backends.ml2_ovs import dvr
+from neutop.node.common import units
+from neutop.node.engine.state import Node
+from neutop.node.model import indexes
+from neutop.node.model.cloud import ROUTER_DEVICE_PREFIX, NeutronPort, Router, Unlisted
+from neutop.node.model.facts import Index
 from neutop.node.model.kernel import Link, Neighbour, NeighbourTable, router_id, router_namespace
 from neutop.node.model.ovn import LogicalRouter, MacBinding
 from neutop.node.model.status import Health
 from neutop.node.model.switch import Port
-from neutop.node.state import Index, Node
 from neutop.node.views.bridges import api_age, port_relations
 from neutop.node.views.listing import natural
 from neutop.node.views.view import Column, Relation, Tone, View, Within, on_health, own_key
@@ -60,7 +63,7 @@ def arp_row(node: Node, key: ArpKey) -> ArpRow | None:
     entry = node.get(Neighbour, key)
     verdict = note = name = expected = port_id = None
     owner = router_id(namespace)
-    if owner and device.startswith(dvr.DEVICE_PREFIX) and node.get(Link, (namespace, device)):
+    if owner and device.startswith(ROUTER_DEVICE_PREFIX) and node.get(Link, (namespace, device)):
         router = node.get(Router, owner)
         interfaces = router.interfaces if router else ()
         interface = next((each for each in interfaces if each.device == device), None)

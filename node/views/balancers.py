@@ -8,7 +8,8 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import Annotated, NamedTuple
 
-from neutop.node import units
+from neutop.node.common import units
+from neutop.node.engine.state import Node
 from neutop.node.model.balancers import (
     Backend,
     Balancer,
@@ -17,8 +18,8 @@ from neutop.node.model.balancers import (
     Holders,
     Service,
 )
+from neutop.node.model.facts import Index
 from neutop.node.model.status import Health
-from neutop.node.state import Index, Node
 from neutop.node.views.view import Column, Relation, Tone, View, on_health, own_key
 
 _MEMBERS = Index(Holders, lambda holders: holders.groups)

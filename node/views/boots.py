@@ -3,18 +3,19 @@
 from collections.abc import Hashable, Iterator
 from typing import Annotated, NamedTuple
 
-from neutop.node import logical, units
-from neutop.node.boots import boot as boots
-from neutop.node.boots.boot import Boot
-from neutop.node.boots.timeline import BESIDE, LABELS
-from neutop.node.boots.verdict import SLOW, verdict, waits_on
+from neutop.node.backends.ml2_ovn import bindings
+from neutop.node.common import units
+from neutop.node.diagnosis.boots import boot as boots
+from neutop.node.diagnosis.boots.boot import Boot
+from neutop.node.diagnosis.boots.timeline import BESIDE, LABELS
+from neutop.node.diagnosis.boots.verdict import SLOW, verdict, waits_on
+from neutop.node.engine.state import Node
 from neutop.node.model.agents import Settings
 from neutop.node.model.cloud import NeutronPort
 from neutop.node.model.ovn import Absent, Binding, Role
 from neutop.node.model.status import Clock, Health
 from neutop.node.model.switch import Port
 from neutop.node.model.timeline import STEM, Mark, NamedLogs
-from neutop.node.state import Node
 from neutop.node.views.bridges import port_relations
 from neutop.node.views.view import Column, Relation, Tone, View, Within, everything, on_health
 
@@ -117,7 +118,7 @@ def _detail(node: Node, row: BootRow) -> Iterator[tuple[str, str]]:
 
 def _relations(node: Node, row: BootRow) -> Iterator[Relation]:
     yield from (each for each in port_relations(node, row.port_id) if each.view != "boots")
-    if logical.is_chassis(node):
+    if bindings.is_chassis(node):
         yield Relation("OVN's engines", "ovn")
     else:
         yield Relation("The L2 agent's RPC calls", "rpc", filter="caller=openvswitch-agent")

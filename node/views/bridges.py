@@ -4,13 +4,15 @@ from collections.abc import Iterable, Iterator
 from operator import attrgetter
 from typing import Annotated, NamedTuple
 
-from neutop.node import indexes, units
+from neutop.node.common import units
+from neutop.node.engine.state import Node
+from neutop.node.model import indexes
 from neutop.node.model.cloud import NeutronPort, Reading, Unlisted
+from neutop.node.model.facts import Index
 from neutop.node.model.kernel import router_namespace
 from neutop.node.model.status import Health
 from neutop.node.model.switch import DEAD_VLAN, Bridge, Port, Traffic
 from neutop.node.model.timeline import STEM
-from neutop.node.state import Index, Node
 from neutop.node.views.view import Column, Relation, Tone, View, on_health, own_key
 
 NOT_FOUND = "NOT FOUND"
@@ -130,17 +132,19 @@ def _port_detail(node: Node, row: PortRow) -> Iterator[tuple[str, str]]:
         yield "owner", port.owner
         yield "binding", f"{port.vif_type or 'hidden'} on {port.host or 'no host'}"
         yield "admin state", "up" if port.admin_up else "down"
-    from neutop.node import logical  # Late, or `show ports` would pay for OVN's facts.
+    from neutop.node.backends.ml2_ovn import (
+        bindings,  # Late, or `show ports` would pay for OVN's facts.
+    )
 
-    if binding := logical.binding_of(node, row.iface_id):
-        chassis = logical.chassis_name(node, binding.chassis_id)
+    if binding := bindings.binding_of(node, row.iface_id):
+        chassis = bindings.chassis_name(node, binding.chassis_id)
         yield "southbound", f"{'up' if binding.up else 'not up'}, claimed by {chassis}"
     yield from api_age(node, "port", row.iface_id)
 
 
 def port_relations(node: Node, port_id: str) -> Iterator[Relation]:
     """Where a Neutron port leads, whichever view it is seen in."""
-    from neutop.node import logical
+    from neutop.node.backends.ml2_ovn import bindings
     from neutop.node.model.ovn import Binding, LogicalSwitch
 
     for local in node.find(indexes.PORTS_BY_IFACE_ID, port_id):
@@ -149,7 +153,7 @@ def port_relations(node: Node, port_id: str) -> Iterator[Relation]:
         elif local.bridge.startswith("tbr-"):
             yield Relation(f"Trunk on {local.bridge}", "trunks", local.bridge)
         yield Relation(f"Port {local.name}", "ports", local.name)
-    if logical.trunk_parent(node, port_id):
+    if bindings.trunk_parent(node, port_id):
         yield Relation("Its trunk", "trunks", port_id)
     if binding := node.get(Binding, port_id):
         if binding.parent:

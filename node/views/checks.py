@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Annotated, NamedTuple
 
-from neutop.node import units
+from neutop.node.common import units
+from neutop.node.engine.state import Node
 from neutop.node.model.checks import FINAL, CheckResult
-from neutop.node.state import Node
 from neutop.node.views.view import Column, Tone, View, own_key
 
 _TONES: dict[str, Tone] = {"fail": "bad", "error": "warn"}

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from operator import itemgetter
 from typing import Any, Generic
 
-from neutop.node.engine import Engine, Table
+from neutop.node.engine.tables import Engine, Table
 from neutop.node.views.view import R, View, nothing
 
 _DIGITS = re.compile(r"(\d{1,9})")

@@ -2,9 +2,9 @@
 
 from typing import Annotated, NamedTuple
 
-from neutop.node import units
+from neutop.node.common import units
+from neutop.node.engine.state import Node
 from neutop.node.model.agents import LogLine
-from neutop.node.state import Node
 from neutop.node.views.view import Column, Tone, View, own_key
 
 _TONES: dict[str, Tone] = {"WARNING": "warn", "ERROR": "bad", "CRITICAL": "bad"}

@@ -2,12 +2,13 @@
 
 from typing import Annotated, NamedTuple
 
-from neutop.node import units
+from neutop.node.common import units
+from neutop.node.engine.state import Node
 from neutop.node.model.agents import (
     Loop,
 )
+from neutop.node.model.facts import Index
 from neutop.node.model.status import Clock
-from neutop.node.state import Index, Node
 from neutop.node.views.view import Column, View
 
 _LOOPS_BY_AGENT = Index(Loop, lambda loop: [loop.agent])

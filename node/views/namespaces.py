@@ -4,8 +4,10 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Annotated, NamedTuple
 
-from neutop.node import dvr, indexes, units
-from neutop.node.model.cloud import NeutronPort, Router, Unlisted
+from neutop.node.common import units
+from neutop.node.engine.state import Node
+from neutop.node.model import indexes
+from neutop.node.model.cloud import ROUTER_DEVICE_PREFIX, NeutronPort, Router, Unlisted
 from neutop.node.model.kernel import (
     HOST,
     Link,
@@ -17,7 +19,6 @@ from neutop.node.model.kernel import (
 from neutop.node.model.ovn import LogicalRouter, MacBinding
 from neutop.node.model.status import Health
 from neutop.node.model.switch import Port
-from neutop.node.state import Node
 from neutop.node.views.arp import (
     MACS_BY_ROUTER,
     arp_keys,
@@ -84,7 +85,7 @@ def _namespace_row(node: Node, name: str) -> NamespaceRow | None:
     faults = [f"{tally[v]} {v}" for v in ("missing", "wrong-mac", "extra", "unknown") if tally[v]]
     wanting = [entry for entry in entries if entry.verdict in ("missing", "wrong-mac")]
     links = node.find(indexes.LINKS_BY_NAMESPACE, name)
-    devices = {link.name for link in links if link.name.startswith(dvr.DEVICE_PREFIX)}
+    devices = {link.name for link in links if link.name.startswith(ROUTER_DEVICE_PREFIX)}
     if not faults and (unjudged := devices - {each.device for each in router.interfaces}):
         faults = [f"unknown: the API has no router interface for {min(unjudged)}"]
         if unjudged == devices:

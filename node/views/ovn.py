@@ -3,9 +3,9 @@
 from collections.abc import Hashable, Iterator
 from typing import Annotated, NamedTuple
 
-from neutop.node import units
+from neutop.node.common import units
+from neutop.node.engine.state import Node
 from neutop.node.model.ovn import CONTROLLER, NORTHD, Daemon, EngineNode, Stopwatch
-from neutop.node.state import Node
 from neutop.node.views.view import Column, Tone, View, everything, own_key
 
 NO_DAEMON = "Neither ovn-northd nor ovn-controller runs on this node."

@@ -3,10 +3,11 @@
 from collections.abc import Hashable
 from typing import Annotated, NamedTuple
 
-from neutop.node import units
+from neutop.node.common import units
+from neutop.node.engine.state import Node
+from neutop.node.model.facts import Index
 from neutop.node.model.ovn import SIDES, Chassis, Progress, Role, Sequence, Server
 from neutop.node.model.status import Health
-from neutop.node.state import Index, Node
 from neutop.node.views.view import Column, View, everything, on_health, own_key
 
 NO_OVN = "This node does not use OVN."

@@ -2,7 +2,10 @@
 
 from collections.abc import Iterator
 
-from neutop.node import logical, units
+from neutop.node.backends.ml2_ovn import bindings
+from neutop.node.common import units
+from neutop.node.engine.state import Node
+from neutop.node.evidence.rpc import CallRow, call_row, open_ids, sees_pending
 from neutop.node.model.agents import (
     LoggedCall,
     RaisedTimeout,
@@ -12,8 +15,6 @@ from neutop.node.model.agents import (
 )
 from neutop.node.model.cloud import Trunk
 from neutop.node.model.status import Clock, ClockStep, Health
-from neutop.node.rpc import CallRow, call_row, open_ids, sees_pending
-from neutop.node.state import Node
 from neutop.node.views.view import Relation, Tone, View, everything, own_key
 
 SOURCES = ("amqp", "logs")
@@ -62,7 +63,7 @@ def coverage(node: Node) -> str:
     """One line on which source feeds these figures, and what it cannot see."""
     wire = node.get(Health, "amqp")
     timeouts = "timeouts from the logs" if node.live("logs") else "no logs, so timeouts are unseen"
-    if logical.is_chassis(node):
+    if bindings.is_chassis(node):
         others = "these are other services'" if node.live("amqp") else "see the OVN tab"
         return f"On OVN no port waits for an RPC call; {others}."
     if wire and wire.state == "live":

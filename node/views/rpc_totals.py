@@ -4,13 +4,14 @@ from bisect import bisect_left
 from collections.abc import Hashable
 from typing import Annotated, NamedTuple
 
-from neutop.node import units
+from neutop.node.common import units
+from neutop.node.engine.state import Node
+from neutop.node.evidence.rpc import OPEN_ON_WIRE, call_row, calls_of, latency_of
 from neutop.node.model.agents import (
     LoggedCall,
     WireCall,
 )
-from neutop.node.rpc import OPEN_ON_WIRE, call_row, calls_of, latency_of
-from neutop.node.state import Index, Node
+from neutop.node.model.facts import Index
 from neutop.node.views.rpc import SOURCES
 from neutop.node.views.view import Column, Relation, View, everything
 

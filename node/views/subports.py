@@ -9,12 +9,14 @@ bridge, or on OVN its parent's id.
 from collections.abc import Collection, Hashable, Iterator, Mapping
 from typing import Annotated, NamedTuple
 
-from neutop.node import indexes, logical
+from neutop.node.backends.ml2_ovn import bindings
+from neutop.node.engine.state import Node
+from neutop.node.model import indexes
 from neutop.node.model.cloud import NeutronPort, Trunk, Unlisted
+from neutop.node.model.facts import Index
 from neutop.node.model.ovn import Binding, Chassis, Role
 from neutop.node.model.status import Health
 from neutop.node.model.switch import DEAD_VLAN, Bridge, Port
-from neutop.node.state import Index, Node
 from neutop.node.views.bridges import api_age, describe, port_relations
 from neutop.node.views.view import Column, Relation, Tone, View, Within, everything, on_health
 
@@ -96,12 +98,12 @@ def patched_subport(node: Node, bridge: str, port_id: str, wanted: Wanted) -> Su
 
 
 def logical_subport(node: Node, parent_id: str, port_id: str) -> SubportRow | None:
-    parent, binding = logical.trunk_parent(node, parent_id), node.get(Binding, port_id)
+    parent, binding = bindings.trunk_parent(node, parent_id), node.get(Binding, port_id)
     trunk, tag = listed_trunk(node, parent), binding.tag if binding else None
     listed = trunk is not None and port_id in trunk.vlans
     if parent is None or not (listed or (binding and binding.parent == parent_id)):
         return None
-    problem = logical.subport_problem(node, binding, parent_id)
+    problem = bindings.subport_problem(node, binding, parent_id)
     wired, vlan = problem is None, trunk.vlans[port_id] if trunk and listed else tag
     if wired and trunk and not listed:
         problem = "wired, but not on the trunk in the API"
@@ -115,8 +117,8 @@ def logical_subport(node: Node, parent_id: str, port_id: str) -> SubportRow | No
 
 def subport_keys(node: Node, bridge: str) -> set[tuple[str, str]]:
     if not bridge.startswith("tbr-"):
-        trunk = listed_trunk(node, logical.trunk_parent(node, bridge))
-        bound = [binding.name for binding in node.find(logical.BINDINGS_BY_PARENT, bridge)]
+        trunk = listed_trunk(node, bindings.trunk_parent(node, bridge))
+        bound = [binding.name for binding in node.find(indexes.BINDINGS_BY_PARENT, bridge)]
         return {(bridge, port_id) for port_id in (*bound, *(trunk.vlans if trunk else ()))}
     wanted = wanted_on(node, bridge)
     ports = node.find(indexes.PORTS_BY_BRIDGE, bridge)
@@ -148,18 +150,18 @@ def trunks_with(node: Node, port_id: str) -> set[str]:
 
 
 def every_trunk(node: Node) -> list[str]:
-    return [*node.all(Bridge), *logical.trunk_parents(node)]
+    return [*node.all(Bridge), *bindings.trunk_parents(node)]
 
 
 def _subports_of_binding(node: Node, binding: Binding) -> list[Hashable]:
     parents = {*trunks_with(node, binding.name), binding.parent or ""}
     # Where the API's word alone does not make a trunk, its first or last binding does.
-    whole = [Within(binding.parent)] if binding.parent and not logical.is_chassis(node) else []
+    whole = [Within(binding.parent)] if binding.parent and not bindings.is_chassis(node) else []
     return [*whole, *((parent, binding.name) for parent in parents)]
 
 
 def _subports_of_port(node: Node, port: Port) -> Iterator[Hashable]:
-    if node.find(logical.BINDINGS_BY_PARENT, port.iface_id) or node.get(Trunk, port.iface_id):
+    if node.find(indexes.BINDINGS_BY_PARENT, port.iface_id) or node.get(Trunk, port.iface_id):
         yield Within(port.iface_id)
     if port.is_trunk_parent:
         yield Within(port.bridge)

@@ -3,13 +3,17 @@
 from collections.abc import Iterator
 from typing import Annotated, NamedTuple
 
-from neutop.node import indexes, logical, rpc, units
+from neutop.node.backends.ml2_ovn import bindings
+from neutop.node.common import units
+from neutop.node.engine.state import Node
+from neutop.node.evidence import rpc
+from neutop.node.model import indexes
 from neutop.node.model.agents import LoggedCall, WireCall
 from neutop.node.model.cloud import NeutronPort, Trunk, Unlisted
+from neutop.node.model.facts import Index
 from neutop.node.model.ovn import Binding, Role
 from neutop.node.model.status import Clock, Health
 from neutop.node.model.switch import Bridge, Port, bridge_of_trunk
-from neutop.node.state import Index, Node
 from neutop.node.views.bridges import api_age, describe, port_relations
 from neutop.node.views.subports import (
     KEY,
@@ -66,7 +70,7 @@ def _trunk_problem(
     if parent is None or parent.name.startswith("tpt-"):
         return NO_VM
     if not (parent.is_trunk_parent or node.live("ovn-sb")):
-        return logical.UNKNOWN
+        return bindings.UNKNOWN
     ends = {port.name[:4] for port in node.find(indexes.PORTS_BY_IFACE_ID, parent.iface_id)}
     wired = sum(subport.wired for subport in subports)
     if wired < len(subports):
@@ -108,7 +112,7 @@ def trunk_row(node: Node, key: str) -> TrunkRow | None:
     if key.startswith("tbr-") and node.get(Bridge, key):
         parent, wanted, bridge = parent_of(node, key), wanted_on(node, key), key
         rows = (patched_subport(node, *each, wanted) for each in subport_keys(node, key))
-    elif parent := logical.trunk_parent(node, key):
+    elif parent := bindings.trunk_parent(node, key):
         trunk, bridge = listed_trunk(node, parent), parent.bridge
         wanted = Wanted(trunk.id if trunk else None, None)
         rows = (logical_subport(node, *each) for each in subport_keys(node, key))

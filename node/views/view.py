@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Generic, Literal, TypeVar
 
+from neutop.node.engine.state import Node
 from neutop.node.model.status import Health
-from neutop.node.state import Node
 
 R = TypeVar("R", bound=tuple[Any, ...])
 Tone = Literal["bad", "warn"] | None

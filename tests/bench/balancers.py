@@ -3,13 +3,13 @@
 import select
 import statistics
 
-from neutop.node.engine import Engine
-from neutop.node.options import Options
-from neutop.node.sources.config.discovery import Discovery
+from neutop.node.clients.discovery import Discovery
+from neutop.node.clients.ovsdb import query
+from neutop.node.clients.ovsdb.connection import Connection
+from neutop.node.clients.ovsdb.mirror import Mirror
+from neutop.node.common.options import Options
+from neutop.node.engine.tables import Engine
 from neutop.node.sources.ovn.north import NorthSource
-from neutop.node.sources.ovsdb import query
-from neutop.node.sources.ovsdb.connection import Connection
-from neutop.node.sources.ovsdb.mirror import Mirror
 from neutop.node.views import named
 from neutop.node.views.listing import Listing
 from tests.bench.measure import report, timed

@@ -12,11 +12,11 @@ import socket
 import time
 
 from neutop.console.context import Context
+from neutop.node.clients.discovery import Discovery
+from neutop.node.common.options import Options
+from neutop.node.evidence.rpc import pending_calls
 from neutop.node.model.agents import WireCall
 from neutop.node.model.status import Loss
-from neutop.node.options import Options
-from neutop.node.rpc import pending_calls
-from neutop.node.sources.config.discovery import Discovery
 from tests import amqp
 
 RATE, SECONDS = 2000, 20

@@ -10,7 +10,7 @@ import sys
 import time
 from pathlib import Path
 
-from neutop.node.units import percentile
+from neutop.node.common.units import percentile
 from tests.bench.large import LargeNode, in_neutron
 from tests.bench.measure import limit, process, report
 from tests.bench.watched import Watched, cpu_seconds

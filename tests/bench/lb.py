@@ -7,8 +7,8 @@ import tempfile
 from contextlib import closing
 from pathlib import Path
 
+from neutop.node.clients.ovsdb import query
 from neutop.node.sources.ovn.control import open_control, parse_engine
-from neutop.node.sources.ovsdb import query
 from tests.bench.measure import process, report, timed
 from tests.ovn import NEW, OLD, Ovn
 from tests.system import NEUTOP, neutop

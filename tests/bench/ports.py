@@ -3,9 +3,9 @@
 import select
 import statistics
 
-from neutop.node.engine import Engine
-from neutop.node.opening import DATABASE, LAST
-from neutop.node.sources.ovsdb.connection import Connection
+from neutop.node.clients.ovsdb.connection import Connection
+from neutop.node.engine.tables import Engine
+from neutop.node.sources.ovsdb.opening import DATABASE, LAST
 from neutop.node.sources.ovsdb.switch import SwitchMirror
 from neutop.node.views import named
 from neutop.node.views.listing import Listing

@@ -16,18 +16,18 @@ from pathlib import Path
 
 from neutop.console.context import Context
 from neutop.node import views
-from neutop.node.engine import Engine
+from neutop.node.clients.discovery import Discovery
+from neutop.node.common.options import Options
+from neutop.node.engine.tables import Engine
 from neutop.node.model import Delete
 from neutop.node.model.kernel import Link, Namespace, Neighbour
 from neutop.node.model.status import Clock, Health, Sample
 from neutop.node.model.switch import Bridge, Port
-from neutop.node.options import Options
 from neutop.node.recording import layout, live, zone
 from neutop.node.recording.replay import Replay
 from neutop.node.recording.ring import RingFile
 from neutop.node.recording.writer import Writer
-from neutop.node.sources.config.discovery import Discovery
-from neutop.node.sources.logs.meaning import Interpreter
+from neutop.node.sources.logs.dispatch import Interpreter
 from neutop.node.sources.logs.scan import Scanner
 from neutop.node.sources.ovsdb.marks import marks_between
 from neutop.node.views.overview import sample

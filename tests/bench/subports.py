@@ -15,7 +15,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from neutop.node import rpc
+from neutop.node.evidence import rpc
 from tests.bench import subports_report
 from tests.bench.subports_rig import Rig
 from tests.driver import live

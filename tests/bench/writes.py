@@ -6,8 +6,8 @@ from contextlib import closing
 from neutop.commands.ovsdb import ports
 from neutop.commands.ovsdb.client import Client
 from neutop.commands.ovsdb.databases import VSWITCH
-from neutop.node.sources.ovn.servers import Servers
-from neutop.node.sources.ovsdb.query import includes
+from neutop.node.clients.ovsdb.query import includes
+from neutop.node.clients.ovsdb.servers import Servers
 
 PORTS = 500
 # Patch ports are what a trunk is wired with, and they need no device in the kernel.

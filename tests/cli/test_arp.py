@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from neutop.commands.arp import from_file
-from neutop.commands.runner import Runner
+from neutop.commands.jobs.runner import Runner
 from tests.system import NOBODY, neighbours, neutop, sh, show
 
 A, B, C = (f"fa:16:3e:00:00:0{n}" for n in (1, 2, 3))

@@ -9,10 +9,10 @@ import pytest
 
 from neutop.console.cli.demo import RECORDING
 from neutop.console.context import Context
-from neutop.node.errors import BadInput
+from neutop.node.clients.discovery import Discovery
+from neutop.node.common.errors import BadInput
+from neutop.node.common.options import Options
 from neutop.node.model.switch import Bridge, Port
-from neutop.node.options import Options
-from neutop.node.sources.config.discovery import Discovery
 from tests import sosreport
 from tests.recordings import ORIGIN, recorded, recording, replayed, whole_text
 from tests.system import NEUTOP, neutop, sh, show, wait_for

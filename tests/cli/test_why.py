@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from neutop.node.findings import RULES
-from neutop.node.sources.netlink.namespaces import entered
+from neutop.node.clients.netlink.namespaces import entered
+from neutop.node.diagnosis.findings import RULES
 from tests.driver import live
 from tests.system import neutop, sh, show
 

@@ -7,10 +7,10 @@ import pytest
 
 from neutop.console.cli.demo import RECORDING
 from neutop.console.tui import bars
+from neutop.node.engine.state import Node
 from neutop.node.model.checks import CheckResult
 from neutop.node.model.status import Finding, Health
 from neutop.node.model.switch import Bridge, Port, Switch
-from neutop.node.state import Node
 from tests.driver import console
 from tests.recordings import START, recorded, replayed
 from tests.system import NEUTOP, NOBODY, neutop

@@ -5,8 +5,8 @@ import json
 import pytest
 
 from neutop.commands.subports.cloud import ports_named
-from neutop.node.options import Options
-from neutop.node.sources.api.client import Neutron
+from neutop.node.clients.neutron.client import Neutron
+from neutop.node.common.options import Options
 from tests.lab.subports_yard import yard_in
 from tests.system import neutop, show
 

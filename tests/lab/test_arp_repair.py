@@ -7,8 +7,8 @@ from types import SimpleNamespace
 import pytest
 
 from neutop.commands.arp import from_api
-from neutop.commands.runner import Runner
-from neutop.node.options import Options
+from neutop.commands.jobs.runner import Runner
+from neutop.node.common.options import Options
 from tests.driver import console
 from tests.lab.cloud import frozen
 from tests.system import neighbours, neutop, sh, show, wait_for

@@ -7,8 +7,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from neutop.node.boots import lookup
-from neutop.node.boots.verdict import verdict
+from neutop.node.diagnosis.boots import lookup
+from neutop.node.diagnosis.boots.verdict import verdict
 from tests.driver import Live, console, live
 from tests.lab.cloud import broker_stopped, frozen, tap_of
 from tests.system import neighbours, neutop, sh, show, wait_for

@@ -5,8 +5,8 @@ import os
 import random
 from pathlib import Path
 
-from neutop.node.errors import BadInput
-from neutop.node.sources.config.oslo import Config
+from neutop.node.clients.oslo import Config
+from neutop.node.common.errors import BadInput
 from tests.system import sh
 
 OSLO = """

@@ -2,11 +2,12 @@
 
 import pytest
 
-from neutop.commands import jobs, journal
-from neutop.commands.runner import Runner
+from neutop.commands.jobs import journal
+from neutop.commands.jobs import resume as jobs
+from neutop.commands.jobs.runner import Runner
 from neutop.commands.subports import recover
 from neutop.commands.subports.request import Pace
-from neutop.node.options import Options
+from neutop.node.common.options import Options
 from tests.lab.accounts import member
 from tests.lab.subports_yard import yard_in
 from tests.system import neutop, sh

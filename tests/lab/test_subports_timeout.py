@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from neutop.node.boots import lookup
-from neutop.node.boots.verdict import verdict
+from neutop.node.diagnosis.boots import lookup
+from neutop.node.diagnosis.boots.verdict import verdict
 from tests.driver import console, live
 from tests.lab.cloud import frozen, lab_file, restart
 from tests.lab.subports_yard import slowed, started, yard_in

@@ -7,8 +7,8 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
-from neutop.node.options import Options
-from neutop.node.sources.api.client import Neutron
+from neutop.node.clients.neutron.client import Neutron
+from neutop.node.common.options import Options
 from tests.driver import live
 from tests.system import neutop, show
 

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from neutop.commands.checks import functions
+from neutop.commands.checks import sriov
 from neutop.commands.checks.builtin import headroom, keepalived, kernel
-from neutop.node.sources.netlink.namespaces import entered
+from neutop.node.clients.netlink.namespaces import entered
 from tests import checking
 from tests.checking import probe_daemons
 from tests.system import sh, wait_for
@@ -175,9 +175,9 @@ class Card:
             own.mkdir(parents=True)
             (own / "flags").write_text(flags)
         self.idle = directory / "pf/device/virtfn0/net/vf0"
-        monkeypatch.setattr(functions, "DEVICES", directory)
-        monkeypatch.setattr(functions, "rates", lambda device: dict(self.rates))
-        monkeypatch.setattr(functions, "set_floor", self.set_floor)
+        monkeypatch.setattr(sriov, "DEVICES", directory)
+        monkeypatch.setattr(sriov, "rates", lambda device: dict(self.rates))
+        monkeypatch.setattr(sriov, "set_floor", self.set_floor)
 
     def set_floor(self, device, number, floor):
         if not self.able:
@@ -206,9 +206,9 @@ def test_a_rate_that_a_killed_run_left_is_swept_up(checker, monkeypatch, tmp_pat
 
 
 def test_the_rate_request_is_one_that_the_kernel_understands(monkeypatch, netns):
-    monkeypatch.setattr(functions, "rates", lambda device: {0: (0, 0)})
+    monkeypatch.setattr(sriov, "rates", lambda device: {0: (0, 0)})
     with entered(netns()), pytest.raises(OSError, match="not supported"):
-        functions.set_floor("eth0", 0, 1)
+        sriov.set_floor("eth0", 0, 1)
 
 
 def test_a_broker_that_is_down_or_silent_fails_and_no_password_is_shown(checker):

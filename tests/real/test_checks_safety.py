@@ -10,8 +10,8 @@ import pytest
 
 from neutop.commands.checks import scratch
 from neutop.commands.checks.check import check
-from neutop.commands.runner import Runner
-from neutop.node.errors import BadInput
+from neutop.commands.jobs.runner import Runner
+from neutop.node.common.errors import BadInput
 from tests import checking
 from tests.checking import CHECKS, footprint, probe_daemons, rows, start
 from tests.ovn import frozen

@@ -4,10 +4,10 @@ import itertools
 import subprocess
 from types import SimpleNamespace
 
+from neutop.node.clients import processes
+from neutop.node.clients.discovery import Discovery
+from neutop.node.common.options import Options
 from neutop.node.model.agents import Settings
-from neutop.node.options import Options
-from neutop.node.sources.config import processes
-from neutop.node.sources.config.discovery import Discovery
 from tests.driver import live
 from tests.system import wait_for
 

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import pytest
 
-from neutop.node.errors import Unavailable
-from neutop.node.sources.ovsdb import query
-from neutop.node.sources.ovsdb.connection import Connection
+from neutop.node.clients.ovsdb import query
+from neutop.node.clients.ovsdb.connection import Connection
+from neutop.node.common.errors import Unavailable
 from tests.ovn import NEW, RELEASES, Ovn
 from tests.switch import SCHEMA, accepts
 from tests.system import neutop, sh, show, wait_for

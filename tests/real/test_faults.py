@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
+from neutop.node.clients.netlink import wire
 from neutop.node.model.agents import WireCall
-from neutop.node.sources.netlink import wire
 from tests.driver import live
 from tests.switch import SCHEMA, Switch
 from tests.system import sh, show, wait_for

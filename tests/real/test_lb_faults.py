@@ -9,11 +9,11 @@ from contextlib import contextmanager, suppress
 
 import pytest
 
+from neutop.commands.jobs.runner import Runner
 from neutop.commands.lb import apply, transactions
 from neutop.commands.lb.operation import Manner
-from neutop.commands.runner import Runner
-from neutop.node.options import Options
-from neutop.node.sources.config.discovery import Discovery
+from neutop.node.clients.discovery import Discovery
+from neutop.node.common.options import Options
 from tests.balancers import Balancers
 from tests.checking import certificate
 from tests.ovn import NEW, RUN

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from neutop.node.findings.recomputes import ovn_recompute_storm
+from neutop.node.diagnosis.findings.recomputes import ovn_recompute_storm
 from neutop.node.model.status import Finding
 from neutop.node.sources.ovn.north import NorthSource
 from tests.driver import console, live

@@ -7,12 +7,12 @@ import uuid
 import pytest
 
 from neutop.node import sources
-from neutop.node.boots.boot import boots_of
+from neutop.node.clients.discovery import Discovery
+from neutop.node.clients.ovsdb.servers import locate
+from neutop.node.common.options import Options
+from neutop.node.diagnosis.boots.boot import boots_of
+from neutop.node.feed.session import Session
 from neutop.node.model.ovn import Binding, Chassis, Progress
-from neutop.node.options import Options
-from neutop.node.session import Session
-from neutop.node.sources.config.discovery import Discovery
-from neutop.node.sources.ovn.servers import locate
 from tests.driver import Live, console, live
 from tests.ovn import RUN, frozen, plug
 from tests.real.test_ovn_central import findings, on_one_release

@@ -5,9 +5,9 @@ from contextlib import closing
 import pytest
 from ovsdbapp.backend.ovs_idl import connection, idlutils
 
-from neutop.node.opening import COLUMNS, DATABASE
-from neutop.node.sources.ovsdb.connection import Connection
-from neutop.node.sources.ovsdb.mirror import Mirror
+from neutop.node.clients.ovsdb.connection import Connection
+from neutop.node.clients.ovsdb.mirror import Mirror
+from neutop.node.sources.ovsdb.opening import COLUMNS, DATABASE
 from tests.driver import live
 from tests.switch import Switch
 from tests.system import neutop, sh, show, wait_for

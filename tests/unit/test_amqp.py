@@ -8,10 +8,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from neutop.node.clients.oslo import Config
 from neutop.node.sources.amqp import brokers
 from neutop.node.sources.amqp.calls import Pairing
 from neutop.node.sources.amqp.stream import Stream
-from neutop.node.sources.config.oslo import Config
 from tests import amqp
 
 CALL = amqp.envelope(method="m", _msg_id="id", _reply_q="q")

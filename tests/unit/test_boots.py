@@ -2,10 +2,10 @@
 
 import pytest
 
-from neutop.node.boots import gates
-from neutop.node.boots.boot import boots_of
-from neutop.node.boots.verdict import verdict
-from neutop.node.engine import Engine
+from neutop.node.diagnosis.boots import gates
+from neutop.node.diagnosis.boots.boot import boots_of
+from neutop.node.diagnosis.boots.verdict import verdict
+from neutop.node.engine.tables import Engine
 from neutop.node.model import Delete
 from neutop.node.model.agents import Loop
 from neutop.node.model.cloud import Router, RouterInterface

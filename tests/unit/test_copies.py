@@ -14,11 +14,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from neutop.node.errors import BadInput, Unavailable
-from neutop.node.options import Options
-from neutop.node.sources.config.discovery import Discovery
-from neutop.node.sources.ovsdb.stored import remotes
-from neutop.node.sources.ovsdb.stored.standin import StandIn
+from neutop.node.clients.discovery import Discovery
+from neutop.node.clients.ovsdb.stored import remotes
+from neutop.node.clients.ovsdb.stored.standin import StandIn
+from neutop.node.common.errors import BadInput, Unavailable
+from neutop.node.common.options import Options
 from neutop.node.sources.tree import archive, clock, kernel, xz
 from tests import sosreport
 

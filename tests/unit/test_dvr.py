@@ -1,7 +1,7 @@
 """Which neighbours a DVR router should hold, and what a repopulation does about each."""
 
 from neutop.commands.arp.edits import against_neutron
-from neutop.node.engine import Engine
+from neutop.node.engine.tables import Engine
 from neutop.node.model.cloud import (
     AddressPair,
     FixedIp,

@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from neutop.node import views
-from neutop.node.engine import Engine
+from neutop.node.engine.tables import Engine
 from neutop.node.model import KEPT, Delete, ovn
 from neutop.node.model.agents import LoggedCall, LogLine, Loop, RaisedTimeout, Settings, WireCall
 from neutop.node.model.balancers import (

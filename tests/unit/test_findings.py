@@ -2,10 +2,10 @@
 
 import pytest
 
-from neutop.node.boots.boot import boots_of
-from neutop.node.boots.verdict import verdict
-from neutop.node.engine import Engine
-from neutop.node.findings import Watch
+from neutop.node.diagnosis.boots.boot import boots_of
+from neutop.node.diagnosis.boots.verdict import verdict
+from neutop.node.diagnosis.findings import Watch
+from neutop.node.engine.tables import Engine
 from neutop.node.model import Delete
 from neutop.node.model.agents import Agents, LoggedCall, Settings, WireCall
 from neutop.node.model.cloud import NeutronPort, Reading, Subport, Trunk, Unlisted

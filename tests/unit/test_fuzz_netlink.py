@@ -9,8 +9,8 @@ from pyroute2.netlink.rtnl.ifaddrmsg import ifaddrmsg
 from pyroute2.netlink.rtnl.ifinfmsg import ifinfmsg
 from pyroute2.netlink.rtnl.ndmsg import ndmsg
 
+from neutop.node.clients.netlink import wire
 from neutop.node.model.kernel import canonical_ip
-from neutop.node.sources.netlink import wire
 
 INDEXES = st.integers(1, 2**31 - 1)
 MACS = st.binary(min_size=6, max_size=6).map(lambda packed: packed.hex(":"))

@@ -7,7 +7,7 @@ import io
 from hypothesis import given
 from hypothesis import strategies as st
 
-from neutop.node.errors import BadInput
+from neutop.node.common.errors import BadInput
 from tests.unit.test_sheet import COLUMNS, read
 
 PIECES = [*COLUMNS, *',;\t| "#\r\n\ufeff\0', "sep=", "x", "é", "\n", ","]

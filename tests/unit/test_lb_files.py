@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from neutop.commands.lb import files, request
-from neutop.node.errors import BadInput
+from neutop.node.common.errors import BadInput
 
 SAMPLES = Path(__file__).parents[1] / "samples"
 HEADER = "name,vip,backends,protocol,group\n"

@@ -10,12 +10,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from neutop.node.engine import Engine
+from neutop.node.engine.tables import Engine
 from neutop.node.model.status import Clock
 from neutop.node.sources.logs import records
+from neutop.node.sources.logs.dispatch import PREFIXES, Interpreter
 from neutop.node.sources.logs.files import LogFile
 from neutop.node.sources.logs.lines import Splitter
-from neutop.node.sources.logs.meaning import PREFIXES, Interpreter
 from neutop.node.sources.logs.scan import Scanner
 from neutop.node.sources.logs.stamps import Calendar
 from neutop.node.views import named

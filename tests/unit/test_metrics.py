@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from prometheus_client import generate_latest
 
-from neutop.node.engine import Engine
+from neutop.node.engine.tables import Engine
 from neutop.node.metrics.snapshot import Snapshot
 from neutop.node.metrics.totals import Totals
 from neutop.node.model import KEPT

@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from neutop.node.errors import BadInput
-from neutop.node.sources.config.oslo import Config
+from neutop.node.clients.oslo import Config
+from neutop.node.common.errors import BadInput
 
 
 @pytest.fixture

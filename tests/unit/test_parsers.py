@@ -7,12 +7,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from neutop.node.secrets import mask
+from neutop.node.clients.oslo import Config
+from neutop.node.clients.ovsdb.framing import Framer
+from neutop.node.common.secrets import mask
 from neutop.node.sources.amqp.brokers import configured
 from neutop.node.sources.amqp.capture import parse
 from neutop.node.sources.amqp.stream import Stream
-from neutop.node.sources.config.oslo import Config
-from neutop.node.sources.ovsdb.framing import Framer
 from tests.amqp import published
 
 AWKWARD = st.text('{}[]"\\ aé\n😀')

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from neutop.commands.probe import results
 from neutop.commands.probe.results import Measurement, Result
-from neutop.node.errors import BadInput
+from neutop.node.common.errors import BadInput
 
 SAMPLE = Path(__file__).parents[1] / "samples/probe-v1.json"
 

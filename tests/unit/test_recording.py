@@ -6,8 +6,8 @@ import time
 
 import pytest
 
-from neutop.node.engine import Engine
-from neutop.node.errors import BadInput
+from neutop.node.common.errors import BadInput
+from neutop.node.engine.tables import Engine
 from neutop.node.model import KEPT, Delete
 from neutop.node.model.agents import LogLine
 from neutop.node.model.cloud import Router

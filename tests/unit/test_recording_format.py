@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from neutop.console.cli.demo import RECORDING
 from neutop.node import views
-from neutop.node.errors import BadInput
+from neutop.node.common.errors import BadInput
 from neutop.node.model import Delete
 from neutop.node.model.status import Clock
 from neutop.node.model.switch import Bridge, Port

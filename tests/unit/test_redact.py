@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from neutop.node import redact
-from neutop.node.engine import Engine
+from neutop.node.engine.tables import Engine
 from neutop.node.model import Delete
 from neutop.node.model.agents import LogLine, Settings
 from neutop.node.model.balancers import Backend, Balancer, Service, Vip

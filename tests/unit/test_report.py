@@ -9,7 +9,7 @@ from markdown_it import MarkdownIt
 
 from neutop.console.report import content, html, markdown
 from neutop.console.report.blocks import Card, Code, Note, Report, Section, Table, Text
-from neutop.node.engine import Engine
+from neutop.node.engine.tables import Engine
 from neutop.node.model.agents import LoggedCall, WireCall
 from neutop.node.model.status import Clock, Health
 from neutop.widgets.text import printable

@@ -6,14 +6,15 @@ from pathlib import Path
 
 import pytest
 
-from neutop.commands import jobs, journal, state
 from neutop.commands.arp.edits import Edit
-from neutop.commands.plan import Plan
-from neutop.commands.runner import Runner
+from neutop.commands.jobs import journal, state
+from neutop.commands.jobs import resume as jobs
+from neutop.commands.jobs.plan import Plan
+from neutop.commands.jobs.runner import Runner
 from neutop.console.tui import settings
 from neutop.console.tui.keys import default_keys
-from neutop.node.errors import BadInput, Unavailable
-from neutop.node.options import Options
+from neutop.node.common.errors import BadInput, Unavailable
+from neutop.node.common.options import Options
 
 SAMPLES = Path(__file__).parent.parent / "samples"
 

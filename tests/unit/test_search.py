@@ -1,8 +1,8 @@
 """Finding things by a piece of their name."""
 
+from neutop.node.engine.state import Node
 from neutop.node.model.switch import Port
-from neutop.node.search import search
-from neutop.node.state import Node
+from neutop.node.views.search import search
 
 
 def test_a_whole_word_comes_first_however_many_parts_match():

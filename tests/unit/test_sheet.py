@@ -2,8 +2,8 @@
 
 import pytest
 
-from neutop.commands import sheet
-from neutop.node.errors import BadInput
+from neutop.commands.input import sheet
+from neutop.node.common.errors import BadInput
 
 COLUMNS = {"namespace": (), "device": ("dev",), "ip": ("ip address",), "mac": ()}
 CLEAN = "namespace,device,ip,mac\nns,eth0,10.0.0.1,m1\nns,eth0,10.0.0.2,m2\n"

@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from neutop.commands.faults import Faults
+from neutop.commands.input.faults import Faults
 from neutop.commands.subports import files
-from neutop.node.errors import BadInput
+from neutop.node.common.errors import BadInput
 
 SAMPLES = Path(__file__).parents[1] / "samples"
 ID = "5b0c8e0e-6f0d-4a57-9d0b-3c1f2a7e9b11"

@@ -5,15 +5,15 @@ from pathlib import Path
 
 import pytest
 
-from neutop.commands import journal, state
-from neutop.commands.faults import Faults
-from neutop.commands.subports import again, forecast, health, remove, request
+from neutop.commands.input.faults import Faults
+from neutop.commands.jobs import journal, state
+from neutop.commands.subports import forecast, health, remove, request, resume
 from neutop.commands.subports.choice import World, carve, choose
 from neutop.commands.subports.cloud import Network, Port, Trunk
 from neutop.commands.subports.host import Site
 from neutop.commands.subports.request import Addition, Pace, Row
 from neutop.commands.subports.work import Entry, Work
-from neutop.node.errors import BadInput
+from neutop.node.common.errors import BadInput
 from neutop.node.views.subports import SubportRow
 
 PARENT = Port("p0", "parent", "n0", "fa:16:3e:00:00:01", host="here")
@@ -150,6 +150,6 @@ def test_a_journal_of_the_first_release_is_still_read():
         Entry(100 + n, f"try-{100 + n}", cidr=f"10.8.0.{16 * n}/28") for n in range(3)
     ]
     assert Work.load(work.stored()) == work
-    assert len(again.touched(history, "attach")) == 3
+    assert len(resume.touched(history, "attach")) == 3
     assert forecast.measured(work.endpoint).job_id == "1"
     assert forecast.measured("https://another.cloud") is None

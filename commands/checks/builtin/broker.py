@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from neutop.commands.checks.check import Fail, Skip, check
 from neutop.commands.checks.host import Host
-from neutop.node.sources.config.oslo import Config
+from neutop.node.clients.oslo import Config
 
 _GREETING = b"AMQP\x00\x00\x09\x01"
 _CONNECTION_START = b"\x00\x0a\x00\x0a"

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from neutop.commands.checks.check import Fail, Skip, check
 from neutop.commands.checks.host import Host
-from neutop.node.errors import Unavailable
+from neutop.node.common.errors import Unavailable
 
 _NOTICE = timedelta(days=30)
 _OPTIONS = (

@@ -8,9 +8,9 @@ from neutop.commands.checks.builtin import wiring
 from neutop.commands.checks.check import Fail, Skip, check
 from neutop.commands.checks.database import SWITCH, Database
 from neutop.commands.checks.host import Host
-from neutop.commands.deadline import TimedOut
-from neutop.node.errors import Unavailable
-from neutop.node.sources.ovsdb.query import members
+from neutop.node.clients.ovsdb.query import members
+from neutop.node.common.deadline import TimedOut
+from neutop.node.common.errors import Unavailable
 
 _DEFAULT_PROBE = 5000
 """Milliseconds. A busy peer already misses OVS's default, so anything shorter is a fault."""

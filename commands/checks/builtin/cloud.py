@@ -9,10 +9,10 @@ from email.utils import parsedate_to_datetime
 
 from neutop.commands.checks.check import Fail, Skip, check
 from neutop.commands.checks.host import Host
-from neutop.node.errors import Unavailable
+from neutop.node.clients.neutron import client
+from neutop.node.clients.ovsdb.query import includes, members
+from neutop.node.common.errors import Unavailable
 from neutop.node.model.agents import DEFAULT_RPC_TIMEOUT
-from neutop.node.sources.api import client
-from neutop.node.sources.ovsdb.query import includes, members
 
 _MOST_SKEW = 5
 _SECONDS_A_SUBPORT = 0.35
@@ -116,7 +116,7 @@ def trunk_rpc_timeout(host: Host) -> str:
     sizes = [(len(wired.intersection(members(row["ports"]))), row["name"]) for row in bridges]
     asked = False
     with contextlib.suppress(Skip):
-        from neutop.node.sources.api import reads
+        from neutop.node.clients.neutron import reads
 
         trunks = reads.trunks(_api(host), "port_id", filter(None, parents))
         sizes += [(len(each.subports), f"trunk {each.name or each.id}") for each in trunks]

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from neutop.commands.checks.check import Fail, Skip, check
 from neutop.commands.checks.host import Host
+from neutop.node.clients.netlink import namespaces, wire
+from neutop.node.clients.netlink.tables import neighbour_tables
 from neutop.node.model.kernel import HOST
-from neutop.node.sources.netlink import namespaces, wire
-from neutop.node.sources.netlink.tables import neighbour_tables
 
 NETFILTER = Path("/proc/sys/net/netfilter")
 _NEARLY_FULL = 0.8

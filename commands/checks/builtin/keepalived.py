@@ -12,7 +12,7 @@ from typing import Any
 from neutop.commands.checks import workspace
 from neutop.commands.checks.check import Fail, check, on_request
 from neutop.commands.checks.host import Host
-from neutop.commands.deadline import TimedOut
+from neutop.node.common.deadline import TimedOut
 
 _LINK, _PEER = "neutop-ha", "neutop-peer"
 _ETH_P_ARP = 0x0806

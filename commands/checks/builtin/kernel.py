@@ -7,9 +7,9 @@ from pathlib import Path
 
 from neutop.commands.checks.check import Fail, check, on_request
 from neutop.commands.checks.host import Host, Missing
-from neutop.node.errors import Unavailable
-from neutop.node.sources.config.oslo import Config
-from neutop.node.sources.netlink import namespaces
+from neutop.node.clients.netlink import namespaces
+from neutop.node.clients.oslo import Config
+from neutop.node.common.errors import Unavailable
 
 SYSCTL = Path("/proc/sys/net")
 MODULES = Path("/sys/module")

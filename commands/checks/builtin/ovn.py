@@ -9,9 +9,9 @@ from typing import Any
 from neutop.commands.checks.check import Fail, check, on_request
 from neutop.commands.checks.database import Database, first_reachable
 from neutop.commands.checks.host import Host
-from neutop.node.errors import Unavailable
-from neutop.node.sources.config.oslo import Config
-from neutop.node.sources.ovn.servers import DATABASES, Side, locate
+from neutop.node.clients.oslo import Config
+from neutop.node.clients.ovsdb.servers import DATABASES, Side, locate
+from neutop.node.common.errors import Unavailable
 
 SCHEMA_DIRECTORIES = "/usr/share/ovn", "/usr/local/share/ovn", "/usr/share/openvswitch"
 _UPGRADE = "Upgrade OVN, and convert its databases to the new schema."

@@ -1,6 +1,6 @@
 """SR-IOV network cards."""
 
-from neutop.commands.checks import functions
+from neutop.commands.checks import sriov
 from neutop.commands.checks.check import Fail, Skip, check
 from neutop.commands.checks.host import Host, mappings
 
@@ -21,16 +21,16 @@ def check_min_tx_rate_support(host: Host) -> str:
         raise Skip("[sriov_nic] physical_device_mappings names no card")
     faults, busy = [], []
     for device in devices:
-        if not (functions.DEVICES / device).exists():
+        if not (sriov.DEVICES / device).exists():
             raise Fail(f"there is no device {device}", "Mend physical_device_mappings.")
-        if not (rates := functions.rates(device)):
+        if not (rates := sriov.rates(device)):
             raise Fail(f"{device} has no virtual functions", "Set its sriov_numvfs.")
         if any(floor for floor, _ in rates.values()):
             continue  # It is doing so now.
-        number = functions.idle(device, rates)
+        number = sriov.idle(device, rates)
         if number is None:
             busy.append(device)
-        elif not functions.takes_a_floor(device, number, host.scratch.directory()):
+        elif not sriov.takes_a_floor(device, number, host.scratch.directory()):
             faults.append(device)
     if faults:
         raise Fail(f"min_tx_rate was refused by {', '.join(faults)}")

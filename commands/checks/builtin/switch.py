@@ -5,8 +5,8 @@ import os
 from neutop.commands.checks.check import Condition, Fail, always, check, on_request
 from neutop.commands.checks.database import Database
 from neutop.commands.checks.host import Host, Missing
-from neutop.node.errors import Unavailable
-from neutop.node.sources.ovsdb.connection import switch_keys
+from neutop.node.clients.ovsdb.connection import switch_keys
+from neutop.node.common.errors import Unavailable
 
 _UPGRADE = "Upgrade Open vSwitch and its kernel module; ovs-vswitchd.log gives the cause."
 # From the range kept for documentation. The bridge has no flow that would send to them.

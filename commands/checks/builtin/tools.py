@@ -4,8 +4,8 @@ import re
 
 from neutop.commands.checks.check import Fail, check, on_request
 from neutop.commands.checks.host import Host
-from neutop.node.errors import Unavailable
-from neutop.node.sources.config.oslo import Config
+from neutop.node.clients.oslo import Config
+from neutop.node.common.errors import Unavailable
 
 _DNSMASQ = "neutron.agent.linux.dhcp.Dnsmasq"
 

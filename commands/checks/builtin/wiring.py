@@ -6,10 +6,10 @@ from ipaddress import IPv4Address, IPv6Address, ip_address
 
 from neutop.commands.checks.check import Fail, Skip, check
 from neutop.commands.checks.host import Host, mappings
-from neutop.node.errors import Unavailable, nearest
+from neutop.node.clients.netlink import wire
+from neutop.node.clients.ovsdb.query import includes, members
+from neutop.node.common.errors import Unavailable, nearest
 from neutop.node.model.kernel import HOST
-from neutop.node.sources.netlink import wire
-from neutop.node.sources.ovsdb.query import includes, members
 
 Address = IPv4Address | IPv6Address
 # As Neutron counts them, without the outer IP header. OVN's options make Geneve 8 longer.

@@ -4,10 +4,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from neutop.commands.plan import Plan
+from neutop.commands.jobs.plan import Plan
 from neutop.console.context import Context
-from neutop.node.session import Session
-from neutop.node.state import Node
+from neutop.node.engine.state import Node
+from neutop.node.feed.session import Session
 from neutop.widgets.form import Field
 
 

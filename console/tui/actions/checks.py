@@ -2,7 +2,7 @@
 
 from neutop.commands.checks.board import board_of
 from neutop.console.tui.actions.action import Action, Host
-from neutop.node.errors import BadInput
+from neutop.node.common.errors import BadInput
 
 
 def _start(host: Host, name: str | None) -> None:

@@ -4,9 +4,9 @@ import shlex
 from functools import partial
 
 from neutop.console.tui.actions.action import Action, Host
-from neutop.node.boots.verdict import verdict
+from neutop.node.diagnosis.boots.verdict import verdict
+from neutop.node.engine.state import Node
 from neutop.node.model.kernel import router_id
-from neutop.node.state import Node
 from neutop.node.views.arp import ArpRow
 from neutop.node.views.boots import BootRow, boot_of
 from neutop.node.views.namespaces import NamespaceRow

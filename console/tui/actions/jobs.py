@@ -2,12 +2,12 @@
 
 from functools import partial
 
-from neutop.commands import jobs
-from neutop.commands.plan import Mode
+from neutop.commands.jobs import resume as jobs
+from neutop.commands.jobs.plan import Mode
 from neutop.console.tui.actions.action import Action, Host
-from neutop.node.errors import BadInput, Unavailable
+from neutop.node.common.errors import BadInput, Unavailable
+from neutop.node.engine.state import Node
 from neutop.node.model.jobs import Job
-from neutop.node.state import Node
 from neutop.node.views.jobs import JobRow
 
 

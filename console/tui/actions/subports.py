@@ -4,9 +4,9 @@ import os
 from functools import partial
 from typing import Any
 
-from neutop.commands.plan import Plan
+from neutop.commands.jobs.plan import Plan
 from neutop.console.tui.actions.action import Action, Host
-from neutop.node.errors import BadInput
+from neutop.node.common.errors import BadInput
 from neutop.node.views.subports import SubportRow
 from neutop.node.views.trunks import TrunkRow
 from neutop.widgets.form import Field

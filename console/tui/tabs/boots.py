@@ -7,7 +7,7 @@ from textual.app import ComposeResult
 from neutop.console import waterfall
 from neutop.console.tui.pane import Pane
 from neutop.console.tui.tabs.tab import Tab
-from neutop.node.boots.verdict import FINE, verdict
+from neutop.node.diagnosis.boots.verdict import FINE, verdict
 from neutop.node.views.boots import BOOT_STAGES, BOOTS, boot_of
 from neutop.widgets import look
 from neutop.widgets.label import Label

@@ -8,7 +8,8 @@ from textual.containers import Horizontal
 
 from neutop.console.tui.pane import Pane
 from neutop.console.tui.tabs.tab import Tab
-from neutop.node import logical, units
+from neutop.node.backends.ml2_ovn import bindings
+from neutop.node.common import units
 from neutop.node.model.status import Health
 from neutop.node.views.boots import BOOTS
 from neutop.node.views.overview import FINDINGS, OVERVIEW, SOURCES, MeasureRow
@@ -59,7 +60,7 @@ class OverviewTab(Tab):
         findings.looking = bool(self.session.undecided) or not self.session.settled
         findings.sync()
         node = self.session.node
-        spare = [each.source for each in node.all(Health).values() if logical.is_spare(node, each)]
+        spare = [each.source for each in node.all(Health).values() if bindings.is_spare(node, each)]
         # If one of the first two fails, that is a finding.
         sources.filter = f"!name={'|'.join(['jobs', 'history', *spare])}"
         sources.sync()

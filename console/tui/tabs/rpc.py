@@ -5,7 +5,9 @@ from textual.containers import Horizontal
 
 from neutop.console.tui.pane import Pane
 from neutop.console.tui.tabs.tab import Tab
-from neutop.node import logical, rpc, units
+from neutop.node.backends.ml2_ovn import bindings
+from neutop.node.common import units
+from neutop.node.evidence import rpc
 from neutop.node.views.loops import AGENT_LOOPS
 from neutop.node.views.rpc import RPC, coverage
 from neutop.node.views.rpc_totals import RPC_HISTOGRAM, RPC_METHODS
@@ -44,7 +46,7 @@ class RpcTab(Tab):
         self._histogram.set(charts.histogram(buckets, self._histogram.size.width))
         loops = max(engine.table(AGENT_LOOPS).rows.values(), key=lambda r: r.logged, default=None)
         if loops is None:
-            why = "none, on OVN" if logical.is_chassis(node) else "unknown, none is in the logs"
+            why = "none, on OVN" if bindings.is_chassis(node) else "unknown, none is in the logs"
             self._loops.set(look.safe((f"Agent loop: {why}", look.DIM)))
             return
         figures = {"last": loops.last, "p50": loops.p50, "p99": loops.p99, "max": loops.max}

@@ -6,7 +6,7 @@ from textual.app import ComposeResult
 from textual.containers import Vertical
 
 from neutop.console.tui.pane import Pane
-from neutop.node.session import Session
+from neutop.node.feed.session import Session
 
 
 class Tab(Vertical):

@@ -4,7 +4,7 @@ from textual.app import ComposeResult
 
 from neutop.console.tui.pane import Pane
 from neutop.console.tui.tabs.tab import Tab
-from neutop.node import units
+from neutop.node.common import units
 from neutop.node.model.jobs import Job
 from neutop.node.views.arp import ARP, ARP_TABLES
 from neutop.node.views.bridges import BRIDGES, PORTS

@@ -9,10 +9,10 @@ from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 from urllib.parse import parse_qs
 
+from neutop.node.clients.netlink import wire
+from neutop.node.clients.oslo import Config
+from neutop.node.clients.processes import Service, caller_name
 from neutop.node.model.kernel import HOST
-from neutop.node.sources.config.oslo import Config
-from neutop.node.sources.config.processes import Service, caller_name
-from neutop.node.sources.netlink import wire
 
 DEFAULT_PORT, TLS_PORT = 5672, 5671
 Address = tuple[str, int]

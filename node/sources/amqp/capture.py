@@ -7,7 +7,7 @@ import time
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
-from neutop.node.sources.netlink.wire import enlarge
+from neutop.node.clients.netlink.wire import enlarge
 
 _ETH_P_ALL, _SO_ATTACH_FILTER, _SO_TIMESTAMP = 3, 26, 29
 _SOL_PACKET, _PACKET_STATISTICS = 263, 6

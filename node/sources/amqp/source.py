@@ -7,14 +7,14 @@ import socket
 import time
 from contextlib import ExitStack
 
-from neutop.node.errors import Unavailable
+from neutop.node.clients.discovery import Discovery
+from neutop.node.common.errors import Unavailable
 from neutop.node.model import Change
 from neutop.node.model.status import Loss
 from neutop.node.sources.amqp import brokers
 from neutop.node.sources.amqp.calls import Pairing
 from neutop.node.sources.amqp.capture import Capture, Segment
 from neutop.node.sources.amqp.stream import Body, Stream
-from neutop.node.sources.config.discovery import Discovery
 from neutop.node.sources.source import Source
 
 USE_THE_LOGS = (

@@ -4,10 +4,20 @@ import time
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
-from neutop.node import dvr, indexes
-from neutop.node.errors import Unavailable
-from neutop.node.model import Change, Delete
-from neutop.node.model.cloud import NeutronPort, Reading, Router, Trunk, Unlisted
+from neutop.node.clients.discovery import Discovery
+from neutop.node.clients.neutron import reads
+from neutop.node.clients.neutron.client import Neutron
+from neutop.node.common.errors import Unavailable
+from neutop.node.model import Change, Delete, indexes
+from neutop.node.model.cloud import (
+    ROUTER_DEVICE_PREFIX,
+    NeutronPort,
+    Reading,
+    Router,
+    Trunk,
+    Unlisted,
+)
+from neutop.node.model.facts import Facts
 from neutop.node.model.kernel import (
     PERMANENT,
     Link,
@@ -17,12 +27,8 @@ from neutop.node.model.kernel import (
     router_namespace,
 )
 from neutop.node.model.switch import Port, Switch
-from neutop.node.sources.api import reads
-from neutop.node.sources.api.client import Neutron
 from neutop.node.sources.api.schedule import Question, Schedule
-from neutop.node.sources.config.discovery import Discovery
 from neutop.node.sources.source import Source
-from neutop.node.state import Node
 
 _TIMEOUT = 20.0
 _MIN_GAP = 0.1
@@ -75,7 +81,7 @@ class ApiSource(Source):
         self._resting_until = 0.0
         super().retry()
 
-    def observe(self, node: Node, touched: Mapping[type, list[Any]]) -> None:
+    def observe(self, node: Facts, touched: Mapping[type, list[Any]]) -> None:
         if self._failed and not self._was_live:  # Usually for want of credentials, and for good.
             self._behind = True
             return
@@ -98,7 +104,9 @@ class ApiSource(Source):
             if question[0] == "router":
                 links = node.find(indexes.LINKS_BY_NAMESPACE, router_namespace(question[1]))
                 self._devices[question[1]] = {
-                    k.name: k.mac for k in links if k.mac and k.name.startswith(dvr.DEVICE_PREFIX)
+                    k.name: k.mac
+                    for k in links
+                    if k.mac and k.name.startswith(ROUTER_DEVICE_PREFIX)
                 }
             self._schedule.want(question)
         self._behind = False
@@ -223,7 +231,7 @@ class ApiSource(Source):
 _KINDS: dict[str, type] = {"port": NeutronPort, "trunk": Trunk, "router": Router}
 
 
-def _affected(node: Node, touched: Mapping[type, list[Any]]) -> set[Question]:
+def _affected(node: Facts, touched: Mapping[type, list[Any]]) -> set[Question]:
     """The questions whose answer, or whose reason to be asked, may have just changed."""
     questions: set[Question] = set()
     for port in touched.get(Port, ()):
@@ -242,7 +250,7 @@ def _affected(node: Node, touched: Mapping[type, list[Any]]) -> set[Question]:
     return questions
 
 
-def _is_wanted(node: Node, question: Question) -> bool:
+def _is_wanted(node: Facts, question: Question) -> bool:
     resource, each = question
     if resource == "router":
         return node.get(Namespace, router_namespace(each)) is not None

@@ -4,12 +4,12 @@ import os
 import socket
 import time
 
-from neutop.node.errors import BadInput, Unavailable
+from neutop.node.clients.discovery import CONFIG_DIRECTORIES, Discovery
+from neutop.node.clients.oslo import Config
+from neutop.node.clients.processes import Service, caller_name, state_of
+from neutop.node.common.errors import BadInput, Unavailable
 from neutop.node.model import Change, Delete
 from neutop.node.model.agents import DEFAULT_RPC_TIMEOUT, DEFAULT_VIF_TIMEOUT, Agents, Settings
-from neutop.node.sources.config.discovery import CONFIG_DIRECTORIES, Discovery
-from neutop.node.sources.config.oslo import Config
-from neutop.node.sources.config.processes import Service, caller_name, state_of
 from neutop.node.sources.source import Source
 
 _REREAD = 9.0

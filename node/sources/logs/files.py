@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from glob import escape, glob
 from typing import BinaryIO
 
-from neutop.node import links
+from neutop.node.common import symlinks
 from neutop.node.sources.logs import lines
 from neutop.node.sources.logs.stamps import Calendar
 
@@ -20,7 +20,7 @@ _HEADS_KEPT = 100
 
 def _open(path: str) -> BinaryIO:
     """Never blocks, as opening a pipe would."""
-    descriptor = links.opener(path, os.O_RDONLY | os.O_NONBLOCK)
+    descriptor = symlinks.opener(path, os.O_RDONLY | os.O_NONBLOCK)
     if not stat.S_ISREG(os.fstat(descriptor).st_mode):
         os.close(descriptor)
         raise OSError(0, "not a regular file", path)

@@ -6,14 +6,14 @@ import os
 import time
 from collections.abc import Iterable, Iterator
 
-from neutop.node import units
+from neutop.node.clients.processes import caller_name
+from neutop.node.common import units
 from neutop.node.model import Change, Delete
 from neutop.node.model.agents import LoggedCall, ServedCall
 from neutop.node.model.timeline import Incident, Mark
-from neutop.node.sources.config.processes import caller_name
 from neutop.node.sources.logs import files, places
+from neutop.node.sources.logs.dispatch import Interpreter
 from neutop.node.sources.logs.journal import Journal
-from neutop.node.sources.logs.meaning import Interpreter
 from neutop.node.sources.logs.scan import Scanner
 from neutop.node.sources.logs.source import RECENT_BYTES
 from neutop.node.sources.source import Source

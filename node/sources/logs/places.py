@@ -5,8 +5,8 @@ import re
 from dataclasses import dataclass, field
 from glob import escape, glob
 
-from neutop.node.sources.config.discovery import LOG_PATTERNS, Discovery
-from neutop.node.sources.config.processes import Service, caller_name
+from neutop.node.clients.discovery import LOG_PATTERNS, Discovery
+from neutop.node.clients.processes import Service, caller_name
 from neutop.node.sources.logs import journal
 
 

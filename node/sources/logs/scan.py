@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from neutop.node.model import Change
 from neutop.node.sources.logs import records
-from neutop.node.sources.logs.meaning import DEBUG_PREFIXES, KEYWORDS, Interpreter
+from neutop.node.sources.logs.dispatch import DEBUG_PREFIXES, KEYWORDS, Interpreter
 from neutop.node.sources.logs.stamps import Calendar
 
 

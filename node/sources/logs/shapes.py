@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple, TypeVar
 
+from neutop.node.common.secrets import mask
 from neutop.node.model import Change
-from neutop.node.secrets import mask
 from neutop.node.sources.logs.records import Record
 
 SECONDS = r"(\d{1,9}(?:\.\d+)?)"

@@ -6,15 +6,15 @@ import time
 from collections import deque
 from itertools import count
 
-from neutop.node.errors import Unavailable
+from neutop.node.clients.discovery import LOG_PATTERNS, Discovery
+from neutop.node.clients.processes import caller_name
+from neutop.node.common.errors import Unavailable
 from neutop.node.model import Change
 from neutop.node.model.status import Loss
 from neutop.node.model.timeline import NamedLogs
-from neutop.node.sources.config.discovery import LOG_PATTERNS, Discovery
-from neutop.node.sources.config.processes import caller_name
 from neutop.node.sources.logs import files, places
+from neutop.node.sources.logs.dispatch import Interpreter
 from neutop.node.sources.logs.journal import Journal
-from neutop.node.sources.logs.meaning import Interpreter
 from neutop.node.sources.logs.scan import Scanner
 from neutop.node.sources.source import Source
 

@@ -8,13 +8,13 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
-from neutop.node.errors import Unavailable
+from neutop.node.clients.discovery import Discovery
+from neutop.node.clients.netlink import namespaces
+from neutop.node.clients.netlink.listeners import ListenerWatch
+from neutop.node.clients.netlink.tables import conntrack, neighbour_tables
+from neutop.node.common.errors import Unavailable
 from neutop.node.model import Change, Delete
 from neutop.node.model.kernel import Listeners, Namespace, NeighbourTable
-from neutop.node.sources.config.discovery import Discovery
-from neutop.node.sources.netlink import namespaces
-from neutop.node.sources.netlink.listeners import ListenerWatch
-from neutop.node.sources.netlink.tables import conntrack, neighbour_tables
 from neutop.node.sources.netlink.watcher import Watcher
 from neutop.node.sources.source import Source
 

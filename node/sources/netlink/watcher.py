@@ -7,9 +7,9 @@ import socket
 from collections.abc import Iterable
 from dataclasses import replace
 
+from neutop.node.clients.netlink import wire
 from neutop.node.model import Change, Delete
 from neutop.node.model.kernel import Link, Neighbour
-from neutop.node.sources.netlink import wire
 
 _GROUPS = 0x1 | 0x4 | 0x10 | 0x100  # Links, neighbours, IPv4 and IPv6 addresses.
 

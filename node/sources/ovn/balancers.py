@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from neutop.node.clients.ovsdb.mirror import Row, RowChange
 from neutop.node.model import Change, Delete
 from neutop.node.model.balancers import (
     Backend,
@@ -14,7 +15,6 @@ from neutop.node.model.balancers import (
     Vip,
     owner_of,
 )
-from neutop.node.sources.ovsdb.mirror import Row, RowChange
 
 _REFERENCES = "load_balancer", "load_balancer_group"
 _DATAPATHS = "Logical_Switch", "Logical_Router"

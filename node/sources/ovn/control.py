@@ -4,11 +4,11 @@ import os
 import re
 from typing import NamedTuple
 
-from neutop.node.errors import Unavailable
+from neutop.node.clients.ovsdb.connection import Connection
+from neutop.node.clients.ovsdb.servers import run_directory
+from neutop.node.common.errors import Unavailable
 from neutop.node.model.ovn import Server, Side, Stopwatch
 from neutop.node.sources.ovn.presence import sockets_of
-from neutop.node.sources.ovn.servers import run_directory
-from neutop.node.sources.ovsdb.connection import Connection
 
 # The third label is "abort" up to 24.03.
 _NODE = re.compile(

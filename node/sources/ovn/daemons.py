@@ -6,10 +6,10 @@ import time
 from collections.abc import Hashable
 from pathlib import Path
 
-from neutop.node.errors import Unavailable
+from neutop.node.clients.discovery import Discovery
+from neutop.node.common.errors import Unavailable
 from neutop.node.model import Delete, Fact
 from neutop.node.model.ovn import CONTROLLER, NORTHD, SIDES, Daemon
-from neutop.node.sources.config.discovery import Discovery
 from neutop.node.sources.ovn.presence import OvnSource, is_chassis, sockets_of
 from neutop.node.sources.ovn.samplers import DaemonSampler, Sampler, ServerSampler
 

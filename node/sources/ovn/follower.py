@@ -7,19 +7,19 @@ from contextlib import closing
 from dataclasses import replace
 from typing import Any, ClassVar
 
-from neutop.node.errors import Unavailable
+from neutop.node.clients.discovery import Discovery
+from neutop.node.clients.ovsdb.connection import Connection
+from neutop.node.clients.ovsdb.mirror import Mirror, RowChange
+from neutop.node.clients.ovsdb.query import result_of
+from neutop.node.clients.ovsdb.servers import DATABASES, locate, switch_ids
+from neutop.node.common.errors import Unavailable
 from neutop.node.model import KEPT, Change, Delete
+from neutop.node.model.facts import Facts
 from neutop.node.model.ovn import SIDES, Absent, Role, Server, Side
 from neutop.node.model.switch import Port
-from neutop.node.sources.config.discovery import Discovery
 from neutop.node.sources.ovn import members
 from neutop.node.sources.ovn.presence import GLANCE, OvnSource, is_chassis, role_of
-from neutop.node.sources.ovn.servers import DATABASES, locate, switch_ids
-from neutop.node.sources.ovsdb.connection import Connection
-from neutop.node.sources.ovsdb.mirror import Mirror, RowChange
-from neutop.node.sources.ovsdb.query import result_of
 from neutop.node.sources.source import Source
-from neutop.node.state import Node
 
 Conditions = dict[str, list[list[Any]]]
 """By table, the clauses of which a row must meet one. A table that is left out is read whole."""
@@ -87,7 +87,7 @@ class Follower(OvnSource):
             locate(self.discovery, self.side, timeout=GLANCE).remotes
         )
 
-    def observe(self, node: Node, touched: Mapping[type, list[Any]]) -> None:
+    def observe(self, node: Facts, touched: Mapping[type, list[Any]]) -> None:
         super().observe(node, touched)
         if self.found and (self._local is None or Port in touched):
             local = frozenset(port.iface_id for port in node.all(Port).values() if port.iface_id)

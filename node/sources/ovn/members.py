@@ -4,11 +4,11 @@ import random
 from collections.abc import Mapping
 from typing import Any
 
-from neutop.node.errors import Unavailable
+from neutop.node.clients.ovsdb import query
+from neutop.node.clients.ovsdb.connection import Connection, connect
+from neutop.node.clients.ovsdb.servers import DATABASES, Servers
+from neutop.node.common.errors import Unavailable
 from neutop.node.model.ovn import SIDES, Side
-from neutop.node.sources.ovn.servers import DATABASES, Servers
-from neutop.node.sources.ovsdb import query
-from neutop.node.sources.ovsdb.connection import Connection, connect
 
 STANDING = "model", "connected", "leader"
 """The columns of the ``_Server`` database that say how a member stands."""

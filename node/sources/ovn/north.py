@@ -4,14 +4,14 @@ import time
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, ClassVar
 
+from neutop.node.clients.ovsdb.mirror import Row, RowChange
+from neutop.node.clients.ovsdb.query import includes
 from neutop.node.model import Change
 from neutop.node.model.balancers import BalancerChange
 from neutop.node.model.ovn import Sequence
 from neutop.node.model.timeline import STEM, Mark
 from neutop.node.sources.ovn import balancers
 from neutop.node.sources.ovn.follower import Conditions, Follower
-from neutop.node.sources.ovsdb.mirror import Row, RowChange
-from neutop.node.sources.ovsdb.query import includes
 
 _HOPS = "nb", "sb", "hv"
 

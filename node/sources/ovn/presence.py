@@ -5,14 +5,14 @@ from collections.abc import Mapping
 from glob import escape, glob
 from typing import Any
 
+from neutop.node.clients.discovery import Discovery
+from neutop.node.clients.ovsdb.servers import run_directory, switch_ids
 from neutop.node.model import Delete
+from neutop.node.model.facts import Facts
 from neutop.node.model.ovn import CONTROLLER, NORTHD, Role
 from neutop.node.model.status import Health
 from neutop.node.model.switch import Switch
-from neutop.node.sources.config.discovery import Discovery
-from neutop.node.sources.ovn.servers import run_directory, switch_ids
 from neutop.node.sources.source import Source
-from neutop.node.state import Node
 
 GLANCE = 1.0
 """How long to wait for the switch, on a node that may have nothing to do with OVN."""
@@ -70,7 +70,7 @@ class OvnSource(Source):
         self.refresh()
         self.wake()
 
-    def observe(self, node: Node, touched: Mapping[type, list[Any]]) -> None:
+    def observe(self, node: Facts, touched: Mapping[type, list[Any]]) -> None:
         if Switch in touched:
             switch = node.get(Switch, None)
             self.switch_has_ovn = switch is not None and switch.ovn

@@ -6,14 +6,14 @@ from collections import deque
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from neutop.node.errors import Unavailable
+from neutop.node.clients.ovsdb.connection import Connection
+from neutop.node.clients.ovsdb.servers import DATABASES
+from neutop.node.common.errors import Unavailable
 from neutop.node.model import Fact
 from neutop.node.model.ovn import CONTROLLER, NORTHD, Daemon, EngineNode, Server, Side
 from neutop.node.sources.ovn import control
 from neutop.node.sources.ovn.control import Runs
 from neutop.node.sources.ovn.presence import sockets_of
-from neutop.node.sources.ovn.servers import DATABASES
-from neutop.node.sources.ovsdb.connection import Connection
 
 _EVERY, _FIRST_GAP, _SILENT_AFTER, _WINDOW = 2.0, 1.0, 3.0, 10.0
 # The daemons do not say which nodes have no inputs.

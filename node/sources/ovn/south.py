@@ -5,17 +5,17 @@ from collections.abc import Hashable, Iterable, Iterator, Mapping
 from functools import partial
 from typing import Any, ClassVar
 
+from neutop.node.clients.discovery import Discovery
+from neutop.node.clients.ovsdb.connection import Connection
+from neutop.node.clients.ovsdb.mirror import Row, RowChange
 from neutop.node.model import Change, Delete
 from neutop.node.model.balancers import Service
+from neutop.node.model.facts import Facts
 from neutop.node.model.ovn import Binding, Chassis, Move, Progress, Sequence
 from neutop.node.model.status import Health
 from neutop.node.model.timeline import STEM, Mark
-from neutop.node.sources.config.discovery import Discovery
+from neutop.node.sources.ovn.datapaths import Surroundings, has_address
 from neutop.node.sources.ovn.follower import Conditions, Follower
-from neutop.node.sources.ovn.surroundings import Surroundings, has_address
-from neutop.node.sources.ovsdb.connection import Connection
-from neutop.node.sources.ovsdb.mirror import Row, RowChange
-from neutop.node.state import Node
 
 _REQUESTS = "requested_chassis", "requested_additional_chassis"
 _MOST_RIVALS = 64
@@ -45,7 +45,7 @@ class SouthSource(Follower):
         self._surroundings = Surroundings(self.discovery.now)
         self._wants_surroundings = False
 
-    def observe(self, node: Node, touched: Mapping[type, list[Any]]) -> None:
+    def observe(self, node: Facts, touched: Mapping[type, list[Any]]) -> None:
         # They stand beside namespaces, so a reader of none has no use for them.
         self._wants_surroundings = node.get(Health, "netlink") is not None
         super().observe(node, touched)

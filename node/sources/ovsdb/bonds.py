@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-from neutop.node.opening import BONDS, Request
-from neutop.node.sources.ovsdb.mirror import Mirror
+from neutop.node.clients.ovsdb.mirror import Mirror
+from neutop.node.sources.ovsdb.opening import BONDS, Request
 
 _MOST_CLAUSES = 50
 """The server tries each clause on each port. Past this, it is cheaper to ask for all."""

@@ -5,14 +5,14 @@ from collections.abc import Collection
 from contextlib import closing, suppress
 from typing import Any
 
-from neutop.node import opening
-from neutop.node.errors import Unavailable
+from neutop.node.clients.discovery import Discovery
+from neutop.node.clients.ovsdb.connection import Connection, connect_switch
+from neutop.node.common.errors import Unavailable
 from neutop.node.model import Change, Delete
 from neutop.node.model.switch import Port
-from neutop.node.opening import DATABASE
-from neutop.node.sources.config.discovery import Discovery
-from neutop.node.sources.ovsdb.connection import Connection, connect_switch
+from neutop.node.sources.ovsdb import opening
 from neutop.node.sources.ovsdb.marks import marks_between
+from neutop.node.sources.ovsdb.opening import DATABASE
 from neutop.node.sources.ovsdb.switch import SwitchMirror
 from neutop.node.sources.ovsdb.traffic import TrafficMeter
 from neutop.node.sources.source import Source

@@ -5,11 +5,18 @@ from collections.abc import Iterable, Mapping, Set
 from itertools import filterfalse
 from typing import Any
 
+from neutop.node.clients.ovsdb.mirror import Mirror, RowChange
 from neutop.node.model import Change, Delete
 from neutop.node.model.switch import Bridge, Port, Switch
-from neutop.node.opening import BONDS, COLUMNS, DATABASE, MAIN_BRIDGE, Request, requests
 from neutop.node.sources.ovsdb.bonds import Bonds
-from neutop.node.sources.ovsdb.mirror import Mirror, RowChange
+from neutop.node.sources.ovsdb.opening import (
+    BONDS,
+    COLUMNS,
+    DATABASE,
+    MAIN_BRIDGE,
+    Request,
+    requests,
+)
 
 _NOTHING: Mapping[str, str] = {}
 _NO_SUBPORTS: frozenset[str] = frozenset()

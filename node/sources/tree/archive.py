@@ -15,7 +15,7 @@ import zlib
 from collections.abc import Callable
 from typing import IO, Any
 
-from neutop.node.errors import BadInput
+from neutop.node.common.errors import BadInput
 from neutop.node.sources.tree import xz
 from neutop.node.sources.tree.files import Entry, Parts, Tree
 

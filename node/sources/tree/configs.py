@@ -4,16 +4,16 @@ import contextlib
 import re
 from collections.abc import Iterable
 
-from neutop.node.errors import BadInput
-from neutop.node.model.agents import Agents
-from neutop.node.sources.config.discovery import (
+from neutop.node.clients.discovery import (
     CONFIG_DIRECTORIES,
     CONFIG_NAMES,
     NOVA_CONFIGS,
     l2_agent_last,
 )
-from neutop.node.sources.config.oslo import Config
-from neutop.node.sources.config.processes import caller_name, service_in
+from neutop.node.clients.oslo import Config
+from neutop.node.clients.processes import caller_name, service_in
+from neutop.node.common.errors import BadInput
+from neutop.node.model.agents import Agents
 from neutop.node.sources.tree.files import Tree
 
 _HOST_NAMES = "/sos_commands/host/hostname", "/hostname", "/etc/hostname"

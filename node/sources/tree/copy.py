@@ -6,10 +6,10 @@ import stat
 from dataclasses import replace
 from functools import partial
 
-from neutop.node.errors import BadInput, Unavailable
-from neutop.node.options import Options
-from neutop.node.sources.ovsdb.stored import remotes
-from neutop.node.sources.ovsdb.stored.database import Database
+from neutop.node.clients.ovsdb.stored import remotes
+from neutop.node.clients.ovsdb.stored.database import Database
+from neutop.node.common.errors import BadInput, Unavailable
+from neutop.node.common.options import Options
 from neutop.node.sources.tree import databases, logs
 from neutop.node.sources.tree.clock import Clock
 from neutop.node.sources.tree.configs import Configs

@@ -3,10 +3,10 @@
 import contextlib
 from collections.abc import Callable, Iterator, Sequence
 
-from neutop.node.errors import Unavailable
-from neutop.node.sources.config.discovery import SNAP
-from neutop.node.sources.ovsdb.stored import listing, remotes
-from neutop.node.sources.ovsdb.stored.database import MALFORMED, Database
+from neutop.node.clients.discovery import SNAP
+from neutop.node.clients.ovsdb.stored import listing, remotes
+from neutop.node.clients.ovsdb.stored.database import MALFORMED, Database
+from neutop.node.common.errors import Unavailable
 from neutop.node.sources.tree.files import Tree
 
 Found = tuple[Database, str]

@@ -6,13 +6,13 @@ from collections import defaultdict
 from collections.abc import Iterator
 from itertools import count
 
+from neutop.node.clients.discovery import LOG_PATTERNS
+from neutop.node.clients.processes import caller_name
 from neutop.node.model import Change
-from neutop.node.sources.config.discovery import LOG_PATTERNS
-from neutop.node.sources.config.processes import caller_name
 from neutop.node.sources.logs import lines, places
+from neutop.node.sources.logs.dispatch import Interpreter
 from neutop.node.sources.logs.files import ROTATED
 from neutop.node.sources.logs.history import MOST_BYTES, within_budget
-from neutop.node.sources.logs.meaning import Interpreter
 from neutop.node.sources.logs.scan import Scanner
 from neutop.node.sources.logs.stamps import Calendar
 from neutop.node.sources.tree.files import Tree

@@ -2,15 +2,15 @@
 
 from abc import abstractmethod
 
-from neutop.node import units
-from neutop.node.errors import BadInput, Unavailable
+from neutop.node.clients.discovery import CONFIG_DIRECTORIES, LOG_PATTERNS, Discovery
+from neutop.node.common import units
+from neutop.node.common.errors import BadInput, Unavailable
 from neutop.node.model import Change, Delete
 from neutop.node.model.agents import Settings
 from neutop.node.model.copy import Copied
 from neutop.node.model.kernel import HOST, Namespace
 from neutop.node.model.status import Health, Loss
 from neutop.node.model.timeline import NamedLogs
-from neutop.node.sources.config.discovery import CONFIG_DIRECTORIES, LOG_PATTERNS, Discovery
 from neutop.node.sources.config.source import settings
 from neutop.node.sources.source import Source
 from neutop.node.sources.tree import kernel, logs

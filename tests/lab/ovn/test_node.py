@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from neutop.node.boots.boot import boots_of
+from neutop.node.diagnosis.boots.boot import boots_of
 from tests.driver import console, live
 from tests.lab.cloud import frozen, sql
 from tests.lab.subports_yard import started, yard_in

@@ -1,0 +1,66 @@
+"""Parses a YAML or JSON file into nodes that know their lines.
+
+One parser serves both. Values stay text, so ``010`` and ``no`` mean what they say.
+"""
+
+import json
+import re
+
+import yaml
+
+from neutop.node.common.errors import BadInput
+
+MAX_DEPTH, MAX_ALIASES = 10, 20_000
+_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+_SURROGATES = re.compile(r"\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}", re.IGNORECASE)
+
+
+def line_of(node: yaml.Node | yaml.Event) -> int:
+    return int(node.start_mark.line) + 1 if node.start_mark else 1
+
+
+def compose(path: str, text: str, max_values: int, shape: str) -> list[yaml.Node]:
+    """``shape`` tells the user what such a file should look like."""
+    text = re.sub(r"(?m)^```\w*$", "", text)  # As pasted from a wiki.
+    if text.lstrip().startswith(("[", "{")):  # The two things in JSON that YAML lacks.
+        text = _SURROGATES.sub(lambda pair: json.loads(f'"{pair[0]}"'), text.replace("\t", " "))
+    try:
+        _check_limits(path, text, max_values, shape)
+        return list(yaml.compose_all(text, _LOADER))
+    except yaml.YAMLError as error:
+        # Its own message quotes the line, which in the wrong file may hold a password.
+        mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", None)
+        line = mark.line if mark else text.count("\n", 0, getattr(error, "position", 0))
+        why = problem or "it holds a control character"
+        cure = _cure("".join(text.split("\n")[line : line + 1]))
+        raise BadInput(f"{path}, line {line + 1}: not valid YAML or JSON: {why}; {cure}") from None
+
+
+def _cure(line: str) -> str:
+    if "\t" in line:
+        return "indent with spaces, not tabs"
+    if re.search(r"(?<![\"'])\[[0-9a-fA-F:]+\]:\d", line):
+        return "put quotes around an IPv6 address in brackets"
+    return "mend that line or the one before"
+
+
+def _check_limits(path: str, text: str, max_values: int, shape: str) -> None:
+    depth = aliases = 0
+    for count, event in enumerate(yaml.parse(text, _LOADER)):
+        depth += isinstance(event, yaml.CollectionStartEvent)
+        depth -= isinstance(event, yaml.CollectionEndEvent)
+        aliases += isinstance(event, yaml.AliasEvent)
+        for found, limit, what in (
+            (depth, MAX_DEPTH, "levels of nesting"),
+            (count, max_values, "values"),
+            (aliases, MAX_ALIASES, "aliases"),
+        ):
+            if found > limit:
+                where = f"{path}, line {line_of(event)}"
+                raise BadInput(f"{where}: over the limit of {limit:,} {what}; {shape}")
+
+
+def text_of(node: yaml.Node) -> str:
+    if not isinstance(node, yaml.ScalarNode):
+        raise ValueError("a list or a mapping stands where a single value should; flatten it")
+    return "" if node.tag.endswith(":null") else str(node.value).strip()

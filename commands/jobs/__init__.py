@@ -1,0 +1,1 @@
+"""The one write path: plans, the runner, the journal, and resuming."""

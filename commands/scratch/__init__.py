@@ -1,0 +1,1 @@
+"""Temporary things that checks and probes make, and then remove."""

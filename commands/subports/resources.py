@@ -1,0 +1,174 @@
+"""Makes a job's networks, subnets and ports in bulk, and finds them again by their mark."""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
+from operator import attrgetter
+from typing import NamedTuple
+
+from neutop.commands.subports import cloud, obstacles
+from neutop.commands.subports.api import Api
+from neutop.commands.subports.cloud import Network, Port, Trunk
+from neutop.commands.subports.work import Entry, Work
+from neutop.node.clients.neutron.client import Json
+
+BULK = 32
+_NAME: Callable[[Entry], str] = attrgetter("name")
+
+
+class Spare(NamedTuple):
+    kind: str
+    id: str
+    name: str
+
+    def __str__(self) -> str:
+        return f"{self.kind} {self.id}, a second {self.name} that a repeated request made"
+
+
+class Stock:
+    def __init__(self, api: Api, work: Work) -> None:
+        self._api, self._work = api, work
+        self.ports: list[Port] = []
+        self.networks: list[Network] = []
+        """All that bear the mark. A request that was sent twice can leave two of a name."""
+        self._port_ids: dict[str, str] = {}
+        self._networks: dict[str, Network] = {}
+        self._readdressed: set[str] = set()
+        self._parent_mtu: int | None = None
+
+    @property
+    def made(self) -> int:
+        return len(self._port_ids)
+
+    def port_id(self, entry: Entry) -> str:
+        return entry.port_id or self._port_ids.get(entry.name, "")
+
+    def is_ready(self, entry: Entry) -> bool:
+        return bool(self.port_id(entry)) and (
+            not entry.old_mac or entry.port_id in self._readdressed
+        )
+
+    def look(self, attached: Collection[str] = ()) -> None:
+        mark, entries = self._work.mark, self._work.entries
+        # The mark is compared here too, since a server may ignore a filter that it does not know.
+        if any(not entry.port_id for entry in entries):
+            found = cloud.ports_where(self._api, description=mark)
+            self.ports = [port for port in found if port.description == mark]
+        if any(entry.cidr for entry in entries):
+            listed = cloud.networks_where(self._api, description=mark)
+            self.networks = [network for network in listed if network.description == mark]
+        chosen, used = set(self._port_ids.values()), {port.network_id for port in self.ports}
+        ports = sorted(self.ports, key=lambda port: (port.id in attached, port.id in chosen))
+        networks = sorted(self.networks, key=lambda each: (each.id in used, each.has_subnet))
+        self._port_ids = {port.name: port.id for port in ports}
+        self._networks = {network.name: network for network in networks}
+
+    def spares(self) -> list[Spare]:
+        """The second of each name, unless somebody has put it to use. Ports come first."""
+        twins = [port for port in self.ports if port.id != self._port_ids[port.name]]
+        held = obstacles.holders(cloud.trunks(self._api) if twins else ())
+        ports = [port for port in twins if not obstacles.other_use(port, held.get(port.id))]
+        used = {port.network_id for port in self.ports if port not in ports}
+        used.update(network.id for network in self._networks.values())
+        return [
+            *(Spare("port", port.id, port.name) for port in ports),
+            *(
+                Spare("network", each.id, each.name)
+                for each in self.networks
+                if each.id not in used
+            ),
+        ]
+
+    def to_make(self, entry: Entry) -> list[str]:
+        kinds = ("network", "subnet", "port") if entry.cidr else ("port",)
+        lacking = [kind for kind in kinds if self.lacks(f"make {kind}s", entry.name)]
+        return [] if self.port_id(entry) else lacking
+
+    def lacks(self, action: str, name: str) -> bool:
+        if action == "make ports":
+            return name not in self._port_ids
+        network = self._networks.get(name)
+        return network is None or (action == "make subnets" and not network.has_subnet)
+
+    def prepare(self, entries: Sequence[Entry], trunk: Trunk) -> None:
+        """Makes whatever these still lack."""
+        due = [entry for entry in entries if not self.is_ready(entry)]
+        for start in range(0, len(due), BULK):
+            some = due[start : start + BULK]
+            if carved := [entry for entry in some if entry.cidr]:
+                self._make("networks", carved, trunk, lambda entry: {})
+                self._fit_mtu(carved, trunk)
+                self._make("subnets", carved, trunk, self._subnet)
+            self._make("ports", [entry for entry in some if not entry.port_id], trunk, self._port)
+            for entry in some:
+                if entry.old_mac:
+                    update(self._api, "port", entry.port_id, {"mac_address": entry.mac})
+                    self._readdressed.add(entry.port_id)
+
+    def _subnet(self, entry: Entry) -> Json:
+        return {
+            "network_id": self._networks[entry.name].id,
+            "cidr": entry.cidr,
+            "ip_version": 6 if ":" in entry.cidr else 4,
+            "enable_dhcp": self._work.dhcp,
+        }
+
+    def _port(self, entry: Entry) -> Json:
+        network_id = entry.network_id or self._networks[entry.name].id
+        return {"network_id": network_id} | ({"mac_address": entry.mac} if entry.mac else {})
+
+    def _make(
+        self, kind: str, entries: list[Entry], trunk: Trunk, body: Callable[[Entry], Json]
+    ) -> None:
+        action = f"make {kind}"
+        common = {"description": self._work.mark, "project_id": trunk.project_id}
+
+        def send(due: Sequence[Entry]) -> None:
+            wanted = [{"name": entry.name, **common, **body(entry)} for entry in due]
+            for data in self._api.request("POST", f"/{kind}", json={kind: wanted})[kind]:
+                name = data["name"]
+                if kind == "ports":
+                    self._port_ids[name] = data["id"]
+                elif kind == "networks":
+                    self._networks[name] = Network(data["id"], name, data.get("mtu") or 0, False)
+                else:
+                    self._networks[name] = replace(self._networks[name], has_subnet=True)
+
+        def lacking(due: Sequence[Entry]) -> list[Entry]:
+            return [entry for entry in due if self.lacks(action, entry.name)]
+
+        def read_back(due: Sequence[Entry]) -> list[Entry]:
+            self.look()
+            return lacking(due)
+
+        self._api.write(action, lacking(entries), _NAME, send, read_back)
+
+    def _fit_mtu(self, entries: list[Entry], trunk: Trunk) -> None:
+        """Afterwards, because asking for more than a network's type allows is an error."""
+        if self._parent_mtu is None:
+            found = cloud.networks(self._api, [cloud.parent(self._api, trunk).network_id])
+            self._parent_mtu = found[0].mtu if found else 0
+        for network in (self._networks[entry.name] for entry in entries):
+            if 0 < self._parent_mtu < network.mtu:
+                update(self._api, "network", network.id, {"mtu": self._parent_mtu})
+
+
+def update(api: Api, kind: str, id: str, values: Json) -> None:
+    def differs(ids: Sequence[str]) -> list[str]:
+        found = api.list(f"{kind}s", list(values), id=id)
+        return [id for data in found if any(data.get(key) != values[key] for key in values)]
+
+    def send(ids: Sequence[str]) -> None:
+        api.request("PUT", f"/{kind}s/{id}", json={kind: values})
+
+    api.write(f"update {kind}", [id], str, send, differs)
+
+
+def delete(api: Api, kind: str, id: str) -> None:
+    """Neutron has no bulk delete. A network takes its subnets with it."""
+    api.write(
+        f"delete {kind}",
+        [id],
+        str,
+        lambda ids: api.request("DELETE", f"/{kind}s/{id}"),
+        lambda ids: [data["id"] for data in api.list(f"{kind}s", ["id"], id=id)],
+    )

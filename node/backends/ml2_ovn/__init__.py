@@ -1,0 +1,1 @@
+"""ML2/OVN: ovn-controller wires ports, from the southbound database."""

@@ -1,0 +1,1 @@
+"""One client for each outside thing. Only these know its protocol."""

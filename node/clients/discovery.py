@@ -1,0 +1,206 @@
+"""Finds the node's config files, OVSDB and logs, wherever its deployment tool keeps them."""
+
+import os
+import threading
+import time
+from glob import glob
+from typing import TYPE_CHECKING
+
+from neutop.node.clients.oslo import Config, directory_files
+from neutop.node.clients.processes import ProcessScanner, Service
+from neutop.node.common.errors import BadInput, Unavailable, nearest
+from neutop.node.common.options import Options
+
+if TYPE_CHECKING:
+    from neutop.node.sources.tree.copy import Copy
+
+SNAP = "/var/snap/openstack-hypervisor/common"
+# A host that runs its agents in containers may have the packages' unused files as well.
+CONFIG_DIRECTORIES = (
+    f"{SNAP}/etc/neutron",
+    "/var/lib/openstack/neutron-*-agent",
+    "/var/lib/config-data/puppet-generated/neutron/etc/neutron",
+    "/etc/kolla/neutron-*-agent",
+    "/etc/neutron",
+)
+CONFIG_NAMES = (
+    "neutron.conf",
+    "[0-9]*.conf",
+    "plugins/ml2/ml2_conf.ini",
+    "plugins/ml2/openvswitch_agent.ini",
+    "ml2_conf.ini",
+    "*_agent.ini",
+)
+LOG_PATTERNS = (
+    *(
+        f"{directory}/{name}"
+        for directory in ("/var/log", "/var/log/kolla", "/var/log/containers")
+        for name in (
+            "neutron/*agent.log",
+            "nova/nova-compute.log",
+            "openvswitch/ovs-vswitchd.log",
+            "openvswitch/ovn-controller.log",
+            "openvswitch/ovn-northd.log",
+            "ovn/ovn-controller.log",
+            "ovn/ovn-northd.log",
+        )
+    ),
+    "/var/log/pods/*neutron*agent*/*agent*/*.log",
+    "/var/log/pods/*/nova-compute/*.log",
+    "/var/log/pods/*/openvswitch-vswitchd/*.log",
+    f"{SNAP}/log/openvswitch/ovs-vswitchd.log",
+)
+NOVA_CONFIGS = (
+    "/etc/nova/nova.conf",
+    "/etc/kolla/nova-compute/nova.conf",
+    "/var/lib/config-data/puppet-generated/nova_libvirt/etc/nova/nova.conf",
+    f"{SNAP}/etc/nova/nova.conf",
+)
+_FRESH_SECONDS = 5
+
+
+class Discovery:
+    """Shared by the sources' threads. Answers are kept for a few seconds."""
+
+    def __init__(self, options: Options) -> None:
+        """Raises BadInput if ``options.root`` cannot be opened."""
+        self.copy: Copy | None = None
+        """The tree that is read in place of this host."""
+        if options.root is not None:
+            from neutop.node.sources.tree import copy
+
+            self.copy = copy.Copy(options)
+        self.options = self.copy.options if self.copy else options
+        self._lock = threading.Lock()
+        self._scanner = ProcessScanner()
+        self._services: list[Service] = []
+        self._scanned: float | None = None
+        self._configs: dict[tuple[str, ...], tuple[object, Config]] = {}
+
+    def now(self) -> float:
+        """In a copy, time stands still at the moment that it was taken."""
+        return self.copy.taken if self.copy else time.time()
+
+    def check(self) -> None:
+        """Raises BadInput for any file that the user named and that cannot be read."""
+        options = self.options
+        faults = []
+        logs = [log for log in options.logs if log.partition(":")[0] != "journal"]
+        keys = filter(None, (options.private_key, options.certificate, options.ca_cert))
+        for path in (*options.config_files, *logs, *keys):
+            if not os.path.exists(path):
+                faults.append(f"{path}: no such file{_near(path)}; check the name")
+            elif not os.access(path, os.R_OK):
+                faults.append(f"{path}: permission denied; run neutop with sudo")
+            elif not (os.path.isfile(path) or os.path.isdir(path) or path == os.devnull):
+                faults.append(f"{path} is a pipe or a device; save it to a file, and name that")
+        if faults:
+            raise BadInput(*faults)
+        try:
+            self._load(self._named_files())
+            for remote in options.ovsdb, options.ovn_nb, options.ovn_sb:
+                if remote and remote.startswith("file:/"):
+                    _check_database(remote.removeprefix("file:"))
+        except OSError as error:
+            raise BadInput(f"{error.filename}: {error.strerror}") from None
+
+    def services(self, *, fresh: bool = False) -> list[Service]:
+        if self.copy:
+            return []
+        with self._lock:
+            now = time.monotonic()
+            if fresh or self._scanned is None or now - self._scanned > _FRESH_SECONDS:
+                self._services, self._scanned = self._scanner.services(), now
+            return self._services
+
+    def config(self, service: Service | None = None) -> Config:
+        """One service's config, or the node's. Raises OSError or BadInput if it is unreadable."""
+        if named := self._named_files():
+            return self._load(named)
+        if self.copy:
+            return self.copy.configs.node()
+        if service and service.config_files:
+            return self._load(service.config_files)
+        running = [s for s in self.services() if s.config_files and s.name != "nova-compute"]
+        agents = [each for each in running if each.is_agent]
+        # The L2 agent's files go last, as in ``l2_agent_last``.
+        chosen = sorted(agents or running, key=lambda each: "openvswitch" in each.name)
+        paths = [path for each in chosen for path in each.config_files]
+        unique = tuple(dict.fromkeys(path for path in paths if os.path.exists(path)))
+        return self._load(unique or _usual_files())
+
+    def config_or_empty(self, service: Service | None = None) -> Config:
+        """For a source that has defaults. The config source reports the failure."""
+        try:
+            return self.config(service)
+        except (OSError, BadInput):
+            return Config()
+
+    def nova_config(self) -> Config:
+        if self.copy:
+            return self.copy.configs.nova()
+        running = [each.config_files for each in self.services() if each.name == "nova-compute"]
+        paths = (
+            running[0] if running and running[0] else tuple(filter(os.path.isfile, NOVA_CONFIGS))
+        )
+        try:
+            return self._load(paths)
+        except (OSError, BadInput):
+            return Config()
+
+    def ovsdb_remotes(self) -> list[str]:
+        if self.options.ovsdb:
+            return [self.options.ovsdb]
+        if rundir := os.environ.get("OVS_RUNDIR"):
+            return [f"unix:{rundir}/db.sock"]
+        sockets = ["/run/openvswitch/db.sock", f"{SNAP}/run/openvswitch/db.sock"]
+        present = [path for path in sockets if os.path.exists(path)] or sockets[:1]
+        return [*(f"unix:{path}" for path in present), "tcp:127.0.0.1:6640"]
+
+    def _named_files(self) -> tuple[str, ...]:
+        named = self.options.config_files
+        return tuple(f for p in named for f in (directory_files(p) if os.path.isdir(p) else [p]))
+
+    def _load(self, paths: tuple[str, ...]) -> Config:
+        stamps = [(each.st_ino, each.st_size, each.st_ctime_ns) for each in map(os.stat, paths)]
+        with self._lock:
+            cached = self._configs.get(paths)
+            if cached is None or cached[0] != stamps:
+                if len(self._configs) > 32:  # Paths into containers change at each restart.
+                    self._configs.clear()
+                cached = self._configs[paths] = stamps, Config(paths)
+            return cached[1]
+
+
+def _check_database(path: str) -> None:
+    from neutop.node.clients.ovsdb.stored.remotes import is_dump
+
+    with open(path, "rb") as file:
+        try:
+            is_dump(file, os.path.getsize(path), path)
+        except Unavailable as problem:
+            raise BadInput(str(problem)) from None
+
+
+def _near(path: str) -> str:
+    directory, name = os.path.split(path.rstrip("/"))
+    try:
+        return nearest(name, os.listdir(directory or "."))
+    except OSError:
+        return ""
+
+
+def l2_agent_last(paths: list[str]) -> list[str]:
+    """So that its settings win: its calls are the ones that a boot waits for."""
+    return sorted(paths, key=lambda path: "openvswitch" in path)
+
+
+def _usual_files() -> tuple[str, ...]:
+    for pattern in CONFIG_DIRECTORIES:
+        paths = []
+        for directory in sorted(glob(pattern)):
+            os.listdir(directory)  # glob would hide that it is forbidden.
+            paths += [path for name in CONFIG_NAMES for path in sorted(glob(f"{directory}/{name}"))]
+        if paths:
+            return tuple(l2_agent_last(paths))
+    return ()

@@ -1,0 +1,1 @@
+"""The kernel's network namespaces, links and neighbours."""

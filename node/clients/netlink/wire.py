@@ -1,0 +1,197 @@
+"""rtnetlink messages, packed by hand where there are thousands of them. See rtnetlink(7)."""
+
+import errno
+import os
+import socket
+import struct
+import sys
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from neutop.node.clients.netlink.namespaces import entered
+
+NLMSG_ERROR, NLMSG_DONE = 2, 3
+RTM_NEWLINK, RTM_DELLINK, RTM_GETLINK = 16, 17, 18
+RTM_NEWADDR, RTM_DELADDR, RTM_GETADDR = 20, 21, 22
+RTM_NEWNEIGH, RTM_DELNEIGH, RTM_GETNEIGH = 28, 29, 30
+RTM_GETNEIGHTBL = 66
+NLM_F_REQUEST, NLM_F_MULTI, NLM_F_ACK, NLM_F_DUMP_INTR, NLM_F_DUMP = 1, 2, 4, 0x10, 0x300
+NDA_DST, NDA_LLADDR = 1, 2
+SO_RCVBUFFORCE = 33
+
+HEADER = struct.Struct("=IHHII")
+NDMSG = struct.Struct("=BxxxiHBB")
+ATTRIBUTE = struct.Struct("=HH")
+
+STATES = {
+    0x00: "NONE",
+    0x01: "INCOMPLETE",
+    0x02: "REACHABLE",
+    0x04: "STALE",
+    0x08: "DELAY",
+    0x10: "PROBE",
+    0x20: "FAILED",
+    0x40: "NOARP",
+    0x80: "PERMANENT",
+}
+_IFLA_ADDRESS, _IFLA_IFNAME, _IFLA_MTU, _IFLA_OPERSTATE = 1, 3, 4, 16
+_OPERSTATES = ("UNKNOWN", "NOTPRESENT", "DOWN", "LOWERLAYERDOWN", "TESTING", "DORMANT", "UP")
+_ARPHRD_ETHER = 1
+_NTF_PROXY = 0x08
+_NLA_TYPE_MASK = 0x3FFF
+_RTM_GETROUTE, _RTA_DST, _RTA_OIF = 26, 1, 4
+_IFA_ADDRESS, _IFA_LOCAL = 1, 2
+_FAMILIES = {int(socket.AF_INET): 4, int(socket.AF_INET6): 16}
+_REQUEST_SIZES = {RTM_GETLINK: 16, RTM_GETADDR: 8, RTM_GETNEIGH: 12, RTM_GETNEIGHTBL: 4}
+
+
+class Entry(NamedTuple):
+    ifindex: int
+    ip: str
+    mac: str | None
+    state: str
+
+
+class Device(NamedTuple):
+    ifindex: int
+    name: str
+    mac: str | None
+    state: str
+    mtu: int
+    ethernet: bool
+
+
+def open_socket(namespace: str, groups: int = 0, buffer: int = 1 << 20) -> socket.socket:
+    """The socket keeps the namespace alive, so close it as soon as the namespace is unlinked."""
+    with entered(namespace):
+        sock = socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, socket.NETLINK_ROUTE)
+    enlarge(sock, buffer)
+    sock.bind((0, groups))
+    sock.settimeout(10)
+    return sock
+
+
+def enlarge(sock: socket.socket, buffer: int) -> None:
+    try:
+        sock.setsockopt(socket.SOL_SOCKET, SO_RCVBUFFORCE, buffer)
+    except PermissionError:
+        sock.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, buffer)
+
+
+def messages(data: bytes) -> Iterator[tuple[int, int, int, bytes]]:
+    """Type, flags, sequence number and the whole message, for each one in a datagram."""
+    offset, end = 0, len(data)
+    while offset + HEADER.size <= end:
+        length, kind, flags, sequence, _ = HEADER.unpack_from(data, offset)
+        if length < HEADER.size or offset + length > end:
+            return
+        yield kind, flags, sequence, data[offset : offset + length]
+        offset += (length + 3) & ~3
+
+
+def attributes(message: bytes, offset: int) -> dict[int, bytes]:
+    found, end = {}, len(message)
+    while offset + 4 <= end:
+        length, kind = ATTRIBUTE.unpack_from(message, offset)
+        if length < 4:
+            break
+        found[kind & _NLA_TYPE_MASK] = message[offset + 4 : offset + length]
+        offset += (length + 3) & ~3
+    return found
+
+
+def error_of(message: bytes) -> int:
+    """The errno in an NLMSG_ERROR or NLMSG_DONE; 0 is an acknowledgement."""
+    return -int.from_bytes(message[16:20], sys.byteorder, signed=True)
+
+
+def ask_for_dump(sock: socket.socket, request: int, body: bytes = b"") -> None:
+    body = body or bytes(_REQUEST_SIZES[request])
+    sock.send(HEADER.pack(16 + len(body), request, NLM_F_REQUEST | NLM_F_DUMP, 1, 0) + body)
+
+
+def dump(sock: socket.socket, request: int, body: bytes = b"") -> list[tuple[int, bytes]]:
+    """A whole table, with any events that arrive meanwhile, in the kernel's order."""
+    events: list[tuple[int, bytes]] = []
+    for _ in range(10):
+        ask_for_dump(sock, request, body)
+        found, interrupted = _read_dump(sock)
+        if not interrupted:
+            return events + [(kind, message) for kind, _, message in found]
+        # The table changed under the dump, which is then void. The events are not sent again.
+        events += [(kind, message) for kind, flags, message in found if not flags & NLM_F_MULTI]
+    raise OSError(errno.EAGAIN, "it changes too fast to be read")
+
+
+def _read_dump(sock: socket.socket) -> tuple[list[tuple[int, int, bytes]], bool]:
+    found, interrupted = [], False
+    while True:
+        for kind, flags, _, message in messages(sock.recv(1 << 16)):
+            interrupted |= bool(flags & NLM_F_DUMP_INTR)
+            if kind not in (NLMSG_DONE, NLMSG_ERROR):
+                found.append((kind, flags, message))
+            elif error := error_of(message):
+                raise OSError(error, os.strerror(error))
+            else:
+                return found, interrupted
+
+
+def device_towards(sock: socket.socket, ip: str) -> int | None:
+    """The index of the device that the kernel would send to this address by."""
+    family = socket.AF_INET6 if ":" in ip else socket.AF_INET
+    packed = socket.inet_pton(family, ip)
+    body = struct.pack("=BB10x", family, 8 * len(packed))
+    body += ATTRIBUTE.pack(4 + len(packed), _RTA_DST) + packed
+    sock.send(HEADER.pack(16 + len(body), _RTM_GETROUTE, NLM_F_REQUEST, 1, 0) + body)
+    kind, _, _, message = next(messages(sock.recv(1 << 16)))
+    index = None if kind == NLMSG_ERROR else attributes(message, 28).get(_RTA_OIF)
+    return _number(index) if index else None
+
+
+def _number(data: bytes) -> int:
+    return int.from_bytes(data, sys.byteorder)
+
+
+def device(message: bytes) -> Device:
+    found = attributes(message, 32)
+    state = _number(found.get(_IFLA_OPERSTATE, b""))
+    return Device(
+        _number(message[20:24]),
+        found.get(_IFLA_IFNAME, b"").rstrip(b"\0").decode(errors="backslashreplace"),
+        found.get(_IFLA_ADDRESS, b"").hex(":") or None,
+        _OPERSTATES[state if state < len(_OPERSTATES) else 0],
+        _number(found.get(_IFLA_MTU, b"")),
+        _number(message[18:20]) == _ARPHRD_ETHER,
+    )
+
+
+def address(message: bytes) -> tuple[int, str] | None:
+    """The device's index, and an IP address with its prefix length."""
+    found = attributes(message, 24)
+    # On a point-to-point link IFA_ADDRESS is the peer's.
+    packed = found.get(_IFA_LOCAL) or found.get(_IFA_ADDRESS)
+    if not packed or len(packed) != _FAMILIES.get(message[16]):
+        return None
+    return _number(message[20:24]), f"{socket.inet_ntop(message[16], packed)}/{message[17]}"
+
+
+def entry(message: bytes) -> Entry | None:
+    """None for what is not an IP neighbour: a bridge's FDB entry, or a proxy entry."""
+    if len(message) < 28:
+        return None
+    family, ifindex, state, flags, _ = NDMSG.unpack_from(message, 16)
+    # The kernel puts the address first and the MAC next. The rest is of no use here.
+    size = _FAMILIES.get(family)
+    if size is None or flags & _NTF_PROXY or len(message) < 32 + size:
+        return None
+    ip = socket.inet_ntop(family, message[32 : 32 + size])
+    mac = None
+    if len(message) >= 36 + size:
+        length, kind = ATTRIBUTE.unpack_from(message, 32 + size)
+        mac = message[36 + size : 32 + size + length].hex(":") if kind == NDA_LLADDR else None
+    return Entry(ifindex, ip, mac or None, STATES.get(state, "NONE"))
+
+
+def is_listed(found: Entry) -> bool:
+    """As ``ip neigh`` does, leave out the kernel's entries for multicast and loopback."""
+    return found.state not in ("NOARP", "NONE")

@@ -1,0 +1,182 @@
+"""The questions that neutop asks Neutron, each filtered and limited to the fields it needs."""
+
+from collections.abc import Iterable, Mapping
+from ipaddress import ip_address, ip_network
+from itertools import islice
+
+from neutop.node.clients.neutron.client import Json, Neutron, Refused
+from neutop.node.common.errors import Unavailable
+from neutop.node.model.cloud import (
+    ROUTER_INTERFACE_OWNERS,
+    AddressPair,
+    FixedIp,
+    NeutronPort,
+    Router,
+    RouterInterface,
+    Subnet,
+    Subport,
+    Trunk,
+)
+from neutop.node.model.kernel import canonical_ip
+
+_PORT_FIELDS = (
+    "id", "name", "network_id", "mac_address", "status", "admin_state_up", "device_owner",
+    "device_id", "binding:host_id", "binding:vif_type", "fixed_ips", "allowed_address_pairs",
+    "binding:profile", "trunk_details",
+)  # fmt: skip
+_TRUNK_FIELDS = "id", "name", "status", "admin_state_up", "port_id", "sub_ports"
+
+
+def _port(data: Json) -> NeutronPort:
+    mac, pairs = data["mac_address"].lower(), []
+    for pair in data.get("allowed_address_pairs") or ():
+        network = ip_network(pair["ip_address"], strict=False)
+        if network.num_addresses == 1:
+            ip = canonical_ip(str(network.network_address))
+            pairs.append(AddressPair(ip, (pair.get("mac_address") or mac).lower()))
+    fixed = [FixedIp(f["subnet_id"], canonical_ip(f["ip_address"])) for f in data["fixed_ips"]]
+    return NeutronPort(
+        data["id"],
+        data["network_id"],
+        mac,
+        data.get("name") or "",
+        data["status"],
+        data["admin_state_up"],
+        data.get("device_owner") or "",
+        data.get("device_id") or "",
+        data.get("binding:host_id") or None,
+        data.get("binding:vif_type"),
+        tuple(sorted(fixed, key=lambda each: (ip_address(each.ip).version, each.ip))),
+        tuple(sorted(pairs, key=lambda each: (each.ip, each.mac))),
+        "migrating_to" in (data.get("binding:profile") or ()),
+        bool(data.get("trunk_details")),
+    )
+
+
+def ports(api: Neutron, key: str, values: Iterable[str]) -> list[NeutronPort]:
+    return [_port(data) for data in api.list_by("ports", _PORT_FIELDS, key, values)]
+
+
+def is_admin(api: Neutron) -> bool | None:
+    """Neutron leaves other projects' ports, and every port's binding, out of a member's lists."""
+    listed = api.request("GET", "/ports", params={"limit": 1, "fields": ["id", "binding:vif_type"]})
+    return next(("binding:vif_type" in port for port in listed.get("ports", ())), None)
+
+
+def _optional(
+    api: Neutron, resource: str, fields: Iterable[str], key: str, values: Iterable[str]
+) -> list[Json]:
+    """For a resource that belongs to a service plugin, which the cloud may not run."""
+    try:
+        return list(api.list_by(resource, list(fields), key, values))
+    except Refused as error:
+        if error.status != 404:
+            raise
+        return []
+
+
+def trunks(api: Neutron, key: str, values: Iterable[str]) -> list[Trunk]:
+    return [
+        Trunk(
+            data["id"],
+            data["port_id"],
+            data.get("name") or "",
+            data["status"],
+            data["admin_state_up"],
+            tuple(
+                Subport(sub["port_id"], sub.get("segmentation_id"))
+                for sub in sorted(data["sub_ports"], key=lambda sub: sub["port_id"])
+            ),
+        )
+        for data in _optional(api, "trunks", _TRUNK_FIELDS, key, values)
+    ]
+
+
+def router_names(api: Neutron, ids: Iterable[str]) -> dict[str, str]:
+    return {r["id"]: r["name"] or "" for r in _optional(api, "routers", ("id", "name"), "id", ids)}
+
+
+def routers(
+    api: Neutron, devices: Mapping[str, Mapping[str, str]]
+) -> tuple[list[Router], list[NeutronPort]]:
+    """Routers, and every port on the networks of the distributed ones.
+
+    ``devices`` gives the name and MAC of each ``qr-`` device of each router. Router interfaces
+    are looked up by those MACs, because listing ports by ``device_id`` is slow on a server with
+    many subports.
+    """
+    found = _optional(api, "routers", ("id", "name", "distributed"), "id", devices)
+    macs = [mac for r in found if r.get("distributed") for mac in devices[r["id"]].values()]
+    owned = {
+        (port.device_id, port.mac): port
+        for port in ports(api, "mac_address", macs)
+        if port.owner in ROUTER_INTERFACE_OWNERS and port.device_id in devices
+    }
+    subnet_ids = {fixed.subnet_id for port in owned.values() for fixed in port.fixed_ips}
+    cidrs = {s["id"]: s["cidr"] for s in api.list_by("subnets", ("id", "cidr"), "id", subnet_ids)}
+    neighbours = ports(api, "network_id", {port.network_id for port in owned.values()})
+    # Without the bindings there is no telling which ports count, so nothing may be judged.
+    blind = any(port.vif_type is None for port in owned.values())
+    result = []
+    for data in found:
+        interfaces = []
+        for device, mac in sorted(devices[data["id"]].items()):
+            if not blind and (port := owned.get((data["id"], mac))):
+                ids = sorted({fixed.subnet_id for fixed in port.fixed_ips} & cidrs.keys())
+                subnets = tuple(Subnet(each, cidrs[each]) for each in ids)
+                interfaces.append(RouterInterface(device, port.network_id, subnets))
+        distributed = None if blind else data.get("distributed")
+        result.append(Router(data["id"], data.get("name") or "", distributed, tuple(interfaces)))
+    return result, neighbours
+
+
+def ports_called(api: Neutron, word: str) -> list[NeutronPort]:
+    """By id, name, MAC or address; failing those, the ports of the server of that id or name."""
+    for key, value in (
+        ("id", word),
+        ("name", word),
+        ("mac_address", word.lower()),
+        ("fixed_ips", f"ip_address={word}"),
+    ):
+        plausible = {"mac_address": word.count(":") == 5, "fixed_ips": _is_address(word)}.get(
+            key, True
+        )
+        if plausible and (found := ports(api, key, [value])):
+            return found
+    return ports(api, "id", api.server_ports(word))
+
+
+def _is_address(word: str) -> bool:
+    try:
+        return bool(ip_address(word))
+    except ValueError:
+        return False
+
+
+def _has_dvr(api: Neutron) -> bool:
+    return any(each["alias"] == "dvr" for each in api.request("GET", "/extensions")["extensions"])
+
+
+def routers_needed_by(api: Neutron, host: str) -> dict[str, set[str]]:
+    """The distributed routers of the VMs that are bound to a host, each with those networks."""
+    fields = "device_owner", "device_id", "network_id", "fixed_ips", "binding:host_id"
+    bound = list(api.list_by("ports", fields, "binding:host_id", [host]))
+    if not bound and not any(
+        "binding:host_id" in p for p in islice(api.list("ports", fields, limit=1), 1)
+    ):
+        raise Unavailable(
+            "the API does not show this user how ports are bound", "Use an admin's credentials."
+        )
+    # OVN has no DVR, and listing its agents wakes every chassis in the cloud.
+    if not bound and _has_dvr(api) and not any(api.list("agents", ("id",), host=host)):
+        reason = f"Neutron knows no agent or port of a host called {host}"
+        raise Unavailable(reason, "Give the agents' config with --config-file.")
+    own = [port for port in bound if port["device_owner"].startswith(("compute:", "trunk:"))]
+    subnets = {fixed["subnet_id"] for port in own for fixed in port["fixed_ips"]}
+    needed: dict[str, set[str]] = {}
+    networks, owner = {port["network_id"] for port in own}, "network:router_interface_distributed"
+    for port in api.list_by("ports", fields, "network_id", networks, device_owner=owner):
+        if any(fixed["subnet_id"] in subnets for fixed in port["fixed_ips"]):
+            needed.setdefault(port["device_id"], set()).add(port["network_id"])
+    routers = _optional(api, "routers", ("id", "admin_state_up"), "id", needed)
+    return {router["id"]: needed[router["id"]] for router in routers if router["admin_state_up"]}

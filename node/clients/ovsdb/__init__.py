@@ -1,0 +1,1 @@
+"""OVSDB: the switch's database and OVN's."""

@@ -1,0 +1,133 @@
+"""Finds Neutron's running services. Their command lines say where their files really are."""
+
+import contextlib
+import os
+import re
+import time
+from dataclasses import dataclass
+from itertools import pairwise
+
+from neutop.node.clients.oslo import directory_files
+
+_SERVICE = re.compile(r"(?:^|/)(neutron-[a-z0-9-]*(?:agent|server|workers)|nova-compute):?$")
+_SCRIPT = re.compile(r"(?:[^\0 ]*/)?(?:(?:ba|da)?sh|python[\d.]*)\0")
+_TURNS = 60
+_OTHER_NAMES = {
+    "ovs-agent": "openvswitch-agent",
+    "q-agt": "openvswitch-agent",
+    "q-l3": "l3-agent",
+    "q-dhcp": "dhcp-agent",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Service:
+    name: str
+    pids: tuple[int, ...]
+    config_files: tuple[str, ...]
+    log_file: str | None
+    log_dir: str | None
+    root: str
+    """The prefix that leads into its container's files, if it has one."""
+    unit: str | None
+
+    @property
+    def is_agent(self) -> bool:
+        return self.name.endswith("-agent")
+
+
+def caller_name(program: str) -> str:
+    """``neutron-l3-agent`` and ``l3-agent.log`` are both the caller ``l3-agent``."""
+    name = re.sub(r"\.log.*|\.txt.*|\.gz$", "", os.path.basename(program))
+    name = name.replace("_", "-").removeprefix("screen-").removeprefix("neutron-")
+    return _OTHER_NAMES.get(name, name)
+
+
+def state_of(service: Service) -> str | None:
+    """ "running", "stopped" if any of its processes is, or None if they have all ended."""
+    states = set()
+    for pid in service.pids:
+        with contextlib.suppress(OSError), open(f"/proc/{pid}/stat", errors="replace") as file:
+            states.add(file.read().rpartition(") ")[2][:1])
+    return "stopped" if "T" in states else "running" if states - {"Z", "X"} else None
+
+
+class ProcessScanner:
+    """A hypervisor has thousands of processes, too many to read at every scan. So each is read
+    when it is new, once more in case it had not yet run its program, and then only in its turn,
+    unless it is a service, or a script that may still turn into one."""
+
+    def __init__(self) -> None:
+        self._known: set[str] = set()
+        self._watched: dict[str, float] = {}
+        """Each is read at every scan, up to the first one after that time."""
+        self._scans = 0
+
+    def services(self) -> list[Service]:
+        """Those in this network namespace. Any others belong to some other node."""
+        listed, now = os.listdir("/proc"), time.monotonic()
+        present = set(listed)
+        new = present - self._known
+        due = new.union(self._watched, listed[self._scans % _TURNS :: _TURNS])
+        self._known, self._scans = present, self._scans + 1
+        self._watched = {pid: until for pid, until in self._watched.items() if until > now}
+        self._watched.update(dict.fromkeys(new, now + 2))
+        found: dict[str, list[tuple[int, list[str]]]] = {}
+        for pid in filter(str.isdigit, due & present):
+            line = _command_line(pid)
+            if (match := service_in(line)) and _shares(pid, "net"):
+                found.setdefault(match[0], []).append((int(pid), match[1]))
+            if match or _SCRIPT.match(line):
+                self._watched[pid] = now + 15  # In the midst of an exec, the line is empty.
+        return [_service(name, sorted(each)) for name, each in sorted(found.items())]
+
+
+def _command_line(pid: str) -> str:
+    try:
+        descriptor = os.open(f"/proc/{pid}/cmdline", os.O_RDONLY)
+        try:
+            return os.read(descriptor, 16384).decode(errors="replace")
+        finally:
+            os.close(descriptor)
+    except OSError:
+        return ""
+
+
+def service_in(line: str) -> tuple[str, list[str]] | None:
+    """The service that a command line runs, and the line's words."""
+    if "neutron-" not in line and "nova-compute" not in line:
+        return None
+    # Neutron retitles its processes: "neutron-l3-agent: master process [/usr/bin/... --config...]".
+    words = [word.strip("()[]") for word in re.split(r"[\0 =]+", line)]
+    program = words[0]
+    if "python" in os.path.basename(program):
+        program = next((word for word in words[1:] if not word.startswith("-")), "")
+    match = _SERVICE.search(program)
+    return (match[1], words) if match else None
+
+
+def _shares(pid: int | str, kind: str) -> bool:
+    try:
+        return os.readlink(f"/proc/{pid}/ns/{kind}") == os.readlink(f"/proc/self/ns/{kind}")
+    except OSError as error:  # Without root there is no telling, and it is the usual case.
+        return isinstance(error, PermissionError)
+
+
+def _service(name: str, processes: list[tuple[int, list[str]]]) -> Service:
+    pid, words = next((each for each in processes if "--config-file" in each[1]), processes[0])
+    root = "" if _shares(pid, "mnt") else f"/proc/{pid}/root"
+    files: list[str] = []
+    paths: dict[str, str] = {}
+    for flag, value in pairwise(words):
+        path = paths[flag] = root + value if value.startswith("/") else f"/proc/{pid}/cwd/{value}"
+        if flag in ("--config-file", "--config-dir"):
+            files += [path] if flag == "--config-file" else directory_files(path)
+    unit = None
+    with contextlib.suppress(OSError), open(f"/proc/{pid}/cgroup") as file:
+        match = re.search(
+            r"/([^/\n]*(?:neutron|nova|devstack)[^/\n]*\.service)$", file.read(), re.M
+        )
+        unit = match[1] if match else None
+    pids = tuple(each for each, _ in processes)
+    log_file, log_dir = paths.get("--log-file"), paths.get("--log-dir")
+    return Service(name, pids, tuple(files), log_file, log_dir, root, unit)

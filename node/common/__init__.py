@@ -1,0 +1,1 @@
+"""Errors, units, options and other small parts that every layer uses."""

@@ -1,0 +1,1 @@
+"""Verdicts and findings. Each is a pure function of facts."""

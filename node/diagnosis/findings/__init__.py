@@ -1,0 +1,109 @@
+"""What needs attention. Each rule is a pure function of the engine's state."""
+
+from collections.abc import Hashable
+from dataclasses import replace
+
+from neutop.node.diagnosis.findings import (
+    agents,
+    boots,
+    logged,
+    neighbours,
+    ovn,
+    recomputes,
+    rpc,
+    sources,
+    switch,
+    trunks,
+)
+from neutop.node.diagnosis.findings.rule import Rule, Symptom
+from neutop.node.engine.state import Node
+from neutop.node.engine.tables import Engine
+from neutop.node.model import Change, Delete
+from neutop.node.model.copy import Copied
+from neutop.node.model.status import Finding
+
+RULES = [
+    rule
+    for module in (sources, agents, rpc, boots, switch, trunks, neighbours, ovn, recomputes, logged)
+    for rule in vars(module).values()
+    if isinstance(rule, Rule)
+]
+_MOST_APART = 4
+
+
+class Watch:
+    """Runs the rules, and holds each symptom back until it has lasted."""
+
+    def __init__(self) -> None:
+        self._first_seen: dict[Hashable, float] = {}
+        self.undecided: set[Hashable] = set()
+        """The symptoms that may yet pass."""
+        self.to_ask: set[tuple[str, str]] = set()
+        """The readings that would decide some of them."""
+        self.impatient_with: set[Hashable] = set()
+        """Undecided symptoms to show as information, for a reader who cannot wait."""
+
+    def shift(self, seconds: float) -> None:
+        """The clock was set, which makes no symptom older or younger."""
+        self._first_seen = {key: when + seconds for key, when in self._first_seen.items()}
+
+    def changes(self, engine: Engine) -> list[Change]:
+        node, before = engine.node, self._first_seen
+        self._first_seen, self.undecided, self.to_ask = {}, set(), set()
+        by_rule = {
+            rule: [f for it in rule.look(engine) if (f := self._judge(rule, it, node, before))]
+            for rule in RULES
+            if all(map(node.live, rule.needs))
+        }
+        active = [
+            rule for rule, found in by_rule.items() if any(f.severity != "info" for f in found)
+        ]
+        explained = {code for rule in active for code in rule.explains}
+        findings = {
+            finding.key: finding
+            for rule, found in by_rule.items()
+            for finding in (_fold(rule, found) if rule.code not in explained else ())
+        }
+        gone = [Delete(Finding, key) for key in node.all(Finding) if key not in findings]
+        return [*gone, *findings.values()]
+
+    def _judge(
+        self, rule: Rule, it: Symptom, node: Node, before: dict[Hashable, float]
+    ) -> Finding | None:
+        key, now = (rule.code, it.identity or it.subject, it.view), node.now
+        seen = {(key, member): before.get((key, member), now) for member in it.members}
+        self._first_seen.update(seen.items())
+        since = it.since or min(seen.values())
+        severity, summary = "info" if it.past else rule.severity, it.summary
+        grace = rule.grace if it.grace is None else it.grace
+        young = grace and (it.checked or now) - since < grace
+        if young and node.get(Copied, None):  # Waiting would tell nothing more.
+            severity = "info" if it.since else severity
+            summary += " (it may have passed)" if it.since else " (when the copy was taken)"
+        elif young:
+            self.undecided.add(key)
+            if it.reading and now - since >= grace:
+                self.to_ask.add(it.reading)
+            if key not in self.impatient_with:
+                return None
+            severity, summary = "info", f"{summary} (it may yet pass)"
+        return Finding(
+            rule.code, severity, it.subject, summary, since,
+            it.evidence, it.cure, it.view, it.filter, rule.runbook,
+        )  # fmt: skip
+
+
+def _fold(rule: Rule, found: list[Finding]) -> list[Finding]:
+    """Many subjects with the same fault have one cause, so they make one finding."""
+    if len(found) <= _MOST_APART or rule.code.startswith("source-"):
+        return found
+    first = min(found, key=lambda each: (each.severity == "info", each.since, each.subject))
+    return [
+        replace(
+            first,
+            subject=f"{first.subject} and {len(found) - 1} more",
+            evidence=tuple(f"{each.subject}: {each.summary}" for each in found[:50]),
+            cure=rule.cure_all or first.cure,
+            filter="",
+        )
+    ]

@@ -1,0 +1,115 @@
+"""Faults in the switch and its ports."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from neutop.node.diagnosis.boots.boot import is_disabled, is_stopped
+from neutop.node.diagnosis.boots.verdict import DEVICE_CURE, REBIND_CURE
+from neutop.node.diagnosis.findings.rule import Symptom, rule
+from neutop.node.diagnosis.findings.symptoms import about_ports
+from neutop.node.engine.state import Node
+from neutop.node.engine.tables import Engine
+from neutop.node.model import indexes
+from neutop.node.model.agents import Settings
+from neutop.node.model.cloud import NeutronPort, Reading, Unlisted
+from neutop.node.model.facts import Index
+from neutop.node.model.switch import DEAD_VLAN, Bridge, Port, Switch
+
+_ON_DEAD_VLAN = Index(Port, lambda port: [True] if port.tag == DEAD_VLAN else [])
+
+
+@rule("vswitchd-behind", "critical", needs="ovsdb", grace=4, explains="boot-slow")
+def vswitchd_behind(engine: Engine) -> Iterator[Symptom]:
+    """ovs-vswitchd has not applied what is in OVSDB, so it is dead or stuck. New ports get no
+    ofport, and the link states and rates on screen are old."""
+    switch = engine.node.get(Switch, None)
+    if switch and switch.behind:
+        yield Symptom(
+            "ovs-vswitchd",
+            "is not applying changes, so link states and rates are stale",
+            "Check that ovs-vswitchd runs, and read its log.",
+            ("Open_vSwitch.cur_cfg is behind next_cfg",),
+            members=[switch.applied],
+        )
+
+
+@rule("port-failed", "critical", needs="ovsdb", grace=4)
+def port_failed(engine: Engine) -> Iterator[Symptom]:
+    """The port is in OVSDB, and its device does not exist, so its ofport is -1. That is normal for
+    a moment, since a port can precede its tap. If it lasts in a boot, the tap was never made. On a
+    port that was wired before, it is only information: stopping a VM leaves its port so."""
+    node = engine.node
+    failed = [
+        p for bridge in node.all(Bridge) for p in node.find(indexes.FAILED_PORTS_BY_BRIDGE, bridge)
+    ]
+    # A trunk's patch port fails when its peer is gone, which the trunk rules explain better.
+    failed = [port for port in failed if not port.name.startswith(("tpt-", "tpi-", "spt-", "spi-"))]
+    for stopped in False, True:
+        if ports := [port for port in failed if is_stopped(node, port) == stopped]:
+            evidence = [f"{port.name}: {port.error or 'ofport -1'}" for port in ports]
+            summary = (
+                "no device: the VM is stopped or has died"
+                if stopped
+                else "OVS cannot open the device"
+            )
+            symptom = about_ports(
+                ports, summary, "" if stopped else DEVICE_CURE, evidence, "!error="
+            )
+            if stopped:
+                symptom = replace(symptom, past=True, filter="!error= !tag=", identity="stopped")
+            yield symptom
+
+
+@rule("dead-vlan", "warning", needs="ovsdb", grace=30)
+def dead_vlan(engine: Engine) -> Iterator[Symptom]:
+    """The port has stayed on VLAN 4095, where it passes no traffic. Router and DHCP ports start
+    there, and a port that is administratively down belongs there."""
+    node = engine.node
+    if ports := [port for port in node.find(_ON_DEAD_VLAN, True) if not is_disabled(node, port)]:
+        evidence = [f"{port.name}: tag 4095" for port in ports]
+        yield about_ports(ports, "on the dead VLAN", REBIND_CURE, evidence, "tag=4095")
+
+
+def _disagreements(node: Node) -> list[tuple[str, str]]:
+    settings = node.get(Settings, "")
+    ports = [port for port in node.all(NeutronPort).values() if not port.migrating]
+    here = settings.host.partition(".")[0].lower() if settings else None
+    hosts = {port.id: port.host.partition(".")[0].lower() for port in ports if port.host}
+    found = [(p.id, f"wired here, but {p.status} in the API") for p in ports if p.is_held_down]
+    if here in hosts.values():  # Or else this user sees no bindings, or our own name is not known.
+        found += [
+            (i, f"wired here, but bound to {host}") for i, host in hosts.items() if host != here
+        ]
+        found += [
+            (gone.id, "wired here, but not in the API")
+            for gone in node.all(Unlisted).values()
+            if gone.resource == "port"
+        ]
+    return found
+
+
+@rule("port-disagrees", "warning", needs="ovsdb api", grace=30)
+def port_disagrees(engine: Engine) -> Iterator[Symptom]:
+    """OVSDB and the API have disagreed about a port for 30 s. Wired but not ACTIVE usually means
+    that the DHCP agent is behind and holds the port. A port that the API lacks, or has on another
+    host, is left over from a failed delete or migration."""
+    node, ports, evidence, read = engine.node, [], [], []
+    for port_id, text in node.derived(_disagreements, NeutronPort, Unlisted, Settings):
+        local = [
+            p
+            for p in node.find(indexes.PORTS_BY_IFACE_ID, port_id)
+            if p.is_ready and p.type != "internal" and not p.is_metadata
+            if (p.type != "patch" or node.get(Port, p.peer))
+        ]
+        if local and (reading := node.get(Reading, ("port", port_id))):
+            ports.append(local[0])
+            evidence.append(f"{local[0].name}: {text}")
+            read.append(reading.time)
+    if ports:
+        summary, cure = (
+            evidence[0].partition(": ")[2],
+            "Look at the DHCP agent, and at the port's binding.",
+        )
+        yield about_ports(
+            ports, summary, cure, evidence, "|".join(p.name for p in ports[:20]), min(read)
+        )

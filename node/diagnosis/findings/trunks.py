@@ -1,0 +1,152 @@
+"""Trunks that are not what the API says."""
+
+from collections.abc import Iterator
+
+from neutop.node.backends.ml2_ovn import bindings
+from neutop.node.common import units
+from neutop.node.diagnosis.boots.boot import MARKS_BY_SUBJECT
+from neutop.node.diagnosis.boots.verdict import recover_command
+from neutop.node.diagnosis.findings.rule import Symptom, rule
+from neutop.node.diagnosis.findings.symptoms import about_ports, horizon
+from neutop.node.engine.state import Node
+from neutop.node.engine.tables import Engine
+from neutop.node.evidence import rpc
+from neutop.node.model import indexes
+from neutop.node.model.cloud import NeutronPort, Reading, Trunk
+from neutop.node.model.facts import Index
+from neutop.node.model.switch import Port
+from neutop.node.model.timeline import Mark, NamedLogs
+from neutop.node.views.subports import SUBPORTS, bridges_with
+from neutop.node.views.trunks import NO_VM, TRUNKS, TrunkRow
+
+_INNER_ENDS = Index(Port, lambda port: [True] if port.name.startswith(("tpi-", "spi-")) else [])
+_FAILURES = Index(Mark, lambda mark: [True] if mark.event == "trunk-failed" else [])
+_WIRING = 30.0
+"""How long the agent may take over a trunk's subports while no call of it is open."""
+
+
+def _read_at(node: Node, trunk: TrunkRow) -> float | None:
+    reading = node.get(Reading, ("trunk", trunk.parent_id))
+    return reading.time if reading and node.live("api") else None
+
+
+@rule("trunk-half-wired", "critical", grace=3, explains="rpc-timeout boot-slow trunk-status")
+def trunk_half_wired(engine: Engine) -> Iterator[Symptom]:
+    """Subports that the API lists have no patch ports here, so their VLANs are dead whatever the
+    trunk's status says. Usually one update_subport_bindings call outlasted rpc_response_timeout,
+    and the agent never tries again. `neutop subports recover` wires them with no restart. On OVN
+    they are not up in southbound, and wait for northd or for ovn-controller."""
+    node = engine.node
+    for trunk in engine.table(TRUNKS).rows.values() if node.live("ovsdb") else ():
+        if trunk.problem not in (None, NO_VM, bindings.UNKNOWN) and not _is_halted(node, trunk):
+            yield from _half_wired(engine, trunk)
+    for mark in node.find(_FAILURES, True) if node.get(NamedLogs, None) else ():
+        if mark.time >= horizon(node) and mark.subject not in engine.table(TRUNKS).rows:
+            summary = f"the agent gave up wiring it at {units.moment(mark.time)}"
+            cure = f"neutop subports recover {mark.subject}"
+            yield Symptom(f"trunk {mark.subject}", summary, cure, (mark.evidence,), since=mark.time)
+
+
+def _is_halted(node: Node, trunk: TrunkRow) -> bool:
+    """On OVN subports follow their parent, so its own finding says it all."""
+    parent = bindings.trunk_parent(node, trunk.trunk_key)
+    return parent is not None and not parent.installed
+
+
+def _half_wired(engine: Engine, trunk: TrunkRow) -> Iterator[Symptom]:
+    node = engine.node
+    faulty = [
+        s
+        for s in engine.table(SUBPORTS).rows.values()
+        if s.trunk_key == trunk.trunk_key and s.problem
+    ]
+    marks = sorted(node.find(MARKS_BY_SUBJECT, trunk.bridge), key=lambda mark: mark.time)
+    calls = [
+        call for call in rpc.pending_calls(node) if call.subject == trunk.trunk_id and call.subject
+    ]
+    summary, cure, since = trunk.problem or "", recover_command(node, trunk), None
+    recorded = {
+        i for p in node.find(indexes.PORTS_BY_IFACE_ID, trunk.parent_id) for i in p.subport_ids
+    }
+    # What was wired once and is no more will not come back by itself.
+    grace = None if any(not s.wired and s.port_id in recorded for s in faulty) else _WIRING
+    evidence = [f"VLAN {each.vlan} {each.port_id}: {each.problem}" for each in faulty[:10]]
+    if calls:
+        waited, limit = calls[0].seconds or 0, calls[0].timeout or 0
+        summary += f"; binding call pending {waited:.0f} s of {limit:g} s"
+        since, grace = calls[0].time, limit / 2
+    elif marks and marks[-1].event == "trunk-failed":
+        summary += f"; the agent gave up at {units.moment(marks[-1].time)}"
+        since, grace, evidence = marks[-1].time, 0, [marks[-1].evidence, *evidence]
+    members = [each.port_id for each in faulty] or [""]
+    yield Symptom(
+        f"trunk {trunk.name}",
+        summary,
+        cure,
+        tuple(evidence),
+        "trunks",
+        trunk.trunk_key,
+        since,
+        members,
+        grace=grace,
+    )
+
+
+@rule("trunk-orphan", "warning", needs="ovsdb", grace=20)
+def trunk_orphan(engine: Engine) -> Iterator[Symptom]:
+    """A trunk's bridge has no VM, or patch ports on br-int lead to a bridge that is gone. That is
+    normal while a VM is torn down. If the VM still runs, its trunk bridge was lost, and a hard
+    reboot makes it again. If not, delete the leftovers after checking the ports' bindings."""
+    node = engine.node
+    cure = "Hard reboot the VM if it should be running here; otherwise delete the leftovers."
+    for trunk in engine.table(TRUNKS).rows.values():
+        if trunk.problem == NO_VM:
+            yield Symptom(f"bridge {trunk.bridge}", NO_VM, cure, view="trunks", filter=trunk.bridge)
+    if ports := node.derived(_loose_ends, Port, Trunk):
+        evidence = [f"{port.name}: no peer {port.peer}" for port in ports]
+        yield about_ports(
+            ports, "patched to nothing", cure, evidence, "|".join(p.name for p in ports[:20])
+        )
+
+
+def _loose_ends(node: Node) -> list[Port]:
+    """One that a trunk here still wants makes that trunk half wired instead."""
+    ends = [port for port in node.find(_INNER_ENDS, True) if not node.get(Port, port.peer)]
+    return [port for port in ends if not bridges_with(node, port.iface_id)]
+
+
+@rule("subport-elsewhere", "critical", needs="ovsdb api", grace=30, explains="port-disagrees")
+def subport_elsewhere(engine: Engine) -> Iterator[Symptom]:
+    """A subport is bound to another host than its trunk's parent, as after a live migration, and
+    stays DOWN. Removing it from the trunk and adding it again binds it here."""
+    node = engine.node
+    for row in engine.table(TRUNKS).rows.values():
+        trunk, parent = node.get(Trunk, row.parent_id), node.get(NeutronPort, row.parent_id)
+        if trunk and parent and parent.host and not parent.migrating:
+            ports = filter(None, (node.get(NeutronPort, each) for each in trunk.vlans))
+            if stray := {
+                port.id: port.host for port in ports if port.host not in (None, parent.host)
+            }:
+                yield Symptom(
+                    f"trunk {row.name}",
+                    f"{units.plural(len(stray), 'subport')} bound to another host",
+                    recover_command(node, row),
+                    tuple(f"{port_id}: {host}" for port_id, host in stray.items())[:10],
+                    "trunks",
+                    row.trunk_key,
+                    members=stray,
+                )
+
+
+@rule("trunk-status", "warning", needs="ovsdb api", grace=30)
+def trunk_status(engine: Engine) -> Iterator[Symptom]:
+    """The trunk is fully wired here, but the API does not call it ACTIVE. Traffic flows; tools that
+    wait for the status hang. It is seen after live migrations, and when a status update failed."""
+    node = engine.node
+    for row in engine.table(TRUNKS).rows.values():
+        if row.problem is None and row.status not in (None, "ACTIVE"):
+            summary, cure = f"wired, but {row.status} in the API", recover_command(node, row)
+            yield Symptom(
+                f"trunk {row.name}", summary, cure, (), "trunks", row.trunk_key,
+                members=[row.subports], checked=_read_at(node, row),
+            )  # fmt: skip

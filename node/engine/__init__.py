@@ -1,0 +1,1 @@
+"""Holds one node's facts, and keeps tables of them current."""

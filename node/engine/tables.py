@@ -1,0 +1,133 @@
+"""Keeps each view's table current by recomputing only the rows that a change can affect."""
+
+from collections import deque
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from itertools import islice
+from typing import Any, Generic
+
+from neutop.node.engine.state import Loader, Node
+from neutop.node.model import Change
+from neutop.node.model.facts import Touched
+from neutop.node.model.status import Clock
+from neutop.node.views.view import EVERYTHING, R, View, Within
+
+_REMEMBERED = 4096
+
+
+class Table(Generic[R]):
+    """Changes mark rows as dirty at once; the rows are computed when somebody reads them."""
+
+    def __init__(self, view: View[R], group: Hashable = EVERYTHING) -> None:
+        """With ``group``, it has only the rows whose key begins with that."""
+        self.view, self.group = view, group
+        self.rows: dict[Any, R] = {}
+        self.incremental_runs = self.full_runs = 0
+        self.serial = 0
+        self._recent: deque[Hashable] = deque(maxlen=_REMEMBERED)
+        self._dirty: set[Any] = {EVERYTHING}
+        self._ageing: set[Any] = set()
+
+    def changed_since(self, serial: int) -> set[Hashable] | None:
+        """The keys that changed after ``self.serial`` had that value, or None if too many did."""
+        count = self.serial - serial
+        return set(islice(reversed(self._recent), count)) if count <= len(self._recent) else None
+
+    def mark(self, node: Node, touched: Mapping[type, list[Any]]) -> None:
+        if self.view.ages and (clocks := touched.get(Clock)):
+            self._dirty |= self._ageing if clocks[0].now <= clocks[-1].now else {EVERYTHING}
+        for kind, facts in touched.items():
+            handler = self.view.on.get(kind)
+            if handler is None:
+                continue
+            for fact in facts:
+                if EVERYTHING in self._dirty:
+                    return
+                self._dirty.update(handler(node, fact))
+        if len(self._dirty) > len(self.rows) + _REMEMBERED:  # Nobody is reading this table.
+            self.mark_all()
+
+    def mark_all(self) -> None:
+        self._dirty = {EVERYTHING}
+
+    def refresh(self, node: Node) -> None:
+        if not self._dirty:
+            return
+        dirty, self._dirty = self._dirty, set()
+        keys: Iterable[Any]
+        if self.group is not EVERYTHING:
+            dirty = self._own(dirty)
+        if EVERYTHING in dirty:
+            self.full_runs += 1
+            keys = self.view.keys(node)
+            keys = dict.fromkeys([*self.rows, *keys]) if self.rows else keys
+        else:
+            self.incremental_runs += 1
+            keys = self._expand(node, dirty)
+        rows, row_of, changed = self.rows, self.view.row, []
+        for key in keys:
+            row = row_of(node, key)
+            if row == rows.get(key):
+                continue
+            if row is None:
+                del rows[key]
+            else:
+                rows[key] = row
+            changed.append(key)
+        if ages := self.view.ages:
+            self._ageing.difference_update(changed)
+            self._ageing.update(key for key in changed if key in rows and ages(rows[key]))
+        self._recent.extend(changed)
+        self.serial += len(changed)
+
+    def _own(self, dirty: set[Any]) -> set[Any]:
+        whole = Within(self.group)
+        if EVERYTHING in dirty or whole in dirty:
+            return {whole}
+        return {key for key in dirty if not isinstance(key, Within) and key[0] == self.group}
+
+    def _expand(self, node: Node, dirty: set[Any]) -> set[Any]:
+        groups = {key.group for key in dirty if isinstance(key, Within)}
+        if not groups:
+            return dirty
+        keys = {key for key in dirty if not isinstance(key, Within)}
+        keys.update(key for key in self.rows if key[0] in groups)
+        for group in groups:
+            keys.update(self.view.keys_within(node, group))
+        return keys
+
+
+class Engine:
+    def __init__(self) -> None:
+        self.node = Node()
+        self.tables: dict[str, Table[Any]] = {}
+        self.listeners: list[Callable[[Touched], None]] = []
+        """Each is told of every batch that changed something."""
+
+    def apply(self, changes: Iterable[Change]) -> Mapping[type, list[Any]]:
+        touched = self.node.apply(changes)
+        for table in self.tables.values():
+            table.mark(self.node, touched)
+        for listener in self.listeners if touched else ():
+            listener(touched)
+        return touched
+
+    def restart(self, load: Loader) -> None:
+        self.node.restart(load)
+        for table in self.tables.values():
+            table.mark_all()
+
+    def table(self, view: View[R]) -> Table[R]:
+        """The view's current rows. A view that nobody has asked for costs nothing."""
+        table = self.tables.get(view.name)
+        if table is None:
+            table = self.tables[view.name] = Table(view)
+        table.refresh(self.node)
+        return table
+
+    def group(self, view: View[R], group: Hashable) -> Table[R]:
+        """The rows of one group, without the cost of the others. The last one asked for is kept."""
+        table = self.tables.get(name := f"{view.name} group")
+        if table is None or table.group != group:
+            table = self.tables[name] = Table(view, group)
+        table.refresh(self.node)
+        return table

@@ -1,0 +1,1 @@
+"""All that the console and the command line need of one node."""

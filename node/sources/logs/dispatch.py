@@ -1,0 +1,76 @@
+"""Hands each record of one service's log to the readers that understand it."""
+
+import re
+from collections.abc import Callable, Iterator
+
+from neutop.node.common.secrets import mask
+from neutop.node.model import Change
+from neutop.node.model.agents import LogLine
+from neutop.node.sources.logs.calls import TIMED_OUT, TIMED_OUT_ID, CallReader
+from neutop.node.sources.logs.incidents import PROBE, IncidentReader
+from neutop.node.sources.logs.ports import AgentReader, StepReader, SwitchReader
+from neutop.node.sources.logs.records import Record
+
+_READERS = CallReader, AgentReader, SwitchReader, StepReader, IncidentReader
+_LONGEST_TEXT = 2000
+_NOTABLE_LEVELS = "WARNING", "ERROR", "CRITICAL"
+_WORTH_KEEPING = re.compile(
+    r"Port \S+ updated|Configuration for devices up \[u?'|DHCP configuration for|VIF port: "
+    r"|\w+ (?:a )?router update|No calling threads|bridge \S+ \w+ interface|Reconnected to AMQP"
+)
+
+PREFIXES = sorted({s.prefix for r in _READERS for s in r.shapes()}, key=lambda p: (-len(p), p))
+DEBUG_PREFIXES = (
+    *(shape.prefix for shape in CallReader.shapes()),
+    "Agent rpc_loop - iteration:",  # It was at DEBUG in older releases.
+    "Preparing to wait for external event ",
+    "Received event ",
+    "Provisioning ",
+)
+"""All that is wanted from the DEBUG lines, which are most of a busy log."""
+KEYWORDS = (*PREFIXES, *_NOTABLE_LEVELS, "|WARN|", "|ERR|", "|EMER|", TIMED_OUT, PROBE)
+"""A line with none of these says nothing that neutop uses, and need not be parsed."""
+_PREFIX = re.compile("|".join(map(re.escape, PREFIXES)))
+
+
+class Interpreter:
+    def __init__(self, origin: str, serials: Iterator[int] | None) -> None:
+        """Without ``serials``, no log lines are kept."""
+        self.origin, self._serials = origin, serials
+        self.cut_off = 0
+        self.calls, self._incidents = CallReader(origin), IncidentReader(origin)
+        others = AgentReader(origin), SwitchReader(origin), StepReader(origin)
+        self._actions: dict[str, list[tuple[str, re.Pattern[str], Callable[..., list[Change]]]]] = {
+            prefix: [
+                (shape.prefix, shape.rest, getattr(reader, shape.method))
+                for reader in (self.calls, *others, self._incidents)
+                for shape in reader.shapes()
+                if prefix.startswith(shape.prefix)
+            ]
+            for prefix in PREFIXES
+        }
+
+    def read(self, record: Record) -> list[Change]:
+        changes: list[Change] = []
+        message = record.message
+        notable = record.level in _NOTABLE_LEVELS and not record.continued
+        if notable:
+            self.calls.new_error(record)
+        known = _PREFIX.match(message)
+        for prefix, rest, action in self._actions[known[0]] if known else ():
+            if not (found := rest.match(message, len(prefix))):
+                self.cut_off += 1
+                return changes
+            changes += action(record, *found.groups())
+        if record.level == "DEBUG":
+            return changes
+        if TIMED_OUT in message and (found := TIMED_OUT_ID.search(message)):
+            changes += self.calls.timed_out(record, found[1])
+        elif PROBE in message:
+            changes += self._incidents.probe_failed(record)
+        if self._serials and (notable or _WORTH_KEEPING.match(message)):
+            text = mask(message[: _LONGEST_TEXT * 2])[:_LONGEST_TEXT]
+            changes.append(
+                LogLine(next(self._serials), record.time, self.origin, record.level, text)
+            )
+        return changes

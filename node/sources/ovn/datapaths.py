@@ -1,0 +1,122 @@
+"""What lies around this chassis's ports: their switches' metadata ports, their routers, and those
+routers' MAC bindings. It is asked for now and then, because a monitor cannot be made that narrow
+and MAC_Binding can be the largest table of all."""
+
+import time
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+from neutop.node.clients.ovsdb import query
+from neutop.node.clients.ovsdb.servers import DATABASES
+from neutop.node.model import Change, Delete, Fact
+from neutop.node.model.ovn import Binding, LogicalRouter, LogicalSwitch, MacBinding
+
+Call = Callable[..., Any]
+_MACS_EVERY, _LINKS_EVERY = 30.0, 300.0
+_REST = 50
+"""Rest at least this many times as long as the questions took."""
+_GATEWAYS = "chassisredirect", "l3gateway"
+
+
+class _Place(NamedTuple):
+    metadata: str | None
+    routers: dict[str, dict[str, str]]
+    """Each router's ``external_ids``, by its datapath."""
+    expires: float
+
+
+def has_address(macs: Iterable[str]) -> bool:
+    """Each is a MAC with its addresses after it, or a word such as "unknown"."""
+    return any(len(each.split()) > 1 for each in macs)
+
+
+def _select(call: Call, table: str, columns: str, *where: Sequence[object]) -> list[query.Row]:
+    answer = call("transact", DATABASES["sb"], query.selection(table, columns, *where))[0]
+    return query.rows_of(answer, "the southbound database", table)
+
+
+def _ids(call: Call, datapath: str) -> dict[str, str]:
+    rows = _select(call, "Datapath_Binding", "external_ids", ["_uuid", "==", ["uuid", datapath]])
+    return rows[0]["external_ids"] if rows else {}
+
+
+def _place(call: Call, datapath: str) -> _Place:
+    ids, expires = _ids(call, datapath), time.monotonic() + _LINKS_EVERY
+    if "logical-router" in ids:
+        return _Place(None, {datapath: ids}, expires)
+    special = ["datapath", "==", ["uuid", datapath]], ["type", "!=", ""]
+    metadata, routers = None, {}
+    for row in _select(call, "Port_Binding", "type options mac external_ids", *special):
+        owner = row["external_ids"].get("neutron:device_owner")
+        if row["type"] == "localport" and owner in ("network:distributed", "network:dhcp"):
+            network = ids.get("name", "").removeprefix("neutron-")
+            metadata = f"ovnmeta-{network}" if has_address(query.members(row["mac"])) else metadata
+        if peer := row["options"].get("peer"):
+            for end in _select(call, "Port_Binding", "datapath", ["logical_port", "==", peer]):
+                routers[end["datapath"]] = _ids(call, end["datapath"])
+    return _Place(metadata, routers, expires)
+
+
+def _name(datapath: str, ids: dict[str, str]) -> str:
+    return ids.get("name") or datapath
+
+
+class Surroundings:
+    def __init__(self, clock: Callable[[], float]) -> None:
+        self._clock = clock
+        self._places: dict[str, _Place] = {}
+        self._told: set[tuple[type, Hashable]] = set()
+        self._macs: dict[str, list[Fact]] = {}
+        self._served: set[str] = set()
+        self._due = 0.0
+        self._expired = False
+
+    def expire(self) -> None:
+        self._expired = True
+
+    def forget(self) -> list[Change]:
+        """They stand among the kernel's live rows, where nothing would show that they are old."""
+        self._places, self._macs = {}, {}
+        return self._changes()
+
+    def look(self, call: Call, bindings: Collection[Binding], macs: bool) -> list[Change]:
+        local = {b.datapath for b in bindings if b.here and b.type in ("", *_GATEWAYS)}
+        served = {b.datapath for b in bindings if b.here and b.has_address and not b.type}
+        began = time.monotonic()
+        is_due = began >= self._due or self._expired
+        if local == self._places.keys() and served == self._served and not is_due:
+            return []
+        kept = {} if self._expired else self._places
+        self._expired, self._served = False, served
+        self._places = {
+            each: kept[each] if each in kept and kept[each].expires > began else _place(call, each)
+            for each in local
+        }
+        routers = {k: v for each in self._places.values() for k, v in each.routers.items() if macs}
+        self._macs = {
+            each: list(_router(call, each, ids, self._clock()))
+            if is_due or each not in self._macs
+            else self._macs[each]
+            for each, ids in routers.items()
+        }
+        if is_due:
+            self._due = time.monotonic() + max(_MACS_EVERY, _REST * (time.monotonic() - began))
+        return self._changes()
+
+    def _changes(self) -> list[Change]:
+        facts: list[Fact] = [fact for each in self._macs.values() for fact in each]
+        for datapath, place in self._places.items():
+            if datapath not in place.routers:
+                names = sorted(_name(*router) for router in place.routers.items())
+                metadata = place.metadata if datapath in self._served else None
+                facts.append(LogicalSwitch(datapath, metadata, tuple(names)))
+        before, self._told = self._told, {(type(fact), fact.key) for fact in facts}
+        return [*(Delete(*key) for key in before - self._told), *facts]
+
+
+def _router(call: Call, datapath: str, ids: dict[str, str], now: float) -> Iterator[Fact]:
+    name = _name(datapath, ids)
+    own = ["datapath", "==", ["uuid", datapath]]
+    for row in _select(call, "MAC_Binding", "logical_port ip mac", own):
+        yield MacBinding(name, row["logical_port"], row["ip"], row["mac"])
+    yield LogicalRouter(name, ids.get("name2") or None, now)
