@@ -1,19 +1,18 @@
 """What the options that every command shares add up to."""
 
-import time
 from collections.abc import Collection
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from neutop.node import sources
 from neutop.node.clients.discovery import Discovery
-from neutop.node.common import units
 from neutop.node.common.errors import BadInput
 from neutop.node.common.options import Options
+from neutop.node.feed.feed import Feed
+from neutop.node.feed.live import LiveFeed
 
 if TYPE_CHECKING:
     from neutop.commands.jobs.runner import Runner
-    from neutop.node.feed.session import Session
     from neutop.node.sources.source import Source
 
 ALL_SOURCES = (*sources.NAMES, "jobs")
@@ -53,23 +52,25 @@ class Context:
         runner.refusal = self.not_the_node or runner.refusal
         return runner
 
-    def session(
-        self, names: Collection[str] = ALL_SOURCES, *, once: bool = False, diagnose: bool = False
-    ) -> "Session":
+    def feed(
+        self,
+        names: Collection[str] = ALL_SOURCES,
+        *,
+        once: bool = False,
+        ports_only: bool = False,
+        diagnose: bool = False,
+    ) -> Feed:
         """A replay has all that was recorded, findings too, whatever is asked for."""
-        from neutop.node.feed.session import Session
-
         if self.replay is not None:
-            session = self._replay(self.replay, once)
-        elif self.at is not None:
-            raise BadInput("--at names a moment in a recording; give --replay FILE too")
-        else:
-            made = map(self._source, names)
-            session = Session(made, once=once, diagnose=diagnose, clock=self.discovery.now)
-        units.today = (lambda: session.node.now) if self.elsewhere else time.time
-        return session
+            return self._replay(self.replay, once)
+        return self.live_feed(names, once=once, ports_only=ports_only, diagnose=diagnose)
 
-    def _replay(self, path: str, once: bool) -> "Session":
+    def live_feed(self, names: Collection[str] = ALL_SOURCES, **settings: Any) -> LiveFeed:
+        if self.at is not None:
+            raise BadInput("--at names a moment in a recording; give --replay FILE too")
+        return LiveFeed(map(self._source, names), self.discovery.clock, **settings)
+
+    def _replay(self, path: str, once: bool) -> Feed:
         from neutop.console.cli.output import complain
         from neutop.node.recording.replay import Replay
 

@@ -1,12 +1,14 @@
 """A boot's stages as bars, for the console and for ``why``."""
 
 from neutop.node.common import units
+from neutop.node.common.clock import WallClock
 from neutop.node.diagnosis.boots.boot import COUNTED, Boot
 from neutop.node.diagnosis.boots.timeline import BESIDE, LABELS, Stage
 from neutop.widgets.waterfall import Bar
 
 
-def bars(boot: Boot, now: float) -> list[Bar]:
+def bars(boot: Boot, clock: WallClock) -> list[Bar]:
+    now = clock.now()
     seen = [
         index
         for index, s in enumerate(boot.stages)
@@ -22,7 +24,9 @@ def bars(boot: Boot, now: float) -> list[Bar]:
         label = LABELS[stage.name]
         if stage.ended is not None:
             made.append(
-                _seen(stage, label, slowest=stage == boot.slowest and (stage.seconds or 0) > 5)
+                _seen(
+                    stage, label, clock, slowest=stage == boot.slowest and (stage.seconds or 0) > 5
+                )
             )
         elif stage.name == "wired" and failed and stage.began:
             figure = units.duration(failed.time - stage.began)
@@ -42,10 +46,10 @@ def bars(boot: Boot, now: float) -> list[Bar]:
     return made
 
 
-def _seen(stage: Stage, label: str, *, slowest: bool) -> Bar:
+def _seen(stage: Stage, label: str, clock: WallClock, *, slowest: bool) -> Bar:
     ended = stage.ended or 0
     if stage.began is None:
-        return Bar(label, ended, ended, units.moment(ended)[-8:])
+        return Bar(label, ended, ended, f"{clock.local(ended):%T}")
     if stage.name in BESIDE and ended <= stage.began:
         return Bar(label, stage.began, stage.began, "beforehand")
     figure = (

@@ -1,47 +1,35 @@
 """Runs the engine, or the whole console, in the test's own process."""
 
-import os
 import time
 from contextlib import asynccontextmanager, contextmanager
-from unittest import mock
 
 from neutop.console.context import ALL_SOURCES, Context
 from neutop.console.tui.app import NeutopApp
 from neutop.node import views
-from neutop.node.clients.discovery import Discovery
 from neutop.node.common.options import Options
 from neutop.node.model.status import Health
+from neutop.node.sources import discover
 from neutop.node.views.listing import Listing
 from neutop.node.views.search import search
 
 
-@contextmanager
-def own_zone():
-    """Opening a replay sets the time zone of the whole process."""
-    try:
-        with mock.patch.dict(os.environ):
-            yield
-    finally:
-        time.tzset()
-
-
 class Live:
-    def __init__(self, session):
-        self.session, self.node = session, session.node
+    def __init__(self, feed):
+        self.feed, self.node = feed, feed.node
 
     def rows(self, view, filter=""):
-        self.session.pump()
-        return list(Listing(self.session.engine, views.named(view), filter=filter))
+        self.feed.pump()
+        return list(Listing(self.feed.engine, views.named(view), filter=filter))
 
     def health(self, source):
-        self.session.pump()
+        self.feed.pump()
         return self.node.get(Health, source)
 
     def until(self, condition, timeout=30):
         deadline = time.monotonic() + timeout
         while not (value := condition()):
             assert time.monotonic() < deadline, f"timed out; {list(self.node.all(Health).values())}"
-            self.session.pump(0.05)
+            self.feed.pump(0.05)
         return value
 
     def until_rows(self, view, filter="", timeout=30):
@@ -50,10 +38,10 @@ class Live:
 
 @contextmanager
 def live(*sources, **options):
-    context = Context(Discovery(Options(**options)))
-    with context.session(sources or ALL_SOURCES, diagnose=True) as session:
-        assert session.settle(60) == []
-        yield Live(session)
+    context = Context(discover(Options(**options)))
+    with context.feed(sources or ALL_SOURCES, diagnose=True) as feed:
+        assert feed.settle(60) == []
+        yield Live(feed)
 
 
 class Console:
@@ -96,7 +84,7 @@ class Console:
 
     async def find(self, text, expected):
         """Jumps to it through the palette."""
-        await self.until(lambda: search(self.app.main.session.node, text), 60)
+        await self.until(lambda: search(self.app.main.feed.node, text), 60)
         await self.press("colon", *text)
         await self.sees(expected)
         await self.press("enter")
@@ -104,9 +92,9 @@ class Console:
 
 @asynccontextmanager
 async def console(size=(80, 24), read_only=False, keymap=None, replay=None, at=None, **options):
-    context = Context(Discovery(Options(**options)), read_only=read_only, replay=replay, at=at)
-    with own_zone(), context.session(diagnose=True) as session:
-        app = NeutopApp(context, session, keymap)
+    context = Context(discover(Options(**options)), read_only=read_only, replay=replay, at=at)
+    with context.feed(diagnose=True) as feed:
+        app = NeutopApp(context, feed, keymap)
         async with app.run_test(size=size) as pilot:
             screen = Console(app, pilot)
             await screen.until(lambda: app.screen is getattr(app, "main", None))

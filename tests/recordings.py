@@ -1,4 +1,4 @@
-"""Makes recordings from facts, and holds a replay against the session that was recorded."""
+"""Makes recordings from facts, and holds a replay against the feed that was recorded."""
 
 import subprocess
 import zlib
@@ -14,7 +14,6 @@ from neutop.node.recording.replay import Replay
 from neutop.node.recording.ring import RingFile
 from neutop.node.recording.writer import Writer
 from neutop.node.views.listing import Listing
-from tests.driver import own_zone
 from tests.system import NEUTOP
 
 START = 1_800_000_000.0
@@ -41,7 +40,7 @@ def recorded(path, first=(), *, limit=None, origin=ORIGIN):
 
 @contextmanager
 def replayed(path, at=None, **options):
-    with own_zone(), Replay(str(path), at, once=True, **options) as replay:
+    with Replay(str(path), at, once=True, **options) as replay:
         yield replay
 
 

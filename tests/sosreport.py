@@ -4,7 +4,6 @@ import os
 import re
 import shutil
 import subprocess
-import time
 from pathlib import Path
 
 import pytest
@@ -56,9 +55,6 @@ class Report:
 
 
 @pytest.fixture
-def report(tmp_path):
-    """Opening a copy sets the zone of the process, so that is put back afterwards."""
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("TZ", "")
-        yield Report(tmp_path, "Asia/Kolkata")
-    time.tzset()
+def report(tmp_path, monkeypatch):
+    monkeypatch.setenv("TZ", "")
+    return Report(tmp_path, "Asia/Kolkata")

@@ -1,4 +1,4 @@
-"""Checks for a long-lived session: they run in the background, and their results become facts."""
+"""Checks for a long-lived feed: they run in the background, and their results become facts."""
 
 import threading
 from collections import deque
@@ -10,20 +10,22 @@ from weakref import WeakKeyDictionary
 from neutop.commands.jobs.runner import Runner
 from neutop.node.clients.discovery import Discovery
 from neutop.node.common.errors import BadInput
-from neutop.node.feed.session import Session
+from neutop.node.feed.feed import Feed
+from neutop.node.feed.live import LiveFeed
 from neutop.node.model import Change, Delete
 from neutop.node.model.checks import CheckResult
 
 if TYPE_CHECKING:
     from neutop.commands.checks.catalogue import Catalogue
 
-_BOARDS: "WeakKeyDictionary[Session, Board]" = WeakKeyDictionary()
+_BOARDS: "WeakKeyDictionary[Feed, Board]" = WeakKeyDictionary()
 
 
-def board_of(session: Session) -> "Board":
-    if session not in _BOARDS:
-        _BOARDS[session] = Board(session.sources[0].discovery)
-    return _BOARDS[session]
+def board_of(feed: Feed) -> "Board":
+    assert isinstance(feed, LiveFeed)
+    if feed not in _BOARDS:
+        _BOARDS[feed] = Board(feed.sources[0].discovery)
+    return _BOARDS[feed]
 
 
 class Board:

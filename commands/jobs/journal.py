@@ -11,7 +11,7 @@ from typing import Any
 
 from neutop.commands.jobs import state
 from neutop.commands.jobs.plan import Plan
-from neutop.node.common import units
+from neutop.node.common.clock import HOST_CLOCK
 from neutop.node.common.errors import BadInput
 from neutop.node.model.jobs import Job
 
@@ -140,7 +140,7 @@ def _replay(history: History, record: dict[str, Any], log: deque[str]) -> None:
     elif kind == "run":
         job = replace(job, state="interrupted", done=0, total=int(record["total"]), ended=None)
         job = replace(job, undoing=record["mode"] == "undo", outcome="")
-        log.append(f"{units.moment(when)} {record['mode']}: {job.total} to do")
+        log.append(f"{HOST_CLOCK.show(when)} {record['mode']}: {job.total} to do")
     elif kind == "intent":
         history.steps.append(Step(job.undoing, dict(record["intent"])))
     elif kind == "result":
@@ -148,9 +148,9 @@ def _replay(history: History, record: dict[str, Any], log: deque[str]) -> None:
         if history.steps:
             history.steps[-1].result = dict(record["result"])
     elif kind == "log":
-        log.append(f"{units.moment(when)} {record['text']}")
+        log.append(f"{HOST_CLOCK.show(when)} {record['text']}")
     elif kind == "end":
         job = replace(job, state=record["state"], ended=when, outcome=str(record["outcome"]))
         job = replace(job, done=int(record.get("done", job.done)))
-        log.append(f"{units.moment(when)} {job.state}: {job.outcome}")
+        log.append(f"{HOST_CLOCK.show(when)} {job.state}: {job.outcome}")
     history.job = job

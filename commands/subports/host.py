@@ -11,11 +11,11 @@ from neutop.node import sources
 from neutop.node.backends.ml2_ovn import bindings
 from neutop.node.clients.discovery import Discovery
 from neutop.node.common.options import Options
-from neutop.node.feed.session import Session
+from neutop.node.feed.feed import Feed
+from neutop.node.feed.live import LiveFeed
 from neutop.node.model import indexes
 from neutop.node.model.agents import DEFAULT_RPC_TIMEOUT, LoggedCall, Settings, WireCall
 from neutop.node.model.switch import Bridge, bridge_of_trunk
-from neutop.node.sources.ovn.follower import keep_to_ports
 from neutop.node.views.subports import SUBPORTS, SubportRow
 
 AGENT = "neutron-openvswitch-agent"
@@ -51,36 +51,35 @@ class Call:
     given_up: bool
 
 
-def _session(options: Options, *names: str, once: bool = False) -> Session:
+def _feed(options: Options, *names: str, once: bool = False) -> Feed:
     discovery = Discovery(options)
     made = [sources.create(name, discovery) for name in names]
-    keep_to_ports(made)
-    return Session(made, once=once)
+    return LiveFeed(made, once=once, ports_only=True)
 
 
-def _wiring(session: Session, trunk: Trunk) -> dict[str, SubportRow] | None:
-    node = session.node
+def _wiring(feed: Feed, trunk: Trunk) -> dict[str, SubportRow] | None:
+    node = feed.node
     if not node.live("ovsdb") or (bindings.is_chassis(node) and not node.live("ovn-sb")):
         return None
     keys = bridge_of_trunk(trunk.id), trunk.parent_id
-    rows = session.engine.table(SUBPORTS).rows.values()
+    rows = feed.engine.table(SUBPORTS).rows.values()
     return {row.port_id: row for row in rows if row.trunk_key in keys}
 
 
-def _ovn_site(session: Session, trunk: Trunk, parent: Port, pace: Pace) -> Site:
-    binding = bindings.binding_of(session.node, parent.id)
+def _ovn_site(feed: Feed, trunk: Trunk, parent: Port, pace: Pace) -> Site:
+    binding = bindings.binding_of(feed.node, parent.id)
     local = binding is not None and binding.here
     origin = "as given" if pace.rpc_timeout else "assumed of the API's proxy; see --rpc-timeout"
-    timeout, wiring = pace.rpc_timeout or _PROXY_TIMEOUT, _wiring(session, trunk) if local else None
+    timeout, wiring = pace.rpc_timeout or _PROXY_TIMEOUT, _wiring(feed, trunk) if local else None
     return Site(local, local or parent.active, timeout, origin, wiring=wiring, ovn=True)
 
 
 def survey(options: Options, trunk: Trunk, parent: Port, pace: Pace) -> Site:
-    with _session(options, "ovsdb", "config", "ovn-sb", once=True) as session:
-        session.settle(10)
-        node = session.node
+    with _feed(options, "ovsdb", "config", "ovn-sb", once=True) as feed:
+        feed.settle(10)
+        node = feed.node
         if parent.on_ovn or (bindings.is_chassis(node) and not parent.host):
-            return _ovn_site(session, trunk, parent, pace)
+            return _ovn_site(feed, trunk, parent, pace)
         agent = node.get(Settings, AGENT.removeprefix("neutron-"))
         settings = agent or node.get(Settings, "")
         # After a migration, the old host can still have the bridge.
@@ -96,36 +95,36 @@ def survey(options: Options, trunk: Trunk, parent: Port, pace: Pace) -> Site:
             return Site(False, parent.active, timeout, origin)
         ends = {port.name[:4] for port in node.find(indexes.PORTS_BY_IFACE_ID, parent.id)}
         wired = {"tpt-", "tpi-"} <= ends
-        return Site(True, True, timeout, origin, wired, _wiring(session, trunk))
+        return Site(True, True, timeout, origin, wired, _wiring(feed, trunk))
 
 
 class Host:
     """Follows the trunk while a job runs. Away from the trunk's host, it knows nothing."""
 
-    def __init__(self, trunk: Trunk, session: Session | None = None) -> None:
-        self._trunk, self._session, self._lock = trunk, session, threading.Lock()
+    def __init__(self, trunk: Trunk, feed: Feed | None = None) -> None:
+        self._trunk, self._feed, self._lock = trunk, feed, threading.Lock()
 
     def pump(self, stop: threading.Event) -> None:
         """On its own thread, or a long API request would make the capture drop packets."""
-        while self._session and not stop.wait(0.1):
+        while self._feed and not stop.wait(0.1):
             with self._lock:
-                self._session.pump()
+                self._feed.pump()
 
     @property
     def sees_calls(self) -> bool:
         with self._lock:
-            return self._session is not None and self._session.node.live("amqp")
+            return self._feed is not None and self._feed.node.live("amqp")
 
     def wiring(self) -> Mapping[str, SubportRow] | None:
         with self._lock:
-            return _wiring(self._session, self._trunk) if self._session else None
+            return _wiring(self._feed, self._trunk) if self._feed else None
 
     def call_since(self, moment: float) -> Call | None:
         """The trunk's first binding call since then, unless its reply may have been missed."""
-        if self._session is None:
+        if self._feed is None:
             return None
         with self._lock:
-            node, found = self._session.node, None
+            node, found = self._feed.node, None
             for call in reversed(list(node.all(WireCall).values())):
                 if call.started < moment:
                     break
@@ -143,9 +142,9 @@ def watching(options: Options, trunk: Trunk, site: Site) -> Iterator[Host]:
     if not site.local:
         yield Host(trunk)
         return
-    with _session(options, "ovsdb", *(["ovn-sb"] if site.ovn else ["amqp", "logs"])) as session:
-        session.settle(10, lambda source: source.settled or source.name == "logs")
-        host, stop = Host(trunk, session), threading.Event()
+    with _feed(options, "ovsdb", *(["ovn-sb"] if site.ovn else ["amqp", "logs"])) as feed:
+        feed.settle(10, skip=lambda source: source == "logs")
+        host, stop = Host(trunk, feed), threading.Event()
         thread = threading.Thread(target=host.pump, args=[stop], daemon=True)
         thread.start()
         try:

@@ -42,19 +42,19 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace, context: Context) -> int:
-    with context.session(once=True) as session:
+    with context.feed(once=True) as feed:
         # Only each source's health is wanted, so the API is not asked about every port.
-        session.settle(arguments.timeout, lambda source: source.has_reported)
-        rows = list(Listing(session.engine, SOURCES))
-        node = session.node
+        feed.settle(arguments.timeout, health_only=True)
+        rows = list(Listing(feed.engine, SOURCES))
+        node = feed.node
         spare = [
             name for name, health in node.all(Health).items() if bindings.is_spare(node, health)
         ]
         if arguments.json:
-            output.print_json("sources", SOURCES.columns, rows, output.source_records(session.node))
+            output.print_json("sources", SOURCES.columns, rows, output.source_records(feed.node))
         else:
             for row in rows:
-                _explain(row, session.node.all(Health)[row.name], row.name in spare)
+                _explain(row, feed.node.all(Health)[row.name], row.name in spare)
     return 0 if all(row.state == "live" or row.name in spare for row in rows) else 1
 
 

@@ -15,7 +15,8 @@ from typing import Any, NoReturn
 
 from neutop.console.cli.output import complain, crash_report
 from neutop.console.context import Context
-from neutop.node.clients.discovery import Discovery
+from neutop.node import sources
+from neutop.node.common import debug_log
 from neutop.node.common.errors import BadInput, Unavailable, nearest
 from neutop.node.common.options import Options
 
@@ -85,6 +86,8 @@ def shared_options() -> argparse.ArgumentParser:
     add("--read-only", action="store_true", help="refuse every change")
     add("--dry-run", action="store_true", help="print the whole plan, and stop")
     add("--yes", "-y", action="store_true", help="do not ask; needed without a terminal")
+    add = parser.add_argument_group("troubleshooting neutop").add_argument
+    add("--debug-log", metavar="FILE", help="append what neutop finds, asks and ignores")
     return parser
 
 
@@ -109,6 +112,8 @@ def command_parser(command: str | None) -> argparse.ArgumentParser:
 def dispatch(arguments: Sequence[str]) -> int:
     # Shared options are taken out first, which is what lets them stand anywhere.
     shared, rest = shared_options().parse_known_args(arguments)
+    if shared.debug_log is not None:
+        debug_log.start(shared.debug_log)
     command = rest.pop(0) if rest and not rest[0].startswith("-") else None
     if command is not None and command not in COMMANDS:
         raise BadInput(f"no command {command}{nearest(command, COMMANDS)}; see `neutop --help`")
@@ -132,8 +137,7 @@ def dispatch(arguments: Sequence[str]) -> int:
         ovn_sb=shared.ovn_sb,
         root=shared.root,
     )
-    discovery = Discovery(options)
-    discovery.check()
+    discovery = sources.discover(options)
     context = Context(
         discovery, shared.read_only, shared.dry_run, shared.yes, shared.replay, shared.at
     )

@@ -15,7 +15,7 @@ from neutop.console.cli.operate import stop_on_signals
 from neutop.console.context import ALL_SOURCES, Context
 from neutop.node.common.errors import BadInput
 from neutop.node.common.outfile import Outfile
-from neutop.node.feed.session import Session
+from neutop.node.feed.feed import Feed
 from neutop.node.metrics.snapshot import Snapshot
 from neutop.node.metrics.totals import UPDATED, Totals
 from neutop.node.model.agents import LoggedCall, WireCall
@@ -76,24 +76,24 @@ def run(arguments: argparse.Namespace, context: Context) -> int:
         _serve(registry, *(arguments.listen or _ADDRESS))
 
     def publish() -> None:
-        snapshot.take(session.engine, totals)
+        snapshot.take(feed.engine, totals)
         if file:
             file.write(generate_latest(registry).decode())
         elif once:
             sys.stdout.buffer.write(generate_latest(registry))
 
     names = [name for name in ALL_SOURCES if name != "jobs"]
-    with context.session(names, once=once, diagnose=True) as session:
-        session.settle(arguments.timeout)
+    with context.feed(names, once=once, diagnose=True) as feed:
+        feed.settle(arguments.timeout)
         if once:
-            session.decide()
-        node = session.node
+            feed.decide()
+        node = feed.node
         totals.count_calls(node, {kind: node.all(kind).values() for kind in (WireCall, LoggedCall)})
         publish()
         if file and not once:
             output.complain(f"keeping {file.path} current, until Ctrl-C or SIGTERM")
         if not once:
-            _keep_publishing(session, totals, publish, max(arguments.interval, 0.1))
+            _keep_publishing(feed, totals, publish, max(arguments.interval, 0.1))
     return 0
 
 
@@ -108,12 +108,12 @@ def _serve(registry: CollectorRegistry, host: str, port: int) -> None:
 
 
 def _keep_publishing(
-    session: Session, totals: Totals, publish: Callable[[], None], interval: float
+    feed: Feed, totals: Totals, publish: Callable[[], None], interval: float
 ) -> None:
     due, complaint = time.monotonic() + interval, ""
     with stop_on_signals() as stop:
         while not stop.is_set():
-            totals.count_calls(session.node, session.pump(min(interval, 0.5)))
+            totals.count_calls(feed.node, feed.pump(min(interval, 0.5)))
             if time.monotonic() < due:
                 continue
             due = time.monotonic() + interval

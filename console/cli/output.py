@@ -10,6 +10,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice, repeat
 from typing import TYPE_CHECKING, Any
 
+from neutop.node.common.clock import HOST_CLOCK, WallClock
 from neutop.node.common.secrets import mask
 from neutop.node.engine.state import Node
 from neutop.node.model.status import Health, Loss
@@ -107,13 +108,18 @@ def _width(text: str) -> int:
 
 
 def as_table(
-    columns: Columns, rows: Iterable[Sequence[Any]], width: int | None = None
+    columns: Columns,
+    rows: Iterable[Sequence[Any]],
+    width: int | None = None,
+    clock: WallClock = HOST_CLOCK,
 ) -> list[str]:
     """With ``width``, spare columns are dropped until the rest fit, and empty ones always are."""
     rows = list(rows)
     shown = []
     for position, column in enumerate(columns.values()):
-        cells = [printable(column.show(row[position])) for row in rows] if column.title else []
+        cells = (
+            [printable(column.show(row[position], clock)) for row in rows] if column.title else []
+        )
         if any(cells):
             cells = [column.title.upper(), *(cell or "-" for cell in cells)]
             shown.append((column, cells, max(map(_width, cells))))

@@ -12,7 +12,7 @@ from neutop.console.cli.output import complain, say
 from neutop.console.context import Context
 from neutop.node.common import units
 from neutop.node.common.errors import BadInput
-from neutop.node.feed.session import Session
+from neutop.node.feed.live import LiveFeed
 from neutop.node.model.status import Health
 from neutop.node.recording import live, moments
 from neutop.node.recording.copy import redaction
@@ -60,39 +60,38 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace, context: Context) -> int:
     if context.dry_run:
         raise BadInput("record changes nothing on the node, so it has no --dry-run")
-    session = context.session(diagnose=True)
+    feed = context.live_feed(diagnose=True, cpu_share=_FOR_RULES)
     file = RingFile(arguments.file, arguments.max_size, replace=arguments.force)
-    with stop_on_signals(second_kills=False) as stop, session:
+    with stop_on_signals(second_kills=False) as stop, feed:
         if arguments.redact:  # Names must be known before the log lines that hold them are written.
-            session.settle(60, lambda source: source.settled or stop.is_set())
+            feed.settle(60, skip=lambda source: stop.is_set())
         else:
-            session.settle(1)
-        origin = live.origin_of(session.node)
+            feed.settle(1)
+        origin = live.origin_of(feed.node)
         with Writer(file, *(redaction(origin) if arguments.redact else (origin,))) as writer:
-            live.follow(session.engine, writer)
+            live.follow(feed.engine, writer)
             writer.flush()
             complain(f"recording to {file.path}, up to {units.size(arguments.max_size)}")
-            _record(session, writer, time.monotonic() + arguments.duration, stop)
+            _record(feed, writer, time.monotonic() + arguments.duration, stop)
     kept = units.age(writer.time - file.starts[0][1])
     say(f"{file.path} holds {kept} in {units.size(file.size)}. `neutop replay` opens it.")
     return 0
 
 
-def _record(session: Session, writer: Writer, until: float, stop: threading.Event) -> None:
+def _record(feed: LiveFeed, writer: Writer, until: float, stop: threading.Event) -> None:
     said: dict[str, str] = {}
-    session.pace.share = _FOR_RULES
     gc.freeze()  # A full collection would walk the whole first load, again and again.
     last = False
     while not last:
         left = 0 if stop.is_set() else until - time.monotonic()
         # Waking for each arrival would cost more than the work. Facts carry their own times.
-        session.rest(min(left, _BEAT))
+        feed.inbox.collect(min(left, _BEAT))
         last = stop.is_set() or time.monotonic() >= until
-        session.pump()
+        feed.pump()
         writer.flush()
         news = {
             each.source: f"{each.source} is {each.state}: {each.reason}"
-            for each in session.node.all(Health).values()
+            for each in feed.node.all(Health).values()
             if each.state != "starting" and (each.state != "live" or each.source in said)
         }
         if writer.file.size > (writer.file.limit or math.inf):

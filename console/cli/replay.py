@@ -9,6 +9,7 @@ from neutop.console.cli.console import open_console
 from neutop.console.cli.output import say
 from neutop.console.context import Context
 from neutop.node.common import units
+from neutop.node.common.clock import WallClock, zone_of_rule
 from neutop.node.common.errors import BadInput
 
 _EXAMPLES = """examples:
@@ -54,7 +55,7 @@ def run(arguments: argparse.Namespace, context: Context) -> int:
 
 
 def _save(arguments: argparse.Namespace, at: str | None) -> int:
-    from neutop.node.recording import moments, zone
+    from neutop.node.recording import moments
     from neutop.node.recording.copy import copy
     from neutop.node.recording.reader import Recording
     from neutop.node.recording.ring import RingFile
@@ -62,8 +63,8 @@ def _save(arguments: argparse.Namespace, at: str | None) -> int:
     with closing(Recording(arguments.file)) as recording:
         if os.path.exists(arguments.save) and os.path.samefile(arguments.file, arguments.save):
             raise BadInput(f"{arguments.save} is the recording itself; give the copy another name")
-        zone.adopt(recording.origin.zone)
-        since = moments.moment(at or "start", recording.start, recording.end)
+        clock = WallClock(zone=zone_of_rule(recording.origin.zone))
+        since = moments.moment(at or "start", recording.start, recording.end, clock)
         recording.check(since)
         file = RingFile(arguments.save, replace=arguments.force)
         copy(recording, file, since, redact=arguments.redact)

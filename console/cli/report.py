@@ -15,7 +15,7 @@ from neutop.node.common import units
 from neutop.node.common.errors import BadInput
 from neutop.node.common.outfile import Outfile
 from neutop.node.engine.tables import Engine
-from neutop.node.feed.session import Session
+from neutop.node.feed.feed import Feed
 from neutop.node.model.checks import CheckResult
 from neutop.node.redact import Redactor
 
@@ -65,22 +65,22 @@ def run(arguments: argparse.Namespace, context: Context) -> int:
         "from a recording" if context.replay else "from a copied tree" if options.root else origin
     )
     is_live = not (named or context.elsewhere)
-    # A session that is left at once does not pace its requests.
+    # A feed that is left at once does not pace its requests.
     once = bool(context.elsewhere) or not arguments.listen
-    with context.session(once=once, diagnose=True) as session:
-        late = session.settle(arguments.timeout)
+    with context.feed(once=once, diagnose=True) as feed:
+        late = feed.settle(arguments.timeout)
         began = time.monotonic()
-        about_checks = _check(session, context, arguments.checks or ("passive" * is_live))
-        listens = is_live and session.node.live("amqp")
+        about_checks = _check(feed, context, arguments.checks or ("passive" * is_live))
+        listens = is_live and feed.node.live("amqp")
         listen = _LISTEN * listens if arguments.listen is None else arguments.listen
-        session.linger(listen - (time.monotonic() - began))
-        session.decide()
-        engine, notes = session.engine, [f"{origin}."]
+        feed.pump_for(listen - (time.monotonic() - began))
+        feed.decide()
+        engine, notes = feed.engine, [f"{origin}."]
         if late:
             notes.append(f"These sources had not finished answering: {', '.join(late)}.")
         if arguments.redact:
             engine = Engine()
-            engine.apply(Redactor().node(session.node))
+            engine.apply(Redactor().node(feed.node))
             notes.append("Names, addresses and MACs are replaced.")
         report = content.report(engine, " ".join(notes), arguments.boots, about_checks)
     text = (markdown if as_markdown else html).page(report)
@@ -93,10 +93,10 @@ def run(arguments: argparse.Namespace, context: Context) -> int:
     return 0
 
 
-def _check(session: Session, context: Context, which: str) -> str:
+def _check(feed: Feed, context: Context, which: str) -> str:
     """Puts the results among the facts, and returns what the report must say about them."""
     if which in ("", "none"):
-        recorded = any(each.is_final for each in session.node.all(CheckResult).values())
+        recorded = any(each.is_final for each in feed.node.all(CheckResult).values())
         return "These are the results that were recorded." if recorded else "No check was run."
     board = Board(context.discovery)
     try:
@@ -104,14 +104,14 @@ def _check(session: Session, context: Context, which: str) -> str:
             None, context.runner() if which == "all" else Runner(read_only=True), lambda: None
         )
         while board.running:
-            session.pump(0.05)
+            feed.pump(0.05)
     except BadInput:  # Its text is not redacted, and the config's row among the sources is.
         return "No check was run, because the config cannot be read."
     finally:
         board.stop()
     results = [each for each in board.take() if isinstance(each, CheckResult) and each.is_final]
     left_out = [each for each in results if each.probes and which != "all"]
-    session.engine.apply(each for each in results if each not in left_out)
+    feed.engine.apply(each for each in results if each not in left_out)
     return (
         f"Not run, because they make scratch things: {units.plural(len(left_out), 'check')}."
         " --checks all runs them."

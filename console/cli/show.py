@@ -11,10 +11,9 @@ from neutop.console.cli import output
 from neutop.console.cli.numbers import add_timeout, delay
 from neutop.console.context import Context
 from neutop.node import views
-from neutop.node.common import units
 from neutop.node.common.errors import BadInput, nearest
 from neutop.node.engine.state import Node
-from neutop.node.feed.session import Session
+from neutop.node.feed.feed import Feed
 from neutop.node.model.status import Health, Loss
 from neutop.node.views.listing import Listing
 from neutop.node.views.view import View
@@ -65,34 +64,32 @@ def run(arguments: argparse.Namespace, context: Context) -> int:
         gc.disable()  # The process ends before garbage could matter.
     diagnose = view.name in ("findings", "overview")
     names = view.needs + view.uses
-    with context.session(names, once=not arguments.watch, diagnose=diagnose) as session:
-        late = session.settle(min(arguments.timeout, 2) if arguments.watch else arguments.timeout)
+    with context.feed(names, once=not arguments.watch, diagnose=diagnose) as feed:
+        late = feed.settle(min(arguments.timeout, 2) if arguments.watch else arguments.timeout)
         listing = Listing(
-            session.engine,
+            feed.engine,
             view,
             filter=arguments.filter,
             sort=arguments.sort,
             reverse=arguments.reverse,
         )
         if arguments.watch:
-            return _watch(session, listing, arguments)
-        listens = session.node.live("amqp") and view.name != "sources" and not context.options.logs
+            return _watch(feed, listing, arguments)
+        listens = feed.node.live("amqp") and view.name != "sources" and not context.options.logs
         if listen := (_LISTEN * listens if arguments.listen is None else arguments.listen):
-            _meter(session, listing)
-            session.linger(listen)
+            _meter(feed, listing)
+            feed.pump_for(listen)
         if view.name == "findings":
-            session.decide()
+            feed.decide()
         listing.sync()
-        _print(session.node, listing, arguments)
-        output.complain(*_caveats(session.node, view, late))
-        return (
-            3 if view.outage(session.node) and not (len(listing) and _partial(session, view)) else 0
-        )
+        _print(feed.node, listing, arguments)
+        output.complain(*_caveats(feed.node, view, late))
+        return 3 if view.outage(feed.node) and not (len(listing) and _partial(feed, view)) else 0
 
 
-def _partial(session: Session, view: View[Any]) -> bool:
+def _partial(feed: Feed, view: View[Any]) -> bool:
     """Without root a source can still give what permissions allow, and that is an answer."""
-    health = view.outage(session.node)
+    health = view.outage(feed.node)
     return health is not None and health.state == "denied"
 
 
@@ -106,9 +103,9 @@ def _view(arguments: argparse.Namespace) -> View[Any]:
     return view
 
 
-def _meter(session: Session, listing: Listing[Any]) -> None:
+def _meter(feed: Feed, listing: Listing[Any]) -> None:
     if listing.view.name == "ports":
-        session.show([row.name for row in islice(listing, _METERED_PORTS)])
+        feed.show([row.name for row in islice(listing, _METERED_PORTS)])
 
 
 def _caveats(node: Node, view: View[Any], late: list[str]) -> list[str]:
@@ -136,37 +133,37 @@ def _print(node: Node, listing: Listing[Any], arguments: argparse.Namespace) -> 
         print(output.as_csv([list(view.columns), *listing]), end="")
     elif len(listing):
         width = os.get_terminal_size().columns if sys.stdout.isatty() else None
-        print("\n".join(output.as_table(view.columns, listing, width)))
+        print("\n".join(output.as_table(view.columns, listing, width, node.clock)))
     elif not view.outage(node):
         output.say("No row passes the filter." if arguments.filter else view.empty)
 
 
-def _watch(session: Session, listing: Listing[Any], arguments: argparse.Namespace) -> int:
+def _watch(feed: Feed, listing: Listing[Any], arguments: argparse.Namespace) -> int:
     redraws = sys.stdout.isatty() and not (arguments.json or arguments.csv)
     said: list[str] | None = None
     while True:
-        caveats = _caveats(session.node, listing.view, [])
-        states = [f"{health.source} {health.state}" for health in session.node.all(Health).values()]
+        caveats = _caveats(feed.node, listing.view, [])
+        states = [f"{health.source} {health.state}" for health in feed.node.all(Health).values()]
         if listing.sync() or caveats + states != said:
             if redraws:
-                _redraw(listing, caveats, session.node.now)
+                _redraw(listing, caveats, feed.node.now)
             else:
-                _print(session.node, listing, arguments)
+                _print(feed.node, listing, arguments)
                 output.complain(*(line for line in caveats if line not in (said or ())))
             sys.stdout.flush()
             said = caveats + states
-        if session.ended:
+        if feed.ended:
             return 0
-        _meter(session, listing)
-        session.linger(max(arguments.interval, 0.05))
+        _meter(feed, listing)
+        feed.pump_for(max(arguments.interval, 0.05))
 
 
 def _redraw(listing: Listing[Any], caveats: list[str], now: float) -> None:
     width, height = (
         size or usual for size, usual in zip(os.get_terminal_size(), (80, 24), strict=True)
     )
-    title = f"{listing.view.name}: {len(listing)} rows, last change {units.moment(now)}"
+    title = f"{listing.view.name}: {len(listing)} rows, last change {listing.clock.show(now)}"
     head = [title, *map(printable, caveats), ""]
     rows = islice(listing, max(height - len(head) - 2, 1))
-    lines = head + output.as_table(listing.view.columns, rows, width)
+    lines = head + output.as_table(listing.view.columns, rows, width, listing.clock)
     print("\x1b[H" + "".join(f"{line[: width - 1]}\x1b[K\n" for line in lines), end="\x1b[J")

@@ -19,7 +19,6 @@ from neutop.node.common.errors import BadInput, Unavailable
 from neutop.node.diagnosis.boots import gates
 from neutop.node.engine.tables import Engine
 from neutop.node.sources.config.source import host_name
-from neutop.node.sources.ovn.follower import keep_to_ports
 
 _EPILOG = """examples:
   neutop wait port web-0 --timeout 60   until it is wired, and ACTIVE if the API can be asked
@@ -68,21 +67,20 @@ def run(arguments: argparse.Namespace, context: Context) -> int:
             ["ovsdb", "logs", "api", "config", "ovn-sb"],
             lambda engine: gate(engine, arguments.what),
         )
-    with context.session(names) as session:
-        keep_to_ports(session.sources)
-        session.settle(max(arguments.timeout, 5))
+    with context.feed(names, ports_only=True) as feed:
+        feed.settle(max(arguments.timeout, 5))
         asked, rest = time.monotonic(), _ASK_AGAIN
-        while lacks := lacking(session.engine):
+        while lacks := lacking(feed.engine):
             if time.monotonic() - began >= arguments.timeout:
                 output.complain(
                     f"not ready after {units.duration(time.monotonic() - began)}:", *lacks
                 )
                 return 1
-            if time.monotonic() - asked > rest and all(each.settled for each in session.sources):
+            if time.monotonic() - asked > rest and feed.is_settled():
                 # After a mass reboot every host is here at once, so each asks ever less often.
                 asked, rest = time.monotonic(), min(rest * 2, 30)
-                session.refresh()
-            session.linger(0.25)
+                feed.refresh()
+            feed.pump_for(0.25)
     output.say(f"Ready after {units.duration(time.monotonic() - began)}.")
     return 0
 

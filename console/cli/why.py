@@ -10,17 +10,15 @@ from neutop.console.cli.numbers import add_timeout
 from neutop.console.context import Context
 from neutop.node.clients.neutron import reads
 from neutop.node.clients.neutron.client import Neutron
-from neutop.node.common import units
 from neutop.node.common.errors import BadInput, Unavailable, nearest
 from neutop.node.diagnosis.boots import lookup
 from neutop.node.diagnosis.boots.boot import Boot
 from neutop.node.diagnosis.boots.timeline import LABELS
 from neutop.node.diagnosis.boots.verdict import FINE, Verdict, not_here, verdict
 from neutop.node.engine.state import Node
-from neutop.node.feed.session import Session
+from neutop.node.feed.feed import Feed
 from neutop.node.model.cloud import NeutronPort
 from neutop.node.model.ovn import OVN_SOURCES
-from neutop.node.sources.ovn.follower import keep_to_ports
 from neutop.node.views.boots import BOOTS, row_of
 from neutop.widgets.text import printable
 from neutop.widgets.waterfall import waterfall as draw
@@ -45,18 +43,17 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace, context: Context) -> int:
-    with context.session(_SOURCES, once=True) as session:
-        keep_to_ports(session.sources)
-        late = session.settle(arguments.timeout)
-        node, word = session.node, arguments.what
+    with context.feed(_SOURCES, once=True, ports_only=True) as feed:
+        late = feed.settle(arguments.timeout)
+        node, word = feed.node, arguments.what
         boots = lookup.latest_boots(node, word)
         elsewhere: list[NeutronPort] = []
         if not boots:
-            boots, elsewhere = _ask_the_api(session, context, word)
+            boots, elsewhere = _ask_the_api(feed, context, word)
         elif node.live("amqp") and any(
             verdict(node, b).missing and b.outcome == "waiting" and not b.on_ovn for b in boots
         ):
-            session.linger(_LISTEN)  # A call may show on the wire meanwhile.
+            feed.pump_for(_LISTEN)  # A call may show on the wire meanwhile.
             boots = lookup.latest_boots(node, word)
         output.complain(*(f"{source} has not finished answering" for source in late))
         verdicts = [verdict(node, boot) for boot in boots]
@@ -75,11 +72,9 @@ def run(arguments: argparse.Namespace, context: Context) -> int:
     return 0 if not absent and all(said.cause in FINE for said in verdicts) else 1
 
 
-def _ask_the_api(
-    session: Session, context: Context, word: str
-) -> tuple[list[Boot], list[NeutronPort]]:
+def _ask_the_api(feed: Feed, context: Context, word: str) -> tuple[list[Boot], list[NeutronPort]]:
     """For a server's name, a port that has left this node, and one that never reached it."""
-    node = session.node
+    node = feed.node
     asks = node.live("api") and not context.elsewhere
     ports = reads.ports_called(Neutron(context.options), word) if asks else []
     found = {port: lookup.latest_boots(node, port.id) for port in ports}
@@ -115,15 +110,16 @@ def _record(node: Node, boot: Boot, said: Verdict) -> dict[str, object]:
 
 def _print(node: Node, boot: Boot, said: Verdict) -> None:
     width, began = min(shutil.get_terminal_size().columns, 120) - 1, boot.timeline.began
-    when = f", began {units.moment(began)}" if began else ""
+    when = f", began {node.clock.show(began)}" if began else ""
     name = (
         f"{boot.name} ({boot.port_id})" if not boot.port_id.startswith(boot.name) else boot.port_id
     )
     output.say(f"Port {name}: {boot.outcome}{when}", "")
-    output.say(*(f"  {line}" for line in draw(waterfall.bars(boot, node.now), width - 2)), "")
+    output.say(*(f"  {line}" for line in draw(waterfall.bars(boot, node.clock), width - 2)), "")
     if seen := sorted((s for s in boot.stages if s.ended), key=lambda s: s.ended or 0):
         output.say(
-            *(f"  {units.moment(s.ended or 0)}  {LABELS[s.name]}: {s.evidence}" for s in seen), ""
+            *(f"  {node.clock.show(s.ended or 0)}  {LABELS[s.name]}: {s.evidence}" for s in seen),
+            "",
         )
     _print_verdict(said)
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from neutop.node.common.clock import WallClock
 from neutop.widgets.waterfall import Bar
 
 SIGNATURE = "<!-- neutop report -->"
@@ -46,6 +47,7 @@ class Point(NamedTuple):
 
 class Scatter(NamedTuple):
     points: Sequence[Point]
+    clock: WallClock
 
 
 class Histogram(NamedTuple):

@@ -1,6 +1,5 @@
 """What a report says. Where a source was not live, it says unknown."""
 
-import time
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -61,7 +60,7 @@ def report(engine: Engine, origin: str, most_boots: int, about_checks: str) -> R
         for noun in ("bridge", "port", "trunk", "namespace", "neighbour")
         if (number := MEASURES[f"{noun}s"](node)) is not None
     ]
-    as_of = time.strftime("%F %T %Z", time.localtime(node.now))
+    as_of = f"{node.clock.local(node.now):%F %T %Z}"
     sections = [
         _findings(engine),
         _boots(engine, most_boots),
@@ -77,11 +76,14 @@ def report(engine: Engine, origin: str, most_boots: int, about_checks: str) -> R
     )
 
 
-def _table(view: View[Any], rows: Iterable[Any], keys: str) -> list[Block]:
+def _table(node: Node, view: View[Any], rows: Iterable[Any], keys: str) -> list[Block]:
     rows, columns = list(rows), {key: view.columns[key] for key in keys.split()}
     most = len(rows) if view in (CHECKS, SOURCES) else _MOST_ROWS
     cells = [
-        (view.tone(row), [column.show(getattr(row, key)) for key, column in columns.items()])
+        (
+            view.tone(row),
+            [column.show(getattr(row, key), node.clock) for key, column in columns.items()],
+        )
         for row in rows[:most]
     ]
     titles = [column.title or key.capitalize() for key, column in columns.items()]
@@ -110,10 +112,10 @@ def _cure(cure: str) -> Iterator[Block]:
         yield Code("Run", [cure]) if cure.startswith("neutop ") else Text(cure, label="Do")
 
 
-def _finding(finding: Finding, tone: Tone) -> Card:
+def _finding(node: Node, finding: Finding, tone: Tone) -> Card:
     blocks: list[Block] = [Note(finding.runbook), *_cure(finding.cure)]
     blocks += [Code("Evidence", finding.evidence)] * any(finding.evidence)
-    aside = f"{finding.code}, since {units.moment(finding.since)}"
+    aside = f"{finding.code}, since {node.clock.show(finding.since)}"
     return Card(finding.severity, tone, f"{finding.subject}: {finding.summary}", aside, blocks)
 
 
@@ -122,7 +124,9 @@ def _findings(engine: Engine) -> Section:
     # A missing source has its place in the last section.
     rows = [row for row in Listing(engine, FINDINGS) if row.code != "source-missing"]
     blocks: list[Block] = [
-        _finding(finding, FINDINGS.tone(row)) for row in rows if (finding := finding_of(node, row))
+        _finding(node, finding, FINDINGS.tone(row))
+        for row in rows
+        if (finding := finding_of(node, row))
     ] or [Text(FINDINGS.empty)]
     if blind := _blind(node, FINDINGS.uses):
         text = f"Faults that only these sources would show are unknown: {', '.join(blind)}."
@@ -135,14 +139,14 @@ def _findings(engine: Engine) -> Section:
 
 def _boot(node: Node, row: BootRow, boot: Boot) -> Card:
     said = verdict(node, boot)
-    blocks: list[Block] = [Text(said.text), Waterfall(waterfall.bars(boot, node.now))]
+    blocks: list[Block] = [Text(said.text), Waterfall(waterfall.bars(boot, node.clock))]
     blocks += [Text(said.missing, "quiet", "Missing")] * bool(said.missing)
     blocks += _cure(said.cure)
     seen = sorted((s.ended, LABELS[s.name], s.evidence) for s in boot.stages if s.ended)
-    lines = [f"{units.moment(ended)}  {label}: {evidence}" for ended, label, evidence in seen]
+    lines = [f"{node.clock.show(ended)}  {label}: {evidence}" for ended, label, evidence in seen]
     blocks += [Code("Evidence", lines)] * bool(lines)
     took = "" if row.seconds is None else f": {units.duration(row.seconds)}"
-    began = f", began {units.moment(row.started)}" if row.started else ""
+    began = f", began {node.clock.show(row.started)}" if row.started else ""
     return Card(row.outcome, BOOTS.tone(row), f"port {row.name}{took}", row.port_id + began, blocks)
 
 
@@ -172,7 +176,7 @@ def _boots(engine: Engine, most: int) -> Section:
         blocks.append(Text(f"Without {' and '.join(blind)}, some stages are unseen.", "warn"))
     blocks += [_boot(node, *pair) for pair in pairs[:most]]
     stages = Listing(engine, BOOT_STAGES, filter="window=day")
-    if table := _table(BOOT_STAGES, stages, "stage boots median p90 max"):
+    if table := _table(engine.node, BOOT_STAGES, stages, "stage boots median p90 max"):
         blocks += Text("Each stage, over the last day's boots:"), *table
     failed = sum(BOOTS.tone(row) == "bad" for row in rows)
     longest = max((row.seconds for row in rows if row.seconds is not None), default=None)
@@ -188,12 +192,14 @@ def _rpc(engine: Engine) -> Section:
     blocks: list[Block] = [Text(coverage(node), None if rpc.sees_pending(node) else "warn")]
     answered = sorted(s for call in calls if (s := rpc.latency_of(call)) is not None)
     if points := [Point(c.time, c.seconds, c.outcome) for c in calls if c.outcome != "unknown"]:
-        blocks.append(Scatter(points))
+        blocks.append(Scatter(points, node.clock))
     if answered:
         blocks.append(Histogram([(b.latency, b.calls) for b in Listing(engine, RPC_HISTOGRAM)]))
-    blocks += _table(RPC_METHODS, Listing(engine, RPC_METHODS), " ".join(RPC_METHODS.columns))
+    blocks += _table(
+        engine.node, RPC_METHODS, Listing(engine, RPC_METHODS), " ".join(RPC_METHODS.columns)
+    )
     unanswered = [call for call in calls if call.outcome in ("pending", "timeout")]
-    if table := _table(RPC, unanswered, "time method outcome seconds caller note"):
+    if table := _table(engine.node, RPC, unanswered, "time method outcome seconds caller note"):
         blocks += Text("Calls that are pending or timed out:"), *table
     if not calls and not RPC.outage(node):
         blocks.append(Text("No call was seen. A recording, or a longer --listen, sees more."))
@@ -218,7 +224,7 @@ def _ovn(engine: Engine) -> Section:
     for view, filter, keys in _OVN_TABLES:
         rows = list(Listing(engine, view, filter=filter))
         tones += map(view.tone, rows)
-        if table := _table(view, rows, keys):
+        if table := _table(engine.node, view, rows, keys):
             blocks += Text(f"{view.help}:"), *table
     daemons = [
         f"{row.name.removeprefix('ovn-')} {row.state}"
@@ -246,7 +252,9 @@ def _checks(engine: Engine, about: str) -> Section:
         for row in rows
         if CHECKS.tone(row)
     ]
-    blocks += _table(CHECKS, (row for row in rows if not CHECKS.tone(row)), "name result reason")
+    blocks += _table(
+        engine.node, CHECKS, (row for row in rows if not CHECKS.tone(row)), "name result reason"
+    )
     passed = any(row.result == "pass" for row in rows)
     tone = _worst(map(CHECKS.tone, rows), "good" if passed else "quiet")
     return Section("Checks", tally(results) or "not run", tone, blocks)
@@ -255,7 +263,7 @@ def _checks(engine: Engine, about: str) -> Section:
 def _sources(engine: Engine) -> Section:
     rows = [row for row in Listing(engine, SOURCES) if not _is_spare(engine.node, row.name)]
     live = sum(row.state == "live" for row in rows)
-    blocks = _table(SOURCES, rows, "name state reason")
+    blocks = _table(engine.node, SOURCES, rows, "name state reason")
     blocks += [Text(row.remedy, "quiet", row.name) for row in rows if row.remedy]
     tone = _worst(map(SOURCES.tone, rows), "good" if live == len(rows) else "quiet")
     return Section("Sources", f"{live} of {len(rows)} live", tone, blocks)

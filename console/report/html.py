@@ -117,8 +117,8 @@ def _block(block: Block) -> str:
             wide = _table(block)
         case Waterfall(bars):
             wide = plots.waterfall(bars)
-        case Scatter(points):
-            wide = plots.scatter(points)
+        case Scatter(points, clock):
+            wide = plots.scatter(points, clock)
         case Histogram(buckets):
             wide = plots.histogram(buckets)
     return f'<div class="wide">{wide}</div>'

@@ -18,6 +18,7 @@ from neutop.console.report.blocks import (
     Waterfall,
 )
 from neutop.node.common import units
+from neutop.node.common.clock import WallClock
 from neutop.widgets.text import printable
 from neutop.widgets.waterfall import waterfall
 
@@ -72,13 +73,13 @@ def _block(block: Block) -> str:
             return "\n".join(f"| {' | '.join(line)} |" for line in cells)
         case Waterfall(bars):
             return _fenced(waterfall(bars, _WIDTH))
-        case Scatter(points):
-            return _bars("The slowest call, by when it began", _slowest(points))
+        case Scatter(points, clock):
+            return _bars("The slowest call, by when it began", _slowest(points, clock))
         case Histogram(buckets):
             return _bars("Answered calls, by latency", [(a, units.count(n), n) for a, n in buckets])
 
 
-def _slowest(points: Sequence[Point]) -> list[tuple[str, str, float]]:
+def _slowest(points: Sequence[Point], clock: WallClock) -> list[tuple[str, str, float]]:
     first = min(point.time for point in points)
     step = max((max(point.time for point in points) - first) / _PERIODS * 1.001, 1)
     periods: dict[int, list[Point]] = {}
@@ -89,7 +90,7 @@ def _slowest(points: Sequence[Point]) -> list[tuple[str, str, float]]:
         longest = max((call.seconds for call in calls if call.seconds is not None), default=None)
         notes = sorted({call.outcome for call in calls} - {"replied"})
         figure = ", ".join(notes if longest is None else [*notes, units.duration(longest)])
-        rows.append((units.moment(first + number * step), figure, longest or 0))
+        rows.append((clock.show(first + number * step), figure, longest or 0))
     return rows
 
 

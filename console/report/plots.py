@@ -1,12 +1,12 @@
 """Inline SVG. The page's style sheet gives the colours, so that they follow its theme."""
 
 import math
-import time
 from collections.abc import Iterator, Sequence
 from html import escape
 
 from neutop.console.report.blocks import Point
 from neutop.node.common import units
+from neutop.node.common.clock import WallClock
 from neutop.widgets.waterfall import Bar
 
 _WIDTH, _ROW = 860, 21
@@ -82,7 +82,7 @@ def _marker(x: float, y: float, outcome: str) -> str:
     return f'<circle class="{outcome}" cx="{x:.0f}" cy="{y:.0f}" r="3"/>'
 
 
-def scatter(points: Sequence[Point]) -> str:
+def scatter(points: Sequence[Point], clock: WallClock) -> str:
     """Latency against time. A timeout whose start is unknown has a lane of its own."""
     left, right, top, bottom = 80, _WIDTH - 35, 34, 250
     first, last = min(p.time for p in points) - 1, max(p.time for p in points) + 1
@@ -108,7 +108,7 @@ def scatter(points: Sequence[Point]) -> str:
         parts += _rule(left, y, right, y), _text(left - 10, y + 4, _round(seconds), "end", "quiet")
     form = "%m-%d %H:%M" if last - first > 43200 else "%T"
     for tick in _ticks(first, last, least=1):
-        x, label = x_of(tick), time.strftime(form, time.localtime(tick))
+        x, label = x_of(tick), clock.local(tick).strftime(form)
         parts += _rule(x, bottom, x, bottom + 5), _text(x, bottom + 19, label, "middle", "quiet")
     for place, outcome in enumerate(("replied", "pending", "timeout")):
         x = right - 230 + place * 85

@@ -14,7 +14,7 @@ from neutop.console.tui.driver import QuietDriver
 from neutop.console.tui.keys import default_keys
 from neutop.console.tui.opening import Opening
 from neutop.node.common import memory
-from neutop.node.feed.session import Session
+from neutop.node.feed.feed import Feed
 from neutop.widgets import look
 
 if TYPE_CHECKING:
@@ -31,7 +31,7 @@ class NeutopApp(App[None]):
     def __init__(
         self,
         context: Context,
-        session: Session,
+        feed: Feed,
         keymap: Mapping[str, str] | None = None,
         *,
         light: bool = False,
@@ -40,7 +40,7 @@ class NeutopApp(App[None]):
         self.theme, self.animation_level = "ansi-light" if light else "ansi-dark", "none"
         self.crash: Exception | None = None
         self._context_and_keys = context, keymap
-        self._session = session
+        self._feed = feed
         self._pump_due, self._next_pump, self._loading = False, 0.0, True
         self.set_class(look.glyphs().plain, "plain", update=False)
         self.set_class(light, "light", update=False)
@@ -53,10 +53,10 @@ class NeutopApp(App[None]):
 
         context, chosen = self._context_and_keys
         if context.replay is None:
-            return MainScreen(context, self._session, chosen or default_keys())
+            return MainScreen(context, self._feed, chosen or default_keys())
         from neutop.console.tui.replay import ReplayScreen
 
-        return ReplayScreen(context, self._session, chosen or default_keys())
+        return ReplayScreen(context, self._feed, chosen or default_keys())
 
     async def on_ready(self) -> None:
         """The first frame is drawn. Keys wait until this returns."""
@@ -71,9 +71,8 @@ class NeutopApp(App[None]):
                     loop.call_soon_threadsafe(self._schedule, context=inherited)
 
         inherited = contextvars.copy_context()
-        self._session.on_arrival = arrived
-        if self._session.held_back:
-            self._session.start()
+        self._feed.on_arrival = arrived
+        self._feed.start()
         self._tick()
         self.set_interval(1, self._tick)
         self.set_interval(60, memory.give_back)
@@ -92,7 +91,7 @@ class NeutopApp(App[None]):
 
     def _pump(self) -> None:
         began, self._pump_due = time.monotonic(), False
-        self._session.pump()
+        self._feed.pump()
         self.main.sync()
         # Under a flood, rest twice as long as the work took, so that keys still get through.
         now = time.monotonic()
@@ -101,7 +100,7 @@ class NeutopApp(App[None]):
     def _tick(self) -> None:
         self.main.pump()
         self.main.tick()
-        if self._loading and self._session.settled:
+        if self._loading and self._feed.is_settled():
             self._loading = False
             memory.settle()
 

@@ -48,7 +48,7 @@ def header(node: Node, width: int, host: str, mark: str, *, paused: bool) -> Tex
     host = (settings.host if settings else host).partition(".")[0]
     names = _OVN_SOURCES if switch and switch.ovn else _SOURCES
     lights = [part for name in names for part in (f"{name} ", _light(node.get(Health, name)), " ")]
-    clock = time.strftime("%X", time.localtime(node.now or None))
+    clock = f"{node.clock.local(node.now or time.time()):%X}"
     right = look.safe(*lights, " ", (clock, _LIT if paused else look.PLAIN))
     left = look.safe(
         (f" {mark} ", _LIT + look.TONES["warn"]) if mark else ("neutop", look.KEY), f" {host} "

@@ -24,7 +24,7 @@ from neutop.widgets.text import printable
 def facts(node: Node, view: View[Any], row: Any) -> list[tuple[str, str]]:
     """Ids are given whole here, where a table shortens them."""
     pairs = [
-        (name, value if isinstance(value, str) else column.show(value))
+        (name, value if isinstance(value, str) else column.show(value, node.clock))
         for (name, column), value in zip(view.columns.items(), row, strict=True)
     ]
     return [(name, text) for name, text in (*pairs, *view.detail(node, row)) if text]

@@ -23,7 +23,7 @@ from neutop.console.tui.tabs.checks import ChecksTab
 from neutop.console.tui.tabs.past_checks import PastChecksTab
 from neutop.console.tui.tabs.tables import JobsTab
 from neutop.console.wording import ending
-from neutop.node.feed.session import Session
+from neutop.node.feed.feed import Feed
 from neutop.widgets import look
 from neutop.widgets.label import Label
 from neutop.widgets.line import Line
@@ -36,11 +36,11 @@ class Frame(Screen[None]):
     AUTO_FOCUS = None
     KEYS: tuple[keys.Key, ...] = keys.KEYS
 
-    def __init__(self, context: Context, session: Session, keymap: Mapping[str, str]) -> None:
+    def __init__(self, context: Context, feed: Feed, keymap: Mapping[str, str]) -> None:
         super().__init__()
-        self.context, self.session, self._keymap = context, session, keymap
+        self.context, self.feed, self._keymap = context, feed, keymap
         tabs = [PastChecksTab if context.elsewhere and tab is ChecksTab else tab for tab in TABS]
-        self.navigator = Navigator([tab(session) for tab in tabs])
+        self.navigator = Navigator([tab(feed) for tab in tabs])
         self._host, self._mark = ("", "COPY") if context.elsewhere else (socket.gethostname(), "")
         self._mark = self._mark or "FILE" * context.options.names_a_database_file
         self.operations: list[Operation] = []
@@ -75,14 +75,14 @@ class Frame(Screen[None]):
         self.tick()
 
     def pump(self) -> None:
-        self.session.pump()
+        self.feed.pump()
 
     def sync(self) -> None:
         """After the engine has changed."""
         self.navigator.tab.sync()
         if self._side.display:
             row = self.pane.row
-            pairs = details.flagged(self.session.node, self.pane.view, row) if row else []
+            pairs = details.flagged(self.feed.node, self.pane.view, row) if row else []
             self._side.set(details.as_text(pairs, self._side.size.width))
         self._footer.set(self._footer_text())
 
@@ -90,13 +90,13 @@ class Frame(Screen[None]):
         """Once a second."""
         for operation in [each for each in self.operations if each.started and not each.running]:
             self.operations.remove(operation)
-            self.session.refresh()
+            self.feed.refresh()
             if self.is_active and (outcome := operation.outcome):
                 self.say(ending(outcome))
         self.sync()
         self.navigator.tab.tick()
         width = self.app.size.width - 2
-        node, paused = self.session.node, self.session.paused
+        node, paused = self.feed.node, self.feed.paused
         self._header.set(bars.header(node, width, self._host, self._mark, paused=paused))
         self._tab_bar.set(bars.tab_bar(tuple(self.navigator.tabs), self.navigator.tab, width))
 
@@ -122,7 +122,7 @@ class Frame(Screen[None]):
         modes = [(refusal, "")] if refusal else []
         if any(operation.running for operation in self.operations):
             modes.append(("JOB RUNNING", f"(tab {JobsTab.key})"))
-        if self.session.paused:
+        if self.feed.paused:
             modes.append(("PAUSED", f"({keys.shown(self._keymap['pause'])} resumes)"))
         return modes + self._named(*usable, *table, *rest)
 
@@ -136,7 +136,7 @@ class Frame(Screen[None]):
         self._filter_bar.display = bool(current.filter)
         self._input.can_focus = False
         self.set_focus(current.current)
-        self.session.show(())
+        self.feed.show(())
         self.tick()
         self.call_after_refresh(self.tick)
 
@@ -167,7 +167,7 @@ class Frame(Screen[None]):
         """Even making a plan would read the live node."""
         if other := self.context.not_the_node:
             return f"this is {other}, not the node"
-        return action.why_not(self.session.node, self.pane.row)
+        return action.why_not(self.feed.node, self.pane.row)
 
     def say(self, text: str, seconds: float = _MESSAGE_SECONDS) -> None:
         self._message = text, time.monotonic() + seconds

@@ -10,7 +10,7 @@ import threading
 from neutop.console.context import Context
 from neutop.console.tui import settings
 from neutop.console.tui.app import NeutopApp
-from neutop.node.feed.session import Session
+from neutop.node.feed.feed import Feed
 from neutop.widgets import look
 
 
@@ -19,18 +19,19 @@ def launch(context: Context, theme: str | None = None) -> int:
     light = (theme or chosen.theme or settings.terminal_theme()) == "light"
     if light:
         look.use_light_colours()
-    session = context.session(diagnose=True)
-    session.held_back = context.replay is None  # Until the first frame is drawn.
-    with session:
-        app = NeutopApp(context, session, chosen.keys, light=light)
+    feed = context.feed(diagnose=True)
+    app = NeutopApp(context, feed, chosen.keys, light=light)  # It starts the feed once it is drawn.
+    try:
         signal.signal(signal.SIGHUP, signal.SIG_IGN)
         signal.signal(signal.SIGTERM, lambda *_: app.exit())
-        threading.Thread(target=_end_with_terminal, args=(app, session), daemon=True).start()
+        threading.Thread(target=_end_with_terminal, args=(app, feed), daemon=True).start()
         # Without mouse reporting, the terminal's own selection keeps working.
         app.run(mouse=False)
         _stop_jobs(app)
-        if app.crash:  # Inside, since a replay's session knows when its file is to blame.
-            raise app.crash
+    finally:
+        feed.close(app.crash)  # A replay knows when its file is the cause.
+    if app.crash:
+        raise app.crash
     return 0
 
 
@@ -41,12 +42,11 @@ def _stop_jobs(app: NeutopApp) -> None:
             operation.stop(0.5)
 
 
-def _end_with_terminal(app: NeutopApp, session: Session) -> None:
+def _end_with_terminal(app: NeutopApp, feed: Feed) -> None:
     """Textual does not notice a lost SSH link, and would go on drawing for ever."""
     poll = select.poll()
     poll.register(sys.stdin.fileno(), select.POLLHUP)
     poll.poll()
     _stop_jobs(app)
-    for source in session.sources:
-        source.stop()
+    feed.close()
     os._exit(128 + signal.SIGHUP)

@@ -47,7 +47,7 @@ class Navigator:
         self.tab.current, self.tab.filter = pane, relation.filter
         self._filter_is_ours = bool(relation.filter)
         self.tab.sync()
-        row = None if relation.key is None else pane.view.row(self.tab.session.node, relation.key)
+        row = None if relation.key is None else pane.view.row(self.tab.feed.node, relation.key)
         if row and pane.under:
             pane.under[0].select(getattr(row, pane.under[1]))
             self.tab.sync()

@@ -4,7 +4,7 @@ from collections.abc import Collection, Hashable, Sequence
 from typing import Any
 
 from neutop.node.common import units
-from neutop.node.feed.session import Session
+from neutop.node.feed.feed import Feed
 from neutop.node.views.listing import Listing
 from neutop.node.views.view import View
 from neutop.widgets import look
@@ -22,7 +22,10 @@ class _ViewRows:
 
     def cells(self, key: Hashable) -> list[str]:
         row, columns = self._listing.row(key), self._listing.view.columns
-        return ["" if n == self._blank else columns[n].show(getattr(row, n)) for n in self._names]
+        clock = self._listing.clock
+        return [
+            "" if n == self._blank else columns[n].show(getattr(row, n), clock) for n in self._names
+        ]
 
     def tone(self, key: Hashable) -> str | None:
         return self._listing.view.tone(self._listing.row(key))
@@ -31,18 +34,18 @@ class _ViewRows:
 class Pane(VirtualTable):
     def __init__(
         self,
-        session: Session,
+        feed: Feed,
         view: View[Any],
         title: str,
         *,
         under: "tuple[Pane, str] | None" = None,
         only: Collection[str] = (),
-        feed: bool = False,
+        newest_first: bool = False,
         header: bool = True,
         id: str | None = None,
     ) -> None:
         """``under`` is the pane above, and this view's column that holds that pane's keys.
-        A ``feed`` has its newest rows on top, and stays there until the cursor is moved.
+        With ``newest_first``, the cursor stays on the top row until it is moved.
         A view's second pane needs an ``id``; relations lead to the one without."""
         columns = {n: c for n, c in view.columns.items() if (n in only if only else c.title)}
         headings = [Heading(each.title, each.number, each.spare) for each in columns.values()]
@@ -50,7 +53,7 @@ class Pane(VirtualTable):
         self.view, self.under, self.names = view, under, list(columns)
         self.filter = ""
         self.sort: tuple[str | None, bool] = None, False
-        self._session, self._title, self._feed = session, title, feed
+        self._feed, self._title, self._newest_first = feed, title, newest_first
         self._listing: Listing[Any] | None = None
         self._made_for: tuple[object, ...] = ()
         self._caption = ""
@@ -76,7 +79,7 @@ class Pane(VirtualTable):
         else:
             self._made_for = self.filter, scope, self.sort
             self._listing = Listing(
-                self._session.engine,
+                self._feed.engine,
                 self.view,
                 filter=self.filter,
                 scope=scope,
@@ -86,19 +89,19 @@ class Pane(VirtualTable):
             self.pinned |= self._listing.position(self.cursor_key) is None
             self.load(_ViewRows(self._listing, self.names, scope[0] if scope else None))
         # Rows arrive in no order at first, so the cursor takes hold of one only after that.
-        sources = [s for s in self._session.sources if s.name in self.view.needs + self.view.uses]
-        if len(self.rows) and not self._feed and all(source.settled for source in sources):
+        settled = self._feed.is_settled(self.view.needs + self.view.uses)
+        if len(self.rows) and not self._newest_first and settled:
             self.pinned = False
 
     def _describe(self) -> None:
-        node = self._session.node
+        node = self._feed.node
         outage = self.view.outage(node)
         self.stale = outage is not None and outage.state == "stale"
         self.empty_text = "No row passes the filter." if self.filter else self.view.empty
         self.empty_text = "Looking..." if self.looking else self.empty_text
         title, warning = self._title, ""
         if self.under and not self.filter and (above := self.under[0].row):
-            title += f" {self.under[0].view.columns[above._fields[0]].show(above[0])}"
+            title += f" {self.under[0].view.columns[above._fields[0]].show(above[0], node.clock)}"
         elif self.under:
             title = title.rpartition(" ")[0]
         if self.sort[0]:

@@ -1,6 +1,5 @@
 """The main screen on a recording: a line for the position, and the keys that move it."""
 
-import time
 from collections.abc import Callable, Mapping
 
 from rich.text import Text
@@ -10,8 +9,9 @@ from textual.widgets import Input
 from neutop.console.context import Context
 from neutop.console.tui import keys
 from neutop.console.tui.screen import MainScreen
+from neutop.node.common.clock import WallClock
 from neutop.node.common.errors import BadInput
-from neutop.node.feed.session import Session
+from neutop.node.feed.feed import Feed
 from neutop.node.model.status import Finding
 from neutop.node.recording import moments
 from neutop.node.recording.replay import Replay
@@ -25,10 +25,10 @@ _STEP, _LEAPS = 10, 20
 
 
 class GoTo(Dialog[float]):
-    def __init__(self, start: float, end: float) -> None:
+    def __init__(self, start: float, end: float, clock: WallClock) -> None:
         super().__init__()
-        self._range = start, end
-        self._note = Label(look.safe(f"{moments.stamp(start)} to {moments.stamp(end)}"))
+        self._range = start, end, clock
+        self._note = Label(look.safe(f"{clock.show_dated(start)} to {clock.show_dated(end)}"))
 
     def compose(self) -> ComposeResult:
         with self.frame("Go to", ("enter", "go"), ("esc", "close")):
@@ -61,7 +61,7 @@ def position_line(replay: Replay, width: int) -> Text:
     left = look.safe((f"{doing:7} {replay.speed:g}x ", look.BOLD))
     right = look.safe(
         f" {_elapsed(done):>{len(_elapsed(whole))}} of {_elapsed(whole)}  ",
-        (time.strftime("%a %F %Z", time.localtime(replay.position)), look.DIM),
+        (f"{replay.node.clock.local(replay.position):%a %F %Z}", look.DIM),
         (" redacted" * recording.origin.redacted, look.DIM),
     )
     bar = charts.bar(done, whole, max(width - left.cell_len - right.cell_len, 0))
@@ -71,7 +71,7 @@ def position_line(replay: Replay, width: int) -> Text:
 class ReplayScreen(MainScreen):
     KEYS = keys.REPLAY_KEYS + keys.KEYS
 
-    def __init__(self, context: Context, replay: Session, keymap: Mapping[str, str]) -> None:
+    def __init__(self, context: Context, replay: Feed, keymap: Mapping[str, str]) -> None:
         assert isinstance(replay, Replay)
         super().__init__(context, replay, keymap)
         self.replay, self._position = replay, Label(classes="line")
@@ -87,9 +87,9 @@ class ReplayScreen(MainScreen):
         self.set_interval(_FRAME, self._play)
 
     def _play(self) -> None:
-        before = self.session.node.now
+        before = self.feed.node.now
         self.pump()
-        if self.session.node.now != before:
+        if self.feed.node.now != before:
             self.tick()
 
     def pump(self) -> None:
@@ -131,7 +131,7 @@ class ReplayScreen(MainScreen):
             return
         self.replay.paused = True
         self._seek(found[0])
-        if finding := self.session.node.get(Finding, found[1]):
+        if finding := self.feed.node.get(Finding, found[1]):
             self.say(f"{finding.subject}: {finding.summary}")
 
     def action_next_finding(self) -> None:
@@ -163,7 +163,10 @@ class ReplayScreen(MainScreen):
         self.tick()
 
     def action_go_to(self) -> None:
-        self._open(GoTo(self.replay.recording.start, self.replay.recording.end), self._seek)
+        self._open(
+            GoTo(self.replay.recording.start, self.replay.recording.end, self.replay.node.clock),
+            self._seek,
+        )
 
     def action_pause(self) -> None:
         if self.replay.ended:

@@ -15,7 +15,7 @@ from neutop.console.tui.help import Help
 from neutop.console.tui.operation import OperationDialog
 from neutop.console.tui.saving import Saver
 from neutop.console.tui.tabs import TABS
-from neutop.node.feed.session import Session
+from neutop.node.feed.feed import Feed
 from neutop.node.views.search import search
 from neutop.node.views.view import Relation
 from neutop.widgets.chooser import Chooser
@@ -27,9 +27,9 @@ T = TypeVar("T")
 
 
 class MainScreen(Frame):
-    def __init__(self, context: Context, session: Session, keymap: Mapping[str, str]) -> None:
-        super().__init__(context, session, keymap)
-        self._saver = None if context.elsewhere else Saver(self, session.engine, self.say)
+    def __init__(self, context: Context, feed: Feed, keymap: Mapping[str, str]) -> None:
+        super().__init__(context, feed, keymap)
+        self._saver = None if context.elsewhere else Saver(self, feed.engine, self.say)
         for key in self.KEYS:
             # With priority it acts at once, so that text typed straight after lands in the filter.
             self._bindings.bind(keymap[key.name], key.name, priority=key.name == "filter")
@@ -50,7 +50,7 @@ class MainScreen(Frame):
     ) -> None:
         operation = Operation(make_plan, self.context.runner())
         self.operations.append(operation)
-        self.session.paused = False
+        self.feed.paused = False
 
         def closed(_: None) -> None:
             if not operation.started:
@@ -111,7 +111,7 @@ class MainScreen(Frame):
     def action_details(self) -> None:
         self.sync()
         if self.pane.row:
-            dialog = details.Details(self.session.engine, self.pane.view, self.pane.cursor_key)
+            dialog = details.Details(self.feed.engine, self.pane.view, self.pane.cursor_key)
             self._open(dialog, self._follow)
 
     def action_back(self) -> None:
@@ -121,7 +121,7 @@ class MainScreen(Frame):
 
     def action_find(self) -> None:
         def find(text: str) -> list[tuple[str, str, Relation]]:
-            return [(kind, it.label, it) for kind, it in search(self.session.node, text)]
+            return [(kind, it.label, it) for kind, it in search(self.feed.node, text)]
 
         self._open(Chooser("Find", search=find, hint="A name, id, MAC or address"), self._follow)
 
@@ -144,7 +144,7 @@ class MainScreen(Frame):
     def action_copy(self) -> None:
         if row := self.pane.row:
             pairs = [
-                (n, printable(v)) for n, v in details.facts(self.session.node, self.pane.view, row)
+                (n, printable(v)) for n, v in details.facts(self.feed.node, self.pane.view, row)
             ]
             whole = "\n".join(f"{name}: {value}" for name, value in pairs)
             choices = [("the whole row", "", whole), *((n, value, value) for n, value in pairs)]
@@ -153,13 +153,12 @@ class MainScreen(Frame):
             )
 
     def action_pause(self) -> None:
-        self.session.paused = not self.session.paused
+        self.feed.paused = not self.feed.paused
         self.pump()
         self.tick()
 
     def action_refresh(self) -> None:
-        for source in self.session.sources:
-            source.retry()
+        self.feed.retry()
         self.say("Asking every source again.")
 
     def action_save(self) -> None:

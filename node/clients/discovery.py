@@ -4,15 +4,12 @@ import os
 import threading
 import time
 from glob import glob
-from typing import TYPE_CHECKING
 
 from neutop.node.clients.oslo import Config, directory_files
 from neutop.node.clients.processes import ProcessScanner, Service
-from neutop.node.common.errors import BadInput, Unavailable, nearest
+from neutop.node.common.clock import HOST_CLOCK
+from neutop.node.common.errors import BadInput, nearest
 from neutop.node.common.options import Options
-
-if TYPE_CHECKING:
-    from neutop.node.sources.tree.copy import Copy
 
 SNAP = "/var/snap/openstack-hypervisor/common"
 # A host that runs its agents in containers may have the packages' unused files as well.
@@ -63,23 +60,12 @@ class Discovery:
     """Shared by the sources' threads. Answers are kept for a few seconds."""
 
     def __init__(self, options: Options) -> None:
-        """Raises BadInput if ``options.root`` cannot be opened."""
-        self.copy: Copy | None = None
-        """The tree that is read in place of this host."""
-        if options.root is not None:
-            from neutop.node.sources.tree import copy
-
-            self.copy = copy.Copy(options)
-        self.options = self.copy.options if self.copy else options
+        self.options, self.clock = options, HOST_CLOCK
         self._lock = threading.Lock()
         self._scanner = ProcessScanner()
         self._services: list[Service] = []
         self._scanned: float | None = None
         self._configs: dict[tuple[str, ...], tuple[object, Config]] = {}
-
-    def now(self) -> float:
-        """In a copy, time stands still at the moment that it was taken."""
-        return self.copy.taken if self.copy else time.time()
 
     def check(self) -> None:
         """Raises BadInput for any file that the user named and that cannot be read."""
@@ -98,15 +84,10 @@ class Discovery:
             raise BadInput(*faults)
         try:
             self._load(self._named_files())
-            for remote in options.ovsdb, options.ovn_nb, options.ovn_sb:
-                if remote and remote.startswith("file:/"):
-                    _check_database(remote.removeprefix("file:"))
         except OSError as error:
             raise BadInput(f"{error.filename}: {error.strerror}") from None
 
     def services(self, *, fresh: bool = False) -> list[Service]:
-        if self.copy:
-            return []
         with self._lock:
             now = time.monotonic()
             if fresh or self._scanned is None or now - self._scanned > _FRESH_SECONDS:
@@ -117,8 +98,6 @@ class Discovery:
         """One service's config, or the node's. Raises OSError or BadInput if it is unreadable."""
         if named := self._named_files():
             return self._load(named)
-        if self.copy:
-            return self.copy.configs.node()
         if service and service.config_files:
             return self._load(service.config_files)
         running = [s for s in self.services() if s.config_files and s.name != "nova-compute"]
@@ -137,8 +116,6 @@ class Discovery:
             return Config()
 
     def nova_config(self) -> Config:
-        if self.copy:
-            return self.copy.configs.nova()
         running = [each.config_files for each in self.services() if each.name == "nova-compute"]
         paths = (
             running[0] if running and running[0] else tuple(filter(os.path.isfile, NOVA_CONFIGS))
@@ -170,16 +147,6 @@ class Discovery:
                     self._configs.clear()
                 cached = self._configs[paths] = stamps, Config(paths)
             return cached[1]
-
-
-def _check_database(path: str) -> None:
-    from neutop.node.clients.ovsdb.stored.remotes import is_dump
-
-    with open(path, "rb") as file:
-        try:
-            is_dump(file, os.path.getsize(path), path)
-        except Unavailable as problem:
-            raise BadInput(str(problem)) from None
 
 
 def _near(path: str) -> str:

@@ -1,7 +1,6 @@
 """Numbers as people read them. humanize is imported late: JSON output has no use for it."""
 
-import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 
 def count(number: float) -> str:
@@ -35,18 +34,6 @@ def age(seconds: float) -> str:
     import humanize
 
     return f"{max(seconds, 0):.0f} s" if seconds < 90 else humanize.naturaldelta(seconds)
-
-
-today: Callable[[], float] = time.time
-"""A replay, or a copy of a node, puts its own clock here."""
-
-
-def moment(stamp: float, *, dated: bool = False) -> str:
-    """Local time, with the date unless it is today's."""
-    then = time.localtime(stamp)
-    return time.strftime(
-        "%F %T" if dated or then[:3] != time.localtime(today())[:3] else "%T", then
-    )
 
 
 def short(identifier: str) -> str:

@@ -2,8 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
+from datetime import tzinfo
 from typing import Any, TypeVar
 
+from neutop.node.common.clock import WallClock
 from neutop.node.model import KEPT, Change, Delete, Fact, rank
 from neutop.node.model.facts import Index
 from neutop.node.model.status import Clock, ClockStep, Health
@@ -23,7 +25,8 @@ class _ByKind(dict[type, dict[Hashable, Any]]):
 
 
 class Node:
-    def __init__(self) -> None:
+    def __init__(self, zone: tzinfo | None = None) -> None:
+        self.clock = WallClock(lambda: self.now, zone)
         self.restart(lambda kind: {})
 
     def restart(self, load: Loader) -> None:
@@ -83,12 +86,12 @@ class Node:
             keep = KEPT.get(kind, len(facts))
             # By time, since old logs are read after new ones; in lots, to share the sort's cost.
             if len(facts) > keep * 1.1:
-                for fact in sorted(facts.values(), key=self._youth)[:-keep]:
+                for fact in sorted(facts.values(), key=self._eviction_key)[:-keep]:
                     self._set(kind, fact.key, None, touched)
         self._derived = {k: v for k, v in self._derived.items() if touched.keys().isdisjoint(v[0])}
         return touched
 
-    def _youth(self, fact: Any) -> tuple[bool, float]:
+    def _eviction_key(self, fact: Any) -> tuple[bool, float]:
         """After the clock was set back, what bears a later time is in truth older."""
         return not (self._facts[ClockStep] and fact.time > self.now + 1), rank(fact)
 

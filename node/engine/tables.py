@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Hashable, Iterable, Mapping
+from datetime import tzinfo
 from itertools import islice
 from typing import Any, Generic
 
@@ -97,8 +98,8 @@ class Table(Generic[R]):
 
 
 class Engine:
-    def __init__(self) -> None:
-        self.node = Node()
+    def __init__(self, zone: tzinfo | None = None) -> None:
+        self.node = Node(zone)
         self.tables: dict[str, Table[Any]] = {}
         self.listeners: list[Callable[[Touched], None]] = []
         """Each is told of every batch that changed something."""

@@ -29,7 +29,7 @@ _BY_MINUTE: list[Index[Any]] = [
 
 
 class CallRow(NamedTuple):
-    time: Annotated[float, Column("Time", "When it began, or else was first seen", units.moment)]
+    time: Annotated[float, Column("Time", "When it began, or else was first seen", moment=True)]
     method: Annotated[str | None, Column("Method", "The RPC method, if known")]
     outcome: Annotated[str, Column("Outcome", "pending, replied, timeout or unknown")]
     seconds: Annotated[

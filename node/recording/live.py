@@ -31,7 +31,7 @@ def origin_of(node: Node) -> Origin:
 
     settings = node.get(Settings, "")
     host = settings.host if settings else socket.gethostname()
-    return Origin(host, zone.current(), version("neutop"))
+    return Origin(host, zone.rule_of(node.clock), version("neutop"))
 
 
 def _outcome(touched: Touched, after: Callable[[type], Mapping[Hashable, Any]]) -> list[Change]:

@@ -4,7 +4,7 @@ import contextlib
 import re
 from datetime import datetime, timedelta
 
-from neutop.node.common import units
+from neutop.node.common.clock import WallClock
 from neutop.node.common.errors import BadInput
 
 _UNITS = {"": 1, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
@@ -20,22 +20,19 @@ def duration(text: str) -> float:
     return sum(float(number) * _UNITS[unit] for number, unit in re.findall(_PART, text))
 
 
-def stamp(moment: float) -> str:
-    return units.moment(moment, dated=True)
-
-
-def moment(text: str, start: float, end: float) -> float:
+def moment(text: str, start: float, end: float, clock: WallClock) -> float:
     """A time without a zone is the recorded node's. One without a date is the last such."""
     try:
-        found = _parse(text.strip().lower(), start, end)
+        found = _parse(text.strip().lower(), start, end, clock)
     except (ValueError, OverflowError):
         raise BadInput(f"{text!r} is not a time; give one like {FORMS}") from None
     if not start - 1 < found < end + 1:  # The two ends are shown to the second.
-        raise BadInput(f"{text} is outside the recording, {stamp(start)} to {stamp(end)}")
+        span = f"{clock.show_dated(start)} to {clock.show_dated(end)}"
+        raise BadInput(f"{text} is outside the recording, {span}")
     return min(max(found, start), end)
 
 
-def _parse(text: str, start: float, end: float) -> float:
+def _parse(text: str, start: float, end: float, clock: WallClock) -> float:
     if text in ("start", "end"):
         return start if text == "start" else end
     if offset := re.fullmatch(r"(?:start ?)?\+ ?(.+)|(?:end ?)?- ?(.+)", text):
@@ -51,11 +48,11 @@ def _parse(text: str, start: float, end: float) -> float:
         raise ValueError(text)
     date, hours, rest, fraction, zone = parts.groups("")
     zone = "+00:00" if zone.isalpha() else zone and f"{zone[:3]}:{zone[-2:]}"
-    last = datetime.fromtimestamp(end).date()
+    last = clock.local(end).date()
     days = [date] if date else [last + timedelta(days) for days in (1, 0, -1)]
+    typed = [datetime.fromisoformat(f"{day}T{hours:0>2}{rest}{zone}") for day in days]
     candidates = [
-        datetime.fromisoformat(f"{day}T{hours:0>2}{rest}{zone}").timestamp()
-        + float(f"0.{fraction[1:]}")
-        for day in days
+        each.replace(tzinfo=each.tzinfo or clock.zone).timestamp() + float(f"0.{fraction[1:]}")
+        for each in typed
     ]
     return next((each for each in candidates if each < end + 1), candidates[-1])

@@ -1,22 +1,21 @@
-"""A session whose facts come from a recording. It has no source, so it reads nothing else."""
+"""A feed whose facts come from a recording. It has no source, so it reads nothing else."""
 
 import time
 from collections.abc import Callable, Hashable, Mapping
 from traceback import walk_tb
-from types import TracebackType
 from typing import Any
 
 from neutop.node.common import units
+from neutop.node.common.clock import zone_of_rule
 from neutop.node.common.errors import BadInput, Unavailable
-from neutop.node.feed.session import Session
+from neutop.node.feed.feed import Feed
 from neutop.node.model.status import Health
-from neutop.node.recording import codec, moments, zone
+from neutop.node.recording import codec, moments
 from neutop.node.recording.reader import Recording
 from neutop.node.recording.segment import Segment
-from neutop.node.sources.source import Source
 
 
-class Replay(Session):
+class Replay(Feed):
     """With ``once`` it stands at one moment, and nothing waits. Otherwise it plays."""
 
     def __init__(
@@ -27,25 +26,25 @@ class Replay(Session):
         once: bool = False,
         warn: Callable[[str], object] = lambda text: None,
     ) -> None:
-        super().__init__((), once=once)
         self.recording = recording = Recording(path)
+        super().__init__(zone_of_rule(recording.origin.zone))
+        self._once = once
         self.warn, self.speed, self.paused = warn, 1.0, once
         self._segment: Segment | None = None
         self._steps, self._pumped = 0, time.monotonic()
         self._said: set[str] = set()
-        zone.adopt(recording.origin.zone)
         try:
             at = at if at is not None else "end" if once else "start"
-            self.seek(moments.moment(at, recording.start, recording.end))
+            self.seek(moments.moment(at, recording.start, recording.end, self.node.clock))
         except BadInput:
             recording.close()
             raise
 
-    def __exit__(self, kind: object, error: object, traceback: TracebackType | None) -> None:
+    def close(self, error: BaseException | None = None) -> None:
         self.recording.close()
         # Types are checked, but not that an address is an address, or an event one of ours.
         if isinstance(error, Exception) and not isinstance(error, BadInput | Unavailable | OSError):
-            *_, (frame, line) = walk_tb(traceback)
+            *_, (frame, line) = walk_tb(error.__traceback__)
             raise BadInput(
                 f"{self.recording.path} holds values that cannot be shown ({error!r:.100})",
                 f"if neutop wrote it so, please report a bug in {frame.f_code.co_name}:{line}",
@@ -58,12 +57,11 @@ class Replay(Session):
         return super().undecided + len(starting)
 
     def describe(self) -> str:
-        recording = self.recording
-        cut = "; it was cut short, or is still being written" * (not recording.is_whole)
-        return (
-            f"replay of {recording.origin.host} at {moments.stamp(self.position)}"
-            f" {time.localtime(self.position).tm_zone}{cut}"
-        )
+        position = self.node.clock.local(self.position)
+        text = f"replay of {self.recording.origin.host} at {position:%F %T %Z}"
+        if self.recording.is_whole:
+            return text
+        return f"{text}; the recording was cut short, or is still being written"
 
     @property
     def ended(self) -> bool:
@@ -83,16 +81,16 @@ class Replay(Session):
         else:
             self.engine.restart(lambda kind: self._load(segment, kind))
             touched = {}
-        self._own_up(segment)
+        self._warn_skipped(segment)
         return touched
 
     def _load(self, segment: Segment, kind: type) -> dict[Hashable, Any]:
         with self.recording.checked():
             facts = segment.facts(kind, self._steps)
-        self._own_up(segment)
+        self._warn_skipped(segment)
         return facts
 
-    def _own_up(self, segment: Segment) -> None:
+    def _warn_skipped(self, segment: Segment) -> None:
         for name in segment.stored - codec.kinds().keys() - self._said:
             self._said.add(name)
             if len(self._said) <= 3:
@@ -110,11 +108,6 @@ class Replay(Session):
             return {}
         return self.seek(self.position + (self._pumped - before) * self.speed)
 
-    def settle(
-        self, timeout: float, done: Callable[[Source], bool] = lambda source: source.settled
-    ) -> list[str]:
-        return []
-
-    def linger(self, seconds: float) -> None:
+    def pump_for(self, seconds: float) -> None:
         if not self._once:
-            super().linger(seconds)
+            super().pump_for(seconds)

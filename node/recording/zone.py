@@ -4,6 +4,9 @@ import contextlib
 import os
 import re
 import time
+from datetime import timedelta
+
+from neutop.node.common.clock import WallClock, zone_of_rule
 
 _NAME, _OFFSET = r"(?:[A-Za-z]{3,9}|<[\w+-]{3,9}>)", r"[+-]?\d{1,3}(?::\d\d){0,2}"
 _RULE = re.compile(
@@ -13,12 +16,14 @@ _RULE = re.compile(
 
 
 def is_rule(text: str) -> bool:
-    """Anything else in TZ would be taken for the name of a file."""
-    return _RULE.fullmatch(text) is not None
+    try:
+        return bool(_RULE.fullmatch(text) and zone_of_rule(text))
+    except ValueError:
+        return False
 
 
-def current() -> str:
-    chosen = os.environ.get("TZ", "/etc/localtime").lstrip(":")
+def rule_of(clock: WallClock) -> str:
+    chosen = str(clock.zone or os.environ.get("TZ", "/etc/localtime").lstrip(":"))
     if is_rule(chosen):
         return chosen
     with (
@@ -29,12 +34,7 @@ def current() -> str:
         rule = file.read(1 << 16).rstrip(b"\n").rpartition(b"\n")[2].decode("latin-1")
         if is_rule(rule):
             return rule
-    east = time.localtime().tm_gmtoff // 60
+    east = (clock.local(time.time()).utcoffset() or timedelta()) // timedelta(minutes=1)
     hours, minutes = divmod(abs(east), 60)
     name, west = ("+", "-") if east >= 0 else ("-", "+")
     return f"<{name}{hours:02}{minutes:02}>{west}{hours}:{minutes:02}"
-
-
-def adopt(rule: str) -> None:
-    os.environ["TZ"] = rule
-    time.tzset()

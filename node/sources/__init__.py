@@ -3,6 +3,7 @@
 from importlib import import_module
 
 from neutop.node.clients.discovery import Discovery
+from neutop.node.common.options import Options
 from neutop.node.sources.source import Source
 
 # Imported on demand, so that a command pays only for the sources that it reads.
@@ -21,8 +22,25 @@ _CLASSES = {
 NAMES = tuple(_CLASSES)
 
 
+def discover(options: Options) -> Discovery:
+    """For this host, or for the tree that ``options.root`` names. Raises BadInput for any file
+    that the user named and that cannot be read."""
+    discovery = Discovery(options)
+    if options.root is not None:
+        from neutop.node.sources.tree.copy import Copy
+
+        discovery = Copy(options)
+    discovery.check()
+    for remote in options.ovsdb, options.ovn_nb, options.ovn_sb:
+        if remote and remote.startswith("file:/"):
+            from neutop.node.clients.ovsdb.stored import remotes
+
+            remotes.check_file(remote.removeprefix("file:"))
+    return discovery
+
+
 def create(name: str, discovery: Discovery) -> Source:
-    if discovery.copy:
+    if discovery.options.root is not None:
         from neutop.node.sources.tree.sources import replacement
 
         if other := replacement(name, discovery):

@@ -32,15 +32,17 @@ class Source(ABC):
         self.discovery = discovery
         self.once = False
         """The reader wants one complete answer and will then leave."""
+        self.ports_only = False
+        """The reader has no use for load balancers and other chassis."""
         self.settled = False
         """All that there is to say for now has been emitted, even if that is a failure."""
         self.has_reported = False
         """Its health is no longer "starting"."""
-        self._health = Health(self.name, "starting", discovery.now())
+        self._health = Health(self.name, "starting", discovery.clock.now())
         self._was_live = self._stopping = False
         self._sink: Sink = lambda changes: None
-        self._alarm, self._bell = socket.socketpair()
-        self._bell.setblocking(False)
+        self._wakeup_read, self._wakeup_write = socket.socketpair()
+        self._wakeup_write.setblocking(False)
         # A daemon, so that a source stuck in a library call cannot delay exit.
         self._thread = threading.Thread(target=self._run, name=self.name, daemon=True)
 
@@ -80,7 +82,7 @@ class Source(ABC):
 
     def wake(self) -> None:
         with contextlib.suppress(OSError):
-            self._bell.send(b"!")
+            self._wakeup_write.send(b"!")
 
     def emit(self, changes: Sequence[Change]) -> None:
         if self._stopping:
@@ -91,16 +93,16 @@ class Source(ABC):
     def wait(self, seconds: float, readable: Iterable[int] = (), urgent: int = -1) -> list[int]:
         """Returns the descriptors that are ready, early if any is or if ``wake`` is called."""
         poll = select.poll()
-        for descriptor in (self._alarm.fileno(), *readable):
+        for descriptor in (self._wakeup_read.fileno(), *readable):
             poll.register(descriptor, select.POLLIN)
         if urgent >= 0:
             poll.register(urgent, select.POLLPRI)
         ready = [descriptor for descriptor, _ in poll.poll(max(seconds, 0) * 1000)]
         if self._stopping:
             raise Stopped
-        if self._alarm.fileno() in ready:
-            self._alarm.recv(4096)
-            ready.remove(self._alarm.fileno())
+        if self._wakeup_read.fileno() in ready:
+            self._wakeup_read.recv(4096)
+            ready.remove(self._wakeup_read.fileno())
         return ready
 
     def live(self, reading: str, remedy: str = "") -> None:
@@ -116,7 +118,7 @@ class Source(ABC):
     def _report(
         self, state: HealthState, reason: str, remedy: str, tried: tuple[str, ...] = ()
     ) -> None:
-        since = self._health.since if state == self._health.state else self.discovery.now()
+        since = self._health.since if state == self._health.state else self.discovery.clock.now()
         health = Health(self.name, state, since, mask(reason), remedy, tried)
         if health != self._health:
             self._health = health
@@ -125,7 +127,7 @@ class Source(ABC):
 
     def _run(self) -> None:
         backoff = 0.25
-        with contextlib.suppress(Stopped), self._alarm, self._bell:
+        with contextlib.suppress(Stopped), self._wakeup_read, self._wakeup_write:
             while True:
                 try:
                     self.read()

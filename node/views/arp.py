@@ -166,7 +166,7 @@ class TableRow(NamedTuple):
     ]
     overflows: Annotated[int, Column("Overflows", "Times it was full since boot", number=True)]
     last_overflow: Annotated[
-        float | None, Column("Last", "When an overflow was last seen", units.moment)
+        float | None, Column("Last", "When an overflow was last seen", moment=True)
     ]
 
 

@@ -30,7 +30,7 @@ def _left(seconds: float) -> str:
 
 class BootRow(NamedTuple):
     name: Annotated[str, Column("Port", "Its name, or else its id")]
-    started: Annotated[float | None, Column("Began", "The first sign of it", units.moment, spare=2)]
+    started: Annotated[float | None, Column("Began", "The first sign of it", moment=True, spare=2)]
     outcome: Annotated[
         str,
         Column("Outcome", "waiting, up, timeout, failed, disabled, deleted or unknown", spare=1),
@@ -112,7 +112,7 @@ def _detail(node: Node, row: BootRow) -> Iterator[tuple[str, str]]:
         said = verdict(node, boot)
         yield from (("verdict", said.text), ("cure", said.cure), ("missing", said.missing))
         for stage in boot.stages:
-            seen = f"{units.moment(stage.ended)} {stage.evidence}" if stage.ended else "unseen"
+            seen = f"{node.clock.show(stage.ended)} {stage.evidence}" if stage.ended else "unseen"
             yield stage.name, seen
 
 

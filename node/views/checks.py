@@ -18,7 +18,7 @@ class CheckRow(NamedTuple):
     result: Annotated[str, Column("Result", "pass, fail, skip, or error if it could not run")]
     reason: Annotated[str, Column("Observed", "What it found")]
     seconds: Annotated[float | None, Column("", "How long it ran", units.duration)]
-    ended: Annotated[float | None, Column("At", "When it last ran", units.moment, spare=2)]
+    ended: Annotated[float | None, Column("At", "When it last ran", moment=True, spare=2)]
     about: Annotated[str, Column("", "What a pass means")]
     why: Annotated[str, Column("", "Why it matters")]
     fix: Annotated[str | None, Column("", "What to do about a fail or an error")]

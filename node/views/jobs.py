@@ -17,7 +17,7 @@ _TONES: dict[str, Tone] = {
 
 class JobRow(NamedTuple):
     id: Annotated[str, Column("Job", "Its id, for `jobs resume` and `jobs undo`")]
-    started: Annotated[float, Column("Started", "When it first began", units.moment, spare=1)]
+    started: Annotated[float, Column("Started", "When it first began", moment=True, spare=1)]
     title: Annotated[str, Column("What", "What it was asked to do")]
     state: Annotated[
         str, Column("State", "running, done, failed, cancelled, interrupted, undone or unreadable")
@@ -27,7 +27,7 @@ class JobRow(NamedTuple):
     outcome: Annotated[str, Column("Outcome", "How it ended", spare=2)]
     operation: Annotated[str, Column("", "The kind of operation")]
     undoing: Annotated[bool, Column("", "Its latest run was an undo")]
-    ended: Annotated[float | None, Column("", "When its latest run ended", units.moment)]
+    ended: Annotated[float | None, Column("", "When its latest run ended", moment=True)]
 
 
 def _job_row(node: Node, job_id: str) -> JobRow | None:

@@ -77,7 +77,7 @@ class Listing(Generic[R]):
         reverse: bool = False,
     ) -> None:
         """``scope`` is a column and the value that it must have."""
-        self.view, self._engine = view, engine
+        self.view, self._engine, self.clock = view, engine, engine.node.clock
         self._matches = matcher(view, filter) if filter.strip() else None
         self._scope = scope
         position = list(view.columns).index(sort) if sort else 0

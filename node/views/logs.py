@@ -2,7 +2,6 @@
 
 from typing import Annotated, NamedTuple
 
-from neutop.node.common import units
 from neutop.node.engine.state import Node
 from neutop.node.model.agents import LogLine
 from neutop.node.views.view import Column, Tone, View, own_key
@@ -11,7 +10,7 @@ _TONES: dict[str, Tone] = {"WARNING": "warn", "ERROR": "bad", "CRITICAL": "bad"}
 
 
 class LogRow(NamedTuple):
-    time: Annotated[float, Column("Time", "When it was logged", units.moment)]
+    time: Annotated[float, Column("Time", "When it was logged", moment=True)]
     origin: Annotated[str, Column("From", "The service that logged it", spare=2)]
     level: Annotated[str, Column("Level", "Its log level", spare=1)]
     text: Annotated[str, Column("Message", "Its text, with passwords and tokens masked")]

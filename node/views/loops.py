@@ -24,7 +24,7 @@ class LoopRow(NamedTuple):
     unfinished: Annotated[
         float | None, Column("Open", "Age of an iteration with no end yet", units.duration, True)
     ]
-    logged: Annotated[float, Column("Logged", "When the latest one began", units.moment)]
+    logged: Annotated[float, Column("Logged", "When the latest one began", moment=True)]
 
 
 def _loop_row(node: Node, agent: str) -> LoopRow | None:

@@ -23,7 +23,7 @@ class SourceRow(NamedTuple):
     state: Annotated[str, Column("State", "starting, live, stale, absent or denied")]
     reason: Annotated[str, Column("Detail", "What it reads, or why it cannot")]
     remedy: Annotated[str | None, Column("", "What to do about it")]
-    since: Annotated[float, Column("", "When it entered this state", units.moment)]
+    since: Annotated[float, Column("", "When it entered this state", moment=True)]
     skipped: Annotated[int, Column("", "Junk log lines, or dropped packets")]
 
 
@@ -122,7 +122,7 @@ class FindingRow(NamedTuple):
     subject: Annotated[str, Column("Subject", "What it is about")]
     summary: Annotated[str, Column("Finding", "What is wrong")]
     code: Annotated[str, Column("Code", "A name that stays the same in every release", spare=2)]
-    since: Annotated[float, Column("Since", "When it was first seen", units.moment, spare=1)]
+    since: Annotated[float, Column("Since", "When it was first seen", moment=True, spare=1)]
     cure: Annotated[str | None, Column("", "What to run or do")]
 
 

@@ -25,7 +25,7 @@ class HopRow(NamedTuple):
         float | None,
         Column("Took", "From northd's seeing it; the clocks must agree", units.duration, True),
     ]
-    time: Annotated[float | None, Column("At", "When it got there", units.moment)]
+    time: Annotated[float | None, Column("At", "When it got there", moment=True)]
     hop: Annotated[str, Column("", "northbound, southbound, slowest chassis or chassis")]
     chassis: Annotated[str | None, Column("", "The chassis's name")]
 

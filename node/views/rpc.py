@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 from neutop.node.backends.ml2_ovn import bindings
-from neutop.node.common import units
 from neutop.node.engine.state import Node
 from neutop.node.evidence.rpc import CallRow, call_row, open_ids, sees_pending
 from neutop.node.model.agents import (
@@ -67,7 +66,7 @@ def coverage(node: Node) -> str:
         others = "these are other services'" if node.live("amqp") else "see the OVN tab"
         return f"On OVN no port waits for an RPC call; {others}."
     if wire and wire.state == "live":
-        return f"Calls from the wire, none before {units.moment(wire.since)}; {timeouts}."
+        return f"Calls from the wire, none before {node.clock.show(wire.since)}; {timeouts}."
     if sees_pending(node):
         return "Calls and timeouts from the logs; only agents that log at DEBUG are seen."
     return f"Pending calls are unknown (see: neutop doctor); {timeouts}."

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Generic, Literal, TypeVar
 
+from neutop.node.common.clock import WallClock
 from neutop.node.engine.state import Node
 from neutop.node.model.status import Health
 
@@ -36,13 +37,15 @@ class Column:
     number: bool = False
     spare: int = 0
     """When the terminal is narrow, the columns with the highest number go first."""
+    moment: bool = False
+    """The value is a point in time, and is shown in the node's zone."""
 
-    def show(self, value: object) -> str:
+    def show(self, value: Any, clock: WallClock) -> str:
         if value is None:
             return ""
         if isinstance(value, bool) and self.text is str:
             return "yes" if value else "no"
-        return self.text(value)
+        return clock.show(value) if self.moment else self.text(value)
 
 
 @dataclass(frozen=True, slots=True)

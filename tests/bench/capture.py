@@ -52,24 +52,24 @@ def measure(what, server, count, *, diagnose=False, freeze=False):
     sender = multiprocessing.get_context("spawn").Process(
         target=make_calls, args=(pairs[:2], count, freeze)
     )
-    with Context(Discovery(Options())).session(["amqp"], diagnose=diagnose) as session:
-        session.settle(30)
-        assert session.node.live("amqp")
+    with Context(Discovery(Options())).feed(["amqp"], diagnose=diagnose) as feed:
+        feed.settle(30)
+        assert feed.node.live("amqp")
         answered, began, used = set(), time.monotonic(), cpu()
         sender.start()
         # Packets are read in order, so one more call shows when all of the others have been.
         while "last" not in answered:
-            calls = session.pump(0.1).get(WireCall, ())
+            calls = feed.pump(0.1).get(WireCall, ())
             answered.update(call.key for call in calls if call.replied)
             if not (calls or sender.is_alive()):
                 pairs[2][0].sendall(amqp.call("last", "last"))
                 pairs[2][1].sendall(amqp.reply("last"))
         took, spent = time.monotonic() - began, cpu() - used
-        session.linger(3)  # A gap holds what follows it for two seconds.
-        answered.update(key for key, call in session.node.all(WireCall).items() if call.replied)
+        feed.pump_for(3)  # A gap holds what follows it for two seconds.
+        answered.update(key for key, call in feed.node.all(WireCall).items() if call.replied)
         answered.remove("last")
         assert sender.exitcode == 0
-        loss, pending = session.node.get(Loss, "amqp"), len(pending_calls(session.node))
+        loss, pending = feed.node.get(Loss, "amqp"), len(pending_calls(feed.node))
     lost, shown = count - len(answered), loss.count if loss else 0
     print(f"{what}: {len(answered):,} of {count:,} calls seen with their replies")
     if not freeze:

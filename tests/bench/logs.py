@@ -52,7 +52,7 @@ def read(path):
 async def key_times(path):
     """From a key to the next tab being drawn, while the log is read and after that."""
     async with console(logs=(str(path),)) as screen:
-        (source,) = [each for each in screen.app.main.session.sources if each.name == "logs"]
+        (source,) = [each for each in screen.app.main.feed.sources if each.name == "logs"]
         during, after = [], []
         for key in itertools.cycle("12"):
             times, began = after if source.settled else during, time.perf_counter()

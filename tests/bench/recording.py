@@ -17,6 +17,7 @@ from pathlib import Path
 from neutop.console.context import Context
 from neutop.node import views
 from neutop.node.clients.discovery import Discovery
+from neutop.node.common.clock import HOST_CLOCK
 from neutop.node.common.options import Options
 from neutop.node.engine.tables import Engine
 from neutop.node.model import Delete
@@ -57,7 +58,7 @@ def simulate_day(path):
     engine.apply(map(busy.port, range(busy.PORTS)))
     engine.apply(entries(map(busy.neighbour, range(busy.NEIGHBOURS))))
     measures = sample(engine.node).values
-    origin = layout.Origin("bench", zone.current())
+    origin = layout.Origin("bench", zone.rule_of(HOST_CLOCK))
     with Writer(RingFile(str(path)), origin) as writer, open(LOG, "wb") as log:
         live.follow(engine, writer)
         for second in range(DAY):
@@ -127,14 +128,14 @@ def cost_of_recording(node, path, in_frames, day):
     print(f"  target 2%: {'met' if total <= 0.02 else 'MISSED'}", flush=True)
 
 
-def every_table(session):
-    return [len(session.engine.table(views.named(name)).rows) for name in views.NAMES]
+def every_table(feed):
+    return [len(feed.engine.table(views.named(name)).rows) for name in views.NAMES]
 
 
 def live_load():
-    with Context(Discovery(Options())).session(once=True, diagnose=True) as session:
-        assert session.settle(120) == []
-        every_table(session)
+    with Context(Discovery(Options())).feed(once=True, diagnose=True) as feed:
+        assert feed.settle(120) == []
+        every_table(feed)
 
 
 def opening_and_seeking(day):

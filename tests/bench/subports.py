@@ -92,21 +92,21 @@ def measure(rig, node, way, count):
     with ThreadPoolExecutor(1) as pool:
         adding = pool.submit(add, rig, way, count)
         while not adding.done():
-            node.session.pump(0.05)
+            node.feed.pump(0.05)
             time.sleep(0.05)
         extra = adding.result()
     if extra and not extra["failure"]:
         ended = time.time()
         assert rig.all_active(count), "neutop ended before every subport was ACTIVE"
     while not extra and time.time() - began < 120 + 3 * count:
-        node.session.linger(0.25 + count / 200)
+        node.feed.pump_for(0.25 + count / 200)
         if any(call.method == BINDING for call in rpc.timeouts_since(node.node, began)):
             # The late reply tells how long the call really took.
             lost = f"outcome=timeout method={BINDING}"
             while time.time() - began < 120 + 3 * count:
                 if all(call.late for call in node.rows("rpc", lost) if call.time >= began):
                     break
-                node.session.linger(1)
+                node.feed.pump_for(1)
             break
         if rig.all_active(count):
             ended = time.time()

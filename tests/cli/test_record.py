@@ -9,10 +9,10 @@ import pytest
 
 from neutop.console.cli.demo import RECORDING
 from neutop.console.context import Context
-from neutop.node.clients.discovery import Discovery
 from neutop.node.common.errors import BadInput
 from neutop.node.common.options import Options
 from neutop.node.model.switch import Bridge, Port
+from neutop.node.sources import discover
 from tests import sosreport
 from tests.recordings import ORIGIN, recorded, recording, replayed, whole_text
 from tests.system import NEUTOP, neutop, sh, show, wait_for
@@ -122,7 +122,7 @@ def test_options_that_make_no_sense_together_are_refused(tmp_path):
 def test_the_runner_refuses_whatever_a_screen_may_ask(replay, root, report):
     report.write("etc/neutron/neutron.conf", "")
     runner = Context(
-        Discovery(Options(root=root and str(report.root))), yes=True, replay=replay
+        discover(Options(root=root and str(report.root))), yes=True, replay=replay
     ).runner()
     with pytest.raises(BadInput, match=f"a {'copy' if root else 'replay'} forbids this"):
         runner.probe(pytest.fail)

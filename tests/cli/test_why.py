@@ -277,11 +277,11 @@ def test_a_router_without_a_listener_is_a_symptom_until_it_has_one(netns, tmp_pa
     sh(f"ip -n {name} addr add 10.0.0.1/24 dev qr-1")
     (rule,) = [each for each in RULES if each.code == "metadata-missing"]
     with live("netlink", "config", config_files=(str(tmp_path / "neutron.conf"),)) as node:
-        assert len(list(rule.look(node.session.engine))) == 1
+        assert len(list(rule.look(node.feed.engine))) == 1
         with entered(name):
             listener = socket.create_server(("::", 9700), family=socket.AF_INET6)
         with listener:
-            node.until(lambda: not list(rule.look(node.session.engine)))
+            node.until(lambda: not list(rule.look(node.feed.engine)))
 
 
 def test_wait_says_what_is_lacking_and_its_unit_lets_nova_start(tmp_path):

@@ -70,7 +70,7 @@ async def test_copy_pause_and_help(patched):
         assert Path(os.environ["NEUTOP_STATE_DIR"], "copied.txt").read_text() == "br-int\n"
         await screen.press("p")
         patched.vsctl("add-port br-int tap3")
-        await screen.until(lambda: "tap3" in str(screen.app.main.session._held))
+        await screen.until(lambda: "tap3" in str(screen.app.main.feed.inbox.held))
         assert "tap3" not in screen.text
         await screen.press("p")
         await screen.sees("tap3")

@@ -61,7 +61,7 @@ async def test_a_finding_is_one_key_away_and_nothing_can_be_run(night):
         await screen.sees("No finding appears after this")
         await screen.press("8", "X")
         await screen.sees("No check had been run", "Cannot run all: this is a replay")
-        assert not screen.app.main.session.node.all(CheckResult)
+        assert not screen.app.main.feed.node.all(CheckResult)
         assert not os.path.exists(os.environ["NEUTOP_STATE_DIR"])
 
 
@@ -91,7 +91,7 @@ async def test_one_key_saves_what_the_console_has_seen(ovsdb):
     async with console((200, 24)) as screen:
         await screen.press("3")
         await screen.sees("tap1")
-        then = screen.app.main.session.node.now
+        then = screen.app.main.feed.node.now
         ovsdb.vsctl("del-port tap1")
         await screen.stops_seeing("tap1")
         await screen.press("w")

@@ -109,7 +109,7 @@ async def tour(cloud, scene):
         for port in ports[:3]:
             cloud.attach(port)
             await asyncio.to_thread(cloud.wait_active, port)
-        await screen.until(lambda: len(screen.app.main.session.node.all(Sample)) > 8, 90)
+        await screen.until(lambda: len(screen.app.main.feed.node.all(Sample)) > 8, 90)
         with ExitStack() as thaw:
             thaw.enter_context(frozen("rpc"))
             cloud.attach(ports[3])

@@ -16,7 +16,7 @@ from tests.system import neighbours, neutop, sh, show, wait_for
 
 class Watched(Live):
     def verdict(self, port):
-        self.session.pump()
+        self.feed.pump()
         return next(
             (verdict(self.node, boot) for boot in lookup.latest_boots(self.node, port.id)), None
         )
@@ -49,7 +49,7 @@ def scene(cloud):
 @pytest.fixture
 def node(scene):
     with live() as plain:
-        yield Watched(plain.session)
+        yield Watched(plain.feed)
 
 
 @pytest.fixture

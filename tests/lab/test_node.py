@@ -39,7 +39,7 @@ async def test_a_call_is_pending_while_the_server_is_stopped_and_then_has_a_late
         await screen.until(lambda: screen.row.outcome == "replied", 60)
         assert screen.row.seconds > 3
         assert screen.row.caller.endswith("-agent")
-        methods = screen.app.main.session.engine.table(RPC_METHODS).rows
+        methods = screen.app.main.feed.engine.table(RPC_METHODS).rows
         assert methods[first.method].max >= screen.row.seconds
     cloud.wait_active(port)
 

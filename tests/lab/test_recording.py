@@ -33,7 +33,7 @@ def made(cloud, tmp_path_factory):
     ):
         patch.setenv("NEUTOP_STATE_DIR", str(directory / "state"))
         with recording(files.headless), live() as node:
-            engine, origin = node.session.engine, taps.origin_of(node.node)
+            engine, origin = node.feed.engine, taps.origin_of(node.node)
             recent = taps.Recent(engine)
 
             def seen(condition):

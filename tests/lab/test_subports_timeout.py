@@ -69,7 +69,7 @@ async def test_a_boot_that_times_out_is_seen_and_recovered(yard):
             await screen.until(lambda: re.search(rf"{BINDING} +timeout", screen.text), 90)
         await screen.press("4")
         await screen.sees(f"0 of {COUNT} subports wired", "BUILD", "timed out", timeout=90)
-        node = screen.app.main.session.node
+        node = screen.app.main.feed.node
         (boot,) = lookup.latest_boots(node, trunk.port_id)
         await screen.until(
             lambda: "trunk-failed" in lookup.latest_boots(node, boot.port_id)[0].timeline.first, 60

@@ -64,7 +64,7 @@ def test_refused_credentials_are_tried_again_only_when_the_user_insists(api):
     assert len(asked) == 1
     with live("api") as node:
         api.status = 200
-        node.session.sources[0].retry()
+        node.feed.sources[0].retry()
         node.until(lambda: node.health("api").state == "live")
 
 

@@ -33,7 +33,7 @@ def test_a_file_that_is_broken_and_then_replaced_is_read_as_afresh(tmp_path):
     def replace(text, until):
         path.with_suffix(".new").write_text(text)
         path.with_suffix(".new").rename(path)
-        node.session.refresh()
+        node.feed.refresh()
         node.until(lambda: node.health("config").state == until)
 
     with live("config", config_files=(str(path),)) as node:

@@ -170,8 +170,8 @@ def test_the_clock_steps(ovsdb, monkeypatch, step):
     """The machine's own clock is not a test's to set."""
     ovsdb.vsctl("add-br br-int -- add-port br-int late tag=4095")
     with live("ovsdb") as node:
-        node.session.engine.apply([WireCall("id", "sync_routers", time.time())])
-        node.until(lambda: node.session.undecided)  # The dead VLAN, which has 30 s of grace.
+        node.feed.engine.apply([WireCall("id", "sync_routers", time.time())])
+        node.until(lambda: node.feed.undecided)  # The dead VLAN, which has 30 s of grace.
         monkeypatch.setattr(time, "time", lambda real=time.time: real() + step)
         assert [row.code for row in node.until_rows("findings")] == ["clock-stepped"]
         node.until(lambda: [row[2:4] for row in node.rows("rpc")] == [("unknown", None)])

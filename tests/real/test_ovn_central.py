@@ -18,7 +18,7 @@ on_one_release = pytest.mark.parametrize("ovn", [OLD], indirect=True)
 
 
 def findings(node, code):
-    node.session.pump()
+    node.feed.pump()
     return [each for each in node.node.all(Finding).values() if each.code == code]
 
 
@@ -41,7 +41,7 @@ def test_changing_a_balancer_is_a_storm_only_on_the_old_release(ovn):
         if ovn.release == NEW:
             node.until(lambda: node.rows("ovn", "node=lflow")[0].compute_rate)
             assert node.rows("ovn", "node=northd")[0].recompute_rate < 2
-            assert list(ovn_recompute_storm.look(node.session.engine)) == []
+            assert list(ovn_recompute_storm.look(node.feed.engine)) == []
             return
         (storm,) = node.until(lambda: findings(node, "ovn-recompute-storm"))
         assert [row.node for row in node.rows("ovn")[:2]] == ["northd", "lflow"]

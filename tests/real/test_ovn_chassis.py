@@ -9,9 +9,10 @@ import pytest
 from neutop.node import sources
 from neutop.node.clients.discovery import Discovery
 from neutop.node.clients.ovsdb.servers import locate
+from neutop.node.common.clock import WallClock
 from neutop.node.common.options import Options
 from neutop.node.diagnosis.boots.boot import boots_of
-from neutop.node.feed.session import Session
+from neutop.node.feed.live import LiveFeed
 from neutop.node.model.ovn import Binding, Chassis, Progress
 from tests.driver import Live, console, live
 from tests.ovn import RUN, frozen, plug
@@ -43,7 +44,7 @@ async def test_the_tabs_counters_equal_ovn_appctls(chassis, ovn):
 
     def agree():
         """A leaf counts every run of the engine, those that these questions cause included."""
-        rows = screen.app.main.session.engine.table(screen.app.main.pane.view).rows.values()
+        rows = screen.app.main.feed.engine.table(screen.app.main.pane.view).rows.values()
         for daemon in "ovn-northd", "ovn-controller":
             theirs, own = counters(ovn, daemon), [row for row in rows if row.daemon == daemon]
             if {row.node for row in own} != theirs.keys():
@@ -162,9 +163,11 @@ def test_a_stuck_switch_leaves_a_port_claimed_and_the_chassis_lagging(chassis, o
     made = (sources.create(name, Discovery(Options())) for name in ("ovsdb", "ovn-nb", "ovn-sb"))
     began = time.time()
     # The clock runs fast, so that the findings' ten seconds of grace need not be sat out.
-    with Session(made, diagnose=True, clock=lambda: began + 10 * (time.time() - began)) as session:
-        node = Live(session)
-        session.settle(30)
+    with LiveFeed(
+        made, WallClock(lambda: began + 10 * (time.time() - began)), diagnose=True
+    ) as feed:
+        node = Live(feed)
+        feed.settle(30)
         with frozen(chassis.vswitchd):
             chassis.vsctl(f"--no-wait set Interface {tap} external_ids:iface-id={VM}")
             ovn.nbctl("--wait=sb sync")

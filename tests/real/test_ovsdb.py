@@ -156,7 +156,7 @@ def test_rates_are_read_for_the_ports_on_screen_only(ovs, netns):
     ping = subprocess.Popen(f"ip netns exec {guest} ping -q -w 60 -i 0.1 -s 958 10.0.0.2".split())
     try:
         with live("ovsdb") as node:
-            node.session.show(["tap1"])
+            node.feed.show(["tap1"])
             # Ten frames of 1,000 bytes a second.
             node.until(lambda: 7000 < (node.rows("ports", "tap1")[0].rx_rate or 0) < 12_000, 60)
             assert node.rows("ports", "name=br-int")[0].rx_rate is None

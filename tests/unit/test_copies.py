@@ -7,18 +7,17 @@ import json
 import lzma
 import os
 import tarfile
-import time
 from pathlib import Path
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from neutop.node.clients.discovery import Discovery
 from neutop.node.clients.ovsdb.stored import remotes
 from neutop.node.clients.ovsdb.stored.standin import StandIn
 from neutop.node.common.errors import BadInput, Unavailable
 from neutop.node.common.options import Options
+from neutop.node.sources import discover
 from neutop.node.sources.tree import archive, clock, kernel, xz
 from tests import sosreport
 
@@ -30,7 +29,7 @@ report = sosreport.report
 
 
 def opened(root):
-    return Discovery(Options(root=str(root)))
+    return discover(Options(root=str(root)))
 
 
 def tar(path, *members):
@@ -64,7 +63,7 @@ def test_links_are_followed_within_the_tree_and_never_out_of_it(report, tmp_path
     }.items():
         report.link(f"/etc/{name}", target)
     os.mkfifo(report.root / "etc/pipe")
-    tree = opened(report.pack(suffix) if suffix else report.root).copy.tree
+    tree = opened(report.pack(suffix) if suffix else report.root).tree
     found = tree.glob("/etc/*", "/etc/*/*", "/srv/h*", "/../outside")
     assert found == ["/etc/absolute", "/etc/relative", "/etc/directory/file", "/srv/hard"]
     assert {tree.text(path) for path in found} == {"mine"}
@@ -81,7 +80,7 @@ def test_no_member_is_written_or_read_outside(tmp_path):
         ("etc/nova", tarfile.SYMTYPE, str(tmp_path)),
         ("etc/nova/nova.conf", tarfile.REGTYPE, b"x"),
     )
-    assert opened(path).copy.tree.glob("/etc/*/*") == ["/etc/neutron/own.conf"]
+    assert opened(path).tree.glob("/etc/*/*") == ["/etc/neutron/own.conf"]
     assert not list(tmp_path.rglob("*.conf"))
 
 
@@ -151,8 +150,11 @@ def test_the_zone_and_the_moment_are_the_reports(report, files, winter, summer):
     for name, content in files.items():
         path = name if "/" in name else f"sos_commands/date/{name}"
         report.write(path, content.read_bytes() if content is BERLIN else content)
-    assert opened(report.root).now() == NOON
-    offsets = [time.localtime(moment).tm_gmtoff / 3600 for moment in (NOON, SUMMER_NOON)]
+    clock = opened(report.root).clock
+    assert clock.now() == NOON
+    offsets = [
+        clock.local(moment).utcoffset().total_seconds() / 3600 for moment in (NOON, SUMMER_NOON)
+    ]
     assert offsets == [winter, summer]
 
 
@@ -161,7 +163,7 @@ def test_a_link_names_the_zone_and_logs_collected_later_move_the_moment(report):
     report.write("sos_commands/date/date_--utc", "Wed Mar  4 11:55:00 UTC 2026")
     report.write("/var/log/nova/nova-compute.log", "2026-03-04 13:00:00.000 1 INFO a [-] b\n")
     discovery = opened(report.root)
-    assert (discovery.now(), discovery.copy.zone) == (NOON, "Europe/Berlin")
+    assert (discovery.clock.now(), discovery.zone_origin) == (NOON, "Europe/Berlin")
 
 
 def test_netstat_gives_the_listeners_unless_it_failed():
@@ -263,4 +265,4 @@ def test_junk_in_an_archive_is_refused_or_harmless(tmp_path_factory, junk, at, p
     with open(path, "rb") as file:
         assert xz.unpacked_size(file) >= 0
     with contextlib.suppress(BadInput):
-        assert all(p.startswith("/etc/") for p in opened(path).copy.tree.glob("/etc/*/*"))
+        assert all(p.startswith("/etc/") for p in opened(path).tree.glob("/etc/*/*"))

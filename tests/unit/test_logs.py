@@ -10,6 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from neutop.node.common.clock import WallClock, zone_of_rule
 from neutop.node.engine.tables import Engine
 from neutop.node.model.status import Clock
 from neutop.node.sources.logs import records
@@ -202,15 +203,11 @@ def test_lines_come_out_whole_however_they_were_read(pieces):
 
 def test_the_hour_that_autumn_repeats_is_told_apart():
     change = 1792890000  # 2026-10-25 01:00 UTC, when 03:00 became 02:00.
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("TZ", "CET-1CEST,M3.5.0,M10.5.0/3")
-        time.tzset()
-        later, then = Calendar(lambda: change + 86400), Calendar(lambda: change + 600)
-        read = [
-            later.local(f"2026-10-25 {m}") for m in ("02:10", "02:59", "02:00", "02:59", "03:00")
-        ]
-        just_written = then.local("2026-10-25 02:10")
-    time.tzset()
+    zone = zone_of_rule("CET-1CEST,M3.5.0,M10.5.0/3")
+    later = Calendar(WallClock(lambda: change + 86400, zone))
+    then = Calendar(WallClock(lambda: change + 600, zone))
+    read = [later.local(f"2026-10-25 {m}") for m in ("02:10", "02:59", "02:00", "02:59", "03:00")]
+    just_written = then.local("2026-10-25 02:10")
     assert [(moment - change) // 60 for moment in read] == [-50, -1, 0, 59, 60]
     assert just_written == change + 600
 

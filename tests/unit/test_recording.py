@@ -3,9 +3,11 @@
 import os
 import random
 import time
+from datetime import timezone
 
 import pytest
 
+from neutop.node.common.clock import HOST_CLOCK, WallClock, zone_of_rule
 from neutop.node.common.errors import BadInput
 from neutop.node.engine.tables import Engine
 from neutop.node.model import KEPT, Delete
@@ -17,16 +19,10 @@ from neutop.node.recording import live, moments, writer, zone
 from neutop.node.recording.copy import copy
 from neutop.node.recording.reader import Recording
 from neutop.node.recording.ring import RingFile
-from tests.driver import own_zone
 from tests.recordings import ORIGIN, START, facts_of, recorded, replayed, tables_of, whole_text
 from tests.unit.test_engine import random_fact
 
-
-@pytest.fixture(autouse=True)
-def utc():
-    with own_zone():
-        zone.adopt("UTC0")
-        yield
+UTC = WallClock(zone=timezone.utc)
 
 
 @pytest.fixture
@@ -212,25 +208,29 @@ def test_a_redacted_copy_hides_a_name_that_was_logged_before_it_was_known(path):
     ],
 )
 def test_a_time_as_people_type_it(text, seconds):
-    assert moments.moment(text, START, START + 90_000) == START + seconds
+    assert moments.moment(text, START, START + 90_000, UTC) == START + seconds
 
 
 @pytest.mark.parametrize("text", ["", "noon", "25:00", "2027-13-01 08:00", "nan", "1e9", "9" * 99])
 def test_what_is_no_time_is_refused(text):
     with pytest.raises(BadInput, match="is not a time; give one like"):
-        moments.moment(text, START, START + 60)
+        moments.moment(text, START, START + 60, UTC)
 
 
 @pytest.mark.parametrize("text", ["07:59", "end-2m", "2026-01-01 08:00"])
 def test_a_time_outside_says_what_is_inside(text):
     with pytest.raises(BadInput, match="2027-01-15 08:00:00 to 2027-01-15 08:01:00"):
-        moments.moment(text, START, START + 60)
+        moments.moment(text, START, START + 60, UTC)
 
 
 @pytest.mark.parametrize("name", ["Europe/Berlin", "Asia/Kathmandu", "<-03>3", "No/Such", ""])
 def test_a_zones_rule_gives_the_same_local_times_as_the_zone(name):
-    zone.adopt(name)
     seasons = time.time(), time.time() + 182 * 86400
-    expected, rule = [moments.stamp(each) for each in seasons], zone.current()
-    zone.adopt(rule)
-    assert zone.is_rule(rule) and [moments.stamp(each) for each in seasons] == expected
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TZ", name)
+        time.tzset()
+        expected = [time.strftime("%F %T", time.localtime(each)) for each in seasons]
+        rule = zone.rule_of(HOST_CLOCK)
+    time.tzset()
+    assert zone.is_rule(rule)
+    assert [WallClock(zone=zone_of_rule(rule)).show_dated(each) for each in seasons] == expected

@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 
 from neutop.console.cli.demo import RECORDING
 from neutop.node import views
+from neutop.node.common.clock import HOST_CLOCK
 from neutop.node.common.errors import BadInput
 from neutop.node.model import Delete
 from neutop.node.model.status import Clock
@@ -184,7 +185,7 @@ def test_junk_with_good_checksums_is_at_worst_refused(path, kinds, cell, row, ke
         try:
             tables_of(replay.engine)
             replay.recording.finding(0, forward=True)
-        except Exception as error:  # Before the session could make it a BadInput.
+        except Exception as error:  # Before the feed could make it a BadInput.
             assert isinstance(error, BadInput)
 
 
@@ -196,7 +197,10 @@ def test_senseless_values_of_the_right_types_are_at_worst_refused(tmp_path, seed
     for view in map(views.named, views.NAMES):
         with contextlib.suppress(BadInput), replayed(tmp_path / "a") as replay:
             for row in replay.engine.table(view).rows.values():
-                texts = [each.show(v) for each, v in zip(view.columns.values(), row, strict=True)]
+                texts = [
+                    each.show(v, replay.node.clock)
+                    for each, v in zip(view.columns.values(), row, strict=True)
+                ]
                 shown += len([*texts, *view.detail(replay.node, row)])
     assert shown > 100
 
@@ -204,4 +208,4 @@ def test_senseless_values_of_the_right_types_are_at_worst_refused(tmp_path, seed
 @given(st.text("0123456789:+- .,TZhmsend", max_size=24))
 def test_junk_is_at_worst_not_a_time(text):
     with contextlib.suppress(BadInput):
-        assert START <= moments.moment(text, START, START + 90_000) <= START + 90_000
+        assert START <= moments.moment(text, START, START + 90_000, HOST_CLOCK) <= START + 90_000

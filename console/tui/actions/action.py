@@ -7,7 +7,7 @@ from typing import Any, Protocol
 from neutop.commands.jobs.plan import Plan
 from neutop.console.context import Context
 from neutop.node.engine.state import Node
-from neutop.node.feed.session import Session
+from neutop.node.feed.feed import Feed
 from neutop.widgets.form import Field
 
 
@@ -15,7 +15,7 @@ class Host(Protocol):
     """What an action may use of the screen."""
 
     context: Context
-    session: Session
+    feed: Feed
 
     def operate(self, make_plan: Callable[[], Plan]) -> None:
         """Opens the plan, asks, and runs it."""

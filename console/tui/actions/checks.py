@@ -6,10 +6,10 @@ from neutop.node.common.errors import BadInput
 
 
 def _start(host: Host, name: str | None) -> None:
-    session = host.session
+    feed = host.feed
     try:
-        board_of(session).start(name, host.context.runner(), lambda: session.on_arrival())
-        session.paused = False
+        board_of(feed).start(name, host.context.runner(), lambda: feed.on_arrival())
+        feed.paused = False
     except BadInput as fault:
         host.say(f"Cannot run: {fault}.")
 

@@ -34,7 +34,7 @@ def _start(host: Host, row: object) -> None:
     from neutop.commands.arp import from_api
     from neutop.commands.subports import recover, request
 
-    options, cure = host.context.options, _command(host.session.node, row)
+    options, cure = host.context.options, _command(host.feed.node, row)
     if cure.startswith(_RECOVER):
         host.operate(partial(recover.plan, options, shlex.split(cure)[3], request.Pace()))
     else:

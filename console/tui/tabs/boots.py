@@ -24,8 +24,8 @@ class BootsTab(Tab):
 
     def make_panes(self) -> list[Pane]:
         self._waterfall = Label(id="waterfall", classes="box")
-        boots = Pane(self.session, BOOTS, "Waiting now, then past boots", feed=True)
-        return [boots, Pane(self.session, BOOT_STAGES, "Time in each stage", feed=True)]
+        boots = Pane(self.feed, BOOTS, "Waiting now, then past boots", newest_first=True)
+        return [boots, Pane(self.feed, BOOT_STAGES, "Time in each stage", newest_first=True)]
 
     def compose(self) -> ComposeResult:
         yield from (self.panes[0], self._waterfall, self.panes[1])
@@ -46,12 +46,12 @@ class BootsTab(Tab):
             self.panes[1].sync()
 
     def _draw(self) -> None:
-        node, row, width = self.session.node, self.panes[0].row, max(self._waterfall.size.width, 20)
+        node, row, width = self.feed.node, self.panes[0].row, max(self._waterfall.size.width, 20)
         boot = boot_of(node, row) if row else None
         if boot is None:
             self._waterfall.set(look.safe())
             return
-        said, bars = verdict(node, boot), waterfall.bars(boot, node.now)
+        said, bars = verdict(node, boot), waterfall.bars(boot, node.clock)
         lines = [
             look.safe((line, look.DIM if bar.start is None else look.TONES[bar.tone]))
             for bar, line in zip(bars, draw(bars, width), strict=True)

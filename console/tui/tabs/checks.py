@@ -25,15 +25,15 @@ class ChecksTab(Tab):
     def make_panes(self) -> list[Pane]:
         self._status, self._verdict = Label(classes="line"), Label(id="verdict")
         self._shown = False
-        return [Pane(self.session, CHECKS, "Checks, problems first")]
+        return [Pane(self.feed, CHECKS, "Checks, problems first")]
 
     def compose(self) -> ComposeResult:
         yield from (self._status, self.panes[0], self._verdict)
 
     def sync(self) -> None:
         self._shown = True
-        if not (self.session.paused and self.session.node.all(CheckResult)):
-            self.session.engine.apply(board_of(self.session).take())
+        if not (self.feed.paused and self.feed.node.all(CheckResult)):
+            self.feed.engine.apply(board_of(self.feed).take())
         super().sync()
         self._status.set(self._summary())
         # A wide screen has the details beside the table.
@@ -45,7 +45,7 @@ class ChecksTab(Tab):
         self._verdict.set(details.as_text(pairs, self.size.width - 2))
 
     def _summary(self) -> Text:
-        board, results = board_of(self.session), self.session.node.all(CheckResult).values()
+        board, results = board_of(self.feed), self.feed.node.all(CheckResult).values()
         if board.running:
             bar = charts.bar(board.done, board.total, 20)
             return look.safe((bar, look.GOOD), f" {board.done} of {board.total}")
@@ -64,4 +64,4 @@ class ChecksTab(Tab):
 
     async def on_unmount(self) -> None:
         if self._shown:
-            await asyncio.to_thread(board_of(self.session).stop)
+            await asyncio.to_thread(board_of(self.feed).stop)

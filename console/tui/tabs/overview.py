@@ -37,12 +37,12 @@ class OverviewTab(Tab):
         self._drawn: object = None
         shown: tuple[str, ...] = "subject", "summary"
         findings = Pane(
-            self.session, FINDINGS, "Needs attention", only=shown, feed=True, header=False
+            self.feed, FINDINGS, "Needs attention", only=shown, newest_first=True, header=False
         )
-        sources = Pane(self.session, SOURCES, "Sources", header=False, feed=True)
+        sources = Pane(self.feed, SOURCES, "Sources", header=False, newest_first=True)
         shown = "name", "seconds", "nova_left", "note"
         self._waiting = Pane(
-            self.session, BOOTS, "Waiting now", only=shown, feed=True, id="waiting"
+            self.feed, BOOTS, "Waiting now", only=shown, newest_first=True, id="waiting"
         )
         self._waiting.filter = "outcome=waiting"
         self._status = Horizontal(sources, self._trends, id="overview-status")
@@ -57,9 +57,9 @@ class OverviewTab(Tab):
         waiting.sync()
         waiting.display = bool(len(waiting.rows)) or self.current is waiting
         findings.filter = self.filter
-        findings.looking = bool(self.session.undecided) or not self.session.settled
+        findings.looking = bool(self.feed.undecided) or not self.feed.is_settled()
         findings.sync()
-        node = self.session.node
+        node = self.feed.node
         spare = [each.source for each in node.all(Health).values() if bindings.is_spare(node, each)]
         # If one of the first two fails, that is a finding.
         sources.filter = f"!name={'|'.join(['jobs', 'history', *spare])}"
@@ -73,8 +73,8 @@ class OverviewTab(Tab):
         self._cure.set(look.safe(("To mend it: ", look.DIM), advice) if advice else look.safe())
 
     def tick(self) -> None:
-        rows = self.session.engine.table(OVERVIEW).rows
-        drawn = [*rows.values()], self._trends.size.width, self.session.node.live("amqp")
+        rows = self.feed.engine.table(OVERVIEW).rows
+        drawn = [*rows.values()], self._trends.size.width, self.feed.node.live("amqp")
         if drawn == self._drawn:
             return
         self._drawn = drawn
@@ -85,7 +85,7 @@ class OverviewTab(Tab):
 
     def _trend(self, row: MeasureRow) -> Text:
         label, show = _TRENDS[row.measure]
-        idle = row.measure.endswith("seconds") and self.session.node.live("amqp")
+        idle = row.measure.endswith("seconds") and self.feed.node.live("amqp")
         value = ("no call" if idle else "unknown") if row.value is None else show(row.value)
         line = charts.sparkline(row.trend, self._trends.size.width - 22)
         return look.safe(f"{label:13}", (f"{value:>8} ", look.BOLD), (line, look.KEY))

@@ -21,21 +21,21 @@ class OvnTab(Tab):
 
     def make_panes(self) -> list[Pane]:
         self._status, self._sections = Label(classes="line"), Label(classes="line")
-        balancers = Pane(self.session, OVN_BALANCERS, "Load balancers")
+        balancers = Pane(self.feed, OVN_BALANCERS, "Load balancers")
         self._pages = {
             "Engines": [
-                Pane(self.session, OVN, "Engine nodes, recomputing first", feed=True),
-                Pane(self.session, OVN_STOPWATCHES, "Stopwatches, slowest first", feed=True),
+                Pane(self.feed, OVN, "Engine nodes, recomputing first", newest_first=True),
+                Pane(self.feed, OVN_STOPWATCHES, "Stopwatches, slowest first", newest_first=True),
             ],
             "Propagation": [
-                Pane(self.session, OVN_PROPAGATION, "Sequence numbers", feed=True),
-                Pane(self.session, OVN_SERVERS, "Database servers"),
-                Pane(self.session, OVN_DAEMONS, "Daemons"),
+                Pane(self.feed, OVN_PROPAGATION, "Sequence numbers", newest_first=True),
+                Pane(self.feed, OVN_SERVERS, "Database servers"),
+                Pane(self.feed, OVN_DAEMONS, "Daemons"),
             ],
             "Load balancers": [
                 balancers,
-                Pane(self.session, OVN_BACKENDS, "Backends of", under=(balancers, "balancer_id")),
-                Pane(self.session, OVN_GROUPS, "Groups"),
+                Pane(self.feed, OVN_BACKENDS, "Backends of", under=(balancers, "balancer_id")),
+                Pane(self.feed, OVN_GROUPS, "Groups"),
             ],
         }
         return [pane for page in self._pages.values() for pane in page]
@@ -44,7 +44,7 @@ class OvnTab(Tab):
         yield from (self._status, self._sections, *self.panes)
 
     def sync(self) -> None:
-        in_use = any(self.session.node.get(Health, name) for name in OVN_SOURCES)
+        in_use = any(self.feed.node.get(Health, name) for name in OVN_SOURCES)
         parts = []
         for name, page in self._pages.items():
             showing = in_use and self.current in page
@@ -64,8 +64,8 @@ class OvnTab(Tab):
             self._sections.set(look.safe())
 
     def _daemons(self) -> Text:
-        rows, parts = self.session.engine.table(OVN_DAEMONS).rows, []
-        health = self.session.node.get(Health, "ovn-ctl")
+        rows, parts = self.feed.engine.table(OVN_DAEMONS).rows, []
+        health = self.feed.node.get(Health, "ovn-ctl")
         lacking = "unknown" if health and health.state in ("starting", "denied") else "not here"
         for name in NORTHD, CONTROLLER:
             if row := rows.get(name):

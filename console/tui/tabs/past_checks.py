@@ -10,7 +10,7 @@ class PastChecksTab(Tab):
     key, title = ChecksTab.key, ChecksTab.title
 
     def make_panes(self) -> list[Pane]:
-        return [Pane(self.session, CHECKS, "Checks, problems first")]
+        return [Pane(self.feed, CHECKS, "Checks, problems first")]
 
     def sync(self) -> None:
         super().sync()

@@ -22,8 +22,8 @@ class RpcTab(Tab):
         self._coverage, self._loops = Label(classes="line"), Label(classes="line")
         self._histogram = Label(id="histogram", classes="box")
         self._histogram.border_title = "Latency"
-        calls = Pane(self.session, RPC, "Calls, pending first", feed=True)
-        return [calls, Pane(self.session, RPC_METHODS, "Methods", feed=True)]
+        calls = Pane(self.feed, RPC, "Calls, pending first", newest_first=True)
+        return [calls, Pane(self.feed, RPC_METHODS, "Methods", newest_first=True)]
 
     def compose(self) -> ComposeResult:
         yield from (self._coverage, self.panes[0])
@@ -38,7 +38,7 @@ class RpcTab(Tab):
             methods.sync()
 
     def tick(self) -> None:
-        engine, node = self.session.engine, self.session.node
+        engine, node = self.feed.engine, self.feed.node
         self.panes[1].sync()
         style = look.DIM if rpc.sees_pending(node) else look.TONES["warn"]
         self._coverage.set(look.safe((coverage(node), style)))

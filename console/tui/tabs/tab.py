@@ -6,7 +6,7 @@ from textual.app import ComposeResult
 from textual.containers import Vertical
 
 from neutop.console.tui.pane import Pane
-from neutop.node.feed.session import Session
+from neutop.node.feed.feed import Feed
 
 
 class Tab(Vertical):
@@ -16,9 +16,9 @@ class Tab(Vertical):
     """Its digit. A tab without one is not in the tab bar."""
     title: ClassVar[str]
 
-    def __init__(self, session: Session) -> None:
+    def __init__(self, feed: Feed) -> None:
         super().__init__()
-        self.session = session
+        self.feed = feed
         self.panes = self.make_panes()
         self.current = self.panes[0]
         self.filter = ""

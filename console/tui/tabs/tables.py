@@ -22,19 +22,19 @@ class BridgesTab(Tab):
     key, title = "3", "Bridges"
 
     def make_panes(self) -> list[Pane]:
-        bridges = Pane(self.session, BRIDGES, "Bridges")
-        return [bridges, Pane(self.session, PORTS, "Ports on", under=(bridges, "bridge"))]
+        bridges = Pane(self.feed, BRIDGES, "Bridges")
+        return [bridges, Pane(self.feed, PORTS, "Ports on", under=(bridges, "bridge"))]
 
     def tick(self) -> None:
-        self.session.show([str(name) for name in self.panes[1].visible_keys])
+        self.feed.show([str(name) for name in self.panes[1].visible_keys])
 
 
 class TrunksTab(Tab):
     key, title = "4", "Trunks"
 
     def make_panes(self) -> list[Pane]:
-        trunks = Pane(self.session, TRUNKS, "Trunks")
-        return [trunks, Pane(self.session, SUBPORTS, "Subports of", under=(trunks, "trunk_key"))]
+        trunks = Pane(self.feed, TRUNKS, "Trunks")
+        return [trunks, Pane(self.feed, SUBPORTS, "Subports of", under=(trunks, "trunk_key"))]
 
 
 class ArpTab(Tab):
@@ -42,22 +42,22 @@ class ArpTab(Tab):
 
     def make_panes(self) -> list[Pane]:
         self._kernel = Label(classes="line")
-        namespaces = Pane(self.session, NAMESPACES, "Namespaces")
+        namespaces = Pane(self.feed, NAMESPACES, "Namespaces")
         return [
             namespaces,
-            Pane(self.session, ARP, "Neighbours in", under=(namespaces, "namespace")),
+            Pane(self.feed, ARP, "Neighbours in", under=(namespaces, "namespace")),
         ]
 
     def compose(self) -> ComposeResult:
         yield from (*self.panes, self._kernel)
 
     def tick(self) -> None:
-        tables = sorted(self.session.engine.table(ARP_TABLES).rows.values())
+        tables = sorted(self.feed.engine.table(ARP_TABLES).rows.values())
         use = [f"{t.family} {units.count(t.entries)} of {units.count(t.limit)}" for t in tables]
         overflows = units.plural(sum(table.overflows for table in tables), "overflow")
         tone = "bad" if any(table.last_overflow for table in tables) else None
         text = f"Kernel table: {', '.join(use)}; {overflows}" if tables else "Kernel table: unknown"
-        stale = (outage := ARP_TABLES.outage(self.session.node)) and outage.state == "stale"
+        stale = (outage := ARP_TABLES.outage(self.feed.node)) and outage.state == "stale"
         self._kernel.set(look.safe((text + " (NOT LIVE)" * bool(stale), look.TONES[tone])))
 
 
@@ -67,14 +67,14 @@ class JobsTab(Tab):
     def make_panes(self) -> list[Pane]:
         self._bar = ProgressBar(id="job")
         self._bar.border_title = "Progress and log"
-        return [Pane(self.session, JOBS, "Jobs", feed=True)]
+        return [Pane(self.feed, JOBS, "Jobs", newest_first=True)]
 
     def compose(self) -> ComposeResult:
         yield from (*self.panes, self._bar)
 
     def sync(self) -> None:
         super().sync()
-        if job := self.session.node.get(Job, self.panes[0].cursor_key):
+        if job := self.feed.node.get(Job, self.panes[0].cursor_key):
             log = job.log[-max(self._bar.size.height - 1, 1) :]
             # With nothing to do, a bar would be full, whatever became of the job.
             self._bar.show(job.done, job.total or int(job.state not in ("done", "undone")), *log)
@@ -86,4 +86,4 @@ class LogsTab(Tab):
     key, title = "", "Logs"
 
     def make_panes(self) -> list[Pane]:
-        return [Pane(self.session, LOGS, "Log lines", feed=True)]
+        return [Pane(self.feed, LOGS, "Log lines", newest_first=True)]

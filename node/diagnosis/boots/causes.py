@@ -69,7 +69,7 @@ def now(node: Node) -> Cause | None:
         return fault
     for outage in node.find(INCIDENTS_BY_KIND, "broker") if node.live("logs") else ():
         if is_ongoing(node, outage):
-            since = units.moment(outage.time)
+            since = node.clock.show(outage.time)
             return Cause(
                 "broker-lost",
                 f"the broker has been unreachable or blocking since {since}",

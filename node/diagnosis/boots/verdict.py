@@ -187,7 +187,7 @@ def _nova_gave_up(node: Node, boot: Boot, gave_up: float) -> Verdict | None:
     if line.finished is None:
         seen = [stage for stage in boot.stages if stage.ended and stage.name not in BESIDE]
         last = f'"{LABELS[seen[-1].name]}"' if seen else "none"
-        text = f"Nova gave up at {units.moment(gave_up)}; the last stage seen was {last}."
+        text = f"Nova gave up at {node.clock.show(gave_up)}; the last stage seen was {last}."
         if cause := seen and causes.during(node, seen[-1].ended or 0, gave_up):
             return Verdict(cause.code, f"{text} The rest went to {cause.text}.", cause.cure)
         return Verdict("undecided", text, missing=_missing(node, boot))

@@ -40,7 +40,7 @@ class Watch:
         """The symptoms that may yet pass."""
         self.to_ask: set[tuple[str, str]] = set()
         """The readings that would decide some of them."""
-        self.impatient_with: set[Hashable] = set()
+        self.show_early: set[Hashable] = set()
         """Undecided symptoms to show as information, for a reader who cannot wait."""
 
     def shift(self, seconds: float) -> None:
@@ -84,7 +84,7 @@ class Watch:
             self.undecided.add(key)
             if it.reading and now - since >= grace:
                 self.to_ask.add(it.reading)
-            if key not in self.impatient_with:
+            if key not in self.show_early:
                 return None
             severity, summary = "info", f"{summary} (it may yet pass)"
         return Finding(

@@ -73,7 +73,7 @@ def binding_failed(engine: Engine) -> Iterator[Symptom]:
     if rows:
         yield _symptom(rows, "binding failed", cure, "failed")
     elif rows := [row for row, _ in failed if (row.started or 0) >= horizon(node)]:
-        when = units.moment(max(row.started or 0 for row in rows))
+        when = node.clock.show(max(row.started or 0 for row in rows))
         past = not node.get(NamedLogs, None)
         yield _symptom(rows, f"binding failed, last at {when}", cure, "failed", past=past)
 
@@ -88,7 +88,7 @@ def _timeouts(engine: Engine, what: str, *, wired: bool) -> Iterator[Symptom]:
                 last = max(last, gave_up)
     if rows:
         past = node.now - last > 900 and not node.get(NamedLogs, None)
-        yield _symptom(rows, f"{what}, last at {units.moment(last)}", "", "timeout", past=past)
+        yield _symptom(rows, f"{what}, last at {node.clock.show(last)}", "", "timeout", past=past)
 
 
 @rule("nova-not-told", "critical", needs="logs")

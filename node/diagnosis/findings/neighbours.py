@@ -84,7 +84,7 @@ def arp_table_full(engine: Engine) -> Iterator[Symptom]:
         if table.last_overflow and engine.node.now - table.last_overflow < 300:
             yield Symptom(
                 f"{table.family} neighbour table",
-                f"overflowed at {units.moment(table.last_overflow)}",
+                f"overflowed at {engine.node.clock.show(table.last_overflow)}",
                 f"Raise net.{table.family.lower()}.neigh.default.gc_thresh1 to gc_thresh3.",
                 (f"{table.entries} entries, limit {table.limit}, {table.overflows} overflows",),
             )

@@ -166,7 +166,7 @@ def ovn_port_fight(engine: Engine) -> Iterator[Symptom]:
         if last.time >= horizon(node) if is_fight else node.now - last.time < 2:
             known = node.get(NeutronPort, last.port)
             over = is_fight and not bindings.is_fought_over(node, last.port)
-            when = f", last at {units.moment(last.time)}" * over
+            when = f", last at {node.clock.show(last.time)}" * over
             yield Symptom(
                 f"port {(known and known.name) or units.short(last.port)}",
                 f"{bindings.rivals(node, moves)} take it from each other{when}",

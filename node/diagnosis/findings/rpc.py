@@ -66,7 +66,7 @@ def rpc_timeout(engine: Engine) -> Iterator[Symptom]:
         yield Symptom(
             "RPC",
             f"{units.plural(len(calls), 'timeout')},"
-            f" last {last.method or 'call'} at {units.moment(last.time)}",
+            f" last {last.method or 'call'} at {node.clock.show(last.time)}",
             RPC_CURE
             if any(call.late for call in calls)
             else f"No reply came, even late. {RPC_CURE}",

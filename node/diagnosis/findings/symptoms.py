@@ -30,12 +30,16 @@ def from_incidents(
     ongoing = [run for run in runs if is_ongoing(node, run)]
     origins = sorted({run.origin for run in ongoing or runs})
     began = min(run.time for run in ongoing or runs)
-    when = f"since {units.moment(began)}" if ongoing else f"last at {units.moment(runs[-1].last)}"
+    when = (
+        f"since {node.clock.show(began)}"
+        if ongoing
+        else f"last at {node.clock.show(runs[-1].last)}"
+    )
     yield Symptom(
         origins[0] if len(origins) == 1 else f"{len(origins)} services",
         f"{what.format(worst=units.duration(max(run.worst for run in runs)))}, {when}",
         cure,
-        tuple(f"{units.moment(run.time)} x{run.count} {run.text}" for run in runs[-8:]),
+        tuple(f"{node.clock.show(run.time)} x{run.count} {run.text}" for run in runs[-8:]),
         "logs",
         f"origin={'|'.join(origins)}",
         began,

@@ -42,7 +42,7 @@ def trunk_half_wired(engine: Engine) -> Iterator[Symptom]:
             yield from _half_wired(engine, trunk)
     for mark in node.find(_FAILURES, True) if node.get(NamedLogs, None) else ():
         if mark.time >= horizon(node) and mark.subject not in engine.table(TRUNKS).rows:
-            summary = f"the agent gave up wiring it at {units.moment(mark.time)}"
+            summary = f"the agent gave up wiring it at {node.clock.show(mark.time)}"
             cure = f"neutop subports recover {mark.subject}"
             yield Symptom(f"trunk {mark.subject}", summary, cure, (mark.evidence,), since=mark.time)
 
@@ -76,7 +76,7 @@ def _half_wired(engine: Engine, trunk: TrunkRow) -> Iterator[Symptom]:
         summary += f"; binding call pending {waited:.0f} s of {limit:g} s"
         since, grace = calls[0].time, limit / 2
     elif marks and marks[-1].event == "trunk-failed":
-        summary += f"; the agent gave up at {units.moment(marks[-1].time)}"
+        summary += f"; the agent gave up at {node.clock.show(marks[-1].time)}"
         since, grace, evidence = marks[-1].time, 0, [marks[-1].evidence, *evidence]
     members = [each.port_id for each in faulty] or [""]
     yield Symptom(

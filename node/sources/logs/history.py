@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 
 from neutop.node.clients.processes import caller_name
 from neutop.node.common import units
+from neutop.node.common.clock import WallClock
 from neutop.node.model import Change, Delete
 from neutop.node.model.agents import LoggedCall, ServedCall
 from neutop.node.model.timeline import Incident, Mark
@@ -16,6 +17,7 @@ from neutop.node.sources.logs.dispatch import Interpreter
 from neutop.node.sources.logs.journal import Journal
 from neutop.node.sources.logs.scan import Scanner
 from neutop.node.sources.logs.source import RECENT_BYTES
+from neutop.node.sources.logs.stamps import Calendar
 from neutop.node.sources.source import Source
 
 SPAN = 86400
@@ -51,7 +53,9 @@ class HistorySource(Source):
         found = places.Places() if named else places.discovered(self.discovery)
         size = 0
         for path, service in found.files.items():
-            scanner = Scanner(Interpreter(service, None))
+            scanner = Scanner(
+                Interpreter(service, None), Calendar(WallClock(zone=self.discovery.clock.zone))
+            )
             with contextlib.suppress(OSError):  # The live source reports an unreadable log.
                 for block in _past_of(path):
                     began, size = time.monotonic(), size + len(block)

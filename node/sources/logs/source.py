@@ -8,6 +8,7 @@ from itertools import count
 
 from neutop.node.clients.discovery import LOG_PATTERNS, Discovery
 from neutop.node.clients.processes import caller_name
+from neutop.node.common.clock import WallClock
 from neutop.node.common.errors import Unavailable
 from neutop.node.model import Change
 from neutop.node.model.status import Loss
@@ -16,6 +17,7 @@ from neutop.node.sources.logs import files, places
 from neutop.node.sources.logs.dispatch import Interpreter
 from neutop.node.sources.logs.journal import Journal
 from neutop.node.sources.logs.scan import Scanner
+from neutop.node.sources.logs.stamps import Calendar
 from neutop.node.sources.source import Source
 
 RECENT_BYTES = 16 << 20
@@ -64,7 +66,10 @@ class LogSource(Source):
 
     def _scanner(self, service: str) -> Scanner:
         if service not in self._scanners:
-            self._scanners[service] = Scanner(Interpreter(service, self._serials))
+            self._scanners[service] = Scanner(
+                Interpreter(service, self._serials),
+                Calendar(WallClock(zone=self.discovery.clock.zone)),
+            )
         return self._scanners[service]
 
     def _look(self) -> None:

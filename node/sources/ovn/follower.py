@@ -19,7 +19,6 @@ from neutop.node.model.ovn import SIDES, Absent, Role, Server, Side
 from neutop.node.model.switch import Port
 from neutop.node.sources.ovn import members
 from neutop.node.sources.ovn.presence import GLANCE, OvnSource, is_chassis, role_of
-from neutop.node.sources.source import Source
 
 Conditions = dict[str, list[list[Any]]]
 """By table, the clauses of which a row must meet one. A table that is left out is read whole."""
@@ -253,10 +252,3 @@ class Follower(OvnSource):
                 raise silent
             if self.loaded or not self.once:
                 self.down(silent)
-
-
-def keep_to_ports(sources: Iterable[Source]) -> None:
-    """For a reader with no use for load balancers and other chassis. Call it before any pump."""
-    for source in sources:
-        if isinstance(source, Follower):
-            source.ports_only = True

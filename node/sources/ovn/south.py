@@ -42,7 +42,7 @@ class SouthSource(Follower):
         """The other chassis that have held one of our ports, whose names are wanted."""
         self._bindings: dict[str, Binding] = {}
         self._holders: dict[str, str] = {}
-        self._surroundings = Surroundings(self.discovery.now)
+        self._surroundings = Surroundings(self.discovery.clock.now)
         self._wants_surroundings = False
 
     def observe(self, node: Facts, touched: Mapping[type, list[Any]]) -> None:
@@ -74,7 +74,11 @@ class SouthSource(Follower):
         }
 
     def begin(self) -> None:
-        self._bindings, self._holders, self._surroundings = {}, {}, Surroundings(self.discovery.now)
+        self._bindings, self._holders, self._surroundings = (
+            {},
+            {},
+            Surroundings(self.discovery.clock.now),
+        )
 
     def end(self) -> list[Change]:
         return self._surroundings.forget()

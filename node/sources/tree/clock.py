@@ -6,9 +6,11 @@ import os
 import re
 import time
 import zoneinfo
-from datetime import datetime
+from collections.abc import Iterator
+from datetime import datetime, timedelta, timezone, tzinfo
 from typing import NamedTuple
 
+from neutop.node.common.clock import zone_of_rule
 from neutop.node.sources.tree.files import Tree
 
 _DATE = "/sos_commands/date/date", "/sos_commands/general/date", "/date"
@@ -46,7 +48,7 @@ def stamp(text: str) -> Stamp | None:
     return Stamp(calendar.timegm((*date, hour, int(clock[2]), int(clock[3]))), clock[5])
 
 
-class Clock:
+class ReportDates:
     def __init__(self, tree: Tree) -> None:
         self._tree = tree
         # Newer reports keep the output of timedatectl under the name "date".
@@ -61,43 +63,42 @@ class Clock:
             return self._tree.text(*paths) or ""
         return ""
 
-    def adopt_zone(self) -> str:
-        """Makes it the zone of this process, so that stamps are both read and shown as the node's
-        logs have them. Returns a description of it."""
-        offset = self._offset()
+    def zone(self) -> tuple[tzinfo | None, str]:
+        """The zone that the node's logs were written in, and where that is known from."""
+        offset, word = self._offset(), self._local and self._local.abbreviation
         for zone, origin in self._zones():
-            _set_zone(zone)
-            then, word = time.localtime(self.reported()), self._local and self._local.abbreviation
-            if then.tm_gmtoff == offset or (offset is None and word in (None, then.tm_zone)):
-                return origin
+            then = datetime.fromtimestamp(self.reported(zone) or time.time(), zone)
+            if offset is None and word in (None, then.tzname()):
+                return zone, origin
+            if offset is not None and then.utcoffset() == timedelta(seconds=offset):
+                return zone, origin
         offset = self._offset_by_abbreviation() if offset is None else offset
         if offset is not None:
-            hours = f"{abs(offset) // 3600:02}:{abs(offset) // 60 % 60:02}"
-            east, west = "+-" if offset >= 0 else "-+"
-            _set_zone(f"<{east}{hours.replace(':', '')}>{west}{hours}")  # POSIX counts westward.
-            return f"UTC{east}{hours}, by the report's date"
+            sign, hours, minutes = "-" if offset < 0 else "+", *divmod(abs(offset) // 60, 60)
+            zone = timezone(timedelta(seconds=offset), f"{sign}{hours:02}{minutes:02}")
+            return zone, f"UTC{sign}{hours:02}:{minutes:02}, by the report's date"
         if chosen := os.environ.get("TZ"):
-            return f"{chosen}, by TZ: the copy names no zone"
-        _set_zone("UTC0")
-        return "UTC, as the copy names no zone; set TZ if that is wrong"
+            return None, f"{chosen}, by TZ: the copy names no zone"
+        return timezone.utc, "UTC, as the copy names no zone; set TZ if that is wrong"
 
-    def reported(self) -> float | None:
-        """When the report was made. Call it once the zone is adopted."""
+    def reported(self, zone: tzinfo | None) -> float | None:
+        """When the report was made."""
         if self._utc or not self._local:
             return self._utc.wall if self._utc else None
-        return time.mktime((*time.gmtime(self._local.wall)[:8], -1))
+        shown = datetime.fromtimestamp(self._local.wall, timezone.utc)
+        return shown.replace(tzinfo=zone).timestamp()
 
-    def _zones(self) -> list[tuple[str, str]]:
+    def _zones(self) -> Iterator[tuple[tzinfo, str]]:
         stated = re.search(r"Time zone: (\S+)", self._status)
         with contextlib.suppress(OSError):
             link = self._tree.link_target("/etc/localtime").rpartition("zoneinfo/")[2]
             stated = stated or re.match(r"(\S+)", link)
-        zones = [(stated[1], stated[1])] if stated and _is_zone(stated[1]) else []
-        # A zone file ends with its rule for today, which the C library takes as a zone.
-        if rule := _RULE.search(self._text("/etc/localtime")[-100:]):
-            zones.append((rule[1], f"{rule[1]}, by /etc/localtime"))
-        name = self._text("/etc/timezone").strip()
-        return zones + [(name, name)] * _is_zone(name)
+        if stated:
+            yield from _named_zone(stated[1])
+        if rule := _RULE.search(self._text("/etc/localtime")[-100:]):  # A zone file ends with it.
+            with contextlib.suppress(ValueError):
+                yield zone_of_rule(rule[1]), f"{rule[1]}, by /etc/localtime"
+        yield from _named_zone(self._text("/etc/timezone").strip())
 
     def _offset(self) -> int | None:
         """The two commands ran a moment apart."""
@@ -122,12 +123,6 @@ class Clock:
         return None if only is None else int(only.total_seconds())
 
 
-def _is_zone(name: str) -> bool:
-    if not re.fullmatch(r"[A-Z][\w+-]{1,30}(/[\w+-]{1,30}){0,2}", name, re.ASCII):
-        return False
-    return any(os.path.isfile(f"{directory}/{name}") for directory in zoneinfo.TZPATH)
-
-
-def _set_zone(zone: str) -> None:
-    os.environ["TZ"] = zone
-    time.tzset()
+def _named_zone(name: str) -> Iterator[tuple[tzinfo, str]]:
+    with contextlib.suppress(ValueError, OSError, zoneinfo.ZoneInfoNotFoundError):
+        yield zoneinfo.ZoneInfo(name), name

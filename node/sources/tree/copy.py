@@ -6,27 +6,35 @@ import stat
 from dataclasses import replace
 from functools import partial
 
+from neutop.node.clients.discovery import Discovery
+from neutop.node.clients.oslo import Config
 from neutop.node.clients.ovsdb.stored import remotes
 from neutop.node.clients.ovsdb.stored.database import Database
+from neutop.node.clients.processes import Service
+from neutop.node.common.clock import WallClock
 from neutop.node.common.errors import BadInput, Unavailable
 from neutop.node.common.options import Options
 from neutop.node.sources.tree import databases, logs
-from neutop.node.sources.tree.clock import Clock
+from neutop.node.sources.tree.clock import ReportDates
 from neutop.node.sources.tree.configs import Configs
 from neutop.node.sources.tree.files import Directory, Tree
 
 _LONGEST_COLLECTION = 6 * 3600
 
 
-class Copy:
+class Copy(Discovery):
+    """A copied tree in place of this host. Its clock is stopped at the moment it was taken."""
+
     def __init__(self, options: Options) -> None:
-        """Raises BadInput. The process takes on the copy's time zone."""
+        """Raises BadInput."""
         _refuse_live_sources(options)
+        super().__init__(options)
         self.tree = _open(options.root or "")
         self.configs = Configs(self.tree)
-        clock = Clock(self.tree)
-        self.zone = clock.adopt_zone()
-        self._reported = clock.reported()
+        dates = ReportDates(self.tree)
+        zone, self.zone_origin = dates.zone()
+        self._reported = dates.reported(zone)
+        self.clock = WallClock(lambda: self.taken, zone)
         self.options = replace(
             options,
             no_api=True,
@@ -35,7 +43,16 @@ class Copy:
             ovn_nb=options.ovn_nb or self._offer_ovn("nb"),
             ovn_sb=options.ovn_sb or self._offer_ovn("sb"),
         )
-        self.taken = self._moment()
+        self.taken: float = self._moment()
+
+    def services(self, *, fresh: bool = False) -> list[Service]:
+        return []
+
+    def config(self, service: Service | None = None) -> Config:
+        return super().config() if self._named_files() else self.configs.node()
+
+    def nova_config(self) -> Config:
+        return self.configs.nova()
 
     def has_ovn(self) -> bool:
         with contextlib.suppress(Unavailable):
@@ -48,8 +65,8 @@ class Copy:
         return remotes.database_of(self.options.ovsdb or "")[0]
 
     def _offer(self, name: str, find: databases.Finder) -> str:
-        remote = f"file:{name}-of-the-copy"
-        remotes.offer(remote, lambda: find(self.tree, self._reported))
+        remote = f"file:{name} of {self.options.root}"
+        remotes.offer(remote, lambda: find(self.tree, self._reported, self.clock))
         return remote
 
     def _offer_ovn(self, side: str) -> str | None:
@@ -61,7 +78,7 @@ class Copy:
         and its files' own times may be those of the copying."""
         stamps: list[float] = []
         with contextlib.suppress(OSError):
-            stamps = logs.last_stamps(self.tree, self._reported)
+            stamps = logs.last_stamps(self.tree, self._reported, self.clock.zone)
         if reported := self._reported:
             return max([reported, *(s for s in stamps if s < reported + _LONGEST_COLLECTION)])
         if stamps:

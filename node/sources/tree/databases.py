@@ -6,11 +6,12 @@ from collections.abc import Callable, Iterator, Sequence
 from neutop.node.clients.discovery import SNAP
 from neutop.node.clients.ovsdb.stored import listing, remotes
 from neutop.node.clients.ovsdb.stored.database import MALFORMED, Database
+from neutop.node.common.clock import WallClock
 from neutop.node.common.errors import Unavailable
 from neutop.node.sources.tree.files import Tree
 
 Found = tuple[Database, str]
-Finder = Callable[[Tree, float | None], Found]
+Finder = Callable[[Tree, float | None, WallClock], Found]
 """The second argument is the report's date, which stands for that of a dump."""
 
 _SWITCH_DIRECTORIES = (
@@ -35,17 +36,17 @@ _DUMPS = f"{_COMMANDS}/ovsdb-client_-f_list_dump", f"{_COMMANDS}/ovsdb-client_-f
 _INTERFACES = f"{_COMMANDS}/ovs-vsctl_*list_[iI]nterface"
 
 
-def switch(tree: Tree, reported: float | None) -> Found:
+def switch(tree: Tree, reported: float | None, clock: WallClock) -> Found:
     patterns = [*(f"{directory}/conf.db" for directory in _SWITCH_DIRECTORIES), *_DUMPS]
-    database, label = _best(tree, patterns, reported, "conf.db, nor a dump of it", "--ovsdb")
+    database, label = _best(tree, patterns, reported, clock, "conf.db, nor a dump of it", "--ovsdb")
     if database.date:
         with contextlib.suppress(OSError, *MALFORMED):
             label += _add_link_states(tree, database)
     return database, label
 
 
-def ovn(side: str, tree: Tree, reported: float | None) -> Found:
-    return _best(tree, _ovn_patterns(side), reported, f"ovn{side}_db.db", f"--ovn-{side}")
+def ovn(side: str, tree: Tree, reported: float | None, clock: WallClock) -> Found:
+    return _best(tree, _ovn_patterns(side), reported, clock, f"ovn{side}_db.db", f"--ovn-{side}")
 
 
 def has_ovn(side: str, tree: Tree) -> bool:
@@ -61,13 +62,18 @@ def _ovn_patterns(side: str) -> list[str]:
 
 
 def _best(
-    tree: Tree, patterns: Sequence[str], reported: float | None, what: str, flag: str
+    tree: Tree,
+    patterns: Sequence[str],
+    reported: float | None,
+    clock: WallClock,
+    what: str,
+    flag: str,
 ) -> Found:
     """The first that is whole, or else the first that can be read at all. sos keeps only the end
     of a large file, and ``sos clean`` breaks the checksums of the records that it rewrites."""
     problems: list[Unavailable] = []
     damaged = None
-    for database, label in _readable(tree, patterns, reported, problems):
+    for database, label in _readable(tree, patterns, reported, clock, problems):
         if not database.damage:
             return database, label + "".join(f"; {problem.reason}" for problem in problems)
         damaged = damaged or (database, label)
@@ -81,7 +87,11 @@ def _best(
 
 
 def _readable(
-    tree: Tree, patterns: Sequence[str], reported: float | None, problems: list[Unavailable]
+    tree: Tree,
+    patterns: Sequence[str],
+    reported: float | None,
+    clock: WallClock,
+    problems: list[Unavailable],
 ) -> Iterator[Found]:
     seen = set()
     for pattern in patterns:
@@ -91,7 +101,10 @@ def _readable(
                     seen.add(tree.real_path(path))
                     with tree.open(path) as file:
                         database = remotes.load(file, entry.size, path)
-                    yield database, remotes.describe(database, path, reported or entry.changed)
+                    yield (
+                        database,
+                        remotes.describe(database, path, reported or entry.changed, clock),
+                    )
         except Unavailable as problem:
             problems.append(problem)
         except OSError as error:

@@ -4,10 +4,12 @@ import contextlib
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from datetime import tzinfo
 from itertools import count
 
 from neutop.node.clients.discovery import LOG_PATTERNS
 from neutop.node.clients.processes import caller_name
+from neutop.node.common.clock import WallClock
 from neutop.node.model import Change
 from neutop.node.sources.logs import lines, places
 from neutop.node.sources.logs.dispatch import Interpreter
@@ -47,29 +49,30 @@ def _journals(tree: Tree, files: dict[str, list[str]]) -> list[str]:
     return tree.glob(*_WHOLE_JOURNALS)[:1] or tree.glob(*_UNIT_JOURNALS)
 
 
-def last_stamps(tree: Tree, reported: float | None) -> list[float]:
+def last_stamps(tree: Tree, reported: float | None, zone: tzinfo | None) -> list[float]:
     """Where each log ends. Packed ones are older, and are read only if there is nothing else."""
     files = _files(tree)
     paths = [*(path for each in files.values() for path in each), *_journals(tree, files)]
     stamps = []
     for path in [path for path in paths if not path.endswith(".gz")] or paths:
         with contextlib.suppress(OSError):
-            stamps.append(_last_stamp(tree, path, reported))
+            stamps.append(_last_stamp(tree, path, reported, zone))
     return [stamp for stamp in stamps if stamp]
 
 
-def _last_stamp(tree: Tree, path: str, reported: float | None) -> float | None:
+def _last_stamp(tree: Tree, path: str, reported: float | None, zone: tzinfo | None) -> float | None:
     entry, end = tree.file(path), b""
     assert entry
     with tree.open(path) as file:
         for block in lines.Whole(file, MOST_BYTES if path.endswith(".gz") else _END):
             end = block[-_END:]
-    return lines.stamp_in(end.split(b"\n")[::-1], Calendar(lambda: reported or entry.changed))
+    clock = WallClock(lambda: reported or entry.changed, zone)
+    return lines.stamp_in(end.split(b"\n")[::-1], Calendar(clock))
 
 
 class Reader:
-    def __init__(self, tree: Tree, taken: float) -> None:
-        self._tree, self._taken = tree, taken
+    def __init__(self, tree: Tree, clock: WallClock) -> None:
+        self._tree, self._clock = tree, clock
         self._serials = count()
         self._scanners: dict[str, Scanner] = {}
         self._damaged = 0
@@ -102,7 +105,7 @@ class Reader:
     def _scanner(self, service: str) -> Scanner:
         if service not in self._scanners:
             interpreter = Interpreter(service, self._serials)
-            self._scanners[service] = Scanner(interpreter, Calendar(lambda: self._taken))
+            self._scanners[service] = Scanner(interpreter, Calendar(self._clock))
         return self._scanners[service]
 
     def _within_limit(self, paths: list[str]) -> list[tuple[str, int]]:
@@ -112,7 +115,7 @@ class Reader:
             with self._noting(path), self._tree.open(path) as file:
                 entry, start = self._tree.file(path), lines.start_of(file)
                 assert entry
-                stamp = lines.stamp_in(start.split(b"\n"), Calendar(lambda: self._taken))
+                stamp = lines.stamp_in(start.split(b"\n"), Calendar(self._clock))
                 stamped.append((stamp or 0, entry.changed, path, entry.size))
         chosen = []
         for path, _, room in within_budget(each[2:] for each in sorted(stamped, reverse=True)):

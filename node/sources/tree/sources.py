@@ -14,6 +14,7 @@ from neutop.node.model.timeline import NamedLogs
 from neutop.node.sources.config.source import settings
 from neutop.node.sources.source import Source
 from neutop.node.sources.tree import kernel, logs
+from neutop.node.sources.tree.copy import Copy
 
 _DATABASES = "ovsdb", "ovn-nb", "ovn-sb"
 
@@ -23,8 +24,8 @@ class _Reader(Source):
 
     def __init__(self, discovery: Discovery) -> None:
         super().__init__(discovery)
-        assert discovery.copy
-        self.copy = discovery.copy
+        assert isinstance(discovery, Copy)
+        self.copy = discovery
 
     @abstractmethod
     def load(self) -> str:
@@ -96,7 +97,7 @@ class _Logs(_Reader):
     name = "logs"
 
     def load(self) -> str:
-        reader = logs.Reader(self.copy.tree, self.copy.taken)
+        reader = logs.Reader(self.copy.tree, self.copy.clock)
         self.emit([NamedLogs()])
         for changes in reader.changes():
             self.emit(changes)
@@ -107,7 +108,7 @@ class _Logs(_Reader):
             reason = (reader.left_out or ["the copy has no log of a Neutron agent"])[0]
             raise Unavailable(reason, remedy, denied=reader.denied, tried=LOG_PATTERNS)
         files = ", ".join(reader.read + [f"not {each}" for each in reader.left_out])
-        return f"{files}; local time is {self.copy.zone}"
+        return f"{files}; local time is {self.copy.zone_origin}"
 
 
 class _History(_Reader):

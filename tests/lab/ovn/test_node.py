@@ -51,7 +51,7 @@ def test_a_boot_is_followed_from_its_logical_port_to_its_metadata_proxy(cloud):
         ]
         assert [row.name for row in node.rows("boots", "outcome=waiting")] == []
         assert node.rows("namespaces", f"kind=logical {router.id}")[0].router == "edge"
-        node.until(lambda: not node.session.undecided)
+        node.until(lambda: not node.feed.undecided)
         assert node.rows("findings", "!code=vswitchd-stall|ovn-slow|openflow-dropped") == []
     assert why(port, 0)["outcome"] == "up"
     neutop("wait", "port", "vm-1")

@@ -8,8 +8,8 @@ from typing import IO
 from neutop.node.clients.ovsdb.stored import listing, records
 from neutop.node.clients.ovsdb.stored.database import MALFORMED, Database
 from neutop.node.clients.ovsdb.stored.standin import StandIn
-from neutop.node.common import units
-from neutop.node.common.errors import Unavailable
+from neutop.node.common.clock import HOST_CLOCK, WallClock
+from neutop.node.common.errors import BadInput, Unavailable
 
 MOST_BYTES = 1 << 30
 _REMEDY = (
@@ -67,6 +67,17 @@ def _load_path(path: str) -> tuple[Database, str]:
     return database, describe(database, path, status.st_mtime)
 
 
+def check_file(path: str) -> None:
+    """Raises BadInput unless it starts as a database does."""
+    try:
+        with open(path, "rb") as file:
+            is_dump(file, os.path.getsize(path), path)
+    except OSError as error:
+        raise BadInput(f"{path}: {error.strerror}") from None
+    except Unavailable as problem:
+        raise BadInput(str(problem)) from None
+
+
 def is_dump(file: IO[bytes], size: int, name: str) -> bool:
     """Looks at its start alone. Raises Unavailable if it is no database, or is past the limit."""
     start = file.read(1000)
@@ -94,7 +105,7 @@ def _text(data: bytes) -> str:
     return data.decode("utf-8-sig", "replace").replace("\r\n", "\n")
 
 
-def describe(database: Database, name: str, written: float) -> str:
-    when = units.moment(database.date or written, dated=True)
+def describe(database: Database, name: str, written: float, clock: WallClock = HOST_CLOCK) -> str:
+    when = clock.show_dated(database.date or written)
     damage = f"; {database.damage}" if database.damage else ""
     return f"file:{name}, {'last changed' if database.date else 'written'} {when}{damage}"

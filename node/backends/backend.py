@@ -1,0 +1,7 @@
+"""What shared code asks a backend."""
+
+from neutop.node.backends.pacing import SubportPacing
+
+
+class Backend:
+    pacing: SubportPacing

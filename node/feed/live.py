@@ -1,0 +1,160 @@
+"""A feed from sources that run in this process. They read this host, or a copied tree."""
+
+import math
+import time
+from collections.abc import Callable, Collection, Iterable, Sequence
+from functools import partial
+from typing import TYPE_CHECKING
+
+from neutop.node.common.clock import HOST_CLOCK, WallClock
+from neutop.node.engine.clock import Timekeeper
+from neutop.node.feed.feed import Feed
+from neutop.node.feed.inbox import Inbox
+from neutop.node.model import Change, Delete
+from neutop.node.model.copy import Copied
+from neutop.node.model.facts import Touched
+from neutop.node.model.status import Clock
+from neutop.node.sources.source import Source
+
+if TYPE_CHECKING:
+    from neutop.node.feed.monitor import Monitor
+
+
+class LiveFeed(Feed):
+    def __init__(
+        self,
+        sources: Iterable[Source],
+        clock: WallClock = HOST_CLOCK,
+        *,
+        once: bool = False,
+        ports_only: bool = False,
+        diagnose: bool = False,
+        cpu_share: float = math.inf,
+    ) -> None:
+        """``once`` and ``ports_only`` are as in Source. ``diagnose`` also keeps findings and
+        trends, which need every source, within ``cpu_share`` of a core."""
+        super().__init__(clock.zone)
+        self.sources: list[Source] = []
+        self.inbox = Inbox()
+        self._to_start, self._started = sources, False
+        self._once, self._ports_only = once, ports_only
+        self._diagnoses, self._cpu_share = diagnose, cpu_share
+        self._time = Timekeeper(clock.now)
+        self._monitor: Monitor | None = None
+
+    def start(self) -> None:
+        if self._started:
+            return
+        self._started = True
+        # One by one, so that a server is already at work while the next source is imported.
+        for source in self._to_start:
+            self.sources.append(source)
+            source.once, source.ports_only = self._once, self._ports_only
+            self.engine.apply([source.start(partial(self._arrive, source.urgent))])
+        if self._diagnoses:
+            from neutop.node.feed.monitor import Monitor
+
+            self._monitor = Monitor(self.engine, self._cpu_share)
+
+    def close(self, error: BaseException | None = None) -> None:
+        self.on_arrival = lambda: None
+        for source in self.sources:
+            source.stop()
+        self.inbox.take(0)  # Frees a source that is waiting for room.
+        deadline = time.monotonic() + (0 if self._once else 0.2)
+        for source in self.sources:
+            source.join(max(deadline - time.monotonic(), 0))
+
+    def _arrive(self, urgent: bool, changes: Sequence[Change]) -> None:
+        self.inbox.put(changes)
+        if urgent or len(self.inbox) > 2:
+            self.on_arrival()
+
+    def pump(self, wait: float = 0) -> Touched:
+        if self.paused:
+            self.paused = self.inbox.hold(wait)
+            return {}
+        changes, monitor = self.inbox.take(wait), self._monitor
+        if changes and self.node.get(Copied, None):
+            # The clock of a copy does not move, and rows that follow the clock must see changes.
+            changes.append(Delete(Clock, None))
+            if monitor:
+                monitor.run_soon()
+        clock, step = self._time.read()
+        changes.append(clock)
+        if step:
+            changes.append(step)
+            if monitor:
+                monitor.watch.shift(step.seconds)
+        touched = self.engine.apply(changes)
+        for source in self.sources:
+            source.observe(self.node, touched)
+        if monitor:
+            if monitor.is_due():
+                self._run_rules()
+            monitor.sample_if_due()
+        return touched
+
+    def _run_rules(self) -> None:
+        if self._monitor:
+            self._monitor.run_rules()
+            self.ask(self._monitor.watch.to_ask)
+
+    def is_settled(self, sources: Collection[str] | None = None) -> bool:
+        return self._started and all(
+            each.settled for each in self.sources if sources is None or each.name in sources
+        )
+
+    def settle(
+        self,
+        timeout: float,
+        *,
+        health_only: bool = False,
+        skip: Callable[[str], bool] = lambda source: False,
+    ) -> list[str]:
+        def unfinished() -> list[str]:
+            return [
+                each.name
+                for each in self.sources
+                if not ((each.has_reported if health_only else each.settled) or skip(each.name))
+            ]
+
+        deadline, wait = time.monotonic() + timeout, 0.002
+        while True:
+            # A source sets its flag after emitting, and a pump can give it new work.
+            before = unfinished()
+            touched = self.pump(wait if before else 0)
+            wait = 0.002 if touched.keys() - {Clock} else 0.05
+            after = unfinished()
+            if not (before or after) or time.monotonic() > deadline:
+                self._run_rules()
+                return after
+
+    def decide(self, timeout: float = 5) -> None:
+        if self._monitor is None:
+            return
+        watch, began = self._monitor.watch, time.monotonic()
+        symptoms = set(watch.undecided)
+        while symptoms := symptoms & watch.undecided:
+            if time.monotonic() - began > timeout:
+                watch.show_early = symptoms
+                self._run_rules()
+                return
+            self.pump_for(1.1)
+            self.refresh()
+
+    def show(self, ports: Collection[str]) -> None:
+        for source in self.sources:
+            source.show(ports)
+
+    def ask(self, readings: Collection[tuple[str, str]]) -> None:
+        for source in self.sources:
+            source.ask(readings)
+
+    def refresh(self) -> None:
+        for source in self.sources:
+            source.refresh()
+
+    def retry(self) -> None:
+        for source in self.sources:
+            source.retry()

@@ -1,0 +1,44 @@
+"""Runs the rules on an engine about once a second, and samples the overview's trends."""
+
+import math
+import time
+
+from neutop.node.diagnosis.boots.routing import readiness_marks
+from neutop.node.diagnosis.findings import Watch
+from neutop.node.engine.tables import Engine
+from neutop.node.model.watch import Undecided
+from neutop.node.views.overview import sample
+
+_SHORTEST_GAP, _LONGEST_GAP = 0.9, 4.9
+_SAMPLE_EVERY = 5
+
+
+class Monitor:
+    def __init__(self, engine: Engine, cpu_share: float) -> None:
+        """To stay within ``cpu_share`` of a core, the rules run less often."""
+        self.watch = Watch()
+        self._engine, self._cpu_share = engine, cpu_share
+        self._last_run = self._cost = self._last_sample = 0.0
+        self._deadline = math.inf
+
+    def run_soon(self) -> None:
+        """Whatever the node's clock says, because the clock of a copy does not move."""
+        self._deadline = min(self._deadline, time.monotonic() + 0.5)
+
+    def is_due(self) -> bool:
+        gap = min(max(self._cost / self._cpu_share, _SHORTEST_GAP), _LONGEST_GAP)
+        elapsed = abs(self._engine.node.now - self._last_run)
+        return elapsed >= gap or time.monotonic() > self._deadline
+
+    def run_rules(self) -> None:
+        engine, began = self._engine, time.thread_time()
+        self._last_run, self._deadline = engine.node.now, math.inf
+        engine.apply(list(readiness_marks(engine.node)))
+        engine.apply([*self.watch.changes(engine), Undecided(len(self.watch.undecided))])
+        self._cost = time.thread_time() - began
+
+    def sample_if_due(self) -> None:
+        node = self._engine.node
+        if abs(node.now - self._last_sample) >= _SAMPLE_EVERY:
+            self._last_sample = node.now
+            self._engine.apply([sample(node)])
