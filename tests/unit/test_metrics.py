@@ -1,7 +1,6 @@
-"""Totals are true counters, and the alert rules fire on them."""
+"""Totals are correct counters. The tests that need promtool are in tests/real/test_promtool.py."""
 
-from importlib.resources import files
-from pathlib import Path
+import re
 
 import pytest
 from prometheus_client import generate_latest
@@ -13,8 +12,6 @@ from neutop.node.model import KEPT
 from neutop.node.model.agents import LoggedCall, WireCall
 from neutop.node.model.status import Clock, ClockStep, Health
 from neutop.node.model.timeline import Mark
-from tests.prometheus import checked
-from tests.system import sh
 
 NOW = 1_800_000_000.0
 LIVE = [Health(name, "live", 0) for name in ("ovsdb", "logs", "amqp")]
@@ -35,6 +32,10 @@ class Exporter:
         return generate_latest(self.snapshot).decode()
 
 
+def values_of(text):
+    return {name: float(value) for name, value in re.findall(r"(?m)^(neutop.*) (\S+)$", text)}
+
+
 def call(number, seconds=0.2):
     return WireCall(f"id{number}", "m", NOW + number, replied=NOW + number + seconds)
 
@@ -43,7 +44,7 @@ def boot(began, **events):
     return [Mark("0" * 11, event, began + at, "") for event, at in {"added": 0, **events}.items()]
 
 
-def test_each_call_counts_once_though_two_sources_see_it_and_history_forgets_it(monkeypatch):
+def test_each_call_counts_once_when_two_sources_see_it_and_history_drops_it(monkeypatch):
     monkeypatch.setitem(KEPT, WireCall, 10)
     monkeypatch.setitem(KEPT, LoggedCall, 10)
     exporter = Exporter(Totals(since=NOW))
@@ -52,7 +53,7 @@ def test_each_call_counts_once_though_two_sources_see_it_and_history_forgets_it(
         exporter.feed(LoggedCall(each.key, "a", "m", each.started, each.replied + 0.001))
     exporter.feed(LoggedCall("late", "a", "m", NOW + 100, timed_out=NOW + 160))
     exporter.feed(LoggedCall("late", "a", "m", NOW + 100, NOW + 170, NOW + 160, late=True))
-    values = checked(exporter.text())
+    values = values_of(exporter.text())
     assert len(exporter.engine.node.all(WireCall)) < 12
     assert (values[CALLS], values["neutop_rpc_timeouts_total"]) == (101, 1)
     assert values['neutop_rpc_duration_seconds_bucket{le="0.3",method="m"}'] == 100
@@ -61,18 +62,18 @@ def test_each_call_counts_once_though_two_sources_see_it_and_history_forgets_it(
 def test_a_slow_boot_counts_once_with_the_stages_that_were_logged_late():
     exporter = Exporter(Totals(since=NOW - 1))
     exporter.feed(*boot(NOW))
-    waiting = checked(exporter.text(NOW + 50))
+    waiting = values_of(exporter.text(NOW + 50))
     assert waiting["neutop_boots_waiting_oldest_seconds"] == 50
     exporter.feed(*boot(NOW, ofport=0.2, picked=1, details=61, up=62))
     for now in range(65, 100, 5):
         text = exporter.text(NOW + now)
-    values = checked(text)
+    values = values_of(text)
     assert (values["neutop_boot_duration_seconds_count"], values["neutop_boots_waiting"]) == (1, 0)
     assert values['neutop_boot_stage_duration_seconds_count{stage="picked"}'] == 1
     assert values['neutop_boot_stage_duration_seconds_sum{stage="details"}'] == 60
 
 
-def test_a_new_run_goes_on_from_its_textfile_and_counts_nothing_twice():
+def test_a_new_run_continues_from_its_textfile_and_counts_nothing_twice():
     past = [call(-60), call(-50, 20), *boot(NOW - 99, up=2, unbound=1), *boot(NOW - 5, up=1)]
     first = Exporter(Totals())
     first.feed(*past)
@@ -81,7 +82,7 @@ def test_a_new_run_goes_on_from_its_textfile_and_counts_nothing_twice():
     second.feed(*past)
     assert second.text() == text
     second.feed(call(1))
-    before, after = checked(text), checked(second.text(NOW + 30))
+    before, after = values_of(text), values_of(second.text(NOW + 30))
     assert (before[CALLS], after[CALLS]) == (2, 3)
     assert [each["neutop_boot_duration_seconds_count"] for each in (before, after)] == [1, 2]
     assert after['neutop_boot_failures_total{reason="binding"}'] == 1
@@ -91,23 +92,12 @@ def test_a_new_run_goes_on_from_its_textfile_and_counts_nothing_twice():
 def test_what_cannot_be_seen_is_absent_and_not_zero():
     exporter = Exporter(Totals())
     exporter.feed(call(1), *(Health(each.source, "stale", 0) for each in LIVE))
-    assert {name.partition("{")[0] for name in checked(exporter.text())} == {
+    assert {name.partition("{")[0] for name in values_of(exporter.text())} == {
         *("neutop_last_update_timestamp_seconds", "neutop_source_up", "neutop_source_state")
     }
 
 
-def test_each_alert_fires_on_its_fault_and_not_on_a_healthy_node():
-    cases, rules = (
-        Path(__file__).with_name("alerts.yml"),
-        files("neutop.node.metrics") / "alerts.yml",
-    )
-    sh("promtool check rules", rules)
-    sh("promtool test rules", cases)
-    names = [line.split()[-1] for line in rules.read_text().splitlines() if "- alert:" in line]
-    assert [name for name in names if name not in cases.read_text()] == []
-
-
-def test_a_timeout_outlasts_quick_calls_after_the_clock_was_set(monkeypatch):
+def test_a_timeout_is_kept_longer_than_quick_calls_after_the_clock_was_set(monkeypatch):
     monkeypatch.setitem(KEPT, LoggedCall, 10)
     engine = Engine()
     engine.apply([Clock(NOW), ClockStep(NOW - 500, 5), LoggedCall("lost", "a", timed_out=NOW - 99)])
@@ -116,9 +106,9 @@ def test_a_timeout_outlasts_quick_calls_after_the_clock_was_set(monkeypatch):
 
 
 @pytest.mark.parametrize("step", [-3600, 3600])
-def test_counters_go_on_after_the_clock_was_set_and_count_nothing_twice(step):
+def test_counters_continue_after_the_clock_was_set_and_count_nothing_twice(step):
     def counts(now):
-        values = checked(exporter.text(now))
+        values = values_of(exporter.text(now))
         return values[CALLS], values["neutop_boot_duration_seconds_count"]
 
     exporter, then = Exporter(Totals(since=NOW - 1)), NOW + 30 + step
