@@ -20,16 +20,20 @@ settings.load_profile("seeded")
 
 @pytest.fixture(autouse=True)
 def isolated(request, tmp_path, monkeypatch):
-    """Tests make namespaces and start servers, which must never happen on somebody's own host."""
-    harmless = request.path.parent.name in ("unit", "packaging")
-    if not (harmless or os.path.exists("/run/neutop-sandbox") or os.path.exists("/run/neutop-lab")):
+    """Tests make namespaces and start servers, which must happen only in a sandbox or a lab."""
+    needs_no_sandbox = request.path.parent.name in ("unit", "packaging")
+    if not (
+        needs_no_sandbox
+        or os.path.exists("/run/neutop-sandbox")
+        or os.path.exists("/run/neutop-lab")
+    ):
         pytest.fail("run this through ./dev test, which gives it a sandbox")
     monkeypatch.setenv("NEUTOP_STATE_DIR", str(tmp_path / "state"))
 
 
 @pytest.fixture
 def ovsdb():
-    """ovsdb-server alone, where neutop looks for it."""
+    """Only ovsdb-server, at the default socket path."""
     switch = Switch("/run/openvswitch").start()
     switch.vsctl("init")
     yield switch

@@ -87,7 +87,7 @@ def check_table():
 
 
 def pages():
-    """Each page as it should be."""
+    """The expected text of each generated page."""
     parts = {"console.md": key_table(), "views.md": view_tables(), "findings.md": runbook()}
     parts |= {"commands.md": command_sections(), "check-reference.md": check_table()}
     return {

@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 
 NEUTOP = str(Path(sys.executable).with_name("neutop"))
-# An ordinary user, who may read files only so that the interpreter can live under /root.
+# An ordinary user, who may read all files, only because the interpreter may be under /root.
 NOBODY = [
     *("setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"),
     *("--inh-caps=+dac_read_search", "--ambient-caps=+dac_read_search"),
@@ -53,6 +53,6 @@ def show(view, *arguments, **options):
 
 
 def neighbours(namespace, state="permanent"):
-    """As ``ip`` reports them: {(device, ip): mac}."""
+    """The neighbour entries that ``ip`` reports: {(device, ip): mac}."""
     listed = json.loads(sh(f"ip -n {namespace} -j neigh show nud {state}"))
     return {(entry["dev"], entry["dst"]): entry.get("lladdr") for entry in listed}

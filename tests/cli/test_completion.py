@@ -29,5 +29,7 @@ def test_bash_completes_commands_views_keys_checks_and_files(tmp_path):
 
 
 @pytest.mark.parametrize(("shell", "line"), [("zsh", "compdef "), ("fish", "complete --command")])
-def test_other_shells_get_a_script_of_their_own(shell, line):
-    assert line in neutop("completion", shell).stdout
+def test_zsh_and_fish_get_a_script_that_calls_neutop(shell, line):
+    script = neutop("completion", shell).stdout
+    assert any(line in each and "neutop" in each for each in script.splitlines())
+    assert "_ARGCOMPLETE" in script

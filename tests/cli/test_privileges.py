@@ -1,4 +1,4 @@
-"""What each group and capability grants, as docs/deployment.md has it."""
+"""What each group and capability allows, as docs/deployment.md describes it."""
 
 import json
 import os
@@ -25,8 +25,8 @@ MAC = "fa:16:3e:00:00:01"
 
 
 def user(*capabilities, groups=()):
-    """An ordinary user. If the interpreter or the code lies in a private directory, such as
-    /root, this user alone sees an open one laid over it."""
+    """An ordinary user. If the interpreter or the code is in a private directory, such as
+    /root, a readable overlay is mounted on it for this user only."""
     needed = {Path(p).resolve() for p in (sys.executable, sys.prefix, tests.__file__)}
     closed = sorted({up for path in needed for up in path.parents if not up.stat().st_mode & 1})
     opening = "".join(f"mount -t overlay -o lowerdir=/run/open:{up} none {up} && " for up in closed)
@@ -54,7 +54,7 @@ def states(prefix, *options):
     return {row["name"]: row["state"] for row in rows}
 
 
-def test_the_sockets_group_grants_the_switch(ovsdb, home):
+def test_the_group_of_the_ovsdb_socket_allows_reading_ports(ovsdb, home):
     ovsdb.vsctl("add-br br-int")
     os.chown(ovsdb.socket, 0, GROUP)
     ovsdb.socket.chmod(0o770)
@@ -63,7 +63,7 @@ def test_the_sockets_group_grants_the_switch(ovsdb, home):
 
 
 @pytest.mark.parametrize("ovn", [OLD], indirect=True)
-def test_the_group_of_ovns_sockets_grants_its_engines(ovn, home):
+def test_the_group_of_the_ovn_sockets_allows_reading_engine_counters(ovn, home):
     for socket in filter(Path.is_socket, RUN.iterdir()):
         os.chown(socket, 0, GROUP)
         socket.chmod(0o770)
@@ -71,7 +71,7 @@ def test_the_group_of_ovns_sockets_grants_its_engines(ovn, home):
     assert "northd" in {row["node"] for row in show("ovn", prefix=user(groups=[GROUP]))}
 
 
-def test_sys_admin_grants_other_namespaces_and_net_admin_their_repair(netns, home):
+def test_sys_admin_allows_reading_namespaces_and_net_admin_allows_repair(netns, home):
     sh(f"ip -n {netns('ns')} neigh add 10.0.0.9 lladdr {MAC} dev eth0")
     assert states(user())["netlink"] == "denied"
     assert [row["ip"] for row in show("arp", prefix=user("sys_admin"))] == ["10.0.0.9"]
@@ -83,13 +83,13 @@ def test_sys_admin_grants_other_namespaces_and_net_admin_their_repair(netns, hom
     assert len(neighbours("ns")) == 2
 
 
-def test_net_raw_grants_the_wire(home):
+def test_net_raw_allows_capturing_rpc_traffic(home):
     (home / "neutron.conf").write_text("[DEFAULT]\ntransport_url = rabbit://127.0.0.1:5672/\n")
     assert states(user(), "--config-file", "neutron.conf")["amqp"] == "denied"
-    assert states(user("net_raw"), "--config-file", "neutron.conf")["amqp"] != "denied"
+    assert states(user("net_raw"), "--config-file", "neutron.conf")["amqp"] == "live"
 
 
-def test_the_logs_group_or_dac_read_search_grants_the_logs(home):
+def test_the_group_of_the_logs_or_dac_read_search_allows_reading_logs(home):
     logs = Path("/var/log/neutron")
     logs.mkdir(0o750)
     try:
@@ -109,28 +109,28 @@ def repair(netns, tmp_path):
     return "arp", "repopulate", "--from", tmp_path / "a.csv", "--yes"
 
 
-def test_state_is_private_whatever_the_umask(repair):
+def test_state_is_private_with_any_umask(repair):
     neutop(*repair, umask=0)
     state = Path(os.environ["NEUTOP_STATE_DIR"])
     modes = {(p.is_dir(), stat.S_IMODE(p.stat().st_mode)) for p in (state, *state.rglob("*"))}
     assert modes == {(True, 0o700), (False, 0o600)}
 
 
-@pytest.mark.parametrize("planted", ["state", "state/jobs", "above"])
-def test_root_keeps_no_state_through_a_link_that_another_user_planted(
-    repair, tmp_path, monkeypatch, planted
+@pytest.mark.parametrize("link_at", ["state", "state/jobs", "above"])
+def test_root_keeps_no_state_through_a_link_that_another_user_made(
+    repair, tmp_path, monkeypatch, link_at
 ):
     (victim := tmp_path / "victim").mkdir(0o700)
-    (link := tmp_path / planted).parent.mkdir(0o700, exist_ok=True)
+    (link := tmp_path / link_at).parent.mkdir(0o700, exist_ok=True)
     link.symlink_to(victim)
     os.lchown(link, USER, USER)
-    if planted == "above":
+    if link_at == "above":
         monkeypatch.setenv("NEUTOP_STATE_DIR", str(link / "state"))
     assert "another user" in neutop(*repair, expect=3).stderr
     assert (list(victim.iterdir()), neighbours("ns")) == ([], {})
 
 
-def test_root_reads_no_log_and_writes_no_file_through_a_planted_link(tmp_path):
+def test_root_reads_no_log_and_writes_no_file_through_a_link_that_another_user_made(tmp_path):
     (victim := tmp_path / "victim").write_text("2026-01-01 00:00:00.000 1 ERROR a [-] private\n")
     logs = Path("/var/log/neutron")
     logs.mkdir()
@@ -142,11 +142,11 @@ def test_root_reads_no_log_and_writes_no_file_through_a_planted_link(tmp_path):
         ):
             link.symlink_to(target)
             os.lchown(link, USER, USER)
-        said = neutop("show", "logs", expect=3)
-        assert "private" not in said.stdout and "another user made the link" in said.stderr
+        done = neutop("show", "logs", expect=3)
+        assert "private" not in done.stdout and "another user made the link" in done.stderr
         for path in logs / "out", logs / "up/victim", logs / "up/new":
             for command in WRITERS:
-                neutop(*command.split(), path, expect=2)
+                assert str(path) in neutop(*command.split(), path, expect=2).stderr
         assert "private" in victim.read_text() and not (tmp_path / "new").exists()
     finally:
         shutil.rmtree(logs)

@@ -1,4 +1,4 @@
-"""What an operator installs runs outside the checkout."""
+"""The installed package works without the checkout."""
 
 import os
 import shutil
