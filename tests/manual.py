@@ -20,7 +20,7 @@ PAGES = [README, *sorted((ROOT / "docs").glob("*.md"))]
 OVN_PAGES = "ovn.md", "load-balancers.md", "probe.md"
 _COMMAND = re.compile(r"^ *(?:\$ )?(?:sudo (?:-E )?)?neutop( .*?)??(?:  +.*| *>.*)?$", re.M)
 _CHANGING = "subports", "arp", "lb"
-_NO_PROBLEM = ("ok",)
+_NO_PROBLEM = "fine", "disabled", "in-progress", "deleted"
 
 
 class Result(NamedTuple):
