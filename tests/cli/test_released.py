@@ -77,7 +77,8 @@ def test_an_unfinished_lb_job_is_listed_resumed_and_undone(ovn, tmp_path):
 @pytest.fixture
 def check(tmp_path, monkeypatch):
     """Installs the plugin, and gives a function that returns the rows of ``neutop check``."""
-    shutil.copy(SAMPLES / "site_checks.py", tmp_path)
+    # It is kept as .txt so that no refactoring tool updates its imports.
+    shutil.copy(SAMPLES / "site_checks.py.txt", tmp_path / "site_checks.py")
     (package := tmp_path / "site-1.dist-info").mkdir()
     (package / "METADATA").write_text("Name: site\nVersion: 1\n")
     (package / "entry_points.txt").write_text("[neutop.checks]\nsite = site_checks\n")

@@ -1,6 +1,6 @@
 """Recordings and names from release c9ed215 still work. If a test here fails, change the code.
 
-The samples are described in tests/samples/released/make.py.
+The samples are described in tests/samples/released/make.py.txt.
 """
 
 import csv
@@ -15,7 +15,7 @@ import pytest
 from neutop.commands.checks import catalogue
 from neutop.console.cli import main
 from neutop.console.tui.keys import default_keys
-from neutop.node import views
+from neutop.node import diagnosis, views
 from neutop.node.diagnosis.findings import RULES
 from neutop.node.recording import codec
 from tests.recordings import replayed
@@ -161,6 +161,14 @@ def test_no_view_finding_check_or_action_is_removed():
         (kind, name) for kind in today for name in INTERFACE[kind] if name not in today[kind]
     }
     assert removed == set()
+
+
+def test_no_cause_code_of_why_is_removed():
+    """There is no list of them in the code. The other causes are also codes of findings."""
+    codes = "fine disabled in-progress deleted elsewhere undecided unseen ovn-no-port"
+    node = Path(diagnosis.__file__).parents[1]
+    source = "".join(path.read_text() for path in node.rglob("*.py"))
+    assert [code for code in codes.split() if f'"{code}"' not in source] == []
 
 
 def test_no_metric_is_removed_and_each_keeps_its_labels(printed):
