@@ -51,7 +51,7 @@ class Checker:
         return found
 
     def wrap(self, program, script):
-        """Puts a shell script in front of a program, which it knows as $REAL."""
+        """Puts a shell script in front of a program, whose path is $REAL."""
         path = self.programs / program
         path.unlink(missing_ok=True)
         path.write_text(f"#!/bin/bash\nREAL={shutil.which(program)}\n{script}\n")
@@ -72,7 +72,8 @@ def rows(*arguments, expect=0, **options):
 
 
 def start(*arguments):
-    command = [NEUTOP, "check", "--json", *map(str, arguments)]
+    """A background job or nohup ignores some signals, so this sets them to their defaults."""
+    command = ["env", "--default-signal", NEUTOP, "check", "--json", *map(str, arguments)]
     return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
 
 
@@ -94,7 +95,8 @@ def probe_daemons():
     found = []
     for path in Path("/proc").glob("[0-9]*/environ"):
         with suppress(OSError):
-            found += [path.parent.name] * (b"NEUTOP_SCRATCH=" in path.read_bytes())
+            if b"NEUTOP_SCRATCH=" in path.read_bytes():
+                found.append(path.parent.name)
     return found
 
 

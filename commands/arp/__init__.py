@@ -1,1 +1,1 @@
-"""ARP repopulation: from what Neutron says, or from a file."""
+"""ARP repopulation: from Neutron's ports, or from a file."""

@@ -1,15 +1,15 @@
-"""The difference between a neighbour table and what it should hold. All of this is pure."""
+"""The difference between a neighbour table and what it should contain. Pure functions."""
 
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from neutop.commands.arp.table import Held, Slot
 from neutop.node.backends.ml2_ovs import dvr
+from neutop.node.clients.netlink.neighbours import EntryKey, EntryValue
 from neutop.node.common import units
 from neutop.node.model.cloud import NeutronPort, Router
 from neutop.node.model.kernel import PERMANENT, Neighbour
 
-NOTHING: Held = None, ""
+NO_ENTRY: EntryValue = None, ""
 
 
 class Edit(NamedTuple):
@@ -23,16 +23,16 @@ class Edit(NamedTuple):
     old_state: str
 
     def reverse(self) -> "Edit":
-        # Nothing has confirmed a learned entry meanwhile, so it goes back as STALE.
+        # A learned entry was not confirmed since then, so it is restored as STALE.
         state = self.old_state if self.old_state in (PERMANENT, "NOARP") else "STALE"
         return Edit(self.device, self.ip, self.old_mac, state, self.mac, self.state)
 
-    def is_done(self, held: Held) -> bool:
-        return _pinned(*held) == _pinned(self.mac, self.state)
+    def is_done(self, current: EntryValue) -> bool:
+        return _permanent_mac(*current) == _permanent_mac(self.mac, self.state)
 
-    def is_still_due(self, held: Held) -> bool:
-        """False if somebody else has pinned or unpinned the entry since it was planned."""
-        return _pinned(*held) == _pinned(self.old_mac, self.old_state)
+    def is_unchanged(self, current: EntryValue) -> bool:
+        """False if somebody else changed the permanent entry after the plan was made."""
+        return _permanent_mac(*current) == _permanent_mac(self.old_mac, self.old_state)
 
     @property
     def verb(self) -> str:
@@ -50,8 +50,8 @@ class Edit(NamedTuple):
         return f"~ {place} {self.mac} (was {was})"
 
 
-def _pinned(mac: str | None, state: str) -> str | None:
-    """Learned entries come and go with the traffic, so only permanent ones are compared."""
+def _permanent_mac(mac: str | None, state: str) -> str | None:
+    """Learned entries change with the traffic, so only permanent ones are compared."""
     return mac if state == PERMANENT else None
 
 
@@ -70,47 +70,50 @@ def _with_extras(
     return Difference(edits + extras if prune else edits, right, notes)
 
 
-def against_list(held: Mapping[Slot, Held], wanted: Mapping[Slot, str], prune: bool) -> Difference:
+def against_list(
+    current: Mapping[EntryKey, EntryValue], wanted: Mapping[EntryKey, str], prune: bool
+) -> Difference:
     """Only the devices that ``wanted`` names can have extra entries."""
     edits = [
-        Edit(*slot, mac, PERMANENT, *old)
-        for slot, mac in wanted.items()
-        if (old := held.get(slot, NOTHING)) != (mac, PERMANENT)
+        Edit(*key, mac, PERMANENT, *old)
+        for key, mac in wanted.items()
+        if (old := current.get(key, NO_ENTRY)) != (mac, PERMANENT)
     ]
     devices = {device for device, _ in wanted}
     extras = [
-        Edit(*slot, *NOTHING, *old)
-        for slot, old in held.items()
-        if old[1] == PERMANENT and slot[0] in devices and slot not in wanted
+        Edit(*key, *NO_ENTRY, *old)
+        for key, old in current.items()
+        if old[1] == PERMANENT and key[0] in devices and key not in wanted
     ]
     return _with_extras(edits, sorted(extras), len(wanted) - len(edits), [], prune)
 
 
 def against_neutron(
-    held: Mapping[Slot, Held], router: Router, ports: Iterable[NeutronPort], prune: bool
+    current: Mapping[EntryKey, EntryValue],
+    router: Router,
+    ports: Iterable[NeutronPort],
+    prune: bool,
 ) -> Difference:
-    mentions: dict[str, dict[str, list[NeutronPort]]] = {
-        i.network_id: {} for i in router.interfaces
-    }
+    networks = [interface.network_id for interface in router.interfaces]
+    ports_by_ip: dict[str, dict[str, list[NeutronPort]]] = {each: {} for each in networks}
     for port in ports:
-        for ip in port.addresses if port.network_id in mentions else ():
-            mentions[port.network_id].setdefault(ip, []).append(port)
+        for ip in port.addresses if port.network_id in ports_by_ip else ():
+            ports_by_ip[port.network_id].setdefault(ip, []).append(port)
     edits, extras, notes, right = [], [], [], 0
     for interface in router.interfaces:
-        device, by_ip = interface.device, mentions[interface.network_id]
-        for ip in sorted(
-            {*by_ip, *(ip for on, ip in held if on == device)}, key=lambda ip: (len(ip), ip)
-        ):
-            old = held.get((device, ip), NOTHING)
+        device, by_ip = interface.device, ports_by_ip[interface.network_id]
+        ips = {*by_ip, *(ip for on, ip in current if on == device)}
+        for ip in sorted(ips, key=lambda ip: (len(ip), ip)):
+            old = current.get((device, ip), NO_ENTRY)
             claim = dvr.claim(router.id, interface, ip, by_ip.get(ip, ()))
             verdict, _ = dvr.judge(claim, Neighbour("", device, ip, *old) if old[1] else None)
             if verdict == "ok":
                 right += 1
             elif verdict == "extra":
-                extras.append(Edit(device, ip, *NOTHING, *old))
+                extras.append(Edit(device, ip, *NO_ENTRY, *old))
             elif verdict and claim.mac:
                 edits.append(Edit(device, ip, claim.mac, PERMANENT, *old))
             elif verdict:
                 macs = ", ".join(sorted(claim.macs))
-                notes.append(f"{ip} left alone: it is a virtual IP that may be at any of {macs}")
+                notes.append(f"{ip} skipped: it is a virtual IP that may be at any of {macs}")
     return _with_extras(edits, extras, right, notes, prune)

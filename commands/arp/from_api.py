@@ -1,16 +1,15 @@
-"""Plans a repopulation of DVR routers from what Neutron says now."""
+"""Plans a repopulation of DVR routers from Neutron's current ports."""
 
-import contextlib
 from collections.abc import Sequence
 
 from neutop.commands.arp.edits import against_neutron
 from neutop.commands.arp.operation import Target, make_plan
-from neutop.commands.arp.table import NeighbourTable
 from neutop.commands.jobs.plan import Plan
 from neutop.node.clients.netlink import namespaces
+from neutop.node.clients.netlink.neighbours import NeighbourSocket
 from neutop.node.clients.neutron import reads
 from neutop.node.clients.neutron.client import Neutron
-from neutop.node.common import units
+from neutop.node.common import debug_log, units
 from neutop.node.common.errors import BadInput, Unavailable, nearest
 from neutop.node.common.options import Options
 from neutop.node.model.cloud import ROUTER_DEVICE_PREFIX
@@ -41,9 +40,7 @@ def choose(asked: Sequence[str], names: dict[str, str]) -> list[str]:
 
 def plan(options: Options, asked: Sequence[str] = (), *, prune: bool = False) -> Plan:
     """``asked`` are routers by name, id, id prefix or namespace; none means all on this node."""
-    local = [
-        i for name, inode in namespaces.identities().items() if inode and (i := router_id(name))
-    ]
+    local = list(filter(None, map(router_id, namespaces.mounted())))
     try:
         api = Neutron(options)
     except Unavailable as problem:
@@ -51,14 +48,11 @@ def plan(options: Options, asked: Sequence[str] = (), *, prune: bool = False) ->
         raise Unavailable(problem.reason, remedy, denied=problem.denied) from None
     if asked:
         local = choose(asked, dict.fromkeys(local, "") | reads.router_names(api, local))
-    # The tables are read before the API, so that a port made meanwhile is never taken as extra.
-    held, devices = {}, {}
+    # The tables are read before the API, so that a new port's entry never looks extra.
+    current, devices = {}, {}
     for each in local:
-        with (
-            contextlib.suppress(FileNotFoundError),
-            NeighbourTable(router_namespace(each)) as table,
-        ):
-            held[each] = table.read()
+        with debug_log.ignored(FileNotFoundError), NeighbourSocket(router_namespace(each)) as table:
+            current[each] = table.read()
             own = [d for d in table.devices.values() if d.name.startswith(ROUTER_DEVICE_PREFIX)]
             devices[each] = {device.name: device.mac for device in own if device.mac}
     routers, ports = reads.routers(api, devices)
@@ -69,21 +63,18 @@ def plan(options: Options, asked: Sequence[str] = (), *, prune: bool = False) ->
             "Use an admin's credentials for this node's cloud, or give --from FILE.",
             denied=True,
         )
-    notes = [f"router {each} left alone: the API does not list it" for each in unlisted]
+    notes = [f"router {each} skipped: the API does not list it" for each in unlisted]
     targets = []
     for router in sorted(routers, key=lambda router: (router.name, router.id)):
         label = f"router {router.name or units.short(router.id)}"
         if not router.distributed:
-            notes.append(f"{label} left alone: it is not distributed, so it learns its neighbours")
+            notes.append(f"{label} skipped: it is not distributed, so it learns its neighbours")
             continue
         unknown = devices[router.id].keys() - {each.device for each in router.interfaces}
-        edits, right, more = against_neutron(held[router.id], router, ports, prune)
-        more += [
-            f"{device} left alone: the API has no such interface" for device in sorted(unknown)
-        ]
+        edits, right, more = against_neutron(current[router.id], router, ports, prune)
+        more += [f"{device} skipped: the API has no such interface" for device in sorted(unknown)]
         notes += [f"{label}: {note}" for note in more]
-        targets.append(
-            Target(router_namespace(router.id), label, dict(enumerate(edits)), right, 0.0)
-        )
+        namespace = router_namespace(router.id)
+        targets.append(Target(namespace, label, dict(enumerate(edits)), right, read_at=0.0))
     what = targets[0].label if len(targets) == 1 else units.plural(len(targets), "router")
     return make_plan(f"Repopulate ARP on {what}", targets, notes, from_api=True)

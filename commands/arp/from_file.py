@@ -2,13 +2,14 @@
 
 import os
 import re
+from functools import cache
 
 from neutop.commands.arp.edits import against_list
 from neutop.commands.arp.operation import Target, make_plan
-from neutop.commands.arp.table import NeighbourTable, Slot
 from neutop.commands.input.sheet import Sheet, read_sheet
 from neutop.commands.jobs.plan import Plan
 from neutop.node.clients.netlink import namespaces
+from neutop.node.clients.netlink.neighbours import EntryKey, NeighbourSocket
 from neutop.node.common.errors import BadInput, nearest
 from neutop.node.model.kernel import PERMANENT, canonical_ip
 
@@ -26,10 +27,10 @@ _ANY_MAC = re.compile(
     r"[0-9a-f]{2}([:-]?)(?:[0-9a-f]{2}\1){4}[0-9a-f]{2}|(?:[0-9a-f]{4}\.){2}[0-9a-f]{4}"
 )
 _NOT_A_HOST = re.compile(r"(?:0|127|22[4-9]|23\d)\.|255\.255\.255\.255|ff\w\w:|::1?$")
-_HINTS = 20
+_MAX_HINTS = 20
 
-Listed = dict[str, dict[Slot, tuple[str, int]]]
-"""By namespace and slot: the MAC and the line that gave it."""
+Listed = dict[str, dict[EntryKey, tuple[str, int]]]
+"""By namespace and key: the MAC and the line that gave it."""
 
 
 def _mac(text: str) -> str:
@@ -54,53 +55,47 @@ def _ip(text: str) -> str:
     return ip
 
 
-class _Places:
+class _DeviceFinder:
     """Checks namespaces and devices against the node, listing each namespace's devices once."""
 
     def __init__(self) -> None:
-        self._ethernet: dict[str, dict[str, bool]] = {}
-        self._known = [name for name, inode in namespaces.identities().items() if inode]
-        self._found: dict[tuple[str, str], tuple[str, str]] = {}
-        self._hints_left = _HINTS
+        self._known, self._hints_left = namespaces.mounted(), _MAX_HINTS
+        self._devices, self.find = cache(_is_ethernet_by_device), cache(self._find)
 
-    def find(self, namespace: str, device: str) -> tuple[str, str]:
-        if (namespace, device) not in self._found:
-            self._found[namespace, device] = self._look_up(namespace, device)
-        return self._found[namespace, device]
-
-    def _look_up(self, namespace: str, device: str) -> tuple[str, str]:
-        name = _spelled(namespace, self._known)
+    def _find(self, namespace: str, device: str) -> tuple[str, str]:
+        name = _match_name(namespace, self._known)
         if name is None:
             self._hints_left -= 1
             hint = nearest(namespace[:100], self._known) if self._hints_left > 0 else ""
             raise ValueError(f"there is no namespace {namespace} on this node{hint}")
-        if name not in self._ethernet:
-            with _opened(name) as table:
-                self._ethernet[name] = {d.name: d.ethernet for d in table.devices.values()}
-        devices = self._ethernet[name]
+        devices = self._devices(name)
         usable = [each for each, ethernet in devices.items() if ethernet]
-        if found := _spelled(device, usable):
+        if found := _match_name(device, usable):
             return name, found
         what = "Ethernet device" if device in devices else "device"
-        raise ValueError(
-            f"there is no {what} {device} in {name}; it has {', '.join(usable[:5]) or 'none'}"
-        )
+        examples = ", ".join(usable[:5]) or "none"
+        raise ValueError(f"there is no {what} {device} in {name}; it has {examples}")
 
 
-def _opened(namespace: str) -> NeighbourTable:
+def _is_ethernet_by_device(namespace: str) -> dict[str, bool]:
+    with _opened(namespace) as table:
+        return {name: device.ethernet for name, device in table.devices.items()}
+
+
+def _opened(namespace: str) -> NeighbourSocket:
     try:
-        return NeighbourTable(namespace)
+        return NeighbourSocket(namespace)
     except FileNotFoundError:
-        raise BadInput(f"the namespace {namespace} has just been deleted; leave it out") from None
+        raise BadInput(f"the namespace {namespace} was just deleted; remove its rows") from None
 
 
-def _spelled(name: str, known: list[str]) -> str | None:
-    """Letter case matters only where it tells two names apart."""
-    alike = [name] if name in known else [each for each in known if each.lower() == name.lower()]
-    return alike[0] if len(alike) == 1 else None
+def _match_name(name: str, known: list[str]) -> str | None:
+    """Letter case matters only if two names differ in nothing else."""
+    matches = [name] if name in known else [each for each in known if each.lower() == name.lower()]
+    return matches[0] if len(matches) == 1 else None
 
 
-def _entries(sheet: Sheet, places: _Places) -> tuple[Listed, int]:
+def _entries(sheet: Sheet, finder: _DeviceFinder) -> tuple[Listed, int]:
     listed: Listed = {}
     learned = 0
     for line, (namespace, device, ip, mac, state, verdict) in sheet.rows:
@@ -110,10 +105,10 @@ def _entries(sheet: Sheet, places: _Places) -> tuple[Listed, int]:
             continue
         try:
             if not (namespace and device and ip and mac):
-                lacking = _REQUIRED[(namespace, device, ip, mac).index("")]
-                raise ValueError(f"no {lacking}; a row is {','.join(_REQUIRED)}")
+                missing = _REQUIRED[(namespace, device, ip, mac).index("")]
+                raise ValueError(f"no {missing}; a row is {','.join(_REQUIRED)}")
             ip, mac = _ip(ip), _mac(mac)
-            namespace, device = places.find(namespace, device)
+            namespace, device = finder.find(namespace, device)
             first = listed.setdefault(namespace, {}).setdefault((device, ip), (mac, line))
             if first[0] != mac:
                 raise ValueError(f"{ip} has the MAC {mac} here and {first[0]} on line {first[1]}")
@@ -125,10 +120,10 @@ def _entries(sheet: Sheet, places: _Places) -> tuple[Listed, int]:
 
 def plan(path: str, *, prune: bool = False) -> Plan:
     sheet, targets = read_sheet(path, _COLUMNS, _REQUIRED), []
-    listed, learned = _entries(sheet, _Places())
-    notes = [f"{learned:,} rows left out: their state is not PERMANENT"] if learned else []
+    listed, learned = _entries(sheet, _DeviceFinder())
+    notes = [f"{learned:,} rows skipped: their state is not PERMANENT"] if learned else []
     for namespace, entries in listed.items():
-        wanted = {slot: mac for slot, (mac, _) in entries.items()}
+        wanted = {key: mac for key, (mac, _) in entries.items()}
         with _opened(namespace) as table:
             edits, right, more = against_list(table.read(), wanted, prune)
         targets.append(Target(namespace, namespace, dict(enumerate(edits)), right))

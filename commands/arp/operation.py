@@ -7,15 +7,16 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
-from neutop.commands.arp.edits import NOTHING, Edit
-from neutop.commands.arp.table import Held, NeighbourTable, Slot
+from neutop.commands.arp.edits import NO_ENTRY, Edit
 from neutop.commands.jobs.plan import Plan
 from neutop.commands.jobs.runner import Failed, Run
+from neutop.node.clients.netlink.neighbours import EntryKey, EntryValue, NeighbourSocket
+from neutop.node.common import units
 
 BATCH = 1000
-_API_PLAN_LASTS = 120.0
+_API_PLAN_SECONDS = 120.0
 """Nothing would remove the entry of a port that was deleted after the plan was made."""
-_STILL_FRESH = 0.5
+_REREAD_AFTER = 0.5
 """A table read this recently, as it is under --yes, is not read again before writing."""
 
 
@@ -36,19 +37,19 @@ def boot_id() -> str:
 def make_plan(
     title: str, targets: list[Target], notes: Iterable[str], *, from_api: bool = False
 ) -> Plan:
-    busy = [target for target in targets if target.edits]
-    stored = {target.namespace: list(target.edits.values()) for target in busy}
+    changed = [target for target in targets if target.edits]
+    stored = {target.namespace: list(target.edits.values()) for target in changed}
     return Plan(
         operation="arp-repopulate",
         title=title,
         summary=tuple(map(_summary, targets)),
-        changes=partial(_lines, busy),
-        total=sum(len(target.edits) for target in busy),
-        perform=partial(_perform, busy),
+        changes=partial(_lines, changed),
+        total=sum(len(target.edits) for target in changed),
+        perform=partial(_perform, changed),
         notes=tuple(notes),
-        holds=tuple(target.namespace for target in busy),
+        holds=tuple(target.namespace for target in changed),
         work={"boot_id": boot_id(), "from_api": from_api, "edits": stored},
-        good_until=time.monotonic() + _API_PLAN_LASTS if from_api else None,
+        good_until=time.monotonic() + _API_PLAN_SECONDS if from_api else None,
     )
 
 
@@ -70,57 +71,55 @@ def _perform(targets: list[Target], run: Run) -> str:
     for target in targets:
         run.status(target.label)
         try:
-            table = NeighbourTable(target.namespace)
+            table = NeighbourSocket(target.namespace)
         except FileNotFoundError:
-            run.log(f"{target.namespace} is gone")
+            run.log(f"{target.namespace} no longer exists")
             problems += len(target.edits)
             continue
         with table:
-            for edit, why in _converge(table, target, run):
+            for edit, why in _write(table, target, run):
                 run.log(f"{target.namespace} {edit}: {why}")
                 problems += 1
     if problems:
-        raise Failed(
-            f"{problems:,} of {run.total:,} entries are not as planned; the log names each"
-        )
-    return f"{run.total:,} {'entry' if run.total == 1 else 'entries'} changed and read back"
+        raise Failed(f"{problems:,} of {run.total:,} entries are not as planned; see the job's log")
+    return f"{units.plural(run.total, 'entry', 'entries')} changed and read back"
 
 
-def _converge(table: NeighbourTable, target: Target, run: Run) -> Iterator[tuple[Edit, str]]:
-    """Yields each edit that did not take, and why."""
-    due = list(target.edits.items())
-    if time.monotonic() - target.read_at > _STILL_FRESH:
-        still, overtaken = remaining(target.edits, table.read())
-        yield from ((edit, "somebody changed it after the plan was made") for edit in overtaken)
-        due = list(still.items())
-    yield from ((e, "the device is gone") for _, e in due if e.device not in table.devices)
-    due = [(position, edit) for position, edit in due if edit.device in table.devices]
-    run.done += len(target.edits) - len(due)
+def _write(table: NeighbourSocket, target: Target, run: Run) -> Iterator[tuple[Edit, str]]:
+    """Yields each edit that failed, and why."""
+    pending = list(target.edits.items())
+    if time.monotonic() - target.read_at > _REREAD_AFTER:
+        unchanged, conflicts = remaining(target.edits, table.read())
+        yield from ((edit, "somebody changed it after the plan was made") for edit in conflicts)
+        pending = list(unchanged.items())
+    yield from ((e, "its device was deleted") for _, e in pending if e.device not in table.devices)
+    pending = [(position, edit) for position, edit in pending if edit.device in table.devices]
+    run.done += len(target.edits) - len(pending)
     refused: dict[Edit, str] = {}
-    for start in range(0, len(due), BATCH):
-        positions, batch = zip(*due[start : start + BATCH], strict=True)
+    for start in range(0, len(pending), BATCH):
+        positions, batch = zip(*pending[start : start + BATCH], strict=True)
         with run.step(namespace=target.namespace, edits=positions) as result:
             reasons = table.write([edit[:4] for edit in batch])
             result["refused"] = {positions[each]: why for each, why in reasons.items()}
             run.done += len(batch) - len(reasons)
         refused.update((batch[each], f"the kernel refused: {why}") for each, why in reasons.items())
-    held = table.read()
-    for _, edit in due:
-        if not edit.is_done(held.get(edit[:2], NOTHING)):
-            yield edit, refused.get(edit, "it was written, but did not read back")
+    current = table.read()
+    for _, edit in pending:
+        if not edit.is_done(current.get(edit[:2], NO_ENTRY)):
+            yield edit, refused.get(edit, "it was written, but the table does not have it")
 
 
 def remaining(
-    edits: Mapping[int, Edit], held: Mapping[Slot, Held]
+    edits: Mapping[int, Edit], current: Mapping[EntryKey, EntryValue]
 ) -> tuple[dict[int, Edit], list[Edit]]:
-    """Those still to write, and those that somebody else's change has overtaken."""
-    due, overtaken = {}, []
+    """The edits still to write, and those whose entry somebody else has changed."""
+    pending, conflicts = {}, []
     for position, edit in edits.items():
-        now = held.get(edit[:2], NOTHING)
+        now = current.get(edit[:2], NO_ENTRY)
         if edit.is_done(now):
             continue
-        if edit.is_still_due(now):
-            due[position] = edit
+        if edit.is_unchanged(now):
+            pending[position] = edit
         else:
-            overtaken.append(edit)
-    return due, overtaken
+            conflicts.append(edit)
+    return pending, conflicts

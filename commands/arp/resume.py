@@ -6,9 +6,9 @@ from dataclasses import replace
 from neutop.commands.arp import from_api
 from neutop.commands.arp.edits import Edit
 from neutop.commands.arp.operation import Target, boot_id, make_plan, remaining
-from neutop.commands.arp.table import NeighbourTable
 from neutop.commands.jobs.journal import History
 from neutop.commands.jobs.plan import Plan
+from neutop.node.clients.netlink.neighbours import NeighbourSocket
 from neutop.node.common.errors import BadInput
 from neutop.node.common.options import Options
 
@@ -22,40 +22,41 @@ def _planned(history: History) -> Edits:
     return {name: {i: Edit(*each) for i, each in enumerate(edits)} for name, edits in stored}
 
 
-def _still_due(wanted: Edits, notes: list[str]) -> list[Target]:
+def _remaining_targets(wanted: Edits, notes: list[str]) -> list[Target]:
     targets = []
     for namespace, edits in wanted.items():
         try:
-            with NeighbourTable(namespace) as table:
-                held, devices = table.read(), table.devices
+            with NeighbourSocket(namespace) as table:
+                current, devices = table.read(), table.devices
         except FileNotFoundError:
-            notes.append(f"{namespace} is gone")
+            notes.append(f"{namespace} no longer exists")
             continue
-        notes += sorted({f"{e.device} is gone" for e in edits.values() if e.device not in devices})
+        deleted = {edit.device for edit in edits.values()} - devices.keys()
+        notes += [f"{device} no longer exists" for device in sorted(deleted)]
         present = {position: edit for position, edit in edits.items() if edit.device in devices}
-        due, overtaken = remaining(present, held)
-        notes += [f"{e.device} {e.ip} left alone: somebody has changed it since" for e in overtaken]
-        targets.append(Target(namespace, namespace, due, len(present) - len(due) - len(overtaken)))
+        pending, conflicts = remaining(present, current)
+        notes += [f"{e.device} {e.ip} skipped: somebody has changed it since" for e in conflicts]
+        right = len(present) - len(pending) - len(conflicts)
+        targets.append(Target(namespace, namespace, pending, right))
     return targets
 
 
 def plan_resume(history: History, options: Options) -> Plan:
     notes: list[str] = []
-    targets = _still_due(_planned(history), notes)
+    targets = _remaining_targets(_planned(history), notes)
     if not (history.work.get("from_api") and any(target.edits for target in targets)):
         return make_plan("", targets, notes)
     # A port may have been deleted since, and nothing would ever remove its entry again.
-    fresh = from_api.plan(options, [target.namespace for target in targets], prune=True).work[
-        "edits"
-    ]
-    agreed = []
+    routers = [target.namespace for target in targets]
+    fresh = from_api.plan(options, routers, prune=True).work["edits"]
+    confirmed = []
     for target in targets:
         wanted = {edit[:3] for edit in fresh.get(target.namespace, ())}
         edits = {position: edit for position, edit in target.edits.items() if edit[:3] in wanted}
         dropped = [edit for position, edit in target.edits.items() if position not in edits]
-        notes += [f"{e.device} {e.ip} left alone: Neutron now says otherwise" for e in dropped]
-        agreed.append(replace(target, edits=edits))
-    return make_plan("", agreed, notes, from_api=True)
+        notes += [f"{e.device} {e.ip} skipped: it has changed in Neutron" for e in dropped]
+        confirmed.append(replace(target, edits=edits))
+    return make_plan("", confirmed, notes, from_api=True)
 
 
 def plan_undo(history: History, options: Options) -> Plan:
@@ -66,4 +67,4 @@ def plan_undo(history: History, options: Options) -> Plan:
         for position in () if step.undoing else step.intent["edits"]:
             if str(position) not in refused:
                 wanted.setdefault(namespace, {})[position] = planned[namespace][position].reverse()
-    return make_plan("", _still_due(wanted, notes), notes)
+    return make_plan("", _remaining_targets(wanted, notes), notes)

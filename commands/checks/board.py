@@ -1,22 +1,21 @@
-"""Checks for a long-lived feed: they run in the background, and their results become facts."""
+"""Checks for the console: they run in the background, and their results become facts."""
 
 import threading
 from collections import deque
 from collections.abc import Callable
 from functools import cached_property
-from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
+from neutop.commands.checks import catalogue, suite
+from neutop.commands.checks.check import Check
 from neutop.commands.jobs.runner import Runner
 from neutop.node.clients.discovery import Discovery
+from neutop.node.clients.oslo import Config
 from neutop.node.common.errors import BadInput
 from neutop.node.feed.feed import Feed
 from neutop.node.feed.live import LiveFeed
 from neutop.node.model import Change, Delete
 from neutop.node.model.checks import CheckResult
-
-if TYPE_CHECKING:
-    from neutop.commands.checks.catalogue import Catalogue
 
 _BOARDS: "WeakKeyDictionary[Feed, Board]" = WeakKeyDictionary()
 
@@ -29,8 +28,6 @@ def board_of(feed: Feed) -> "Board":
 
 
 class Board:
-    """Its methods import late, so that a console that never shows checks pays nothing."""
-
     def __init__(self, discovery: Discovery) -> None:
         self.done = self.total = 0
         self.fault = ""
@@ -41,9 +38,7 @@ class Board:
         self._thread: threading.Thread | None = None
 
     @cached_property
-    def _catalogue(self) -> "Catalogue":
-        from neutop.commands.checks import catalogue, suite
-
+    def _catalogue(self) -> catalogue.Catalogue:
         checks = catalogue.load()
         try:
             config = catalogue.read_config(self._discovery)
@@ -64,19 +59,24 @@ class Board:
         self._catalogue  # noqa: B018
         return [self._changes.popleft() for _ in range(len(self._changes))]
 
+    def announcement(self, name: str | None, runner: Runner) -> str:
+        """What ``start`` would make and remove. Raises BadInput."""
+        checks = self._chosen(name, catalogue.read_config(self._discovery))
+        return suite.announcement(checks, runner)
+
+    def _chosen(self, name: str | None, config: Config) -> list[Check]:
+        if name and name in self._catalogue:
+            return [self._catalogue[name]]
+        if name == suite.CLEANUP:
+            return []
+        return [each for each in self._catalogue.values() if catalogue.selected_by(config, each)]
+
     def start(self, name: str | None, runner: Runner, changed: Callable[[], None]) -> None:
         """One check, or all that the config selects. Raises BadInput."""
-        from neutop.commands.checks import catalogue, suite
-
         if self.running:
             raise BadInput("checks are running; wait for them to end")
         config = catalogue.read_config(self._discovery)
-        if name and name in self._catalogue:
-            checks = [self._catalogue[name]]
-        elif name == suite.CLEANUP:
-            checks = []
-        else:
-            checks = [c for c in self._catalogue.values() if catalogue.selected_by(config, c)]
+        checks = self._chosen(name, config)
         self.done, self.total, self.fault = 0, len(checks), ""
         self._changes.append(Delete(CheckResult, suite.CLEANUP))
         self._changes += [suite.described(each, "waiting") for each in checks]
@@ -92,7 +92,7 @@ class Board:
         changed()
 
     def stop(self) -> None:
-        """Returns once the scratch things are gone."""
+        """Returns after all that the probes made is removed."""
         self._cancel.set()
         if self._thread:
             self._thread.join()

@@ -1,5 +1,6 @@
 """Every check that is installed, and which of them a request selects."""
 
+import logging
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -7,11 +8,12 @@ from importlib import import_module
 from importlib.metadata import EntryPoint, entry_points
 
 from neutop.commands.checks.check import Check, check
-from neutop.commands.checks.host import Host
+from neutop.commands.checks.host import CheckedHost
 from neutop.node.clients.discovery import Discovery
 from neutop.node.clients.oslo import Config
 from neutop.node.common.errors import BadInput, Unavailable, nearest
 
+log = logging.getLogger(__name__)
 MODULES = (
     "switch", "kernel", "sriov", "tools", "keepalived", "ovn",
     "headroom", "wiring", "channels", "broker", "cloud", "certificates",
@@ -27,11 +29,12 @@ def load() -> Catalogue:
         try:
             added = _checks_in(entry.load())
             if not added:
-                raise ValueError("it holds no check")
+                raise ValueError("it contains no check")
             for each in added:
                 if each.name in found or not re.fullmatch(r"[A-Za-z]\w*", each.name):
-                    raise ValueError(f"the name {each.name} is taken, or is not a plain word")
+                    raise ValueError(f"the name {each.name} is in use, or is not a plain word")
         except (Exception, SystemExit) as error:  # Another package's bug must not hide our checks.
+            log.debug("cannot load the plugin %s: %s", entry.value, type(error).__name__)
             added = [_broken(entry, error)]
         found |= {each.name: each for each in added}
     return found
@@ -45,8 +48,8 @@ def _checks_in(target: object) -> list[Check]:
 def _broken(entry: EntryPoint, error: BaseException) -> Check:
     reason = f"cannot load {entry.value}: {type(error).__name__}: {error}"
 
-    @check(why="Its checks are not being run.", fix="Mend or uninstall the package that adds it.")
-    def plugin(host: Host) -> str:
+    @check(why="Its checks do not run.", fix="Fix or uninstall the package that adds it.")
+    def plugin(host: CheckedHost) -> str:
         """Another package's checks can be loaded."""
         raise Unavailable(reason)
 
@@ -54,12 +57,12 @@ def _broken(entry: EntryPoint, error: BaseException) -> Check:
 
 
 def read_config(discovery: Discovery) -> Config:
-    """With an unreadable config, the selection would silently be that of an empty one."""
+    """Raises BadInput, because an unreadable config must not be treated as an empty one."""
     try:
         return discovery.config()
     except OSError as error:
-        advice = "run neutop with sudo, or give --config-file"
-        raise BadInput(f"{error.filename}: {error.strerror}; {advice}") from None
+        remedy = "run neutop with sudo, or give --config-file"
+        raise BadInput(f"{error.filename}: {error.strerror}; {remedy}") from None
 
 
 def named(catalogue: Catalogue, names: Sequence[str]) -> list[Check]:
@@ -77,7 +80,7 @@ def choose(
     everything: bool,
     extras: bool,
 ) -> list[Check]:
-    """Those named, or else those that the config selects. ``flags`` add some and take some away."""
+    """Those named, or else those that the config selects. ``flags`` add and remove checks."""
     chosen = named(catalogue, names) or [
         each
         for each in catalogue.values()
@@ -96,12 +99,12 @@ def no_such(name: str, catalogue: Catalogue) -> str:
 def selected_by(config: Config, each: Check) -> bool:
     """Upstream's flags are oslo options, so ``ovs_vxlan = true`` in [DEFAULT] works as one."""
     try:
-        # With no config at all, upstream does not fall back on its options' defaults.
-        bare = each.upstream and not config.paths
-        wanted = each.name == "ovs_patch" if bare else each.when(config)
+        # With no config at all, upstream does not use the defaults of its options.
+        no_config = each.upstream and not config.paths
+        wanted = each.name == "ovs_patch" if no_config else each.when(config)
     except BadInput:
         raise
     except Exception as error:
-        advice = "mend or uninstall the package that adds it"
-        raise BadInput(f"the condition of check {each.name} raised {error!r}; {advice}") from None
+        remedy = "fix or uninstall the package that adds it"
+        raise BadInput(f"the condition of check {each.name} raised {error!r}; {remedy}") from None
     return config.flag("DEFAULT", each.name, wanted) if each.upstream else wanted

@@ -1,29 +1,20 @@
-"""How a check is declared, and how it says anything other than "pass"."""
+"""How a check is declared. Plugins import from here, so every name must stay."""
 
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING
 
+from neutop.commands.checks.outcomes import Fail as Fail
+from neutop.commands.checks.outcomes import Skip as Skip
 from neutop.node.clients.oslo import Config
 
 if TYPE_CHECKING:
-    from neutop.commands.checks.host import Host
+    from neutop.commands.checks.host import CheckedHost
 
-Function = Callable[["Host"], str]
+Function = Callable[["CheckedHost"], str]
 Condition = Callable[[Config], bool]
-
-
-class Fail(Exception):
-    """The host cannot do it. ``fix`` replaces the declared one where the cause is known better."""
-
-    def __init__(self, observed: str, fix: str = "") -> None:
-        super().__init__(observed)
-        self.fix = fix
-
-
-class Skip(Exception):
-    """The question does not arise here, or the user has forbidden asking it."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,10 +28,12 @@ class Check:
     when: Condition
     """Whether a config selects it."""
     probes: bool
-    """It makes scratch bridges, namespaces or the like."""
+    """It makes scratch bridges, namespaces or files."""
     upstream: bool
     """neutron-sanity-check has a check of this name."""
     timeout: float
+    makes: tuple[str, ...] = ()
+    """What a built-in probe makes, as the user is told before it runs."""
 
 
 def always(config: Config) -> bool:
@@ -61,18 +54,12 @@ def check(
     timeout: float = 30,
 ) -> Callable[[Function], Check]:
     """The function's name is the check's, and its docstring says what a pass means."""
+    declared = partial(
+        Check, why=why, fix=fix, when=when, probes=probes, upstream=upstream, timeout=timeout
+    )
 
     def declare(function: Function) -> Check:
-        return Check(
-            name=function.__name__,
-            about=" ".join((inspect.getdoc(function) or "").split()),
-            why=why,
-            fix=fix,
-            function=function,
-            when=when,
-            probes=probes,
-            upstream=upstream,
-            timeout=timeout,
-        )
+        about = " ".join((inspect.getdoc(function) or "").split())
+        return declared(name=function.__name__, about=about, function=function)
 
     return declare

@@ -1,6 +1,7 @@
-"""What a check is given: the config, OVSDB, programs, and scratch things to probe with."""
+"""What a check is given: the config, OVSDB, programs, and scratch resources for probes."""
 
 import contextlib
+import logging
 import os
 import shutil
 import signal
@@ -9,26 +10,29 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from neutop.commands.checks.check import Fail, Skip
 from neutop.commands.checks.database import Database, find_switch
+from neutop.commands.checks.outcomes import Fail, Skip
 from neutop.commands.checks.scratch import Scratch
 from neutop.node.clients.discovery import Discovery
 from neutop.node.clients.oslo import Config
+from neutop.node.common import debug_log
 from neutop.node.common.deadline import Deadline
 
+log = logging.getLogger(__name__)
 
-class Missing(Fail):
+
+class MissingProgram(Fail):
     def __init__(self, program: str) -> None:
         super().__init__(
             f"{program} is not on the PATH",
-            f"Install {program}. If the agents run in containers, run this check in theirs.",
+            f"Install {program}. If the agents run in containers, run this check in the container.",
         )
 
 
-class Ran(NamedTuple):
+class ProgramResult(NamedTuple):
     status: int
     output: str
-    """Both streams."""
+    """Standard output and standard error."""
 
     @property
     def line(self) -> str:
@@ -36,7 +40,7 @@ class Ran(NamedTuple):
         return lines[0][:200] if lines else f"no output, exit status {self.status}"
 
 
-class Host:
+class CheckedHost:
     def __init__(
         self, discovery: Discovery, config: Config, deadline: Deadline, scratch: Scratch | str
     ) -> None:
@@ -56,26 +60,29 @@ class Host:
 
     @cached_property
     def ovn_settings(self) -> dict[str, str]:
-        """ovn-controller's, which live in OVSDB. Empty on a node that does not run it."""
+        """ovn-controller's settings, from OVSDB. Empty on a node that does not run it."""
         found = self.ovsdb.external_ids()
         return found if "ovn-remote" in found else {}
 
-    def run(self, program: str, *arguments: str, **options: Any) -> Ran:
-        with self.started(program, *arguments, **options) as process:
+    def run(self, program: str, *arguments: str, **options: Any) -> ProgramResult:
+        with (
+            debug_log.timed(log, "run %s", program),
+            self.started(program, *arguments, **options) as process,
+        ):
             while True:
                 with contextlib.suppress(subprocess.TimeoutExpired):
                     output, _ = process.communicate(timeout=self.deadline.slice(program))
-                    return Ran(process.returncode, output.decode(errors="replace"))
+                    return ProgramResult(process.returncode, output.decode(errors="replace"))
 
     @contextlib.contextmanager
     def started(
         self, program: str, *arguments: str, **options: Any
     ) -> Iterator["subprocess.Popen[bytes]"]:
-        """It is killed afterwards, with its children. ``options`` are Popen's."""
+        """Kills the program and its children at the end. ``options`` are Popen's."""
         if (path := shutil.which(program)) is None:
-            raise Missing(program)
+            raise MissingProgram(program)
         self.deadline.slice(program)
-        # OS_* variables hold the cloud's credentials, which none of these programs needs.
+        # OS_* variables contain the cloud's credentials, which none of these programs needs.
         inherited = {k: v for k, v in os.environ.items() if not k.startswith("OS_")}
         options["env"] = inherited | {"LC_ALL": "C"} | options.get("env", {})
         options = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT} | options

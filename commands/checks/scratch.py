@@ -1,6 +1,7 @@
-"""All that probes make, and its removal. Only the runner hands one of these out."""
+"""Makes and removes all that probes need. Only the runner gives access to it."""
 
 import contextlib
+import logging
 import os
 import threading
 from collections.abc import Iterator, Mapping
@@ -8,20 +9,24 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from neutop.commands.checks import workspace
-from neutop.commands.checks.check import Fail
 from neutop.commands.checks.database import SWITCH, Database, find_switch
+from neutop.commands.checks.outcomes import Fail
 from neutop.commands.ovsdb.ports import Interface
-from neutop.commands.scratch.namespace import Namespace
 from neutop.node.clients.discovery import Discovery
+from neutop.node.clients.netlink.namespaces import UnnamedNamespace
 from neutop.node.clients.ovsdb.query import Row, includes
+from neutop.node.common import debug_log
 from neutop.node.common.deadline import Deadline, TimedOut
 from neutop.node.common.errors import Unavailable
 
 if TYPE_CHECKING:
     from neutop.commands.checks.bridge import BridgeWriter
 
+log = logging.getLogger(__name__)
 MARK = "neutop-scratch"
 _FIND_SECONDS = 3
+BRIDGE, NAMESPACES = "an OVS bridge with no uplink", "network namespaces"
+FILES = "files in the state directory"
 
 
 def bridge_name(owner: str) -> str:
@@ -29,36 +34,37 @@ def bridge_name(owner: str) -> str:
 
 
 class Scratch:
-    """A run's checks share one bridge, since each change makes ovs-vswitchd go over every port."""
+    """A run's checks share one bridge, since each change makes ovs-vswitchd process every port."""
 
     def __init__(self, discovery: Discovery) -> None:
         self.owner = os.urandom(4).hex()
         self._discovery = discovery
-        self._writing, self._filing = threading.Lock(), threading.Lock()
+        self._bridge_lock, self._files_lock = threading.Lock(), threading.Lock()
         self._writer: BridgeWriter | None = None
         self._created: int | None = None
         self._switch_answered = self._closed = False
-        self._workspace: workspace.Workspace | None = None
+        self._directory: Path | None = None
+        self._files = contextlib.ExitStack()
 
     def bridge(self, database: Database) -> str:
-        """Its name, once ovs-vswitchd has made it."""
+        """Its name, after ovs-vswitchd has made it."""
         from neutop.commands.checks.bridge import BridgeWriter
 
         datapath = self._datapath(database)
-        with database.deadline.holding(self._writing, "ovsdb-server"):
+        with database.deadline.holding(self._bridge_lock, "ovsdb-server"):
             self._refuse_if_closed()
             if self._writer is None:
                 self._writer = BridgeWriter(database, self.owner)
                 self._created = self._writer.create(datapath, database.deadline)
-        if self._created is None:  # The write is in doubt, so it is not tried again.
+        if self._created is None:  # The result of the write is unknown, so it is not tried again.
             raise Unavailable("ovsdb-server did not add the scratch bridge")
-        _await_switch(database, self._created)
+        wait_for_switch(database, self._created)
         self._switch_answered = True
         name = bridge_name(self.owner)
         if (self._interfaces(database)[name]["ofport"] or -1) < 0:
             raise Fail(
                 f"ovs-vswitchd cannot make a bridge of datapath type {datapath}",
-                "Load the openvswitch module, or mend [ovs] datapath_type; see ovs-vswitchd.log.",
+                "Load the openvswitch module, or fix [ovs] datapath_type; see ovs-vswitchd.log.",
             )
         return name
 
@@ -75,12 +81,12 @@ class Scratch:
     ) -> list[Row]:
         """Adds ports to the bridge, and returns each one's ``ofport`` and ``error``."""
         self.bridge(database)
-        with database.deadline.holding(self._writing, "ovsdb-server"):
+        with database.deadline.holding(self._bridge_lock, "ovsdb-server"):
             self._refuse_if_closed()
             assert self._writer
             wanted = [Interface(name, kind, each) for name, each in options.items()]
             added = self._writer.add(wanted, database.deadline)
-        _await_switch(database, added)
+        wait_for_switch(database, added)
         interfaces = self._interfaces(database)
         return [interfaces[name] for name in options]
 
@@ -93,26 +99,28 @@ class Scratch:
     @contextlib.contextmanager
     def namespace(self) -> Iterator[None]:
         """Moves this thread, and the programs that it starts, into a new network namespace."""
-        with contextlib.closing(Namespace()) as made, made.entered():
+        with contextlib.closing(UnnamedNamespace()) as made, made.entered():
             yield
 
     def directory(self) -> Path:
-        with self._filing:
+        with self._files_lock:
             self._refuse_if_closed()
-            self._workspace = self._workspace or workspace.Workspace(self.owner)
-            return self._workspace.path
+            if self._directory is None:
+                self._directory = self._files.enter_context(workspace.created(self.owner))
+            return self._directory
 
     def _refuse_if_closed(self) -> None:
         if self._closed:
             raise Unavailable("the run has ended")
 
-    def sweep(self, deadline: Deadline) -> Iterator[str]:
+    def remove_leftovers(self, deadline: Deadline) -> Iterator[str]:
         """Removes what killed runs left, and names each thing."""
-        yield from workspace.sweep()
+        yield from workspace.remove_leftovers()
         try:
             database = find_switch(self._discovery, deadline.within(_FIND_SECONDS))
             bridges = database.rows("Bridge", "name external_ids")
-        except Unavailable:  # The checks that need OVSDB say so, and a later run will sweep.
+        except Unavailable as problem:  # The checks that need OVSDB report it.
+            log.debug("old scratch bridges are left for a later run: %s", problem.reason)
             return
         database.deadline = deadline
         for row in bridges:
@@ -121,17 +129,17 @@ class Scratch:
                 from neutop.commands.checks.bridge import BridgeWriter
 
                 with contextlib.closing(BridgeWriter(database, owner)) as writer:
-                    # Its owner may have ended well since the listing.
+                    # Its owner may have removed it since the listing.
                     if writer.owns and _exists(writer, database):
                         _remove(writer, database, wait=True)
                         yield f"bridge {writer.name}"
 
     def close(self, deadline: Deadline) -> None:
         """Raises Unavailable if something may be left."""
-        with self._filing:
+        with self._files_lock:
             self._closed = True
         try:
-            with deadline.holding(self._writing, "ovsdb-server"):
+            with deadline.holding(self._bridge_lock, "ovsdb-server"):
                 if self._writer:
                     with contextlib.closing(self._writer) as writer:
                         database = find_switch(self._discovery, deadline)
@@ -140,11 +148,12 @@ class Scratch:
             reason = f"bridge {bridge_name(self.owner)} may be left: {problem.reason}"
             raise Unavailable(reason) from None
         finally:
-            if self._workspace:
-                self._workspace.remove()
+            self._files.close()
 
 
-def _await_switch(database: Database, wanted: int) -> None:
+def wait_for_switch(database: Database, wanted: int) -> None:
+    """Until ovs-vswitchd has applied the change with this number."""
+
     def applied() -> bool:
         database.deadline.slice("ovs-vswitchd")
         return bool(database.rows(SWITCH, "cur_cfg")[0]["cur_cfg"] >= wanted)
@@ -160,7 +169,7 @@ def _remove(writer: "BridgeWriter", database: Database, *, wait: bool) -> None:
     deleted = writer.delete(database)
     if _exists(writer, database):
         raise Unavailable("it is still in OVSDB")
-    # With the rows gone, a stalled ovs-vswitchd takes the link away as soon as it runs again.
-    with contextlib.suppress(TimedOut):
-        patience = database.deadline.within(10 if wait else 1)
-        _await_switch(Database(database.remote, patience, database.keys), deleted)
+    # The rows are deleted, so a blocked ovs-vswitchd removes the link when it runs again.
+    with debug_log.ignored(TimedOut):
+        deadline = database.deadline.within(10 if wait else 1)
+        wait_for_switch(Database(database.remote, deadline, database.keys), deleted)

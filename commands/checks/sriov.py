@@ -1,45 +1,33 @@
-"""SR-IOV virtual functions: finding an idle one, trying a rate on it, and putting it back."""
+"""SR-IOV virtual functions: finding an idle one, trying a rate on it, and restoring it."""
 
-import contextlib
 import errno
-import socket
+import logging
 from collections.abc import Iterable
 from pathlib import Path
 
+from neutop.node.clients.netlink import iproute
+
+log = logging.getLogger(__name__)
 DEVICES = Path("/sys/class/net")
 TRIAL_RATE = 1
-"""In Mb/s. It is a floor and not a cap, so it would harm no VM that took the function meanwhile."""
-_IFF_UP, _RTEXT_FILTER_VF = 1, 1
+"""In Mb/s. It is a minimum, so it does not slow a VM that takes the function during the test."""
+_IFF_UP = 1
 
 
 def rates(device: str) -> dict[int, tuple[int, int]]:
-    """The minimum and maximum transmit rate of each function."""
-    from pyroute2 import IPRoute
-
-    with IPRoute() as route:
-        index = socket.if_nametoindex(device)
-        (link,) = route.link("get", index=index, ext_mask=_RTEXT_FILTER_VF)
-    listed = link.get_attr("IFLA_VFINFO_LIST")
-    infos = listed.get_attrs("IFLA_VF_INFO") if listed else ()
-    found = filter(None, (info.get_attr("IFLA_VF_RATE") for info in infos))
-    return {each["vf"]: (each["min_tx_rate"], each["max_tx_rate"]) for each in found}
+    with iproute.request(f"read the virtual functions of {device}") as kernel:
+        return kernel.vf_rates(device)
 
 
-def set_floor(device: str, number: int, floor: int) -> None:
-    from pyroute2 import IPRoute, NetlinkError
-
-    rate = {"min_tx_rate": floor, "max_tx_rate": rates(device)[number][1]}
-    with IPRoute() as route:
-        try:
-            route.link("set", index=socket.if_nametoindex(device), vf={"vf": number, "rate": rate})
-        except NetlinkError as error:
-            raise OSError(error.code, f"{device}: {error.args[-1]}") from None
+def set_minimum(device: str, number: int, minimum: int) -> None:
+    with iproute.request(f"set a minimum rate on {device}") as kernel:
+        kernel.set_vf_rates(device, number, minimum, rates(device)[number][1])
 
 
 def idle(device: str, numbers: Iterable[int]) -> int | None:
-    """One whose own device is on the host, down, and under nothing such as a macvtap.
+    """One whose own device is on the host, down, and has no upper device such as a macvtap.
 
-    A function that a VM or a container holds has no device here.
+    A function that a VM or a container uses has no device here.
     """
     for number in sorted(numbers, reverse=True):
         for own in (DEVICES / device / f"device/virtfn{number}/net").glob("*"):
@@ -49,25 +37,25 @@ def idle(device: str, numbers: Iterable[int]) -> int | None:
     return None
 
 
-def takes_a_floor(device: str, number: int, notes: Path) -> bool:
+def accepts_minimum(device: str, number: int, notes: Path) -> bool:
     note = notes / f"vf:{number}:{device}"
     note.touch()
     try:
-        set_floor(device, number, TRIAL_RATE)
+        set_minimum(device, number, TRIAL_RATE)
         return rates(device)[number][0] == TRIAL_RATE
     except OSError as error:
         if error.errno not in (errno.EINVAL, errno.EOPNOTSUPP):
             raise
+        log.debug("%s", error)
         return False
     finally:
-        restore_noted(notes)
+        restore_rates(notes)
 
 
-def restore_noted(notes: Path) -> None:
+def restore_rates(notes: Path) -> None:
     for note in notes.glob("vf:*"):
         _, number, device = note.name.split(":", 2)
         present = (DEVICES / device).exists()
         if present and rates(device).get(int(number), (0, 0))[0] == TRIAL_RATE:
-            set_floor(device, int(number), 0)
-        with contextlib.suppress(FileNotFoundError):
-            note.unlink()
+            set_minimum(device, int(number), 0)
+        note.unlink(missing_ok=True)

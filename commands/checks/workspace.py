@@ -1,4 +1,4 @@
-"""A run's directory, which also leads the next run to whatever a killed one left running."""
+"""A run's directory. After a kill, the next run uses it to find what was left."""
 
 import contextlib
 import fcntl
@@ -10,26 +10,22 @@ from pathlib import Path
 
 from neutop.commands.checks import sriov
 from neutop.commands.jobs import state
+from neutop.node.common import debug_log
 
 VARIABLE = "NEUTOP_SCRATCH"
 """Set to the directory in the environment of each daemon that a probe starts."""
 
 
-class Workspace:
-    def __init__(self, owner: str) -> None:
-        parent = state.subdirectory("scratch", create=True)
-        self.path = parent / owner
-        # A sweep must not come between making the directory and locking it.
-        with _locked(parent, fcntl.LOCK_EX):
-            self.path.mkdir(0o700)
-            self._descriptor = os.open(self.path, os.O_RDONLY)
-            fcntl.flock(self._descriptor, fcntl.LOCK_EX)
-
-    def remove(self) -> None:
-        try:
-            _clear(self.path)
-        finally:
-            os.close(self._descriptor)
+@contextlib.contextmanager
+def created(owner: str) -> Iterator[Path]:
+    """The directory stays locked until it is removed, which shows that its run is alive."""
+    parent = state.subdirectory("scratch", create=True)
+    with contextlib.ExitStack() as stack:
+        with _locked(parent, fcntl.LOCK_EX):  # Or another run could remove it before it is locked.
+            (parent / owner).mkdir(0o700)
+            stack.enter_context(_locked(parent / owner, fcntl.LOCK_EX))
+        stack.callback(_clear, parent / owner)
+        yield parent / owner
 
 
 @contextlib.contextmanager
@@ -42,22 +38,22 @@ def _locked(directory: Path, how: int) -> Iterator[None]:
         os.close(descriptor)
 
 
-def sweep() -> list[str]:
-    parent, swept = state.subdirectory("scratch", create=False), []
+def remove_leftovers() -> list[str]:
+    parent, removed = state.subdirectory("scratch", create=False), []
     if parent.is_dir():
         with _locked(parent, fcntl.LOCK_EX):
             for path in sorted(parent.iterdir()):
                 with (
-                    contextlib.suppress(BlockingIOError, FileNotFoundError, NotADirectoryError),
+                    debug_log.ignored(BlockingIOError, FileNotFoundError, NotADirectoryError),
                     _locked(path, fcntl.LOCK_EX | fcntl.LOCK_NB),
                 ):
-                    _end_daemons(path)
+                    _kill_daemons(path)
                     _clear(path)
-                    swept.append(f"the programs and files of run {path.name}")
-    return swept
+                    removed.append(f"the programs and files of run {path.name}")
+    return removed
 
 
-def _end_daemons(path: Path) -> None:
+def _kill_daemons(path: Path) -> None:
     mark = f"{VARIABLE}={path}".encode()
     for pid in filter(str.isdigit, os.listdir("/proc")):
         with contextlib.suppress(OSError):
@@ -66,5 +62,5 @@ def _end_daemons(path: Path) -> None:
 
 
 def _clear(path: Path) -> None:
-    sriov.restore_noted(path)
+    sriov.restore_rates(path)
     shutil.rmtree(path)

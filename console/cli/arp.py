@@ -7,7 +7,7 @@ from neutop.console.context import Context
 from neutop.node.common.errors import BadInput
 
 _EXAMPLES = """examples:
-  neutop arp repopulate --dry-run         what every DVR router on this node lacks
+  neutop arp repopulate --dry-run         the entries missing in each DVR router here
   neutop arp repopulate edge-a --prune    one router, and remove its extra entries
   neutop arp repopulate --from saved.csv  rows of namespace,device,ip,mac; needs no API
 """
@@ -18,7 +18,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.epilog = f"{_EXAMPLES}\n{parser.epilog}"
     add = parser.add_argument
     add("action", choices=["repopulate"], metavar="repopulate", help=argparse.SUPPRESS)
-    add("routers", nargs="*", default=[], metavar="ROUTER", help="name, id or prefix; none is all")
+    add("routers", nargs="*", default=[], metavar="ROUTER", help="name, id or prefix; default: all")
     add("--from", dest="file", metavar="FILE", help="a CSV of namespace,device,ip,mac; - is stdin")
     add("--prune", action="store_true", help="also remove permanent entries that do not belong")
 

@@ -12,7 +12,7 @@ from typing import NoReturn
 
 from neutop.commands.checks import catalogue
 from neutop.commands.checks.check import Check
-from neutop.commands.checks.suite import Suite
+from neutop.commands.checks.suite import Suite, announcement
 from neutop.commands.jobs.runner import Progress
 from neutop.console.cli import junit, output
 from neutop.console.cli.numbers import seconds
@@ -24,8 +24,13 @@ from neutop.node.model.checks import CheckResult
 from neutop.node.views.checks import CHECKS, row_of, tally
 from neutop.widgets.text import printable
 
-_EPILOG = """Every check is also a flag, as in neutron-sanity-check: --ovs_vxlan adds it to those
-that the config selects, and --noovs_vxlan takes it away.
+_EPILOG = """Probes make temporary things on this host and then remove them: an OVS bridge with
+no uplink, network namespaces, keepalived processes and their files, and a minimum
+rate on an idle SR-IOV virtual function. A run also removes what a killed run left.
+It says so on stderr before it starts, and does not ask. --read-only forbids all this.
+
+Every check is also a flag, as in neutron-sanity-check: --ovs_vxlan adds it to those
+that the config selects, and --noovs_vxlan removes it.
 
 examples:
   neutop check
@@ -41,7 +46,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.epilog = _EPILOG
     parser.set_defaults(catalogue=checks)
     add = parser.add_argument
-    add("names", nargs="*", metavar="NAME", help="run these, whatever the config selects")
+    add(
+        "names",
+        nargs="*",
+        metavar="NAME",
+        help="run these, even if the config does not select them",
+    )
     add("--all", action="store_true", help="run every check")
     add("--no-extras", action="store_true", help="select only what neutron-sanity-check has")
     add("--list", action="store_true", help="describe the checks, and run none")
@@ -53,12 +63,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
             with contextlib.suppress(argparse.ArgumentError):  # A plugin named like an option.
                 hidden = argparse.SUPPRESS
                 add(flag, dest="flags", action="append_const", const=(name, wanted), help=hidden)
-    usual = parser.error
+    default_error = parser.error
 
     def error(message: str) -> NoReturn:
         if (unknown := message.removeprefix("unrecognized arguments: --")) != message:
             raise BadInput(catalogue.no_such(unknown.split(" ")[0].removeprefix("no"), checks))
-        usual(message)
+        default_error(message)
 
     parser.error = error  # type: ignore[method-assign]
 
@@ -81,8 +91,11 @@ def run(arguments: argparse.Namespace, context: Context) -> int:
         raise BadInput("no check is selected; name one, or see `neutop check --list`")
     if not config.paths:
         output.complain("found no Neutron config, so few checks apply; give --config-file")
-    suite = Suite(context.discovery, config, context.runner(), arguments.timeout)
+    runner = context.runner()
+    suite = Suite(context.discovery, config, runner, arguments.timeout)
     write_junit = None if arguments.junit is None else junit.writer(arguments.junit, config.paths)
+    if changes := announcement(checks, runner):
+        output.complain(changes)
     began, running, done = time.monotonic(), dict[str, None](), 0
     with stop_on_signals() as cancel, Meter() as meter:
 
@@ -96,7 +109,7 @@ def run(arguments: argparse.Namespace, context: Context) -> int:
             meter.show(Progress("", done, len(checks), time.monotonic() - began, status))
 
         results = suite.run(checks, report, cancel)
-    output.complain(*(f"removed {each}, left by a killed run" for each in suite.swept))
+    output.complain(*(f"removed {each}, left by a killed run" for each in suite.leftovers))
     if arguments.json:
         output.print_json("checks", CHECKS.columns, map(row_of, results), _sources(config))
     else:
@@ -121,11 +134,11 @@ def _sources(config: Config) -> list[dict[str, object]]:
     ]
 
 
-def _hang(label: str, text: str) -> None:
+def _print_wrapped(label: str, text: str) -> None:
     """On a terminal, text wraps beside its label. Elsewhere a row stays one line, for grep."""
-    room = max(shutil.get_terminal_size().columns - 1 - len(label), 20)
+    width = max(shutil.get_terminal_size().columns - 1 - len(label), 20)
     text = printable(text)
-    lines = textwrap.wrap(text, room, break_on_hyphens=False) if sys.stdout.isatty() else [text]
+    lines = textwrap.wrap(text, width, break_on_hyphens=False) if sys.stdout.isatty() else [text]
     print(printable(label) + f"\n{'':{len(label)}}".join(lines))
 
 
@@ -136,18 +149,20 @@ def _list(shown: Sequence[Check], chosen: Sequence[Check], config: Config, as_js
         output.print_json("checks", (*keys, "selected"), rows, _sources(config))
         return
     for each in shown:
-        notes = ["selected"] * (each in chosen) + ["probes"] * each.probes
+        notes = ["selected"] if each in chosen else []
+        if each.probes:
+            notes.append("probes")
         output.say(f"{each.name} ({', '.join(notes)})" if notes else each.name)
-        _hang("    ", f"{each.about} {each.why}")
+        _print_wrapped("    ", f"{each.about} {each.why}")
 
 
 def _print(results: Sequence[CheckResult]) -> None:
     width = max(len(each.name) for each in results) + 2
     print(f"{'RESULT':8}{'CHECK':{width}}OBSERVED")
     for each in results:
-        _hang(f"{each.result:8}{each.name:{width}}", each.reason)
+        _print_wrapped(f"{each.result:8}{each.name:{width}}", each.reason)
     for each in filter(lambda each: each.is_problem, results):
         output.say("", f"{each.name}: {each.result}")
         for label, text in ("Observed:", each.reason), ("Why:", each.why), ("Fix:", each.fix):
-            _hang(f"  {label:10}", text)
+            _print_wrapped(f"  {label:10}", text)
     output.say("", tally(results))

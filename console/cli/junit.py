@@ -4,6 +4,7 @@ import os
 import socket
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from xml.etree import ElementTree
 
 from neutop.node.common import symlinks
 from neutop.node.common.errors import BadInput
@@ -14,34 +15,34 @@ _ELEMENTS = {"fail": "failure", "error": "error", "skip": "skipped"}
 
 
 def writer(path: str, configs: Sequence[str]) -> Callable[[str], None]:
-    """It is emptied at once, so that a run that dies cannot leave an earlier run's passes. It is
-    written in place, since it may be a stream, or a file that a CI system has made for it."""
+    """Empties the file now, so that a killed run does not leave old results. Writes in place,
+    because the path may be a stream, or a file that a CI system made."""
     if os.path.isfile(path) and any(os.path.samefile(path, each) for each in configs):
-        raise BadInput(f"{path} is one of the config files; give --junit another")
-    with _refusing(path):
+        raise BadInput(f"{path} is one of the config files; give --junit another path")
+    with _as_bad_input(path):
         file = open(path, "w", encoding="utf-8", opener=symlinks.opener)  # noqa: SIM115
 
     def write(text: str) -> None:
-        with _refusing(path), file:
+        with _as_bad_input(path), file:
             file.write(text)
 
     return write
 
 
 @contextmanager
-def _refusing(path: str) -> Iterator[None]:
+def _as_bad_input(path: str) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise BadInput(f"cannot write {path}: {error.strerror}; give --junit another") from None
+        raise BadInput(
+            f"cannot write {path}: {error.strerror}; give --junit another path"
+        ) from None
 
 
-def as_xml(results: Sequence[CheckResult], took: float) -> str:
-    from xml.etree import ElementTree
-
+def as_xml(results: Sequence[CheckResult], seconds: float) -> str:
     root = ElementTree.Element("testsuites")
     suite = ElementTree.SubElement(
-        root, "testsuite", name="neutop check", tests=str(len(results)), time=f"{took:.3f}"
+        root, "testsuite", name="neutop check", tests=str(len(results)), time=f"{seconds:.3f}"
     )
     suite.set("hostname", printable(socket.gethostname()))
     for attribute, result in ("failures", "fail"), ("errors", "error"), ("skipped", "skip"):

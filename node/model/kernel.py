@@ -86,7 +86,7 @@ class NeighbourTable:
     """``gc_thresh3``. PERMANENT entries do not count against it."""
     overflows: int
     last_overflow: float | None = None
-    """When ``overflows`` was last seen to rise."""
+    """When ``overflows`` was last seen to increase."""
 
     @property
     def key(self) -> str:
@@ -96,7 +96,7 @@ class NeighbourTable:
 @stored_as("kernel.Listeners")
 @dataclass(frozen=True, slots=True)
 class Listeners:
-    """The TCP ports that are listened on in a namespace where a metadata proxy may be due."""
+    """The TCP ports that have a listener, in a namespace that may need a metadata proxy."""
 
     namespace: str
     ports: frozenset[int]
@@ -115,6 +115,6 @@ class Conntrack:
 
 
 def canonical_ip(text: str) -> str:
-    """An address as the kernel's entries are spelled. Raises OSError if it is not one."""
+    """An address in the form that neighbour entries use. Raises OSError if it is not one."""
     family = socket.AF_INET6 if ":" in text else socket.AF_INET
     return socket.inet_ntop(family, socket.inet_pton(family, text))

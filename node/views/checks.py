@@ -22,7 +22,7 @@ class CheckRow(NamedTuple):
     about: Annotated[str, Column("", "What a pass means")]
     why: Annotated[str, Column("", "Why it matters")]
     fix: Annotated[str | None, Column("", "What to do about a fail or an error")]
-    probes: Annotated[bool, Column("", "It makes scratch things, so --read-only skips it")]
+    probes: Annotated[bool, Column("", "It makes temporary things, so --read-only skips it")]
 
 
 def row_of(fact: CheckResult) -> CheckRow:

@@ -4,7 +4,7 @@ import tempfile
 from pathlib import Path
 
 from neutop.commands.arp.operation import BATCH
-from neutop.commands.arp.table import NeighbourTable
+from neutop.node.clients.netlink.neighbours import NeighbourSocket
 from tests.bench.measure import medians, process, report, timed
 from tests.system import NEUTOP, neighbours, sh
 
@@ -22,7 +22,7 @@ def empty():
 
 
 def write():
-    with NeighbourTable("bench") as table:
+    with NeighbourSocket("bench") as table:
         for start in range(0, COUNT, BATCH):
             assert not table.write(ENTRIES[start : start + BATCH])
 

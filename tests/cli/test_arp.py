@@ -106,14 +106,14 @@ def test_each_entry_that_the_kernel_refuses_is_reported_and_the_rest_are_written
     assert len(neighbours("ns")) == 3
 
 
-def test_what_somebody_else_changed_meanwhile_is_left_alone(sheet, monkeypatch):
-    monkeypatch.setattr("neutop.commands.arp.operation._STILL_FRESH", 0)
+def test_what_somebody_else_changed_after_the_plan_is_skipped(sheet, monkeypatch):
+    monkeypatch.setattr("neutop.commands.arp.operation._REREAD_AFTER", 0)
     plan = from_file.plan(sheet(*(f"ns,eth0,10.0.0.{n},{A}" for n in (1, 2, 3, 4))))
     sh(f"ip -n ns neigh add 10.0.0.1 lladdr {B} dev eth0")
     sh(f"ip -n ns neigh add 10.0.0.2 lladdr {A} dev eth0")
     assert Runner().run(plan).state == "failed"
     sh(f"ip -n ns neigh replace 10.0.0.3 lladdr {C} dev eth0")
-    assert "10.0.0.3 left alone" in neutop("jobs", "undo", "--yes").stdout
+    assert "10.0.0.3 skipped" in neutop("jobs", "undo", "--yes").stdout
     assert neighbours("ns") == {
         ("eth0", "10.0.0.1"): B,
         ("eth0", "10.0.0.2"): A,
@@ -123,15 +123,15 @@ def test_what_somebody_else_changed_meanwhile_is_left_alone(sheet, monkeypatch):
 
 STOP_IN_THE_SECOND_BATCH = """
 import os, sys
-from neutop.commands.arp.table import NeighbourTable
+from neutop.node.clients.netlink.neighbours import NeighbourSocket
 from neutop.console.cli.main import main
-write, calls = NeighbourTable.write, []
+write, calls = NeighbourSocket.write, []
 def write_then_stop(table, batch):
     calls.append(write(table, batch))
     if len(calls) == 2:
         os.kill(os.getpid(), int(sys.argv[1]))
     return calls[-1]
-NeighbourTable.write = write_then_stop
+NeighbourSocket.write = write_then_stop
 sys.exit(main(sys.argv[2:]))
 """
 
@@ -143,9 +143,9 @@ sys.exit(main(sys.argv[2:]))
 @pytest.mark.parametrize(("then", "count"), [("resume", 3500), ("undo", 0)])
 def test_a_job_that_is_stopped_midway_can_be_resumed_or_undone(sheet, number, state, then, count):
     arguments = str(int(number)), "arp", "repopulate", "--from", sheet(*many(3500)), "--yes"
-    subprocess.run(
-        [sys.executable, "-c", STOP_IN_THE_SECOND_BATCH, *arguments], capture_output=True
-    )
+    # Under nohup or in a background job, SIGHUP or SIGINT would be ignored.
+    command = "env", "--default-signal", sys.executable, "-c", STOP_IN_THE_SECOND_BATCH
+    subprocess.run([*command, *arguments], capture_output=True)
     assert len(neighbours("ns")) == 2000
     assert show("jobs")[0]["state"] == state
     neutop("jobs", then, "--yes")
@@ -163,7 +163,7 @@ def test_with_the_journals_disk_full_nothing_is_written(sheet):
         sh("umount", state)
 
 
-def test_a_saved_table_can_be_put_back(sheet, tmp_path):
+def test_a_saved_table_can_be_restored(sheet, tmp_path):
     sh(f"ip -n ns neigh add 10.0.0.1 lladdr {A} dev eth0")
     sh(f"ip -n ns neigh add 10.0.0.2 lladdr {B} dev eth0 nud stale")
     saved = neutop("show", "arp", "--csv").stdout
@@ -172,10 +172,10 @@ def test_a_saved_table_can_be_put_back(sheet, tmp_path):
     assert neighbours("ns") == {("eth0", "10.0.0.1"): A}
 
 
-def test_an_entry_that_was_missing_when_the_table_was_saved_is_left_out(sheet):
+def test_an_entry_that_was_missing_when_the_table_was_saved_is_skipped(sheet):
     header = neutop("show", "arp", "--csv").stdout.splitlines()[0]
     saved = f"{header}\nns,eth0,10.0.0.1,{A},PERMANENT,ok\nns,eth0,10.0.0.2,,,missing,db,,{B}\n"
-    assert "1 rows left out" in repopulate("-", "--yes", stdin=saved).stdout
+    assert "1 rows skipped" in repopulate("-", "--yes", stdin=saved).stdout
     assert neighbours("ns") == {("eth0", "10.0.0.1"): A}
 
 

@@ -6,6 +6,10 @@ from xml.etree import ElementTree
 
 import pytest
 
+from neutop.commands.checks.board import Board
+from neutop.commands.jobs.runner import Runner
+from neutop.node.clients.discovery import Discovery
+from neutop.node.common.options import Options
 from tests import checking
 from tests.checking import CHECKS, rows
 from tests.system import neutop, show
@@ -14,7 +18,7 @@ checker = checking.checker
 PLUGIN = '''
 from neutop.commands.checks.check import Fail, check
 
-@check(why="It matters.", fix="Mend it.")
+@check(why="It matters.", fix="Fix it.")
 def site_rule(host):
     """The site's own rule holds."""
     raise Fail("saw <b>&\\x1b[31m\\x00 " + host.config.get("DEFAULT", "transport_url"))
@@ -31,7 +35,7 @@ def test_the_list_describes_every_check():
     assert sum(each.upstream for each in CHECKS.values()) == 29
 
 
-def test_flags_add_to_and_take_from_what_files_and_directories_select(checker, tmp_path):
+def test_flags_add_to_and_remove_from_what_files_and_directories_select(checker, tmp_path):
     config = checker.config("[AGENT]\ntunnel_types = vxlan\narp_responder = True\n")
     (tmp_path / "d").mkdir()
     (tmp_path / "d/late.conf").write_text("[agent]\ntunnel_types = 'geneve'\n")
@@ -58,6 +62,22 @@ def test_probes_need_no_yes_make_no_job_and_json_has_the_envelope_of_show(ovs):
     assert ours["rows"][0]["result"] == "pass"
     assert (ours.keys(), ours["sources"][0].keys()) == (shown.keys(), shown["sources"][0].keys())
     assert show("jobs") == []
+
+
+def test_a_run_names_only_what_its_probes_make_and_read_only_announces_nothing():
+    said = neutop("check", "iproute2_vxlan", "ip_nonlocal_bind").stderr
+    assert "This run will make and then remove: network namespaces. It removes" in said
+    assert "This run makes nothing. It removes" in neutop("check", "ipset_installed").stderr
+    assert "This run" not in neutop("check", "iproute2_vxlan", "--read-only").stderr
+    assert "Probes make temporary things" in neutop("check", "--help").stdout
+
+
+def test_the_board_announces_the_same_as_the_command_line():
+    board = Board(Discovery(Options()))
+    assert (
+        board.announcement("iproute2_vxlan", Runner()) in neutop("check", "iproute2_vxlan").stderr
+    )
+    assert "an OVS bridge" in board.announcement(None, Runner())
 
 
 def test_a_plugins_check_runs_and_its_words_stay_text_with_no_secret(

@@ -1,4 +1,4 @@
-"""ARP repopulation, held against what Neutron's own L3 agent writes."""
+"""ARP repopulation, compared with what Neutron's own L3 agent writes."""
 
 import json
 import threading
@@ -48,7 +48,7 @@ def made(cloud):
 
 @pytest.fixture
 def router(made):
-    """The agent may still have an update queued, which would write entries behind our back."""
+    """The agent may still have an update queued, which would write entries during the test."""
     with frozen("l3-agent"):
         yield made
         neutop("arp", "repopulate", made.id, "--prune", "--yes")
@@ -102,8 +102,8 @@ def test_verdicts_and_the_command_line(router):
         "192.0.2.77": "extra",
         "10.20.0.250": "missing",
     }
-    blind = show("arp", "--no-api", "--filter", f"{router.namespace} device={device}")
-    assert {row["verdict"] for row in blind} == {"unknown"}
+    without_api = show("arp", "--no-api", "--filter", f"{router.namespace} device={device}")
+    assert {row["verdict"] for row in without_api} == {"unknown"}
     assert "--prune removes" in neutop("arp", "repopulate", "--yes").stdout
     assert neighbours(router.namespace) == router.table | {(device, "192.0.2.77"): PAIR_MAC}
     assert "did you mean arp-router" in neutop("arp", "repopulate", "arp-ruoter", expect=2).stderr
@@ -141,5 +141,5 @@ def test_resuming_asks_the_api_again(cloud, router):
     cancel.set()
     assert Runner().run(from_api.plan(Options(), [router.id]), cancel=cancel).state == "cancelled"
     cloud.api.delete_port(port)
-    assert "Neutron now says otherwise" in neutop("jobs", "resume", "--yes").stdout
+    assert "it has changed in Neutron" in neutop("jobs", "resume", "--yes").stdout
     assert neighbours(router.namespace) == router.table

@@ -32,7 +32,7 @@ CONFIGS = (
     "[ml2]\nmechanism_drivers = ovn,sriovnicswitch\n[sriov_nic]\nphysical_device_mappings = a:b",
     "[DEFAULT]\novs_conntrack = true\novs_patch = false\n[default]\nl3_ha = true",
 )
-# docs/checks.md gives the reason for each. Here are upstream's possible answers, and ours.
+# docs/check-reference.md gives the reason for each. Here are upstream's possible answers, and ours.
 DIFFERENT = {
     "iproute2_vxlan": ({"crashed", "pass"}, "pass"),
     "gre_conntrack": ({"fail", "pass"}, "pass"),
@@ -78,7 +78,7 @@ def test_the_same_arguments_select_the_same_checks(tmp_path):
     assert selected([]) == selected(lab)  # The running agents' own files are discovered.
 
 
-def test_the_verdicts_are_the_same_but_for_those_documented():
+def test_the_verdicts_are_the_same_except_those_documented():
     arguments = ["--config-file", lab_file("etc/neutron.conf"), *(f"--{n}" for n in UPSTREAM)]
     ours = {name: row["result"] for name, row in rows("--no-extras", *arguments).items()}
     theirs = upstream("judge", *arguments)
@@ -99,7 +99,7 @@ def test_a_healthy_node_passes_keeps_no_scratch_and_shows_no_secret(tmp_path):
 
 def test_something_else_on_the_brokers_port_fails(checker):
     url = "[DEFAULT]\ntransport_url = rabbit://127.0.0.1:"
-    checker.expect("broker_reachable", "fail", "does not speak AMQP", url + "15672/")
+    checker.expect("broker_reachable", "fail", "does not answer in AMQP", url + "15672/")
     tls = url + "5672/\n[oslo_messaging_rabbit]\nssl = true"
     checker.expect("broker_reachable", "fail", "127.0.0.1:5672", tls)
 
@@ -123,8 +123,8 @@ def test_a_broker_behind_tls_is_verified_against_the_configured_ca(checker, tmp_
         config = f"[DEFAULT]\ntransport_url = rabbit://127.0.0.1:{server.server_address[1]}/\n"
         config += "[oslo_messaging_rabbit]\nssl = true\nssl_ca_file = "
         checker.expect("broker_reachable", "pass", "over TLS", f"{config}{pem}")
-        stranger = certificate(tmp_path / "other.pem", 9)
-        checker.expect("broker_reachable", "fail", "verify failed", f"{config}{stranger}")
+        other = certificate(tmp_path / "other.pem", 9)
+        checker.expect("broker_reachable", "fail", "verify failed", f"{config}{other}")
         server.shutdown()
 
 
@@ -144,7 +144,7 @@ def test_an_agent_that_stopped_reporting_fails(checker):
         change = f"update agents set heartbeat_timestamp = {then} where topic = 'dhcp_agent'"
         sh("mariadb neutron -e", change)
 
-    def seen_dead():  # A report that was already on its way can bring it back to life once.
+    def seen_dead():  # A report that was already on its way can make it alive again, once.
         last_heard(3600)
         return "neutron-dhcp-agent is dead" in checker.run("agents_alive")[0].reason
 

@@ -74,7 +74,7 @@ def test_a_capture_begun_inside_a_frame_sees_every_call_after_it(connection):
         assert [row.method for row in node.rows("rpc")] == ["second", "first"]
 
 
-def test_the_kernel_passes_data_and_ends_but_no_bare_acknowledgement(connection):
+def test_the_kernel_passes_data_and_ends_but_no_empty_ack(connection):
     agent, broker = connection
     capture = Capture("lo", [5672])
     with capture.socket:
@@ -82,7 +82,7 @@ def test_the_kernel_passes_data_and_ends_but_no_bare_acknowledgement(connection)
         assert broker.recv(1) == b"x"
         agent.shutdown(socket.SHUT_WR)
         assert broker.recv(1) == b""
-        segments = [list(capture.segments(most=1)) for _ in range(2)]
+        segments = [list(capture.segments(limit=1)) for _ in range(2)]
     assert [(each.data, each.closes) for (each,) in segments] == [(b"x", False), (b"", True)]
 
 

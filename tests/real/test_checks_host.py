@@ -10,6 +10,7 @@ import pytest
 
 from neutop.commands.checks import sriov
 from neutop.commands.checks.builtin import headroom, keepalived, kernel
+from neutop.node.clients.netlink import tables
 from neutop.node.clients.netlink.namespaces import entered
 from tests import checking
 from tests.checking import probe_daemons
@@ -45,8 +46,8 @@ def test_a_program_passes_and_fails_when_broken_or_missing(checker, name, progra
     [
         ("2.66", "fail", "older"),
         ("2.86", "pass", "crash"),
-        ("2.100", "pass", ""),
-        ("?", "error", ""),
+        ("2.100", "pass", "2.100"),
+        ("?", "error", "no version"),
     ],
 )
 def test_dnsmasq_versions_are_compared_as_numbers(checker, version, result, words):
@@ -55,18 +56,18 @@ def test_dnsmasq_versions_are_compared_as_numbers(checker, version, result, word
 
 
 def test_keepalived_fails_where_ipv6_is_off(checker, monkeypatch):
-    monkeypatch.setattr(keepalived, "_FOLLOWS_WITHIN", 0.3)
+    monkeypatch.setattr(keepalived, "_STEP_SECONDS", 0.3)
     checker.wrap("keepalived", 'echo 1 >/proc/sys/net/ipv6/conf/all/disable_ipv6; exec $REAL "$@"')
     checker.expect("keepalived_ipv6_support", "fail", "no IPv6 address")
 
 
 def test_keepalived_fails_when_its_announcement_never_comes(checker, monkeypatch):
-    monkeypatch.setattr(keepalived, "_FOLLOWS_WITHIN", 0.3)
+    monkeypatch.setattr(keepalived, "_STEP_SECONDS", 0.3)
     checker.wrap("keepalived", 'ip link set neutop-ha arp off; exec $REAL "$@"')
     checker.expect("keepalived_garp_on_sighup_support", "fail", "no gratuitous ARP")
 
 
-def test_a_vxlan_link_is_made_and_a_kind_that_the_kernel_lacks_fails(checker, monkeypatch):
+def test_a_vxlan_link_is_made_and_an_unknown_kind_fails(checker, monkeypatch):
     checker.expect("iproute2_vxlan", "pass", "vxlan link")
     monkeypatch.setattr(kernel, "VXLAN", "no-such-kind")
     checker.expect("iproute2_vxlan", "fail", "refused")
@@ -96,14 +97,14 @@ def test_a_shared_nonlocal_bind_fails_without_being_written(checker, monkeypatch
     assert shared.read_text() == "as it was"
 
 
-def test_bridge_firewalling_names_the_knob_that_is_off(checker, monkeypatch, tmp_path):
+def test_bridge_firewalling_names_the_setting_that_is_off(checker, monkeypatch, tmp_path):
     checker.expect("bridge_firewalling", "pass")
-    knob = Path("/proc/sys/net/bridge/bridge-nf-call-ip6tables")  # The sandbox's own.
-    knob.write_text("0")
+    setting = Path("/proc/sys/net/bridge/bridge-nf-call-ip6tables")  # The sandbox's own.
+    setting.write_text("0")
     try:
-        checker.expect("bridge_firewalling", "fail", knob.name)
+        checker.expect("bridge_firewalling", "fail", setting.name)
     finally:
-        knob.write_text("1")
+        setting.write_text("1")
     monkeypatch.setattr(kernel, "SYSCTL", tmp_path)
     checker.expect("bridge_firewalling", "fail", "not loaded")
 
@@ -119,13 +120,13 @@ def test_gre_tracking_is_unknown_until_conntrack_is_loaded(checker, monkeypatch,
     checker.expect("gre_conntrack", "fail", "no GRE tracker")
 
 
-def test_only_collectable_neighbours_use_up_the_table(checker, netns, monkeypatch):
-    """The limit belongs to the whole machine, so it is lowered only in what the check reads."""
+def test_permanent_neighbours_do_not_count_against_the_limit(checker, netns, monkeypatch):
+    """The limit is shared by all namespaces, so it is lowered only in what the check reads."""
     read, namespace = headroom.neighbour_tables, netns()
 
     def sandboxed():
         entries = len(sh(f"ip -n {namespace} -4 neigh").splitlines())
-        return [replace(read()[0], entries=entries, limit=100)]
+        return [replace(next(read()), entries=entries, limit=100)]
 
     def fill(state):
         lines = (
@@ -148,11 +149,11 @@ def test_the_fullest_namespace_decides_conntrack_headroom(checker, netns, monkey
         sh(f"ip netns exec {namespace} conntrack -I -p udp -s 127.0.0.1 -d 127.0.0.2 -t 600",
            "--sport", port, "--dport", 9)  # fmt: skip
     checker.expect("conntrack_headroom", "pass", f"connections in {namespace}")
-    real = headroom.NETFILTER / "nf_conntrack_count"
-    monkeypatch.setattr(headroom, "NETFILTER", tmp_path)
+    real = tables.NETFILTER / "nf_conntrack_count"
+    monkeypatch.setattr(tables, "NETFILTER", tmp_path)
     checker.expect("conntrack_headroom", "skip", "not loaded")
     (tmp_path / "nf_conntrack_count").symlink_to(real)
-    (tmp_path / "nf_conntrack_max").write_text("10")  # The real one is the whole machine's.
+    (tmp_path / "nf_conntrack_max").write_text("10")  # The real one is shared by all namespaces.
     checker.expect("conntrack_headroom", "fail", "9 of 10")
 
 
@@ -177,16 +178,16 @@ class Card:
         self.idle = directory / "pf/device/virtfn0/net/vf0"
         monkeypatch.setattr(sriov, "DEVICES", directory)
         monkeypatch.setattr(sriov, "rates", lambda device: dict(self.rates))
-        monkeypatch.setattr(sriov, "set_floor", self.set_floor)
+        monkeypatch.setattr(sriov, "set_minimum", self.set_minimum)
 
-    def set_floor(self, device, number, floor):
+    def set_minimum(self, device, number, minimum):
         if not self.able:
             raise OSError(22, "Invalid argument")
-        self.written.append((number, floor))
-        self.rates[number] = floor, 500
+        self.written.append((number, minimum))
+        self.rates[number] = minimum, 500
 
 
-def test_only_an_idle_function_is_tried_and_it_is_put_back(checker, monkeypatch, tmp_path):
+def test_only_an_idle_function_is_tried_and_its_rate_is_restored(checker, monkeypatch, tmp_path):
     card = Card(tmp_path, monkeypatch)
     checker.expect("check_min_tx_rate_support", "pass", "pf", CARD + "pf")
     card.able = False
@@ -196,7 +197,7 @@ def test_only_an_idle_function_is_tried_and_it_is_put_back(checker, monkeypatch,
     assert card.written == [(0, 1), (0, 0)]
 
 
-def test_a_rate_that_a_killed_run_left_is_swept_up(checker, monkeypatch, tmp_path):
+def test_a_rate_that_a_killed_run_left_is_reset(checker, monkeypatch, tmp_path):
     card = Card(tmp_path, monkeypatch)
     card.rates[0] = 1, 500
     (tmp_path / "state/scratch/dead").mkdir(0o700, parents=True)
@@ -208,10 +209,10 @@ def test_a_rate_that_a_killed_run_left_is_swept_up(checker, monkeypatch, tmp_pat
 def test_the_rate_request_is_one_that_the_kernel_understands(monkeypatch, netns):
     monkeypatch.setattr(sriov, "rates", lambda device: {0: (0, 0)})
     with entered(netns()), pytest.raises(OSError, match="not supported"):
-        sriov.set_floor("eth0", 0, 1)
+        sriov.set_minimum("eth0", 0, 1)
 
 
-def test_a_broker_that_is_down_or_silent_fails_and_no_password_is_shown(checker):
+def test_a_broker_that_is_down_or_does_not_answer_fails_and_no_password_is_shown(checker):
     def url(text):
         return f"[DEFAULT]\ntransport_url = {text}"
 

@@ -25,7 +25,7 @@ def serve(tmp_path):
     servers = []
 
     def start(side, table=None, column=None, options=()):
-        """With the table or column that an old schema would lack taken out."""
+        """Without the given table or column, like an old schema."""
         schema = json.loads(Path(f"/usr/share/ovn/ovn-{side}.ovsschema").read_text())
         if table:
             del (schema["tables"][table]["columns"] if column else schema["tables"])[
@@ -66,7 +66,7 @@ def test_a_compute_node_asks_as_ovn_controller_does_over_ssl(checker, serve, ovs
     checker.expect("ovn_sb_db_schema_virtual_port_support", "pass", "ssl:127.0.0.1:16642")
 
 
-def test_learning_on_localnet_goes_by_the_running_northd(checker, serve):
+def test_learning_on_localnet_uses_the_version_of_the_running_northd(checker, serve):
     name, server = "ovn_localnet_learn_fdb_support", serve("nb")
     checker.expect(name, "pass", "installed ovn-nbctl")
     sh(f"ovn-nbctl --db={server.remote} init")
@@ -100,4 +100,4 @@ def test_a_rotated_bundle_passes_and_a_file_that_is_no_certificate_fails(checker
     bundle.write_text("junk")
     checker.expect("certificate_expiry", "fail", "no PEM", config)
     bundle.write_text("".join(certificate(tmp_path / "a", days).read_text() for days in (-1, 99)))
-    checker.expect("certificate_expiry", "pass", "", config)
+    checker.expect("certificate_expiry", "pass", "to expire", config)

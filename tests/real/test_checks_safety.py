@@ -19,7 +19,7 @@ from tests.system import neutop, sh, wait_for
 
 checker = checking.checker
 PROBES = [name for name, each in CHECKS.items() if each.probes and "min_tx" not in name]
-HELD = "arp_responder", "keepalived_ipv6_support", "ovs_vxlan"
+PAUSED = "arp_responder", "keepalived_ipv6_support", "ovs_vxlan"
 
 
 def keepaliveds():
@@ -29,16 +29,16 @@ def keepaliveds():
 
 
 @pytest.fixture
-def hold(checker, tmp_path):
-    """Starts a run that stays in mid-probe, with its bridge and daemon, until released."""
+def paused_run(checker, tmp_path):
+    """Starts a run that stays inside its probes, with its bridge and daemon, until released."""
     started, gate = [], f"until [ -e {tmp_path}/go ]; do sleep 0.05; done"
 
     def begin():
         programs = "ovs-ofctl", "keepalived"
         for program in programs:
             checker.wrap(program, f'touch {tmp_path}/{program}; {gate}; exec $REAL "$@"')
-        started.append(start(*HELD, "--timeout", 200))
-        for program in programs:  # Only once bash has opened a script may it be unlinked.
+        started.append(start(*PAUSED, "--timeout", 200))
+        for program in programs:  # Delete a script only after bash has opened it.
             wait_for((tmp_path / program).exists, 100)
             (checker.programs / program).unlink()
         return started[-1]
@@ -51,8 +51,8 @@ def hold(checker, tmp_path):
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_an_interrupted_run_cleans_up_and_passes_nothing_unfinished(ovs, hold, number):
-    before, run = footprint(), hold()
+def test_an_interrupted_run_cleans_up_and_passes_nothing_unfinished(ovs, paused_run, number):
+    before, run = footprint(), paused_run()
     assert "neutop-scratch" in ovs.vsctl("--columns=external_ids list Bridge")
     run.send_signal(number)
     printed, _ = run.communicate(timeout=100)
@@ -64,9 +64,19 @@ def test_an_interrupted_run_cleans_up_and_passes_nothing_unfinished(ovs, hold, n
     assert footprint() == before
 
 
-def test_the_run_after_a_kill_sweeps_up_unless_it_is_read_only(ovs, hold):
+def test_a_run_says_what_it_will_make_before_it_makes_anything(ovs):
+    with frozen(ovs.server):  # No bridge can be made yet.
+        run = start("ovs_patch", "--timeout", 200)
+        said = next((line for line in run.stderr if "This run" in line), "")
+        assert run.poll() is None
+    printed, _ = run.communicate(timeout=100)
+    assert "will make and then remove: an OVS bridge with no uplink. It removes" in said
+    assert json.loads(printed)["rows"][0]["result"] == "pass"
+
+
+def test_the_run_after_a_kill_removes_the_leftovers_unless_it_is_read_only(ovs, paused_run):
     ovs.add_bridge("neutop-mine")
-    before, run = footprint(), hold()
+    before, run = footprint(), paused_run()
     run.kill()
     run.wait()
     neutop("check", "ipset_installed", "--read-only")
@@ -88,17 +98,17 @@ def test_a_real_keepalived_that_a_killed_run_left_is_ended(checker):
     assert set(os.listdir("/run")) == before
 
 
-def test_two_runs_at_once_leave_each_other_alone(ovs, hold, tmp_path):
-    before, first = footprint(), hold()
+def test_two_runs_at_once_do_not_disturb_each_other(ovs, paused_run, tmp_path):
+    before, first = footprint(), paused_run()
     assert {row["result"] for row in rows(*PROBES).values()} == {"pass"}
     (tmp_path / "go").touch()
     printed, _ = first.communicate(timeout=100)
-    assert first.returncode == 0 and len(json.loads(printed)["rows"]) == len(HELD), printed
+    assert first.returncode == 0 and len(json.loads(printed)["rows"]) == len(PAUSED), printed
     wait_for(lambda: not probe_daemons())
     assert footprint() == before
 
 
-def test_a_frozen_vswitchd_times_probes_out_and_gets_no_rows_to_wake_up_to(ovs, checker):
+def test_a_frozen_vswitchd_times_probes_out_and_no_rows_are_left(ovs, checker):
     before = footprint()
     with frozen(ovs.vswitchd):
         found = checker.run("ovs_patch", "arp_responder", timeout=1)
@@ -108,7 +118,7 @@ def test_a_frozen_vswitchd_times_probes_out_and_gets_no_rows_to_wake_up_to(ovs, 
     assert footprint() == before
 
 
-def test_a_frozen_ovsdb_holds_up_no_other_check(ovs, checker, monkeypatch):
+def test_a_frozen_ovsdb_delays_no_other_check(ovs, checker, monkeypatch):
     monkeypatch.setattr(scratch, "_FIND_SECONDS", 0.1)
     before = footprint()
     with frozen(ovs.server):
@@ -117,7 +127,7 @@ def test_a_frozen_ovsdb_holds_up_no_other_check(ovs, checker, monkeypatch):
     assert footprint() == before
 
 
-def test_a_bridge_that_cannot_be_removed_is_reported_and_later_swept(ovs, checker):
+def test_a_bridge_that_cannot_be_removed_is_reported_and_removed_later(ovs, checker):
     @check(why="-", fix="-", probes=True)
     def lose_the_server(host):
         name = host.scratch.bridge(host.ovsdb)
@@ -134,13 +144,18 @@ def test_a_bridge_that_cannot_be_removed_is_reported_and_later_swept(ovs, checke
 
 
 def test_a_program_that_hangs_is_killed_with_its_children(checker, tmp_path):
-    checker.wrap("ipset", f"sleep 600 & echo $! >{tmp_path}/child; wait")
-    checker.expect("ipset_installed", "error", "timed out", timeout=1)
     child = tmp_path / "child"
-    wait_for(lambda: not (child.exists() and Path("/proc", child.read_text().strip()).exists()))
+    checker.wrap("ipset", f"sleep 600 & echo $! >{child}; wait")
+
+    def timed_out_after_the_child_started():
+        checker.expect("ipset_installed", "error", "timed out", timeout=1)
+        return child.exists() and child.read_text().strip()
+
+    pid = wait_for(timed_out_after_the_child_started)
+    wait_for(lambda: not Path("/proc", pid).exists())
 
 
-def test_checks_run_side_by_side_and_one_that_breaks_stops_no_other(checker):
+def test_checks_run_in_parallel_and_one_that_breaks_stops_no_other(checker):
     meeting = threading.Barrier(2)
 
     def declared(name, function):
@@ -156,7 +171,7 @@ def test_checks_run_side_by_side_and_one_that_breaks_stops_no_other(checker):
     assert [each.result for each in found] == ["error", "error", "pass", "pass"]
 
 
-def test_a_check_that_ignores_its_deadline_is_given_up(checker):
+def test_a_check_that_ignores_its_deadline_times_out(checker):
     release = threading.Event()
     stuck = check(why="-", fix="-")(lambda host: str(release.wait(200)))
     checker.expect(stuck, "error", "timed out", timeout=0.01)
@@ -175,14 +190,14 @@ def test_forbidden_probes_are_skipped_and_nothing_is_written(ovs, option, tmp_pa
     assert not (tmp_path / "state").exists()
 
 
-def test_read_only_holds_against_a_check_that_does_not_declare_its_probe(checker):
-    sly = check(why="-", fix="-")(lambda host: str(host.scratch.directory()))
-    checker.expect(sly, "skip", "--read-only", read_only=True)
+def test_read_only_also_stops_a_check_that_does_not_declare_its_probe(checker):
+    undeclared = check(why="-", fix="-")(lambda host: str(host.scratch.directory()))
+    checker.expect(undeclared, "skip", "--read-only", read_only=True)
     with pytest.raises(BadInput, match="--read-only"):
         Runner(read_only=True).probe(object)
 
 
 def test_without_the_right_to_make_namespaces_a_probe_is_an_error():
-    powerless = "setpriv", "--bounding-set=-sys_admin", "--inh-caps=-sys_admin"
-    (row,) = rows("iproute2_vxlan", expect=1, prefix=powerless).values()
+    without_sys_admin = "setpriv", "--bounding-set=-sys_admin", "--inh-caps=-sys_admin"
+    (row,) = rows("iproute2_vxlan", expect=1, prefix=without_sys_admin).values()
     assert (row["result"], row["fix"]) == ("error", "Run neutop with sudo.")

@@ -37,14 +37,14 @@ def test_probes_pass_and_leave_the_switch_and_its_flows_as_they_were(ovs, checke
     assert (footprint(), sh("ovs-ofctl --no-stats dump-flows br-int")) == before
 
 
-def test_the_first_bridge_of_a_switch_takes_its_datapath_away_with_it(ovsdb, checker):
+def test_the_first_bridge_of_a_switch_is_removed_with_its_datapath(ovsdb, checker):
     ovsdb.start_vswitchd()
     before = footprint()
     checker.expect("ovs_vxlan", "pass", config="[ovs]\ndatapath_type = netdev")
     assert footprint() == before
 
 
-def test_probes_fail_on_a_datapath_that_the_switch_lacks(ovs, checker):
+def test_probes_fail_on_a_datapath_that_the_switch_does_not_have(ovs, checker):
     before = footprint()
     found = checker.run(*PORTS, *FLOWS, METER, config="[ovs]\ndatapath_type = absent")
     assert results(found) == {"fail"}
@@ -83,8 +83,8 @@ def test_without_ovs_ofctl_a_flow_check_is_an_error_and_ports_need_no_program(ov
 
 
 def test_without_ovsdb_nothing_that_needs_it_passes(checker):
-    needy = "ovsdb_manager", "openflow_controller", "ovs_vswitchd_answers", "certificate_expiry"
-    assert results(checker.run(*PORTS, *FLOWS, *needy, "trunk_rpc_timeout")) == {"error"}
+    others = "ovsdb_manager", "openflow_controller", "ovs_vswitchd_answers", "certificate_expiry"
+    assert results(checker.run(*PORTS, *FLOWS, *others, "trunk_rpc_timeout")) == {"error"}
     checker.expect("ovsdb_native", "fail", "cannot reach")
 
 
@@ -106,7 +106,7 @@ def test_ovsdb_is_tried_where_the_agents_would_connect(ovs, checker):
     checker.expect("ovsdb_manager", "fail", "not connected")
 
 
-def test_a_controller_must_be_set_connected_and_probed_at_a_sane_interval(ovs, checker):
+def test_a_controller_must_be_set_connected_and_probed_not_too_often(ovs, checker):
     checker.expect("openflow_controller", "fail", "br-int has no controller")
     ovs.vsctl("set-controller br-int tcp:127.0.0.1:16633")
     checker.expect("openflow_controller", "fail", "not connected")
@@ -116,7 +116,7 @@ def test_a_controller_must_be_set_connected_and_probed_at_a_sane_interval(ovs, c
 
 def test_a_frozen_or_dead_vswitchd_fails(ovs, checker, monkeypatch):
     checker.expect("ovs_vswitchd_answers", "pass", "ovs-vswitchd")
-    monkeypatch.setattr(channels, "_PATIENCE", 0.3)
+    monkeypatch.setattr(channels, "_ANSWER_SECONDS", 0.3)
     ovs.vswitchd.send_signal(signal.SIGSTOP)
     try:
         checker.expect("ovs_vswitchd_answers", "fail", "no answer")
@@ -150,15 +150,23 @@ def test_local_ip_must_be_on_a_link_that_is_up(ovsdb, underlay, checker):
     checker.expect("local_ip", "fail", "DOWN", TUNNELS)
 
 
-def test_the_underlay_must_carry_what_the_config_promises_and_ports_use(ovsdb, underlay, checker):
+def test_the_underlay_must_carry_the_mtu_of_the_config_and_of_ports(ovsdb, underlay, checker):
     checker.expect("underlay_mtu", "pass", "room for 1450", TUNNELS)
     jumbo = TUNNELS + "[DEFAULT]\nglobal_physnet_mtu = 9000\n"
     checker.expect("underlay_mtu", "fail", "8950 + 50", jumbo)
-    checker.expect("underlay_mtu", "pass", "", jumbo + "[ml2]\npath_mtu = 1500")
+    checker.expect("underlay_mtu", "pass", "room for 1450", jumbo + "[ml2]\npath_mtu = 1500")
     ovsdb.vsctl("add-br br-int -- add-port br-int tap1 -- set Interface tap1 mtu=1451")
-    checker.expect("underlay_mtu", "pass", "", TUNNELS)
+    checker.expect("underlay_mtu", "pass", "room for 1450", TUNNELS)
     ovsdb.vsctl("set Port tap1 other_config:network_type=vxlan")
     checker.expect("underlay_mtu", "fail", "tap1 needs 1451 + 50", TUNNELS)
+
+
+def test_geneve_headers_are_longer_when_ovn_controller_makes_the_tunnels(ovsdb, underlay, checker):
+    settings = "ovn-remote=unix:/x", "ovn-encap-type=geneve", "ovn-encap-ip=192.0.2.9"
+    ovsdb.vsctl("set open .", *(f"external_ids:{each}" for each in settings))
+    checker.expect("underlay_mtu", "pass", "room for 1442 inside geneve")
+    agent = TUNNELS.replace("vxlan", "geneve")
+    checker.expect("underlay_mtu", "pass", "room for 1450 inside geneve", agent)
 
 
 def test_an_address_on_the_loopback_is_judged_by_the_routed_link(ovsdb, underlay, checker):
@@ -170,7 +178,7 @@ def test_an_address_on_the_loopback_is_judged_by_the_routed_link(ovsdb, underlay
     checker.expect("underlay_mtu", "fail", "under0 has MTU 1400", routed)
 
 
-def test_the_rpc_timeout_is_set_against_the_largest_trunk(ovsdb, checker):
+def test_the_rpc_timeout_is_compared_with_the_largest_trunk(ovsdb, checker):
     checker.expect("trunk_rpc_timeout", "skip", "no trunk")
     ovsdb.vsctl("add-br tbr-1")
     checker.expect("trunk_rpc_timeout", "skip", "only the API knows")

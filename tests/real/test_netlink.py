@@ -25,7 +25,7 @@ def test_neighbours_links_and_addresses_follow_events(netns):
         node.until(lambda: not node.rows("arp", name) and not node.rows("links", "eth0"))
 
 
-def test_a_deleted_namespace_is_let_go_and_one_made_again_is_read_afresh(netns):
+def test_a_deleted_namespace_is_released_and_a_new_one_with_its_name_is_read(netns):
     name = netns()
     add(name, "10.0.0.9")
     sh(f"ip link add witness type veth peer name inside netns {name}")
@@ -34,7 +34,7 @@ def test_a_deleted_namespace_is_let_go_and_one_made_again_is_read_afresh(netns):
         netns(name)
         add(name, "10.0.0.8")
         node.until(lambda: [row.ip for row in node.rows("arp", "state=permanent")] == ["10.0.0.8"])
-        # The kernel takes a veth away only when nothing holds its far end's namespace.
+        # The kernel removes a veth only when nothing uses its peer's namespace.
         node.until(lambda: not os.path.exists("/sys/class/net/witness"))
 
 
@@ -46,7 +46,8 @@ def test_the_kernel_table_counts_every_namespace(netns):
         ipv4, ipv6 = node.rows("arp-tables")
         assert ipv4.entries >= 20
         assert f"thresh3 {ipv4.limit} " in sh("ip ntable show name arp_cache")
-        assert f"table_fulls {ipv6.overflows}" in sh("ip -s ntable show name ndisc_cache")
+        statistics = sh("ip -s ntable show name ndisc_cache").split()
+        assert statistics[statistics.index("table_fulls") + 1] == str(ipv6.overflows)
 
 
 def test_without_the_api_a_routers_entries_are_unknown(netns):

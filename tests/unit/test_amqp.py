@@ -52,12 +52,12 @@ def test_channels_interleave_with_heartbeats_between_their_frames():
     assert read(amqp.published(b"") + data, 5) == ([b"a" * 9, b"b" * 9], False)
 
 
-def test_a_reply_that_the_broker_hands_back_to_the_server_is_no_reply():
+def test_a_reply_that_the_broker_returns_to_the_server_is_no_reply():
     data = amqp.published(REPLY, method=amqp.RETURN) + amqp.published(b"next")
     assert read(data, 50) == ([b"next"], False)
 
 
-def test_a_message_that_a_gap_held_back_keeps_its_own_time():
+def test_a_message_delayed_by_a_gap_keeps_its_own_time():
     stream, message = Stream(), amqp.published(b"x")
     stream.segment(0, message, 10)
     assert stream.segment(2 * len(message), message, 11) == []
@@ -67,7 +67,7 @@ def test_a_message_that_a_gap_held_back_keeps_its_own_time():
 
 
 @pytest.mark.parametrize("pack", [bytes, zlib.compress, bz2.compress])
-def test_a_reply_that_is_read_before_its_call_still_settles_it(pack):
+def test_a_reply_that_is_read_before_its_call_still_completes_it(pack):
     pairing = Pairing()
     assert pairing.delivered(pack(REPLY), 2) == []
     (call,) = pairing.published(pack(CALL), 1, nobody)
@@ -88,7 +88,7 @@ def test_damage_to_a_stream_raises_nothing_and_the_stream_recovers(edits, size):
     data = bytearray(amqp.published(CALL, frame_size=40) + amqp.published(REPLY))
     for at, junk in edits:
         data[at : at + 3] = junk
-    # A damaged length may swallow as much as the largest frame.
+    # A damaged length may hide as much as the largest frame.
     filler = amqp.published(b" " * (130 << 10))
     stream, pairing = Stream(), Pairing()
     for at in range(0, len(data), size):

@@ -2,6 +2,7 @@
 
 import ipaddress
 import socket
+import sys
 
 from hypothesis import given
 from hypothesis import strategies as st
@@ -53,15 +54,15 @@ def test_a_link(index, name, mac, mtu):
 )
 def test_a_damaged_message_gives_a_real_address_or_none(ip, damage, cut):
     attributes = ("NDA_DST", ip), ("NDA_LLADDR", "02:00:00:00:00:01")
-    for whole in (
+    for valid in (
         packed(ndmsg, attributes, family=family(ip)),
         packed(ifaddrmsg, [("IFA_LOCAL", ip)], family=family(ip)),
     ):
-        damaged = bytearray(whole)
+        damaged = bytearray(valid)
         for position, byte in damage.items():
             damaged[position % len(damaged)] = byte
         for message in bytes(damaged[:cut]), *(m for *_, m in wire.messages(bytes(damaged * 2))):
-            assert wire.device(message).mtu >= 0
+            assert wire.device(message).ifindex == int.from_bytes(message[20:24], sys.byteorder)
             if entry := wire.entry(message):
                 assert canonical_ip(entry.ip) == entry.ip
             if address := wire.address(message):

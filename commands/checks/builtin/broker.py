@@ -1,22 +1,25 @@
 """The message broker."""
 
 import contextlib
+import logging
 import socket
+import ssl
 from concurrent.futures import ThreadPoolExecutor
 
 from neutop.commands.checks.check import Fail, Skip, check
-from neutop.commands.checks.host import Host
+from neutop.commands.checks.host import CheckedHost
 from neutop.node.clients.oslo import Config
+from neutop.node.common import debug_log
+from neutop.node.sources.amqp import brokers
 
+log = logging.getLogger(__name__)
 _GREETING = b"AMQP\x00\x00\x09\x01"
 _CONNECTION_START = b"\x00\x0a\x00\x0a"
 _RABBIT = "oslo_messaging_rabbit"
 
 
-def _secured(config: Config, plain: socket.socket, name: str) -> socket.socket:
+def _with_tls(config: Config, plain: socket.socket, name: str) -> socket.socket:
     """As the agents do it: the broker is verified only if a CA is configured."""
-    import ssl
-
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.check_hostname = False
     if authority := config.get(_RABBIT, "ssl_ca_file"):
@@ -31,27 +34,25 @@ def _secured(config: Config, plain: socket.socket, name: str) -> socket.socket:
 def _fault(config: Config, address: tuple[str, int], tls: bool, seconds: float) -> str | None:
     """It stops before logging in, so no password is sent."""
     try:
-        with contextlib.ExitStack() as stack:
+        with debug_log.timed(log, "AMQP greeting"), contextlib.ExitStack() as stack:
             connection = stack.enter_context(socket.create_connection(address, seconds))
             if tls:
-                connection = stack.enter_context(_secured(config, connection, address[0]))
+                connection = stack.enter_context(_with_tls(config, connection, address[0]))
             connection.sendall(_GREETING)
             answer = stack.enter_context(connection.makefile("rb")).read(11)
     except (OSError, UnicodeError, OverflowError) as error:
         return str(getattr(error, "strerror", None) or error)
-    return None if answer[7:] == _CONNECTION_START else "it does not speak AMQP"
+    return None if answer[7:] == _CONNECTION_START else "it does not answer in AMQP"
 
 
 @check(
-    why="Agents learn of ports and report on them through it. A dead member stalls each failover.",
-    fix="Start the broker or open the path to it, or mend transport_url.",
+    why="The agents get and report ports through it. A broker that is down delays each failover.",
+    fix="Start the broker or allow traffic to it, or fix transport_url.",
 )
-def broker_reachable(host: Host) -> str:
+def broker_reachable(host: CheckedHost) -> str:
     """Each broker in transport_url answers an AMQP greeting."""
     if not host.config.get("DEFAULT", "transport_url"):
         raise Skip("the config has no transport_url")
-    from neutop.node.sources.amqp import brokers
-
     if brokers.uses_another_driver(host.config):
         raise Skip("transport_url is not RabbitMQ's")
     addresses = list(dict.fromkeys(brokers.configured(host.config)))
@@ -62,5 +63,5 @@ def broker_reachable(host: Host) -> str:
         faults = list(pool.map(lambda each: _fault(host.config, each, tls, seconds), addresses))
     names = [f"[{name}]:{port}" if ":" in name else f"{name}:{port}" for name, port in addresses]
     if down := [f"{name}: {fault}" for name, fault in zip(names, faults, strict=True) if fault]:
-        raise Fail("; ".join(down) + f" ({len(down)} of {len(names)} down)" * (len(names) > 1))
-    return f"{', '.join(names)} answered{' over TLS' * tls}"
+        raise Fail(f"{'; '.join(down)} ({len(down)} of {len(names)} down)")
+    return f"{', '.join(names)} {'answered over TLS' if tls else 'answered'}"

@@ -5,10 +5,10 @@ from datetime import datetime, timedelta, timezone
 from pathlib import Path
 
 from neutop.commands.checks.check import Fail, Skip, check
-from neutop.commands.checks.host import Host
+from neutop.commands.checks.host import CheckedHost
 from neutop.node.common.errors import Unavailable
 
-_NOTICE = timedelta(days=30)
+_MIN_VALIDITY = timedelta(days=30)
 _OPTIONS = (
     ("ovs", "ssl_cert_file"),
     ("ovs", "ssl_ca_cert_file"),
@@ -19,7 +19,7 @@ _OPTIONS = (
 )
 
 
-def _found(host: Host, path: str) -> Path:
+def _real_path(host: CheckedHost, path: str) -> Path:
     """A containerised agent's config names paths inside its container."""
     roots = [] if os.path.exists(path) else [each.root for each in host.discovery.services()]
     return next((Path(root + path) for root in roots if os.path.exists(root + path)), Path(path))
@@ -31,9 +31,9 @@ def _expiry(path: Path, now: datetime) -> datetime:
     try:
         certificates = x509.load_pem_x509_certificates(path.read_bytes() if path.is_file() else b"")
     except ValueError:
-        fault = "holds no PEM certificate" if path.exists() else "does not exist"
-        raise Fail(f"{path} {fault}", "Put the certificate there, or mend the path.") from None
-    # During a rotation a bundle holds a subject twice, and the later one is what counts.
+        fault = "contains no PEM certificate" if path.exists() else "does not exist"
+        raise Fail(f"{path} {fault}", "Put the certificate there, or fix the path.") from None
+    # During a rotation a bundle has a subject twice, and the later end date is used.
     ends: dict[object, datetime] = {}
     for each in certificates:
         if each.not_valid_before_utc <= now:
@@ -46,22 +46,22 @@ def _expiry(path: Path, now: datetime) -> datetime:
 
 
 @check(
-    why="Open connections outlive a certificate, so it fails later, at the next reconnection.",
+    why="Open connections keep working after it expires. The next reconnection then fails.",
     fix="Renew it, and restart what uses it.",
 )
-def certificate_expiry(host: Host) -> str:
+def certificate_expiry(host: CheckedHost) -> str:
     """The certificates for OVSDB and OVN are valid for 30 more days."""
     options, unknown = host.discovery.options, None
     named = [options.certificate, options.ca_cert, *(host.config.get(*each) for each in _OPTIONS)]
     try:
         named += [p for row in host.ovsdb.rows("SSL", "certificate ca_cert") for p in row.values()]
-    except Unavailable as problem:  # An expired certificate may be just why.
+    except Unavailable as problem:  # An expired certificate may be the cause.
         unknown = problem
     now = datetime.now(timezone.utc)
-    paths = sorted({_found(host, path) for path in named if path and path != "none"})
+    paths = sorted({_real_path(host, path) for path in named if path and path != "none"})
     ends = sorted((_expiry(path, now), path) for path in paths)
-    if due := [(end, path) for end, path in ends if end < now + _NOTICE]:
-        raise Fail("; ".join(f"{p} expire{'d' if e < now else 's'} on {e:%F}" for e, p in due))
+    if expiring := [(end, path) for end, path in ends if end < now + _MIN_VALIDITY]:
+        raise Fail("; ".join(f"{p} expire{'d' if e < now else 's'} on {e:%F}" for e, p in expiring))
     if unknown:
         raise unknown
     if not ends:

@@ -1,4 +1,4 @@
-"""What HA routers need of keepalived, tried on a real one in a scratch namespace."""
+"""What HA routers need from keepalived, tested with a real one in a scratch namespace."""
 
 import contextlib
 import signal
@@ -7,17 +7,20 @@ import subprocess
 import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
 
 from neutop.commands.checks import workspace
-from neutop.commands.checks.check import Fail, check, on_request
-from neutop.commands.checks.host import Host
+from neutop.commands.checks.builtin import upstream_probe
+from neutop.commands.checks.check import Fail, on_request
+from neutop.commands.checks.host import CheckedHost
+from neutop.commands.checks.scratch import FILES, NAMESPACES
+from neutop.node.clients.netlink import iproute
 from neutop.node.common.deadline import TimedOut
 
-_LINK, _PEER = "neutop-ha", "neutop-peer"
+_LINK, _PEER, _GATEWAY = "neutop-ha", "neutop-peer", "fe80::1"
+_MAKES = NAMESPACES, "keepalived processes", FILES
 _ETH_P_ARP = 0x0806
-_FOLLOWS_WITHIN = 5
-"""Seconds. keepalived does the rest in the same breath as adding its first address."""
+_STEP_SECONDS = 5
+"""keepalived does the other steps right after it adds its first address."""
 # Priority 255 owns the address, so it does not first wait three adverts for another master.
 _CONFIG = """vrrp_instance neutop {{
     state MASTER
@@ -40,8 +43,8 @@ _CONFIG = """vrrp_instance neutop {{
 
 
 class _Keepalived:
-    def __init__(self, host: Host, netlink: Any) -> None:
-        self._host, self._netlink = host, netlink
+    def __init__(self, host: CheckedHost, kernel: iproute.Requests) -> None:
+        self._host, self._kernel = host, kernel
         self._workspace = host.scratch.directory()
         self._directory = Path(tempfile.mkdtemp(dir=self._workspace))
         self._config, self._log = self._directory / "conf", self._directory / "log"
@@ -52,8 +55,8 @@ class _Keepalived:
 
     @contextlib.contextmanager
     def running(self) -> Iterator[None]:
-        """Until it is master."""
-        # With its own pid files, it does not take the host's keepalived for itself.
+        """Starts it, and waits until it is master."""
+        # With its own pid files, it does not think that it is already running.
         files = "-f", self._config, "-p", self._directory / "pid", "-r", self._directory / "vrrp"
         arguments = "--dont-fork", "--vrrp", "--no-syslog", "--log-console", *map(str, files)
         marked = {workspace.VARIABLE: str(self._workspace)}
@@ -61,66 +64,61 @@ class _Keepalived:
             self._log.open("w") as log,
             self._host.started("keepalived", *arguments, stdout=log, env=marked) as self.process,
         ):
-            self._host.deadline.until(lambda: self.holds("192.0.2.10"), "keepalived to be master")
+            self._host.deadline.until(lambda: self.has("192.0.2.10"), "keepalived to be master")
             yield
 
-    def holds(self, address: str) -> bool:
+    def has(self, address: str) -> bool:
         if self.process.poll() is not None:
             last = self._log.read_text(errors="replace").strip().rpartition("\n")[2][:200]
             raise Fail(f"keepalived exited with status {self.process.returncode}: {last}")
-        return any(each.get_attr("IFA_ADDRESS") == address for each in self._netlink.get_addr())
+        return address in self._kernel.addresses()
 
-    def routes_by(self, gateway: str) -> bool:
-        routes = self._netlink.get_routes(family=socket.AF_INET6)
-        return any(r["dst_len"] == 0 and r.get_attr("RTA_GATEWAY") == gateway for r in routes)
+    def has_default_route(self) -> bool:
+        return _GATEWAY in self._kernel.default_ipv6_gateways()
 
-    def must(self, condition: Callable[[], bool], otherwise: str) -> None:
-        patience = self._host.deadline.within(_FOLLOWS_WITHIN)
+    def expect(self, condition: Callable[[], bool], failure: str) -> None:
+        deadline = self._host.deadline.within(_STEP_SECONDS)
         try:
-            patience.until(condition, "keepalived")
+            deadline.until(condition, "keepalived")
         except TimedOut:
-            if patience.seconds < _FOLLOWS_WITHIN:  # It was not given a fair chance.
+            if deadline.seconds < _STEP_SECONDS:  # The check's own timeout came first.
                 raise
-            raise Fail(otherwise) from None
+            raise Fail(failure) from None
 
 
 @contextlib.contextmanager
-def _prepared(host: Host) -> Iterator[_Keepalived]:
-    from pyroute2 import IPRoute
-
-    with host.scratch.namespace(), IPRoute() as netlink:
-        netlink.link("add", ifname=_LINK, kind="veth", peer=_PEER)
-        for name in _PEER, _LINK:
-            netlink.link("set", index=socket.if_nametoindex(name), state="up")
-        netlink.addr("add", index=socket.if_nametoindex(_LINK), address="192.0.2.1", prefixlen=24)
-        yield _Keepalived(host, netlink)
+def _prepared(host: CheckedHost) -> Iterator[_Keepalived]:
+    with host.scratch.namespace(), iproute.request("set up a veth pair") as kernel:
+        kernel.add_link(_LINK, "veth", peer=_PEER)
+        kernel.set_up(_PEER)
+        kernel.set_up(_LINK)
+        kernel.add_address(_LINK, "192.0.2.1", 24)
+        yield _Keepalived(host, kernel)
 
 
-@check(
+@upstream_probe(
+    *_MAKES,
     why="An HA router's IPv6 addresses and default route are set by keepalived.",
     fix="Install keepalived 1.2.10 or later, and leave IPv6 enabled in the kernel.",
     when=lambda config: config.flag("DEFAULT", "l3_ha"),
-    probes=True,
-    upstream=True,
 )
-def keepalived_ipv6_support(host: Host) -> str:
+def keepalived_ipv6_support(host: CheckedHost) -> str:
     """keepalived can set an IPv6 address and default route."""
     with _prepared(host) as keepalived:
-        keepalived.configure("2001:db8::10/64", f"::/0 via fe80::1 dev {_LINK}")
+        keepalived.configure("2001:db8::10/64", f"::/0 via {_GATEWAY} dev {_LINK}")
         with keepalived.running():
-            keepalived.must(lambda: keepalived.holds("2001:db8::10"), "it set no IPv6 address")
-            keepalived.must(lambda: keepalived.routes_by("fe80::1"), "it set no IPv6 default route")
+            keepalived.expect(lambda: keepalived.has("2001:db8::10"), "it set no IPv6 address")
+            keepalived.expect(keepalived.has_default_route, "it set no IPv6 default route")
     return "it set an IPv6 address and default route"
 
 
-@check(
-    why="Otherwise a floating IP that moves to an HA router is dark until ARP caches expire.",
+@upstream_probe(
+    *_MAKES,
+    why="Otherwise a floating IP that moves to an HA router fails until ARP caches expire.",
     fix="Install keepalived 1.2.20 or later.",
     when=on_request,
-    probes=True,
-    upstream=True,
 )
-def keepalived_garp_on_sighup_support(host: Host) -> str:
+def keepalived_garp_on_sighup_support(host: CheckedHost) -> str:
     """keepalived announces an address that a reload adds."""
     added = "192.0.2.12"
     with (
@@ -141,6 +139,6 @@ def keepalived_garp_on_sighup_support(host: Host) -> str:
         with keepalived.running():
             keepalived.configure(f"{added}/24")
             keepalived.process.send_signal(signal.SIGHUP)
-            host.deadline.until(lambda: keepalived.holds(added), "keepalived to reload")
-            keepalived.must(announced, "it added an address on SIGHUP, but sent no gratuitous ARP")
+            host.deadline.until(lambda: keepalived.has(added), "keepalived to reload")
+            keepalived.expect(announced, "it sent no gratuitous ARP for an address added on SIGHUP")
     return "it sent a gratuitous ARP for an address added on SIGHUP"

@@ -1,20 +1,22 @@
 """SR-IOV network cards."""
 
 from neutop.commands.checks import sriov
-from neutop.commands.checks.check import Fail, Skip, check
-from neutop.commands.checks.host import Host, mappings
+from neutop.commands.checks.builtin import upstream_probe
+from neutop.commands.checks.check import Fail, Skip
+from neutop.commands.checks.host import CheckedHost, mappings
+from neutop.commands.checks.scratch import FILES
 
 _OPTION = "sriov_nic", "physical_device_mappings"
 
 
-@check(
-    why="Minimum bandwidth rules on SR-IOV ports are enforced by it.",
-    fix="Upgrade the card's driver and firmware, or keep minimum bandwidth rules off its ports.",
+@upstream_probe(
+    "a minimum rate of 1 Mb/s on one idle virtual function of each SR-IOV card",
+    FILES,
+    why="Minimum bandwidth rules on SR-IOV ports need it.",
+    fix="Upgrade the card's driver and firmware, or use no minimum bandwidth rules on it.",
     when=lambda config: bool(config.items(*_OPTION)),
-    probes=True,
-    upstream=True,
 )
-def check_min_tx_rate_support(host: Host) -> str:
+def check_min_tx_rate_support(host: CheckedHost) -> str:
     """Each mapped SR-IOV card can guarantee a virtual function a minimum rate."""
     devices = sorted({name for _, name in mappings(host.config.items(*_OPTION), _OPTION[1])})
     if not devices:
@@ -22,18 +24,18 @@ def check_min_tx_rate_support(host: Host) -> str:
     faults, busy = [], []
     for device in devices:
         if not (sriov.DEVICES / device).exists():
-            raise Fail(f"there is no device {device}", "Mend physical_device_mappings.")
+            raise Fail(f"there is no device {device}", "Fix physical_device_mappings.")
         if not (rates := sriov.rates(device)):
             raise Fail(f"{device} has no virtual functions", "Set its sriov_numvfs.")
-        if any(floor for floor, _ in rates.values()):
-            continue  # It is doing so now.
+        if any(minimum for minimum, _ in rates.values()):
+            continue  # A minimum rate is in use, so it works.
         number = sriov.idle(device, rates)
         if number is None:
             busy.append(device)
-        elif not sriov.takes_a_floor(device, number, host.scratch.directory()):
+        elif not sriov.accepts_minimum(device, number, host.scratch.directory()):
             faults.append(device)
     if faults:
         raise Fail(f"min_tx_rate was refused by {', '.join(faults)}")
     if busy:
-        raise Skip(f"no virtual function of {', '.join(busy)} is certainly idle")
+        raise Skip(f"no virtual function of {', '.join(busy)} is known to be idle")
     return f"min_tx_rate works on {', '.join(devices)}"

@@ -1,9 +1,11 @@
 """The programs that the agents run."""
 
 import re
+from dataclasses import replace
 
-from neutop.commands.checks.check import Fail, check, on_request
-from neutop.commands.checks.host import Host
+from neutop.commands.checks.builtin import upstream_check
+from neutop.commands.checks.check import Check, Condition, Fail, on_request
+from neutop.commands.checks.host import CheckedHost
 from neutop.node.clients.oslo import Config
 from neutop.node.common.errors import Unavailable
 
@@ -14,34 +16,38 @@ def _uses_dnsmasq(config: Config) -> bool:
     return config.get("DEFAULT", "dhcp_driver") in (None, _DNSMASQ)
 
 
-def _runs(host: Host, program: str, *arguments: str) -> str:
-    ran = host.run(program, *arguments)
-    if ran.status:
-        raise Fail(f"{program} {arguments[-1]} failed: {ran.line}")
-    return ran.line
+def _installed(program: str, *, why: str, fix: str, when: Condition = on_request) -> Check:
+    declare = upstream_check(why=why, fix=fix, when=when)
+    declared = declare(lambda host: _first_line(host, program, "--version"))
+    return replace(declared, name=f"{program}_installed", about=f"{program} runs.")
 
 
-@check(
+def _first_line(host: CheckedHost, program: str, *arguments: str) -> str:
+    result = host.run(program, *arguments)
+    if result.status:
+        raise Fail(f"{program} {arguments[-1]} failed: {result.line}")
+    return result.line
+
+
+@upstream_check(
     why="The DHCP agent starts dnsmasq with it, so that it answers only its own subnets.",
     fix="Upgrade dnsmasq to 2.69 or later.",
     when=_uses_dnsmasq,
-    upstream=True,
 )
-def dnsmasq_local_service_supported(host: Host) -> str:
+def dnsmasq_local_service_supported(host: CheckedHost) -> str:
     """dnsmasq accepts --local-service."""
-    _runs(host, "dnsmasq", "--test", "--conf-file=/dev/null", "--local-service")
+    _first_line(host, "dnsmasq", "--test", "--conf-file=/dev/null", "--local-service")
     return "dnsmasq accepts --local-service"
 
 
-@check(
-    why="An older one cannot match DHCPv6 clients by MAC address.",
+@upstream_check(
+    why="An older version cannot match DHCPv6 clients by MAC address.",
     fix="Upgrade dnsmasq.",
     when=_uses_dnsmasq,
-    upstream=True,
 )
-def dnsmasq_version(host: Host) -> str:
+def dnsmasq_version(host: CheckedHost) -> str:
     """dnsmasq is 2.67 or later."""
-    line = _runs(host, "dnsmasq", "--version")
+    line = _first_line(host, "dnsmasq", "--version")
     if not (found := re.search(r"version (\d+)\.(\d+)", line)):
         raise Unavailable(f"dnsmasq gave no version: {line}")
     version, observed = (int(found[1]), int(found[2])), f"dnsmasq {found[1]}.{found[2]}"
@@ -54,57 +60,34 @@ def dnsmasq_version(host: Host) -> str:
     return observed
 
 
-@check(
+@upstream_check(
     why="Without it, a deleted port's DHCPv6 lease stays until it expires.",
     fix="Install dnsmasq's utilities, 2.76 or later.",
     when=on_request,
-    upstream=True,
 )
-def dhcp_release6(host: Host) -> str:
+def dhcp_release6(host: CheckedHost) -> str:
     """dhcp_release6 runs."""
-    _runs(host, "dhcp_release6", "--help")
+    _first_line(host, "dhcp_release6", "--help")
     return "dhcp_release6 runs"
 
 
-@check(
+ipset_installed = _installed(
+    "ipset",
     why="The iptables firewall keeps the members of remote security groups in ipsets.",
     fix="Install ipset again, or turn [securitygroup] enable_ipset off.",
     when=lambda config: config.flag("securitygroup", "enable_ipset", True),
-    upstream=True,
 )
-def ipset_installed(host: Host) -> str:
-    """ipset runs."""
-    return _runs(host, "ipset", "--version")
-
-
-@check(
+ip6tables_installed = _installed(
+    "ip6tables",
     why="The agents filter IPv6 with it.",
     fix="Install iptables again.",
     when=lambda config: config.flag("securitygroup", "enable_security_group", True),
-    upstream=True,
 )
-def ip6tables_installed(host: Host) -> str:
-    """ip6tables runs."""
-    return _runs(host, "ip6tables", "--version")
-
-
-@check(
-    why="ARP spoofing on Linux bridges is stopped with it.",
-    fix="Install ebtables again.",
-    when=on_request,
-    upstream=True,
+ebtables_installed = _installed(
+    "ebtables", why="It stops ARP spoofing on Linux bridges.", fix="Install ebtables again."
 )
-def ebtables_installed(host: Host) -> str:
-    """ebtables runs."""
-    return _runs(host, "ebtables", "--version")
-
-
-@check(
-    why="Without it, connections outlive the rule or floating IP that allowed them.",
+conntrack_installed = _installed(
+    "conntrack",
+    why="Without it, connections stay open after their rule or floating IP is deleted.",
     fix="Install conntrack again.",
-    when=on_request,
-    upstream=True,
 )
-def conntrack_installed(host: Host) -> str:
-    """conntrack runs."""
-    return _runs(host, "conntrack", "--version")

@@ -1,6 +1,8 @@
-"""rtnetlink messages, packed by hand where there are thousands of them. See rtnetlink(7)."""
+"""The rtnetlink messages that come in thousands, or that the console needs. See rtnetlink(7)."""
 
+import contextlib
 import errno
+import logging
 import os
 import socket
 import struct
@@ -9,7 +11,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from neutop.node.clients.netlink.namespaces import entered
+from neutop.node.common import debug_log
 
+log = logging.getLogger(__name__)
 NLMSG_ERROR, NLMSG_DONE = 2, 3
 RTM_NEWLINK, RTM_DELLINK, RTM_GETLINK = 16, 17, 18
 RTM_NEWADDR, RTM_DELADDR, RTM_GETADDR = 20, 21, 22
@@ -41,8 +45,9 @@ _NTF_PROXY = 0x08
 _NLA_TYPE_MASK = 0x3FFF
 _RTM_GETROUTE, _RTA_DST, _RTA_OIF = 26, 1, 4
 _IFA_ADDRESS, _IFA_LOCAL = 1, 2
-_FAMILIES = {int(socket.AF_INET): 4, int(socket.AF_INET6): 16}
-_REQUEST_SIZES = {RTM_GETLINK: 16, RTM_GETADDR: 8, RTM_GETNEIGH: 12, RTM_GETNEIGHTBL: 4}
+ADDRESS_SIZES = {int(socket.AF_INET): 4, int(socket.AF_INET6): 16}
+_REQUEST_SIZES = {RTM_GETLINK: 16, RTM_GETADDR: 8, RTM_GETNEIGH: 12}
+_GROUPS = 0x1 | 0x4 | 0x10 | 0x100  # Links, neighbours, IPv4 and IPv6 addresses.
 
 
 class Entry(NamedTuple):
@@ -61,10 +66,21 @@ class Device(NamedTuple):
     ethernet: bool
 
 
-def open_socket(namespace: str, groups: int = 0, buffer: int = 1 << 20) -> socket.socket:
+class Address(NamedTuple):
+    ifindex: int
+    cidr: str
+
+
+Event = tuple[bool, Device | Address | Entry | None]
+"""Whether the thing exists now, and the thing. None is a kind that neutop does not use."""
+
+
+def open_socket(
+    namespace: str, groups: int = 0, buffer: int = 1 << 20, protocol: int = socket.NETLINK_ROUTE
+) -> socket.socket:
     """The socket keeps the namespace alive, so close it as soon as the namespace is unlinked."""
     with entered(namespace):
-        sock = socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, socket.NETLINK_ROUTE)
+        sock = socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, protocol)
     enlarge(sock, buffer)
     sock.bind((0, groups))
     sock.settimeout(10)
@@ -74,12 +90,12 @@ def open_socket(namespace: str, groups: int = 0, buffer: int = 1 << 20) -> socke
 def enlarge(sock: socket.socket, buffer: int) -> None:
     try:
         sock.setsockopt(socket.SOL_SOCKET, SO_RCVBUFFORCE, buffer)
-    except PermissionError:
+    except PermissionError:  # Without CAP_NET_ADMIN, net.core.rmem_max is the limit.
         sock.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, buffer)
 
 
 def messages(data: bytes) -> Iterator[tuple[int, int, int, bytes]]:
-    """Type, flags, sequence number and the whole message, for each one in a datagram."""
+    """Type, flags, sequence number and all bytes, for each one in a datagram."""
     offset, end = 0, len(data)
     while offset + HEADER.size <= end:
         length, kind, flags, sequence, _ = HEADER.unpack_from(data, offset)
@@ -87,6 +103,10 @@ def messages(data: bytes) -> Iterator[tuple[int, int, int, bytes]]:
             return
         yield kind, flags, sequence, data[offset : offset + length]
         offset += (length + 3) & ~3
+
+
+def receive(sock: socket.socket) -> Iterator[tuple[int, int, int, bytes]]:
+    return messages(sock.recv(1 << 16))
 
 
 def attributes(message: bytes, offset: int) -> dict[int, bytes]:
@@ -111,14 +131,15 @@ def ask_for_dump(sock: socket.socket, request: int, body: bytes = b"") -> None:
 
 
 def dump(sock: socket.socket, request: int, body: bytes = b"") -> list[tuple[int, bytes]]:
-    """A whole table, with any events that arrive meanwhile, in the kernel's order."""
+    """A complete table, with the events that arrive during the dump, in the kernel's order."""
     events: list[tuple[int, bytes]] = []
     for _ in range(10):
-        ask_for_dump(sock, request, body)
-        found, interrupted = _read_dump(sock)
+        with debug_log.timed(log, "dump of type %d", request):
+            ask_for_dump(sock, request, body)
+            found, interrupted = _read_dump(sock)
         if not interrupted:
             return events + [(kind, message) for kind, _, message in found]
-        # The table changed under the dump, which is then void. The events are not sent again.
+        # The table changed during the dump, so dump it again. The events are not sent again.
         events += [(kind, message) for kind, flags, message in found if not flags & NLM_F_MULTI]
     raise OSError(errno.EAGAIN, "it changes too fast to be read")
 
@@ -126,7 +147,7 @@ def dump(sock: socket.socket, request: int, body: bytes = b"") -> list[tuple[int
 def _read_dump(sock: socket.socket) -> tuple[list[tuple[int, int, bytes]], bool]:
     found, interrupted = [], False
     while True:
-        for kind, flags, _, message in messages(sock.recv(1 << 16)):
+        for kind, flags, _, message in receive(sock):
             interrupted |= bool(flags & NLM_F_DUMP_INTR)
             if kind not in (NLMSG_DONE, NLMSG_ERROR):
                 found.append((kind, flags, message))
@@ -136,14 +157,61 @@ def _read_dump(sock: socket.socket) -> tuple[list[tuple[int, int, bytes]], bool]
                 return found, interrupted
 
 
+def devices(sock: socket.socket) -> list[Device]:
+    return [device(message) for _, message in dump(sock, RTM_GETLINK)]
+
+
+def addresses(sock: socket.socket) -> list[Address]:
+    return [found for _, message in dump(sock, RTM_GETADDR) if (found := address(message))]
+
+
+def entries(sock: socket.socket) -> list[Entry]:
+    return [found for _, message in dump(sock, RTM_GETNEIGH) if (found := entry(message))]
+
+
+def subscribe(namespace: str) -> tuple[socket.socket, Iterator[Event]]:
+    """All links, addresses and neighbours, and a new socket that receives their later changes."""
+    attempts_left = 3
+    while True:
+        sock = open_socket(namespace, _GROUPS)
+        try:
+            found = [each for request in _REQUEST_SIZES for each in dump(sock, request)]
+        except OSError as error:
+            sock.close()
+            if error.errno != errno.ENOBUFS or not attempts_left:
+                raise
+            attempts_left -= 1
+        else:
+            sock.setblocking(False)
+            return sock, (_event(kind, message) for kind, message in found)
+
+
+def events(sock: socket.socket) -> Iterator[Event]:
+    """Those that have arrived. Raises OSError with ENOBUFS if the kernel dropped some."""
+    with contextlib.suppress(BlockingIOError):
+        for _ in range(5000):
+            yield from (_event(kind, message) for kind, _, _, message in receive(sock))
+
+
+def _event(kind: int, message: bytes) -> Event:
+    if kind in (RTM_NEWNEIGH, RTM_DELNEIGH):
+        return kind == RTM_NEWNEIGH, entry(message)
+    if kind in (RTM_NEWADDR, RTM_DELADDR):
+        return kind == RTM_NEWADDR, address(message)
+    # A Linux bridge reports its ports with the same types, under its own family.
+    if kind in (RTM_NEWLINK, RTM_DELLINK) and message[16] == socket.AF_UNSPEC:
+        return kind == RTM_NEWLINK, device(message)
+    return False, None
+
+
 def device_towards(sock: socket.socket, ip: str) -> int | None:
-    """The index of the device that the kernel would send to this address by."""
+    """The index of the device that the kernel uses to reach this address."""
     family = socket.AF_INET6 if ":" in ip else socket.AF_INET
     packed = socket.inet_pton(family, ip)
     body = struct.pack("=BB10x", family, 8 * len(packed))
     body += ATTRIBUTE.pack(4 + len(packed), _RTA_DST) + packed
     sock.send(HEADER.pack(16 + len(body), _RTM_GETROUTE, NLM_F_REQUEST, 1, 0) + body)
-    kind, _, _, message = next(messages(sock.recv(1 << 16)))
+    kind, _, _, message = next(receive(sock))
     index = None if kind == NLMSG_ERROR else attributes(message, 28).get(_RTA_OIF)
     return _number(index) if index else None
 
@@ -165,14 +233,14 @@ def device(message: bytes) -> Device:
     )
 
 
-def address(message: bytes) -> tuple[int, str] | None:
-    """The device's index, and an IP address with its prefix length."""
+def address(message: bytes) -> Address | None:
     found = attributes(message, 24)
     # On a point-to-point link IFA_ADDRESS is the peer's.
     packed = found.get(_IFA_LOCAL) or found.get(_IFA_ADDRESS)
-    if not packed or len(packed) != _FAMILIES.get(message[16]):
+    if not packed or len(packed) != ADDRESS_SIZES.get(message[16]):
         return None
-    return _number(message[20:24]), f"{socket.inet_ntop(message[16], packed)}/{message[17]}"
+    ip = socket.inet_ntop(message[16], packed)
+    return Address(_number(message[20:24]), f"{ip}/{message[17]}")
 
 
 def entry(message: bytes) -> Entry | None:
@@ -180,8 +248,8 @@ def entry(message: bytes) -> Entry | None:
     if len(message) < 28:
         return None
     family, ifindex, state, flags, _ = NDMSG.unpack_from(message, 16)
-    # The kernel puts the address first and the MAC next. The rest is of no use here.
-    size = _FAMILIES.get(family)
+    # The kernel puts the address first and the MAC next. The other attributes are not needed.
+    size = ADDRESS_SIZES.get(family)
     if size is None or flags & _NTF_PROXY or len(message) < 32 + size:
         return None
     ip = socket.inet_ntop(family, message[32 : 32 + size])
@@ -190,8 +258,3 @@ def entry(message: bytes) -> Entry | None:
         length, kind = ATTRIBUTE.unpack_from(message, 32 + size)
         mac = message[36 + size : 32 + size + length].hex(":") if kind == NDA_LLADDR else None
     return Entry(ifindex, ip, mac or None, STATES.get(state, "NONE"))
-
-
-def is_listed(found: Entry) -> bool:
-    """As ``ip neigh`` does, leave out the kernel's entries for multicast and loopback."""
-    return found.state not in ("NOARP", "NONE")

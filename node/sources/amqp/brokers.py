@@ -1,4 +1,4 @@
-"""Where this node's brokers are, and which service holds each connection to them."""
+"""Where this node's brokers are, and which service owns each connection to them."""
 
 import contextlib
 import os
@@ -12,6 +12,7 @@ from urllib.parse import parse_qs
 from neutop.node.clients.netlink import wire
 from neutop.node.clients.oslo import Config
 from neutop.node.clients.processes import Service, caller_name
+from neutop.node.common import debug_log
 from neutop.node.model.kernel import HOST
 
 DEFAULT_PORT, TLS_PORT = 5672, 5671
@@ -23,15 +24,15 @@ def configured(config: Config) -> list[Address]:
     url = config.get("DEFAULT", "transport_url") or ""
     hosts, *path = re.split("[/?#]", url.partition("://")[2], maxsplit=1)
     with_login = ["@" in member for member in hosts.split(",")]
-    # After a bare comma or slash in a password, a piece of it would be taken for a host.
+    # If a password has an unescaped comma or slash, a part of it would look like a host.
     if "@" in "".join(path) or with_login != sorted(with_login, reverse=True):
         return []
     found = []
     for member in hosts.split(","):
-        place = member.rpartition("@")[2]
-        host, colon, port = place.rpartition(":")
+        address = member.rpartition("@")[2]
+        host, colon, port = address.rpartition(":")
         if not (colon and port.isdecimal()) or (":" in host and not host.endswith("]")):
-            host, port = place, str(DEFAULT_PORT)
+            host, port = address, str(DEFAULT_PORT)
         if host:
             found.append((host.strip("[]"), int(port)))
     return found
@@ -40,8 +41,8 @@ def configured(config: Config) -> list[Address]:
 def uses_tls(config: Config) -> bool:
     """The URL's query overrides the driver's own section."""
     query = parse_qs((config.get("DEFAULT", "transport_url") or "").partition("?")[2])
-    said = query["ssl"][0] if "ssl" in query else config.get("oslo_messaging_rabbit", "ssl") or ""
-    on = said.lower() in ("true", "1", "on", "yes")
+    value = query["ssl"][0] if "ssl" in query else config.get("oslo_messaging_rabbit", "ssl") or ""
+    on = value.lower() in ("true", "1", "on", "yes")
     return on or any(port == TLS_PORT for _, port in configured(config))
 
 
@@ -54,7 +55,7 @@ def uses_another_driver(config: Config) -> bool:
 def resolve(brokers: Iterable[Address]) -> set[Address]:
     found = set()
     for host, port in brokers:
-        with contextlib.suppress(OSError, UnicodeError, OverflowError):
+        with debug_log.ignored(OSError, UnicodeError, OverflowError):
             answers = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)
             found |= {(str(answer[4][0]), port) for answer in answers}
     return found
@@ -81,21 +82,21 @@ def connections(ports: Collection[int]) -> Iterator[Established]:
 
 def devices_towards(ips: Iterable[str]) -> set[str]:
     devices = set()
-    with wire.open_socket(HOST) as sock:  # pyroute2 would add 20 MB to the console, for this alone.
+    with wire.open_socket(HOST) as sock:
         for ip in ips:
-            with contextlib.suppress(OSError):
+            with debug_log.ignored(OSError):
                 if index := wire.device_towards(sock, ip):
                     devices.add(socket.if_indextoname(index))
     return devices
 
 
 def owners(services: Iterable[Service], ports: Collection[int]) -> dict[int, tuple[str, int]]:
-    """The caller and the process behind each local port."""
+    """The caller and the process that own each local port."""
     by_socket = {f"socket:[{each.inode}]": each.local_port for each in connections(ports)}
     found = {}
     for service in services:
         for pid in service.pids:
-            with contextlib.suppress(OSError):
+            with debug_log.ignored(OSError):
                 for descriptor in os.listdir(f"/proc/{pid}/fd"):
                     with contextlib.suppress(OSError, KeyError):
                         port = by_socket[os.readlink(f"/proc/{pid}/fd/{descriptor}")]

@@ -1,9 +1,11 @@
 """Pairs oslo.messaging calls with their replies.
 
-Bodies hold tokens. Only the method, the ids, the size and the times leave this module.
+Bodies contain tokens. Only the method, the ids, the size and the times leave this module.
 """
 
+import bz2
 import json
+import logging
 import re
 import zlib
 from collections import OrderedDict
@@ -11,41 +13,32 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-import orjson
-
 from neutop.node.model import UUID
 from neutop.node.model.agents import MAX_RPC_TIMEOUT, WireCall
 from neutop.node.sources.amqp.stream import MAX_BODY
 
+log = logging.getLogger(__name__)
 _WORD = re.compile(r"[\w.-]{1,100}")
-_MOST_EARLY = 10_000
+_MAX_EARLY_REPLIES = 10_000
 _UUID = re.compile(UUID)
 
 
-def _unpacked(body: bytes) -> bytes:
-    """``kombu_compression`` is gzip, by which kombu means zlib, or bz2."""
+def _decompressed(body: bytes) -> bytes:
+    """``kombu_compression`` is bz2 or gzip. For gzip, kombu really uses zlib."""
     if body.startswith(b"x"):
         return zlib.decompressobj().decompress(body, MAX_BODY)
     if body.startswith(b"BZh"):
-        import bz2
-
         return bz2.BZ2Decompressor().decompress(body, MAX_BODY)
-    return bytes(body)  # orjson takes no subclass.
+    return body
 
 
-def _loads(text: bytes | str) -> Any:
+def _message(body: bytes, required: bytes) -> dict[str, Any]:
     try:
-        return orjson.loads(text)
-    except orjson.JSONDecodeError:  # It refuses NaN and lone surrogates, which oslo writes.
-        return json.loads(text)
-
-
-def _message(body: bytes, clue: bytes) -> dict[str, Any]:
-    try:
-        body = _unpacked(body)
-        message = _loads(body) if clue in body else {}
-        message = _loads(message["oslo.message"]) if "oslo.message" in message else message
-    except (ValueError, TypeError, RecursionError, OSError, zlib.error):
+        body = _decompressed(body)
+        message = json.loads(body) if required in body else {}
+        message = json.loads(message["oslo.message"]) if "oslo.message" in message else message
+    except (ValueError, TypeError, RecursionError, OSError, zlib.error) as error:
+        log.debug("a message body cannot be parsed: %s", type(error).__name__)
         return {}
     return message if isinstance(message, dict) else {}
 
@@ -72,49 +65,49 @@ class Pairing:
         self.open: dict[str, WireCall] = {}
         self._early: OrderedDict[str, tuple[float, bool]] = OrderedDict()
         """Replies to no known call. They come on another connection, which may be read first."""
-        self._blind_until, self._blindness = 0.0, ""
+        self._missed_until, self._missed_why = 0.0, ""
 
     def published(
         self, body: bytes, now: float, caller: Callable[[], str | None]
     ) -> list[WireCall]:
-        message = _message(body, b"_reply_q")  # A cast or a reply is not worth parsing.
+        message = _message(body, b"_reply_q")  # A cast or a reply is not parsed.
         message_id, method = _word(message.get("_msg_id")), _word(message.get("method"))
-        # After a reconnection the same call is sent again, and its caller has waited all along.
+        # After a reconnection the same call is sent again, and it keeps its first start time.
         if not (message_id and method) or message_id in self.open:
             return []
         subject, subports = _subject(message.get("args"))
-        doubt = self._blindness if now <= self._blind_until else None
+        doubt = self._missed_why if now <= self._missed_until else None
         self.open[message_id] = WireCall(
             message_id, method, now, len(body), caller(), subject, doubt=doubt, subports=subports
         )
         early = self._early.pop(message_id, None)
-        return [self._settle(message_id, *early) if early else self.open[message_id]]
+        return [self._complete(message_id, *early) if early else self.open[message_id]]
 
     def delivered(self, body: bytes, now: float) -> list[WireCall]:
         message = _message(body, b"ending")
         message_id, failed = _word(message.get("_msg_id")), bool(message.get("failure"))
-        # A reply without "ending" is a heartbeat: the server is still at work.
+        # A reply without "ending" is a heartbeat: the server is still working.
         if not (message_id and message.get("ending")):
             return []
         if message_id in self.open:
-            return [self._settle(message_id, now, failed)]
+            return [self._complete(message_id, now, failed)]
         self._early[message_id] = now, failed
-        if len(self._early) > _MOST_EARLY:
+        if len(self._early) > _MAX_EARLY_REPLIES:
             self._early.popitem(last=False)
         return []
 
-    def _settle(self, message_id: str, now: float, failed: bool) -> WireCall:
+    def _complete(self, message_id: str, now: float, failed: bool) -> WireCall:
         return replace(self.open.pop(message_id), replied=now, failed=failed, doubt=None)
 
     def missed(self, why: str, until: float) -> list[WireCall]:
-        """Any call made until then may have had its reply, even one that is yet to be read."""
-        self._blind_until, self._blindness = max(until, self._blind_until), why
+        """The reply to any call made before ``until`` may be lost, even to a call not read yet."""
+        self._missed_until, self._missed_why = max(until, self._missed_until), why
         return self.doubt(why)
 
     def doubt(
         self, why: str, affects: Callable[[WireCall], bool] = lambda call: True
     ) -> list[WireCall]:
-        """They stay open, so a reply that does turn up still settles them."""
+        """Marks open calls as unknown. They stay open, so a later reply still completes them."""
         doubted = [replace(c, doubt=why) for c in self.open.values() if not c.doubt and affects(c)]
         self.open.update((call.message_id, call) for call in doubted)
         return doubted

@@ -1,4 +1,4 @@
-"""A packet socket that the kernel filters down to this node's own talk with its brokers."""
+"""A packet socket with a kernel filter that passes only this node's traffic with its brokers."""
 
 import ctypes
 import socket
@@ -32,17 +32,17 @@ def _program(ports: Collection[int]) -> bytes:
     """Classic BPF, from the IP header on: TCP that leaves for a broker's port or comes from one.
 
     On loopback each packet passes twice, and on a broker's own host other nodes' packets pass
-    too. Tying the port to the direction drops both. Bare acknowledgements, which are half of all
+    too. Matching the port with the direction drops both. Empty ACKs, which are half of all
     packets, are dropped too.
     """
     load_word, load_byte, load_at_x, x_is, x_is_ip_length = 0x20, 0x30, 0x48, 0x01, 0xB1
-    mask, equal, jump, give = 0x54, 0x15, 0x05, 0x06
+    mask, equal, jump, ret = 0x54, 0x15, 0x05, 0x06
     load_byte_at_x, any_bit, shift, add_x, to_x = 0x50, 0x45, 0x74, 0x0C, 0x07
     load_length, over_x = 0x80, 0x2D
 
     def any_port(offset: int) -> list[tuple[int, int, str, str] | str]:
         tests = [(equal, port, "ours", "") for port in sorted(ports)]
-        return [(load_at_x, offset, "", ""), *tests, (give, 0, "", "")]
+        return [(load_at_x, offset, "", ""), *tests, (ret, 0, "", "")]
 
     steps: list[tuple[int, int, str, str] | str] = [
         (load_byte, 0, "", ""), (mask, 0xF0, "", ""), (equal, 0x40, "", "v6"),
@@ -52,11 +52,11 @@ def _program(ports: Collection[int]) -> bytes:
         (x_is, 40, "", ""),
         (load_word, _PACKET_TYPE, "", ""), (equal, socket.PACKET_OUTGOING, "", "in"), *any_port(2),
         "in", (equal, socket.PACKET_HOST, "", "drop"), *any_port(0),
-        "drop", (give, 0, "", ""),
+        "drop", (ret, 0, "", ""),
         "ours", (load_byte_at_x, 13, "", ""), (any_bit, _FIN | _SYN | _RST, "accept", ""),
         (load_byte_at_x, 12, "", ""), (mask, 0xF0, "", ""), (shift, 2, "", ""), (add_x, 0, "", ""),
-        (to_x, 0, "", ""), (load_length, 0, "", ""), (over_x, 0, "accept", ""), (give, 0, "", ""),
-        "accept", (give, 1 << 20, "", ""),
+        (to_x, 0, "", ""), (load_length, 0, "", ""), (over_x, 0, "accept", ""), (ret, 0, "", ""),
+        "accept", (ret, 1 << 20, "", ""),
     ]  # fmt: skip
     code = [step for step in steps if not isinstance(step, str)]
     labels: dict[str, int] = {}
@@ -73,7 +73,7 @@ class Capture:
     """Bound to one device, so that guests' packets on other devices cost nothing."""
 
     def __init__(self, device: str, ports: Collection[int], buffer: int = 32 << 20) -> None:
-        # With protocol 0 it receives nothing until it is bound, by when the filter is on.
+        # With protocol 0 it receives nothing until it is bound, after the filter is attached.
         self.socket = socket.socket(socket.AF_PACKET, socket.SOCK_DGRAM, 0)
         try:
             program = _program(ports)
@@ -90,14 +90,12 @@ class Capture:
         self._packet = memoryview(bytearray(1 << 19))
 
     def dropped(self) -> int:
-        """Packets that the kernel had no room for since this was last asked."""
-        count: int = struct.unpack(
-            "II", self.socket.getsockopt(_SOL_PACKET, _PACKET_STATISTICS, 8)
-        )[1]
-        return count
+        """Packets that the kernel dropped since the last call."""
+        statistics = self.socket.getsockopt(_SOL_PACKET, _PACKET_STATISTICS, 8)
+        return int(struct.unpack("II", statistics)[1])
 
-    def segments(self, most: int = 5000) -> Iterator[Segment]:
-        for _ in range(most):
+    def segments(self, limit: int = 5000) -> Iterator[Segment]:
+        for _ in range(limit):
             try:
                 size, extras, _, address = self.socket.recvmsg_into([self._packet], 64)
             except BlockingIOError:
@@ -112,11 +110,8 @@ def parse(packet: memoryview, when: float, outgoing: bool) -> Segment | None:
     if len(packet) < 40:
         return None
     if packet[0] >> 4 == 4:
-        family, start, end = (
-            socket.AF_INET,
-            (packet[0] & 15) * 4,
-            int.from_bytes(packet[2:4], "big"),
-        )
+        family, start = socket.AF_INET, (packet[0] & 15) * 4
+        end = int.from_bytes(packet[2:4], "big")
         peer = packet[16:20] if outgoing else packet[12:16]
     else:
         family, start, length = socket.AF_INET6, 40, int.from_bytes(packet[4:6], "big")
@@ -130,6 +125,5 @@ def parse(packet: memoryview, when: float, outgoing: bool) -> Segment | None:
         return None
     broker = socket.inet_ntop(family, peer), target if outgoing else source
     opens, closes = bool(flags & _SYN), bool(flags & (_FIN | _RST))
-    return Segment(
-        when, outgoing, broker, source if outgoing else target, sequence, data, opens, closes
-    )
+    local_port = source if outgoing else target
+    return Segment(when, outgoing, broker, local_port, sequence, data, opens, closes)

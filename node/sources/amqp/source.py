@@ -1,6 +1,7 @@
-"""RPC calls as they cross the wire."""
+"""RPC calls and their replies, from captured packets."""
 
 import itertools
+import logging
 import math
 import os
 import socket
@@ -17,11 +18,12 @@ from neutop.node.sources.amqp.capture import Capture, Segment
 from neutop.node.sources.amqp.stream import Body, Stream
 from neutop.node.sources.source import Source
 
+log = logging.getLogger(__name__)
 USE_THE_LOGS = (
     "To see calls in the logs instead, add oslo_messaging=DEBUG to the agents'"
     " default_log_levels. With log_config_append, SIGHUP applies that without a restart."
 )
-_LOOK_AGAIN = 30.0
+_LOCATE_EVERY = 30.0
 _Key = tuple[brokers.Address, int, bool]
 """The broker, the local port, and whether the stream is outgoing."""
 
@@ -34,21 +36,20 @@ class WireSource(Source):
         super().__init__(discovery)
         self._pairing = Pairing()
         self._streams: dict[_Key, tuple[Stream, float]] = {}
-        self._gapped: set[_Key] = set()
+        self._with_gap: set[_Key] = set()
         self._brokers: set[brokers.Address] = set()
         self._owners: dict[int, tuple[str, int] | None] = {}
         self._owners_read = 0.0
         self._pids: dict[str, int] = {}
-        self._dropped, self._looks = 0, itertools.count()
+        self._dropped, self._locate_count = 0, itertools.count()
 
     def read(self) -> None:
         try:
             socket.socket(socket.AF_PACKET, socket.SOCK_DGRAM, 0).close()
         except PermissionError:
             reason = "capturing packets needs CAP_NET_RAW"
-            raise Unavailable(
-                reason, f"Run neutop with sudo. {USE_THE_LOGS}", denied=True
-            ) from None
+            remedy = f"Run neutop with sudo. {USE_THE_LOGS}"
+            raise Unavailable(reason, remedy, denied=True) from None
         devices = self._locate()
         ports = {port for _, port in self._brokers}
         try:
@@ -57,11 +58,11 @@ class WireSource(Source):
                 for device in sorted(devices):
                     captures.append(Capture(device, ports))
                     stack.callback(captures[-1].socket.close)
-                places = ", ".join(f"{host}:{port}" for host, port in sorted(self._brokers))
-                self.live(f"calls to {places}, on {', '.join(sorted(devices))}")
+                addresses = ", ".join(f"{host}:{port}" for host, port in sorted(self._brokers))
+                self.live(f"calls to {addresses}, on {', '.join(sorted(devices))}")
                 self.settled = True
                 while self._locate() == devices and ports == {port for _, port in self._brokers}:
-                    self._follow(captures, time.monotonic() + _LOOK_AGAIN)
+                    self._follow(captures, time.monotonic() + _LOCATE_EVERY)
         finally:
             self._streams.clear()
             self.emit(self._pairing.doubt("the capture was interrupted"))
@@ -73,16 +74,21 @@ class WireSource(Source):
             raise Unavailable("AMQP runs over TLS, which cannot be read", USE_THE_LOGS)
         if brokers.uses_another_driver(config):
             raise Unavailable("transport_url is not RabbitMQ's", USE_THE_LOGS)
-        named = brokers.configured(config)
-        ports = {port for _, port in named} or {brokers.DEFAULT_PORT}
-        self._brokers |= brokers.resolve(named)
-        # Listing the connections walks the kernel's whole table, which takes tens of milliseconds.
-        if not named or next(self._looks) % 10 < 2:
+        configured = brokers.configured(config)
+        ports = {port for _, port in configured} or {brokers.DEFAULT_PORT}
+        self._brokers |= brokers.resolve(configured)
+        # Listing the connections reads the kernel's full table, which takes tens of milliseconds.
+        if not configured or next(self._locate_count) % 10 < 2:
             self._brokers |= {each.broker for each in brokers.connections(ports)}
         devices = brokers.devices_towards({host for host, _ in self._brokers})
+        log.debug(
+            "%d brokers configured, %d known, on %s", len(configured), len(self._brokers), devices
+        )
         if not devices:
             raise Unavailable(
-                "no broker is configured or connected" if not named else "no route to the broker",
+                "no broker is configured or connected"
+                if not configured
+                else "no route to the broker",
                 "Run neutop where Neutron's agents run, or give --config-file.",
                 tried=["transport_url", *(f"connections to port {port}" for port in ports)],
             )
@@ -90,22 +96,21 @@ class WireSource(Source):
 
     def _follow(self, captures: list[Capture], until: float) -> None:
         while (left := until - time.monotonic()) > 0:
-            due = self._pids or self._gapped
+            due = self._pids or self._with_gap
             if self.wait(1 if due else left, [capture.socket.fileno() for capture in captures]):
-                self.wait(0.02)  # The kernel stamps each packet, so batching costs no accuracy.
+                self.wait(0.02)  # The kernel gives each packet's time, so times stay exact.
             changes: list[Change] = []
             for capture in captures:
                 for segment in capture.segments():
                     changes += self._segment(segment)
             if dropped := sum(capture.dropped() for capture in captures):
                 self._dropped += dropped
-                changes += self._pairing.missed(
-                    "packets were dropped; its reply may be among them", time.time()
-                )
+                why = "packets were dropped; its reply may be among them"
+                changes += self._pairing.missed(why, time.time())
                 changes.append(Loss(self.name, self._dropped, "dropped packet"))
-            self.emit(changes + self._review())
+            self.emit(changes + self._check_waiting())
         self._pairing.expire(time.time())
-        recent = time.time() - 600  # Connections that ended unseen.
+        recent = time.time() - 600  # Forgets connections whose end was not captured.
         self._streams = {key: each for key, each in self._streams.items() if each[1] > recent}
 
     def _segment(self, segment: Segment) -> list[Change]:
@@ -142,7 +147,7 @@ class WireSource(Source):
             changes += self._pairing.missed("part of the broker's stream was missed", last_seen)
         stream.lost = False
         if stream.has_gap:
-            self._gapped.add(key)
+            self._with_gap.add(key)
         return changes
 
     def _caller(self, port: int) -> str | None:
@@ -154,11 +159,11 @@ class WireSource(Source):
         owner = self._owners.get(port)
         return owner[0] if owner else None
 
-    def _review(self) -> list[Change]:
-        """Gives up on gaps that nothing filled, and on calls whose caller is no more."""
+    def _check_waiting(self) -> list[Change]:
+        """Skips gaps that nothing filled, and marks the calls whose caller has exited."""
         changes: list[Change] = []
-        gapped, self._gapped = self._gapped, set()
-        for key in gapped & self._streams.keys():
+        with_gap, self._with_gap = self._with_gap, set()
+        for key in with_gap & self._streams.keys():
             changes += self._bodies(key, self._streams[key][0].advance(time.time()))
         self._pids = {key: pid for key, pid in self._pids.items() if key in self._pairing.open}
         dead = {pid for pid in set(self._pids.values()) if not os.path.exists(f"/proc/{pid}")}

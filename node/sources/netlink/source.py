@@ -1,6 +1,7 @@
 """Every namespace, from one thread with one socket in each."""
 
 import itertools
+import logging
 import resource
 import select
 import time
@@ -10,19 +11,20 @@ from functools import partial
 
 from neutop.node.clients.discovery import Discovery
 from neutop.node.clients.netlink import namespaces
-from neutop.node.clients.netlink.listeners import ListenerWatch
 from neutop.node.clients.netlink.tables import conntrack, neighbour_tables
 from neutop.node.common.errors import Unavailable
 from neutop.node.model import Change, Delete
 from neutop.node.model.kernel import Listeners, Namespace, NeighbourTable
-from neutop.node.sources.netlink.watcher import Watcher
+from neutop.node.sources.netlink.listeners import ListenerPoller
+from neutop.node.sources.netlink.watcher import NamespaceWatcher
 from neutop.node.sources.source import Source
 
+log = logging.getLogger(__name__)
 _TICK = 2.0
 _RELOAD_AFTER = 20.0
-"""The kernel announces no move to DELAY or INCOMPLETE, so namespaces are reread in turn."""
+"""No event reports DELAY or INCOMPLETE, so the namespaces are read again, one by one."""
 _RELOAD_SHARE = 0.0005
-"""Of a core, at most."""
+"""The largest part of one core that this may use."""
 _NOT_ALLOWED = "needs root"
 
 
@@ -32,33 +34,35 @@ class KernelSource(Source):
     def __init__(self, discovery: Discovery) -> None:
         super().__init__(discovery)
         self._inodes: dict[str, int] = {}
-        self._watchers: dict[str, Watcher] = {}
+        self._watchers: dict[str, NamespaceWatcher] = {}
         self._errors: dict[str, str] = {}
         self._reloaded: dict[str, float] = {}
-        self._listeners = ListenerWatch()
+        self._listeners = ListenerPoller()
         self._tables: dict[str, NeighbourTable] = {}
-        self._leftovers: list[Change] = []
+        self._pending_deletions: list[Change] = []
         self._next_reload = 0.0
 
     def refresh(self) -> None:
-        self._listeners.hurried = True
+        self._listeners.refresh_requested = True
         super().refresh()
 
     def read(self) -> None:
         _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
         resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
-        self.emit(self._leftovers)
+        self.emit(self._pending_deletions)
         try:
-            # A named namespace is a mount, and this file turns urgent when mounts change.
+            # A named namespace is a mount, and this file signals POLLPRI when mounts change.
             with open("/proc/self/mountinfo") as mounts, select.epoll() as self._poller:
                 self._follow(mounts.fileno())
         finally:
-            self._leftovers = [each for name in list(self._inodes) for each in self._forget(name)]
+            self._pending_deletions = [
+                each for name in list(self._inodes) for each in self._forget(name)
+            ]
 
     def _follow(self, mounts: int) -> None:
         ready: list[int] = []
         due, ticks = 0.0, itertools.count()
-        told: list[Change] = []
+        emitted: list[Change] = []
         while True:
             if self._poller.fileno() in ready:
                 self._take_events()
@@ -69,19 +73,19 @@ class KernelSource(Source):
                 due = time.monotonic() + _TICK
                 self._reload_oldest()
                 gauges: list[Change] = [*map(self._table, neighbour_tables()), *conntrack()]
-                listeners = self._listeners.look(self._watchers, starting=not self.settled)
-                self.emit([*(each for each in gauges if each not in told), *listeners])
-                told = gauges
+                listeners = self._listeners.poll(self._watchers, starting=not self.settled)
+                self.emit([*(each for each in gauges if each not in emitted), *listeners])
+                emitted = gauges
                 self._report_health()
             if ready:
-                self.wait(0.02)  # Lets a burst gather into one batch.
+                self.wait(0.02)  # Collects a burst of events into one batch.
             ready = self.wait(due - time.monotonic(), [self._poller.fileno()], urgent=mounts)
 
     def _take_events(self) -> None:
         ready = dict(self._poller.poll(0))
         for name, watcher in list(self._watchers.items()):
             if watcher.socket.fileno() in ready:
-                self._guarded(name, watcher.events)
+                self._emit_or_show_error(name, watcher.events)
 
     def _rescan(self) -> None:
         current = namespaces.identities()
@@ -90,10 +94,11 @@ class KernelSource(Source):
         for name, inode in current.items():
             if name not in self._watchers and self._errors.get(name) != _NOT_ALLOWED:
                 self._inodes[name] = inode
-                self._guarded(name, partial(self._open, name))
+                self._emit_or_show_error(name, partial(self._open, name))
 
     def _open(self, name: str) -> list[Change]:
-        self._watchers[name] = Watcher(name, self._poller)
+        log.debug("found the namespace %s", name)
+        self._watchers[name] = NamespaceWatcher(name, self._poller)
         self._errors.pop(name, None)
         self._reloaded[name] = time.monotonic()
         return [Namespace(name), *self._watchers[name].reload()]
@@ -108,13 +113,14 @@ class KernelSource(Source):
         self._errors.pop(name, None)
         return [*self._close(name), Delete(Listeners, name), Delete(Namespace, name)]
 
-    def _guarded(self, name: str, action: Callable[[], list[Change]]) -> None:
+    def _emit_or_show_error(self, name: str, action: Callable[[], list[Change]]) -> None:
         """One namespace's failure is shown on its own row, and tried again at the next tick."""
         try:
             changes = action()
         except OSError as error:
+            log.debug("cannot read the namespace %s: %s", name, error)
             why = (
-                _NOT_ALLOWED if isinstance(error, PermissionError) else str(error.strerror or error)
+                _NOT_ALLOWED if isinstance(error, PermissionError) else error.strerror or str(error)
             )
             self._errors[name] = why if self._inodes[name] else "no namespace is mounted here"
             changes = [*self._close(name), Namespace(name, self._errors[name])]
@@ -125,7 +131,7 @@ class KernelSource(Source):
         now, cpu = time.monotonic(), time.thread_time()
         if name and now >= max(self._reloaded[name] + _RELOAD_AFTER, self._next_reload):
             self._reloaded[name] = now
-            self._guarded(name, self._watchers[name].reload)
+            self._emit_or_show_error(name, self._watchers[name].reload)
             self._next_reload = now + (time.thread_time() - cpu) / _RELOAD_SHARE
 
     def _table(self, table: NeighbourTable) -> NeighbourTable:

@@ -2,8 +2,8 @@
 
 import contextlib
 import errno
+import logging
 import select
-import socket
 from collections.abc import Iterable
 from dataclasses import replace
 
@@ -11,43 +11,35 @@ from neutop.node.clients.netlink import wire
 from neutop.node.model import Change, Delete
 from neutop.node.model.kernel import Link, Neighbour
 
-_GROUPS = 0x1 | 0x4 | 0x10 | 0x100  # Links, neighbours, IPv4 and IPv6 addresses.
+log = logging.getLogger(__name__)
+_HIDDEN_STATES = "NOARP", "NONE"
+"""The kernel's own entries for multicast and loopback. ``ip neigh`` hides them too."""
 
 
-class Watcher:
+class NamespaceWatcher:
     def __init__(self, namespace: str, poller: select.epoll) -> None:
         """From the first ``reload`` on, ``poller`` says when there are events."""
         self.namespace, self._poller = namespace, poller
-        self.socket = wire.open_socket(namespace, _GROUPS)
+        self.socket = wire.open_socket(namespace)
         self._links: dict[int, Link] = {}
         self._neighbours: dict[tuple[str, str, str], Neighbour] = {}
 
     def close(self) -> list[Change]:
         self._drop_socket()
-        return self._gone(self._links.values(), self._neighbours)
+        return self._deletions(self._links.values(), self._neighbours)
 
     def reload(self) -> list[Change]:
         """Reads everything again on a new socket, so that no older event can follow it."""
-        for attempts_left in range(3, -1, -1):
-            fresh = wire.open_socket(self.namespace, _GROUPS)
-            try:
-                requests = wire.RTM_GETLINK, wire.RTM_GETADDR, wire.RTM_GETNEIGH
-                messages = [each for request in requests for each in wire.dump(fresh, request)]
-                break
-            except OSError as error:
-                fresh.close()
-                if error.errno != errno.ENOBUFS or not attempts_left:
-                    raise
+        fresh, events = wire.subscribe(self.namespace)
         self._drop_socket()
         self.socket = fresh
-        fresh.setblocking(False)
         self._poller.register(fresh, select.EPOLLIN)
         old_links, old_neighbours = set(self._links.values()), self._neighbours
         self._links, self._neighbours = {}, {}
-        for kind, message in messages:
-            self._apply(kind, message)
+        for event in events:
+            self._apply(*event)
         names = {link.name for link in self._links.values()}
-        changes = self._gone(
+        changes = self._deletions(
             [link for link in old_links if link.name not in names],
             old_neighbours.keys() - self._neighbours.keys(),
         )
@@ -61,17 +53,14 @@ class Watcher:
 
     def events(self) -> list[Change]:
         changes: list[Change] = []
-        for _ in range(5000):
-            try:
-                data = self.socket.recv(1 << 16)
-            except BlockingIOError:
-                break
-            except OSError as error:
-                if error.errno != errno.ENOBUFS:
-                    raise
-                return changes + self.reload()  # The kernel dropped events.
-            for kind, _, _, message in wire.messages(data):
-                changes += self._apply(kind, message)
+        try:
+            for event in wire.events(self.socket):
+                changes += self._apply(*event)
+        except OSError as error:
+            if error.errno != errno.ENOBUFS:
+                raise
+            log.debug("the kernel dropped events of %s; reading it again", self.namespace)
+            changes += self.reload()
         return changes
 
     def _drop_socket(self) -> None:
@@ -80,52 +69,47 @@ class Watcher:
             self._poller.unregister(self.socket)
         self.socket.close()
 
-    def _gone(self, links: Iterable[Link], keys: Iterable[tuple[str, str, str]]) -> list[Change]:
+    def _deletions(
+        self, links: Iterable[Link], keys: Iterable[tuple[str, str, str]]
+    ) -> list[Change]:
         return [*(Delete(Neighbour, key) for key in keys), *(Delete(Link, k.key) for k in links)]
 
-    def _apply(self, kind: int, message: bytes) -> list[Change]:
-        if kind in (wire.RTM_NEWNEIGH, wire.RTM_DELNEIGH):
-            return self._neighbour(kind, message)
-        if kind in (wire.RTM_NEWADDR, wire.RTM_DELADDR):
-            return self._address(kind, message)
-        # A Linux bridge reports its ports with the same types, under its own family.
-        if kind in (wire.RTM_NEWLINK, wire.RTM_DELLINK) and message[16] == socket.AF_UNSPEC:
-            return self._link(kind, message)
-        return []
+    def _apply(self, exists: bool, thing: object) -> list[Change]:
+        if isinstance(thing, wire.Entry) and thing.ifindex in self._links:
+            return self._neighbour(exists, thing)
+        if isinstance(thing, wire.Address) and thing.ifindex in self._links:
+            return self._address(exists, thing)
+        return self._link(exists, thing) if isinstance(thing, wire.Device) else []
 
-    def _neighbour(self, kind: int, message: bytes) -> list[Change]:
-        entry = wire.entry(message)
-        if entry is None or entry.ifindex not in self._links:
-            return []
+    def _neighbour(self, exists: bool, entry: wire.Entry) -> list[Change]:
         device = self._links[entry.ifindex].name
         neighbour = Neighbour(self.namespace, device, entry.ip, entry.mac, entry.state)
         key = neighbour.key
-        if kind == wire.RTM_NEWNEIGH and wire.is_listed(entry):
+        if exists and entry.state not in _HIDDEN_STATES:
             self._neighbours[key] = neighbour
             return [neighbour]
         return [Delete(Neighbour, key)] if self._neighbours.pop(key, None) else []
 
-    def _link(self, kind: int, message: bytes) -> list[Change]:
-        index, name, mac, state, mtu, _ = wire.device(message)
+    def _link(self, exists: bool, device: wire.Device) -> list[Change]:
+        index, name, mac, state, mtu, _ = device
         old = self._links.pop(index, None)
         changes: list[Change] = []
-        orphans: list[Neighbour] = []
-        if old and (kind == wire.RTM_DELLINK or old.name != name):
+        renamed: list[Neighbour] = []
+        if old and (not exists or old.name != name):
             keys = [key for key in self._neighbours if key[1] == old.name]
-            orphans = [self._neighbours.pop(key)._replace(device=name) for key in keys]
-            changes = self._gone([old], keys)
-        if kind == wire.RTM_DELLINK:
+            renamed = [self._neighbours.pop(key)._replace(device=name) for key in keys]
+            changes = self._deletions([old], keys)
+        if not exists:
             return changes
         addresses = old.addresses if old else ()
         link = self._links[index] = Link(self.namespace, name, mac, state, mtu, addresses)
-        self._neighbours.update((neighbour.key, neighbour) for neighbour in orphans)
-        return [*changes, link, *orphans]
+        self._neighbours.update((neighbour.key, neighbour) for neighbour in renamed)
+        return [*changes, link, *renamed]
 
-    def _address(self, kind: int, message: bytes) -> list[Change]:
-        index, address = wire.address(message) or (0, "")
-        if (link := self._links.get(index)) is None:
-            return []
-        held = set(link.addresses)
-        addresses = held | {address} if kind == wire.RTM_NEWADDR else held - {address}
-        link = self._links[index] = replace(link, addresses=tuple(sorted(addresses)))
+    def _address(self, exists: bool, address: wire.Address) -> list[Change]:
+        link = self._links[address.ifindex]
+        addresses = (
+            {*link.addresses, address.cidr} if exists else {*link.addresses} - {address.cidr}
+        )
+        link = self._links[address.ifindex] = replace(link, addresses=tuple(sorted(addresses)))
         return [link]
