@@ -61,8 +61,8 @@ class Board:
 
     def announcement(self, name: str | None, runner: Runner) -> str:
         """What ``start`` would make and remove. Raises BadInput."""
-        checks = self._chosen(name, catalogue.read_config(self._discovery))
-        return suite.announcement(checks, runner)
+        config = catalogue.read_config(self._discovery)
+        return suite.announcement(self._chosen(name, config), runner)
 
     def _chosen(self, name: str | None, config: Config) -> list[Check]:
         if name and name in self._catalogue:

@@ -80,6 +80,17 @@ def test_the_board_announces_the_same_as_the_command_line():
     assert "an OVS bridge" in board.announcement(None, Runner())
 
 
+def test_the_debug_log_has_each_request_and_result_and_no_config_value(checker, tmp_path):
+    config = checker.config("[DEFAULT]\ntransport_url = rabbit://u:hunter2@127.0.0.1:1/")
+    names, log = ("iproute2_vxlan", "ipset_installed", "broker_reachable"), tmp_path / "debug.log"
+    neutop("check", *names, "--config-file", config, "--debug-log", log, expect=1)
+    text = log.read_text()
+    for line in "make a VXLAN link: done in", "run ipset: done in", "AMQP greeting: failed":
+        assert line in text
+    assert "check broker_reachable: fail in" in text
+    assert "hunter2" not in text and "rabbit://" not in text
+
+
 def test_a_plugins_check_runs_and_its_words_stay_text_with_no_secret(
     checker, tmp_path, monkeypatch
 ):
@@ -107,7 +118,7 @@ def test_a_plugins_check_runs_and_its_words_stay_text_with_no_secret(
         (["--noovs_genev"], "", "did you mean ovs_geneve?"),
         (["--config-file", "/run/absent.conf"], "", "/run/absent.conf"),
         (["--junit", "/run/absent/out.xml"], "", "cannot write /run/absent/out.xml"),
-        (["--timeout", "0"], "", "--timeout"),
+        (["--timeout", "0"], "", "argument --timeout:"),
         (["ovs_patch", "--noovs_patch"], "", "no check is selected"),
         ([], "[agent]\n\narp_responder = maybe", "neutron.conf, line 3: [agent] arp_responder"),
         ([], "[agent\n", "neutron.conf, line 1"),

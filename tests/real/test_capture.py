@@ -45,15 +45,15 @@ def test_a_call_is_pending_until_its_last_reply_and_leaves_no_token(connection):
 def test_after_dropped_packets_no_call_is_called_pending(connection, monkeypatch):
     monkeypatch.setattr(source, "Capture", partial(source.Capture, buffer=1))
     agent, broker = connection
-    agent.setblocking(False)
     with live("amqp") as node:
-        agent.send(amqp.call("id1", "slow"))
+        agent.sendall(amqp.call("id1", "slow"))
         node.until_rows("rpc", "outcome=pending")
 
         def flood():
+            reply = amqp.reply("other")
             for _ in range(200):
-                broker.sendall(amqp.reply("other"))
-                agent.recv(1 << 16)
+                broker.sendall(reply)
+                agent.recv(len(reply), socket.MSG_WAITALL)
             return node.node.get(Loss, "amqp")
 
         node.until(flood)

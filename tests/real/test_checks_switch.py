@@ -1,6 +1,5 @@
 """The checks of Open vSwitch, against a real one."""
 
-import signal
 import subprocess
 
 import pytest
@@ -8,6 +7,7 @@ import pytest
 from neutop.commands.checks.builtin import channels, switch
 from tests import checking
 from tests.checking import footprint
+from tests.ovn import frozen
 from tests.system import sh, wait_for
 
 checker = checking.checker
@@ -117,11 +117,8 @@ def test_a_controller_must_be_set_connected_and_probed_not_too_often(ovs, checke
 def test_a_frozen_or_dead_vswitchd_fails(ovs, checker, monkeypatch):
     checker.expect("ovs_vswitchd_answers", "pass", "ovs-vswitchd")
     monkeypatch.setattr(channels, "_ANSWER_SECONDS", 0.3)
-    ovs.vswitchd.send_signal(signal.SIGSTOP)
-    try:
+    with frozen(ovs.vswitchd):
         checker.expect("ovs_vswitchd_answers", "fail", "no answer")
-    finally:
-        ovs.vswitchd.send_signal(signal.SIGCONT)
     subprocess.run(["ovs-appctl", "exit", "--cleanup"], check=True)
     ovs.vswitchd.wait(60)
     checker.expect("ovs_vswitchd_answers", "fail", "not running")

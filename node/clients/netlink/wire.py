@@ -132,15 +132,15 @@ def ask_for_dump(sock: socket.socket, request: int, body: bytes = b"") -> None:
 
 def dump(sock: socket.socket, request: int, body: bytes = b"") -> list[tuple[int, bytes]]:
     """A complete table, with the events that arrive during the dump, in the kernel's order."""
-    events: list[tuple[int, bytes]] = []
+    earlier: list[tuple[int, bytes]] = []
     for _ in range(10):
         with debug_log.timed(log, "dump of type %d", request):
             ask_for_dump(sock, request, body)
             found, interrupted = _read_dump(sock)
         if not interrupted:
-            return events + [(kind, message) for kind, _, message in found]
+            return earlier + [(kind, message) for kind, _, message in found]
         # The table changed during the dump, so dump it again. The events are not sent again.
-        events += [(kind, message) for kind, flags, message in found if not flags & NLM_F_MULTI]
+        earlier += [(kind, message) for kind, flags, message in found if not flags & NLM_F_MULTI]
     raise OSError(errno.EAGAIN, "it changes too fast to be read")
 
 

@@ -36,10 +36,9 @@ class KernelSource(Source):
         self._inodes: dict[str, int] = {}
         self._watchers: dict[str, NamespaceWatcher] = {}
         self._errors: dict[str, str] = {}
-        self._reloaded: dict[str, float] = {}
         self._listeners = ListenerPoller()
         self._tables: dict[str, NeighbourTable] = {}
-        self._pending_deletions: list[Change] = []
+        self._deletions: list[Change] = []
         self._next_reload = 0.0
 
     def refresh(self) -> None:
@@ -47,17 +46,15 @@ class KernelSource(Source):
         super().refresh()
 
     def read(self) -> None:
-        _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
-        resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
-        self.emit(self._pending_deletions)
+        _, limit = resource.getrlimit(resource.RLIMIT_NOFILE)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (limit, limit))
+        self.emit(self._deletions)
         try:
             # A named namespace is a mount, and this file signals POLLPRI when mounts change.
             with open("/proc/self/mountinfo") as mounts, select.epoll() as self._poller:
                 self._follow(mounts.fileno())
         finally:
-            self._pending_deletions = [
-                each for name in list(self._inodes) for each in self._forget(name)
-            ]
+            self._deletions = [each for name in list(self._inodes) for each in self._forget(name)]
 
     def _follow(self, mounts: int) -> None:
         ready: list[int] = []
@@ -100,11 +97,9 @@ class KernelSource(Source):
         log.debug("found the namespace %s", name)
         self._watchers[name] = NamespaceWatcher(name, self._poller)
         self._errors.pop(name, None)
-        self._reloaded[name] = time.monotonic()
         return [Namespace(name), *self._watchers[name].reload()]
 
     def _close(self, name: str) -> list[Change]:
-        self._reloaded.pop(name, None)
         self._listeners.forget(name)
         return self._watchers.pop(name).close() if name in self._watchers else []
 
@@ -119,19 +114,17 @@ class KernelSource(Source):
             changes = action()
         except OSError as error:
             log.debug("cannot read the namespace %s: %s", name, error)
-            why = (
-                _NOT_ALLOWED if isinstance(error, PermissionError) else error.strerror or str(error)
-            )
+            denied = isinstance(error, PermissionError)
+            why = _NOT_ALLOWED if denied else error.strerror or str(error)
             self._errors[name] = why if self._inodes[name] else "no namespace is mounted here"
             changes = [*self._close(name), Namespace(name, self._errors[name])]
         self.emit(changes)
 
     def _reload_oldest(self) -> None:
-        name = min(self._reloaded, key=self._reloaded.__getitem__, default=None)
+        oldest = min(self._watchers.values(), key=lambda each: each.reloaded, default=None)
         now, cpu = time.monotonic(), time.thread_time()
-        if name and now >= max(self._reloaded[name] + _RELOAD_AFTER, self._next_reload):
-            self._reloaded[name] = now
-            self._emit_or_show_error(name, self._watchers[name].reload)
+        if oldest and now >= max(oldest.reloaded + _RELOAD_AFTER, self._next_reload):
+            self._emit_or_show_error(oldest.namespace, oldest.reload)
             self._next_reload = now + (time.thread_time() - cpu) / _RELOAD_SHARE
 
     def _table(self, table: NeighbourTable) -> NeighbourTable:

@@ -4,6 +4,7 @@ import contextlib
 import errno
 import logging
 import select
+import time
 from collections.abc import Iterable
 from dataclasses import replace
 
@@ -21,32 +22,31 @@ class NamespaceWatcher:
         """From the first ``reload`` on, ``poller`` says when there are events."""
         self.namespace, self._poller = namespace, poller
         self.socket = wire.open_socket(namespace)
+        self.reloaded = time.monotonic()
         self._links: dict[int, Link] = {}
         self._neighbours: dict[tuple[str, str, str], Neighbour] = {}
 
     def close(self) -> list[Change]:
         self._drop_socket()
-        return self._deletions(self._links.values(), self._neighbours)
+        return _deletions(self._links.values(), self._neighbours)
 
     def reload(self) -> list[Change]:
         """Reads everything again on a new socket, so that no older event can follow it."""
         fresh, events = wire.subscribe(self.namespace)
         self._drop_socket()
-        self.socket = fresh
+        self.socket, self.reloaded = fresh, time.monotonic()
         self._poller.register(fresh, select.EPOLLIN)
         old_links, old_neighbours = set(self._links.values()), self._neighbours
         self._links, self._neighbours = {}, {}
         for event in events:
             self._apply(*event)
         names = {link.name for link in self._links.values()}
-        changes = self._deletions(
-            [link for link in old_links if link.name not in names],
-            old_neighbours.keys() - self._neighbours.keys(),
-        )
+        deleted = [link for link in old_links if link.name not in names]
+        changes = _deletions(deleted, old_neighbours.keys() - self._neighbours.keys())
         changes += [link for link in self._links.values() if link not in old_links]
         for key, neighbour in self._neighbours.items():
             if old_neighbours.get(key) == neighbour:
-                self._neighbours[key] = old_neighbours[key]  # The engine holds this copy too.
+                self._neighbours[key] = old_neighbours[key]  # The engine has this copy too.
             else:
                 changes.append(neighbour)
         return changes
@@ -64,15 +64,10 @@ class NamespaceWatcher:
         return changes
 
     def _drop_socket(self) -> None:
-        # Closing alone would leave it in the poller while a forked child still held a copy.
+        # Closing alone would leave it in the poller while a forked child still had a copy.
         with contextlib.suppress(FileNotFoundError, ValueError):
             self._poller.unregister(self.socket)
         self.socket.close()
-
-    def _deletions(
-        self, links: Iterable[Link], keys: Iterable[tuple[str, str, str]]
-    ) -> list[Change]:
-        return [*(Delete(Neighbour, key) for key in keys), *(Delete(Link, k.key) for k in links)]
 
     def _apply(self, exists: bool, thing: object) -> list[Change]:
         if isinstance(thing, wire.Entry) and thing.ifindex in self._links:
@@ -98,7 +93,7 @@ class NamespaceWatcher:
         if old and (not exists or old.name != name):
             keys = [key for key in self._neighbours if key[1] == old.name]
             renamed = [self._neighbours.pop(key)._replace(device=name) for key in keys]
-            changes = self._deletions([old], keys)
+            changes = _deletions([old], keys)
         if not exists:
             return changes
         addresses = old.addresses if old else ()
@@ -108,8 +103,11 @@ class NamespaceWatcher:
 
     def _address(self, exists: bool, address: wire.Address) -> list[Change]:
         link = self._links[address.ifindex]
-        addresses = (
-            {*link.addresses, address.cidr} if exists else {*link.addresses} - {address.cidr}
-        )
+        old = set(link.addresses)
+        addresses = old | {address.cidr} if exists else old - {address.cidr}
         link = self._links[address.ifindex] = replace(link, addresses=tuple(sorted(addresses)))
         return [link]
+
+
+def _deletions(links: Iterable[Link], keys: Iterable[tuple[str, str, str]]) -> list[Change]:
+    return [*(Delete(Neighbour, key) for key in keys), *(Delete(Link, k.key) for k in links)]
