@@ -2,8 +2,8 @@
 
 from neutop.node.common import units
 from neutop.node.common.clock import WallClock
-from neutop.node.diagnosis.boots.boot import COUNTED, Boot
-from neutop.node.diagnosis.boots.timeline import BESIDE, LABELS, Stage
+from neutop.node.evidence.boot import COUNTED, Boot
+from neutop.node.evidence.timeline import LABELS, PARALLEL, Stage
 from neutop.widgets.waterfall import Bar
 
 
@@ -50,8 +50,8 @@ def _seen(stage: Stage, label: str, clock: WallClock, *, slowest: bool) -> Bar:
     ended = stage.ended or 0
     if stage.began is None:
         return Bar(label, ended, ended, f"{clock.local(ended):%T}")
-    if stage.name in BESIDE and ended <= stage.began:
-        return Bar(label, stage.began, stage.began, "beforehand")
+    if stage.name in PARALLEL and ended <= stage.began:
+        return Bar(label, stage.began, stage.began, "earlier")
     figure = (
         "" if stage.exact or stage.name in ("dhcp", "provisioned") else "≤ "
     ) + units.duration(stage.seconds or 0)

@@ -7,7 +7,7 @@ import textwrap
 from neutop.console.cli import output
 from neutop.console.cli.numbers import add_timeout
 from neutop.console.context import Context
-from neutop.node.backends.ml2_ovn import bindings
+from neutop.node.backends.choice import optional_sources
 from neutop.node.model.status import Health
 from neutop.node.views.listing import Listing
 from neutop.node.views.overview import SOURCES, SourceRow
@@ -28,7 +28,7 @@ _GIVES = {
 }
 _EPILOG = """examples:
   neutop doctor
-  neutop doctor --root sosreport-cmp-7/    what a sosreport has, and what it lacks
+  neutop doctor --root sosreport-cmp-7/    what a sosreport has, and what is missing
 
 exit status: 0 if every source that this node needs is live, and otherwise 1"""
 
@@ -47,22 +47,21 @@ def run(arguments: argparse.Namespace, context: Context) -> int:
         feed.settle(arguments.timeout, health_only=True)
         rows = list(Listing(feed.engine, SOURCES))
         node = feed.node
-        spare = [
-            name for name, health in node.all(Health).items() if bindings.is_spare(node, health)
-        ]
+        optional = optional_sources(node)
         if arguments.json:
             output.print_json("sources", SOURCES.columns, rows, output.source_records(feed.node))
         else:
             for row in rows:
-                _explain(row, feed.node.all(Health)[row.name], row.name in spare)
-    return 0 if all(row.state == "live" or row.name in spare for row in rows) else 1
+                _explain(row, feed.node.all(Health)[row.name], row.name in optional)
+    return 0 if all(row.state == "live" or row.name in optional for row in rows) else 1
 
 
-def _explain(row: SourceRow, health: Health, spare: bool) -> None:
+def _explain(row: SourceRow, health: Health, optional: bool) -> None:
     print(f"{row.name:8}{row.state:9}{_GIVES[row.name]}")
     lines = [("Reads" if row.state == "live" else "Why", row.reason or "it has not answered yet")]
     lines += [("Tried", "; ".join(health.tried)), ("Do", row.remedy or "")]
-    lines += [("Note", "An OVN node often has none, so this is no fault.")] * spare
+    if optional:
+        lines.append(("Note", "An OVN node does not need this source."))
     width = shutil.get_terminal_size().columns - 1
     for label, text in lines:
         for line in textwrap.wrap(

@@ -17,7 +17,7 @@ from neutop.node.model.status import Health, Loss
 from neutop.widgets.text import printable
 
 if TYPE_CHECKING:
-    from neutop.node.views.view import Column
+    from neutop.node.engine.rows import Column
 
 SCHEMA = 1
 Columns = Mapping[str, "Column"]

@@ -1,24 +1,19 @@
-"""``neutop wait metadata|trunk|port``: a gate for scripts and systemd."""
+"""``neutop wait metadata|trunk|port``, for scripts and systemd."""
 
 import argparse
 import os
 import shutil
 import sys
 import time
-from collections.abc import Callable
+from functools import partial
 from importlib.resources import files
 
 from neutop.console.cli import output
 from neutop.console.cli.numbers import delay
 from neutop.console.context import Context
-from neutop.node.backends.ml2_ovn import bindings
-from neutop.node.clients.neutron import reads
-from neutop.node.clients.neutron.client import Neutron
 from neutop.node.common import units
-from neutop.node.common.errors import BadInput, Unavailable
-from neutop.node.diagnosis.boots import gates
-from neutop.node.engine.tables import Engine
-from neutop.node.sources.config.source import host_name
+from neutop.node.common.errors import BadInput
+from neutop.node.queries import wait
 
 _EPILOG = """examples:
   neutop wait port web-0 --timeout 60   until it is wired, and ACTIVE if the API can be asked
@@ -27,9 +22,8 @@ _EPILOG = """examples:
                                         on OVN, until its networks have their ovnmeta- proxies
   neutop wait metadata --print-unit > /etc/systemd/system/neutop-wait-metadata.service
 
-exit status: 0 when ready, and 1 with what is lacking when the time is up
+exit status: 0 when ready, and 1 with what is missing when the time is up
 """
-_ASK_AGAIN = 3.0
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -42,7 +36,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add(
         "--print-unit",
         action="store_true",
-        help="print a systemd unit that holds nova-compute back",
+        help="print a systemd unit that delays nova-compute",
     )
 
 
@@ -55,57 +49,17 @@ def run(arguments: argparse.Namespace, context: Context) -> int:
         print(unit.replace("/usr/local/bin/neutop", program), end="")
         return 0
     began = time.monotonic()
-    lacking: Callable[[Engine], list[str]]
     if arguments.gate == "metadata":
-        names, lacking = (
-            ["netlink", "api", "config", "ovn-sb"],
-            _Routers(context, arguments.timeout).lacking,
-        )
+        names = wait.METADATA_SOURCES
+        gate = wait.metadata(context.discovery, arguments.timeout, output.say)
     else:
-        gate = gates.trunk if arguments.gate == "trunk" else gates.port
-        names, lacking = (
-            ["ovsdb", "logs", "api", "config", "ovn-sb"],
-            lambda engine: gate(engine, arguments.what),
-        )
+        names = wait.PORT_SOURCES
+        gate = partial(wait.trunk if arguments.gate == "trunk" else wait.port, word=arguments.what)
     with context.feed(names, ports_only=True) as feed:
-        feed.settle(max(arguments.timeout, 5))
-        asked, rest = time.monotonic(), _ASK_AGAIN
-        while lacks := lacking(feed.engine):
-            if time.monotonic() - began >= arguments.timeout:
-                output.complain(
-                    f"not ready after {units.duration(time.monotonic() - began)}:", *lacks
-                )
-                return 1
-            if time.monotonic() - asked > rest and feed.is_settled():
-                # After a mass reboot every host is here at once, so each asks ever less often.
-                asked, rest = time.monotonic(), min(rest * 2, 30)
-                feed.refresh()
-            feed.pump_for(0.25)
-    output.say(f"Ready after {units.duration(time.monotonic() - began)}.")
+        missing = wait.until_ready(feed, gate, arguments.timeout)
+    took = units.duration(time.monotonic() - began)
+    if missing:
+        output.complain(f"not ready after {took}:", *missing)
+        return 1
+    output.say(f"Ready after {took}.")
     return 0
-
-
-class _Routers:
-    """After a reboot the node holds no trace of the routers that it needs, so the API is asked."""
-
-    def __init__(self, context: Context, timeout: float) -> None:
-        self._context, self._timeout = context, min(max(timeout, 5), 30)
-        self._needed: dict[str, set[str]] | None = None
-
-    def lacking(self, engine: Engine) -> list[str]:
-        if bindings.is_chassis(engine.node):
-            return gates.ovn_metadata(engine)
-        if self._needed is None:
-            if problems := gates.blind(engine.node, "api"):
-                return problems
-            host = host_name(self._context.discovery.config_or_empty())
-            try:
-                self._needed = reads.routers_needed_by(
-                    Neutron(self._context.options, self._timeout), host
-                )
-            except Unavailable as error:
-                return [str(error)]
-            output.say(
-                f"The ports of {host} need {units.plural(len(self._needed), 'distributed router')}."
-            )
-        return gates.metadata(engine, self._needed)

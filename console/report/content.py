@@ -20,19 +20,21 @@ from neutop.console.report.blocks import (
     Tone,
     Waterfall,
 )
-from neutop.node.backends.ml2_ovn import bindings
+from neutop.node.backends.choice import optional_sources
 from neutop.node.common import units
-from neutop.node.diagnosis.boots.boot import Boot
-from neutop.node.diagnosis.boots.timeline import LABELS
+from neutop.node.diagnosis.boots.table import BootRow, boot_of
 from neutop.node.diagnosis.boots.verdict import verdict
 from neutop.node.engine.state import Node
 from neutop.node.engine.tables import Engine
 from neutop.node.evidence import rpc
+from neutop.node.evidence.boot import Boot
+from neutop.node.evidence.timeline import LABELS
 from neutop.node.model.agents import Settings
 from neutop.node.model.checks import CheckResult
 from neutop.node.model.ovn import OVN_SOURCES
+from neutop.node.model.remedy import Remedy
 from neutop.node.model.status import Finding, Health
-from neutop.node.views.boots import BOOT_STAGES, BOOTS, BootRow, boot_of
+from neutop.node.views.boots import BOOT_STAGES, BOOTS
 from neutop.node.views.checks import CHECKS, tally
 from neutop.node.views.listing import Listing
 from neutop.node.views.overview import FINDINGS, MEASURES, SOURCES, finding_of
@@ -65,7 +67,11 @@ def report(engine: Engine, origin: str, most_boots: int, about_checks: str) -> R
         _findings(engine),
         _boots(engine, most_boots),
         *([_ovn(engine)] if any(node.get(Health, name) for name in OVN_SOURCES) else []),
-        *([] if _is_spare(node, "amqp") and not engine.table(RPC).rows else [_rpc(engine)]),
+        *(
+            []
+            if "amqp" in optional_sources(node) and not engine.table(RPC).rows
+            else [_rpc(engine)]
+        ),
         _checks(engine, about_checks),
         _sources(engine),
     ]
@@ -97,24 +103,20 @@ def _worst(tones: Iterable[Tone], otherwise: Tone) -> Tone:
     return "bad" if "bad" in seen else "warn" if "warn" in seen else otherwise
 
 
-def _is_spare(node: Node, source: str) -> bool:
-    health = node.get(Health, source)
-    return health is not None and bindings.is_spare(node, health)
-
-
-def _blind(node: Node, sources: Iterable[str]) -> list[str]:
+def _not_live(node: Node, sources: Iterable[str]) -> list[str]:
     down = [name for name in sources if node.get(Health, name) and not node.live(name)]
-    return [name for name in down if not _is_spare(node, name)]
+    return [name for name in down if name not in optional_sources(node)]
 
 
-def _cure(cure: str) -> Iterator[Block]:
-    if cure:
-        yield Code("Run", [cure]) if cure.startswith("neutop ") else Text(cure, label="Do")
+def _remedy(remedy: Remedy) -> Iterator[Block]:
+    if remedy:
+        yield Code("Run", [str(remedy)]) if remedy.operation else Text(str(remedy), label="Do")
 
 
 def _finding(node: Node, finding: Finding, tone: Tone) -> Card:
-    blocks: list[Block] = [Note(finding.runbook), *_cure(finding.cure)]
-    blocks += [Code("Evidence", finding.evidence)] * any(finding.evidence)
+    blocks: list[Block] = [Note(finding.runbook), *_remedy(finding.remedy)]
+    if any(finding.evidence):
+        blocks.append(Code("Evidence", finding.evidence))
     aside = f"{finding.code}, since {node.clock.show(finding.since)}"
     return Card(finding.severity, tone, f"{finding.subject}: {finding.summary}", aside, blocks)
 
@@ -128,30 +130,32 @@ def _findings(engine: Engine) -> Section:
         for row in rows
         if (finding := finding_of(node, row))
     ] or [Text(FINDINGS.empty)]
-    if blind := _blind(node, FINDINGS.uses):
-        text = f"Faults that only these sources would show are unknown: {', '.join(blind)}."
+    if not_live := _not_live(node, FINDINGS.uses):
+        text = f"Faults that only these sources would show are unknown: {', '.join(not_live)}."
         blocks.append(Text(text, "warn"))
     severities = Counter(row.severity for row in rows)
     headline = ", ".join(f"{count} {severity}" for severity, count in severities.items())
-    tone = _worst(map(FINDINGS.tone, rows), "quiet" if blind else "good")
-    return Section("Findings", headline or ("none seen" if blind else "none"), tone, blocks)
+    tone = _worst(map(FINDINGS.tone, rows), "quiet" if not_live else "good")
+    return Section("Findings", headline or ("none seen" if not_live else "none"), tone, blocks)
 
 
 def _boot(node: Node, row: BootRow, boot: Boot) -> Card:
     said = verdict(node, boot)
     blocks: list[Block] = [Text(said.text), Waterfall(waterfall.bars(boot, node.clock))]
-    blocks += [Text(said.missing, "quiet", "Missing")] * bool(said.missing)
-    blocks += _cure(said.cure)
+    if said.missing:
+        blocks.append(Text(said.missing, "quiet", "Missing"))
+    blocks += _remedy(said.remedy)
     seen = sorted((s.ended, LABELS[s.name], s.evidence) for s in boot.stages if s.ended)
     lines = [f"{node.clock.show(ended)}  {label}: {evidence}" for ended, label, evidence in seen]
-    blocks += [Code("Evidence", lines)] * bool(lines)
+    if lines:
+        blocks.append(Code("Evidence", lines))
     took = "" if row.seconds is None else f": {units.duration(row.seconds)}"
     began = f", began {node.clock.show(row.started)}" if row.started else ""
     return Card(row.outcome, BOOTS.tone(row), f"port {row.name}{took}", row.port_id + began, blocks)
 
 
 def _slowness(row: BootRow, boot: Boot) -> tuple[bool, bool, float]:
-    """One that never came up is the slowest. One that was not seen whole goes by its stages."""
+    """One that never came up is the slowest. One with no total is ranked by its stages."""
     seconds = row.seconds or (boot.slowest.seconds if boot.slowest else None) or 0
     return BOOTS.tone(row) == "bad", row.outcome == "waiting" and row.seconds is None, seconds
 
@@ -172,8 +176,10 @@ def _boots(engine: Engine, most: int) -> Section:
     outcomes = Counter(row.outcome for row in rows).most_common()
     summary = ", ".join(f"{units.count(count)} {outcome}" for outcome, count in outcomes)
     blocks: list[Block] = [Text(f"{units.plural(len(rows), 'boot')} seen: {summary}.")]
-    if blind := _blind(node, BOOTS.needs):
-        blocks.append(Text(f"Without {' and '.join(blind)}, some stages are unseen.", "warn"))
+    if not_live := _not_live(node, BOOTS.needs):
+        blocks.append(
+            Text(f"Without {' and '.join(not_live)}, some stages cannot be seen.", "warn")
+        )
     blocks += [_boot(node, *pair) for pair in pairs[:most]]
     stages = Listing(engine, BOOT_STAGES, filter="window=day")
     if table := _table(engine.node, BOOT_STAGES, stages, "stage boots median p90 max"):
@@ -183,7 +189,7 @@ def _boots(engine: Engine, most: int) -> Section:
     headline = "none timed" if longest is None else f"up to {units.duration(longest)}"
     if waiting := sum(row.outcome == "waiting" for row in rows):
         headline = f"{waiting} waiting"
-    tone = _worst(map(BOOTS.tone, rows), "quiet" if blind or longest is None else "good")
+    tone = _worst(map(BOOTS.tone, rows), "quiet" if not_live or longest is None else "good")
     return Section("Slowest boots", f"{failed} failed" if failed else headline, tone, blocks)
 
 
@@ -219,8 +225,8 @@ def _rpc(engine: Engine) -> Section:
 def _ovn(engine: Engine) -> Section:
     blocks: list[Block] = []
     tones: list[Tone] = []
-    if blind := _blind(engine.node, OVN_SOURCES):
-        blocks.append(Text(f"What comes from {' and '.join(blind)} is old or missing.", "warn"))
+    if not_live := _not_live(engine.node, OVN_SOURCES):
+        blocks.append(Text(f"What comes from {' and '.join(not_live)} is old or missing.", "warn"))
     for view, filter, keys in _OVN_TABLES:
         rows = list(Listing(engine, view, filter=filter))
         tones += map(view.tone, rows)
@@ -232,7 +238,7 @@ def _ovn(engine: Engine) -> Section:
         if row.state
     ]
     headline = ", ".join(daemons) if daemons and engine.node.live("ovn-ctl") else "unknown"
-    return Section("OVN", headline, _worst(tones, "quiet" if blind else "good"), blocks)
+    return Section("OVN", headline, _worst(tones, "quiet" if not_live else "good"), blocks)
 
 
 def _checks(engine: Engine, about: str) -> Section:
@@ -240,14 +246,14 @@ def _checks(engine: Engine, about: str) -> Section:
     rows = [
         row for row in Listing(engine, CHECKS) if engine.node.all(CheckResult)[row.name].is_final
     ]
-    blocks: list[Block] = [Text(about, "quiet")] * bool(about)
+    blocks: list[Block] = [Text(about, "quiet")] if about else []
     blocks += [
         Card(
             row.result,
             CHECKS.tone(row),
             f"{row.name}: {row.reason}",
             row.about,
-            [Note(row.why), *_cure(row.fix or "")],
+            [Note(row.why), *_remedy(Remedy(row.fix or ""))],
         )
         for row in rows
         if CHECKS.tone(row)
@@ -261,7 +267,9 @@ def _checks(engine: Engine, about: str) -> Section:
 
 
 def _sources(engine: Engine) -> Section:
-    rows = [row for row in Listing(engine, SOURCES) if not _is_spare(engine.node, row.name)]
+    rows = [
+        row for row in Listing(engine, SOURCES) if row.name not in optional_sources(engine.node)
+    ]
     live = sum(row.state == "live" for row in rows)
     blocks = _table(engine.node, SOURCES, rows, "name state reason")
     blocks += [Text(row.remedy, "quiet", row.name) for row in rows if row.remedy]

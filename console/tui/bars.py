@@ -7,25 +7,14 @@ from rich.style import Style
 from rich.text import Text
 
 from neutop.console.tui.tabs.tab import Tab
+from neutop.node.backends.choice import backend_of
 from neutop.node.engine.state import Node
 from neutop.node.model.agents import Settings
 from neutop.node.model.status import Health
-from neutop.node.model.switch import Bridge, Switch
 from neutop.widgets import look
 
-_SOURCES = "ovsdb", "netlink", "amqp", "logs", "api"
-_OVN_SOURCES = "ovsdb", "netlink", "ovn-sb", "logs", "api"
 _Hints = tuple[tuple[str, str], ...]
 _LIT = Style(reverse=True, bold=True)
-
-
-def _flavour(node: Node) -> str:
-    switch, settings = node.get(Switch, None), node.get(Settings, "")
-    if switch and switch.ovn:
-        return "OVN"
-    return (
-        "ML2/OVS" + "+DVR" * bool(settings and settings.dvr) if node.get(Bridge, "br-int") else ""
-    )
 
 
 def _light(health: Health | None) -> tuple[str, Style]:
@@ -44,17 +33,17 @@ def spread(left: Text, right: Text, width: int) -> Text:
 
 def header(node: Node, width: int, host: str, mark: str, *, paused: bool) -> Text:
     """``host`` serves until the config names one. ``mark`` says that this is not the live node."""
-    settings, switch = node.get(Settings, ""), node.get(Switch, None)
+    settings, backend = node.get(Settings, ""), backend_of(node)
     host = (settings.host if settings else host).partition(".")[0]
-    names = _OVN_SOURCES if switch and switch.ovn else _SOURCES
+    names = "ovsdb", "netlink", backend.wiring_source, "logs", "api"
     lights = [part for name in names for part in (f"{name} ", _light(node.get(Health, name)), " ")]
     clock = f"{node.clock.local(node.now or time.time()):%X}"
     right = look.safe(*lights, " ", (clock, _LIT if paused else look.PLAIN))
     left = look.safe(
         (f" {mark} ", _LIT + look.TONES["warn"]) if mark else ("neutop", look.KEY), f" {host} "
     )
-    if left.cell_len + len(_flavour(node)) + right.cell_len < width:
-        left += look.safe((_flavour(node), look.DIM))
+    if left.cell_len + len(backend.label(node)) + right.cell_len < width:
+        left += look.safe((backend.label(node), look.DIM))
     return spread(left, right, width)
 
 

@@ -1,4 +1,4 @@
-"""Keeps each view's table current by recomputing only the rows that a change can affect."""
+"""Keeps each table current by recomputing only the rows that a change can affect."""
 
 from collections import deque
 from collections.abc import Callable, Hashable, Iterable, Mapping
@@ -6,11 +6,11 @@ from datetime import tzinfo
 from itertools import islice
 from typing import Any, Generic
 
+from neutop.node.engine.rows import EVERYTHING, R, Rows, Within
 from neutop.node.engine.state import Loader, Node
 from neutop.node.model import Change
 from neutop.node.model.facts import Touched
 from neutop.node.model.status import Clock
-from neutop.node.views.view import EVERYTHING, R, View, Within
 
 _REMEMBERED = 4096
 
@@ -18,9 +18,9 @@ _REMEMBERED = 4096
 class Table(Generic[R]):
     """Changes mark rows as dirty at once; the rows are computed when somebody reads them."""
 
-    def __init__(self, view: View[R], group: Hashable = EVERYTHING) -> None:
+    def __init__(self, declared: Rows[R], group: Hashable = EVERYTHING) -> None:
         """With ``group``, it has only the rows whose key begins with that."""
-        self.view, self.group = view, group
+        self.declared, self.group = declared, group
         self.rows: dict[Any, R] = {}
         self.incremental_runs = self.full_runs = 0
         self.serial = 0
@@ -34,10 +34,10 @@ class Table(Generic[R]):
         return set(islice(reversed(self._recent), count)) if count <= len(self._recent) else None
 
     def mark(self, node: Node, touched: Mapping[type, list[Any]]) -> None:
-        if self.view.ages and (clocks := touched.get(Clock)):
+        if self.declared.ages and (clocks := touched.get(Clock)):
             self._dirty |= self._ageing if clocks[0].now <= clocks[-1].now else {EVERYTHING}
         for kind, facts in touched.items():
-            handler = self.view.on.get(kind)
+            handler = self.declared.on.get(kind)
             if handler is None:
                 continue
             for fact in facts:
@@ -59,12 +59,12 @@ class Table(Generic[R]):
             dirty = self._own(dirty)
         if EVERYTHING in dirty:
             self.full_runs += 1
-            keys = self.view.keys(node)
+            keys = self.declared.keys(node)
             keys = dict.fromkeys([*self.rows, *keys]) if self.rows else keys
         else:
             self.incremental_runs += 1
             keys = self._expand(node, dirty)
-        rows, row_of, changed = self.rows, self.view.row, []
+        rows, row_of, changed = self.rows, self.declared.row, []
         for key in keys:
             row = row_of(node, key)
             if row == rows.get(key):
@@ -74,7 +74,7 @@ class Table(Generic[R]):
             else:
                 rows[key] = row
             changed.append(key)
-        if ages := self.view.ages:
+        if ages := self.declared.ages:
             self._ageing.difference_update(changed)
             self._ageing.update(key for key in changed if key in rows and ages(rows[key]))
         self._recent.extend(changed)
@@ -93,7 +93,7 @@ class Table(Generic[R]):
         keys = {key for key in dirty if not isinstance(key, Within)}
         keys.update(key for key in self.rows if key[0] in groups)
         for group in groups:
-            keys.update(self.view.keys_within(node, group))
+            keys.update(self.declared.keys_within(node, group))
         return keys
 
 
@@ -117,18 +117,18 @@ class Engine:
         for table in self.tables.values():
             table.mark_all()
 
-    def table(self, view: View[R]) -> Table[R]:
-        """The view's current rows. A view that nobody has asked for costs nothing."""
-        table = self.tables.get(view.name)
+    def table(self, declared: Rows[R]) -> Table[R]:
+        """The current rows. A table that nobody has asked for costs nothing."""
+        table = self.tables.get(declared.name)
         if table is None:
-            table = self.tables[view.name] = Table(view)
+            table = self.tables[declared.name] = Table(declared)
         table.refresh(self.node)
         return table
 
-    def group(self, view: View[R], group: Hashable) -> Table[R]:
+    def group(self, declared: Rows[R], group: Hashable) -> Table[R]:
         """The rows of one group, without the cost of the others. The last one asked for is kept."""
-        table = self.tables.get(name := f"{view.name} group")
+        table = self.tables.get(name := f"{declared.name} group")
         if table is None or table.group != group:
-            table = self.tables[name] = Table(view, group)
+            table = self.tables[name] = Table(declared, group)
         table.refresh(self.node)
         return table

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Annotated, Any, NamedTuple
 
 from neutop.node.common import units
+from neutop.node.engine.rows import Column
 from neutop.node.engine.state import Node
 from neutop.node.model.agents import (
     DEFAULT_RPC_TIMEOUT,
@@ -17,7 +18,6 @@ from neutop.node.model.agents import (
 from neutop.node.model.copy import Copied
 from neutop.node.model.facts import Index
 from neutop.node.model.status import ClockStep
-from neutop.node.views.view import Column
 
 OPEN_ON_WIRE = Index(WireCall, lambda call: [True] if call.replied is None else [])
 _OPEN_IN_LOGS = Index(LoggedCall, lambda call: [] if call.replied or call.timed_out else [True])

@@ -13,9 +13,10 @@ from prometheus_client.parser import text_string_to_metric_families
 from prometheus_client.utils import floatToGoString
 
 from neutop.node.diagnosis.boots import boot as boots
-from neutop.node.diagnosis.boots.timeline import BESIDE, LABELS, Timeline
 from neutop.node.engine.state import Node
 from neutop.node.evidence import rpc
+from neutop.node.evidence.boot import Boot, timelines_of
+from neutop.node.evidence.timeline import LABELS, PARALLEL
 from neutop.node.model.agents import LoggedCall, WireCall
 from neutop.node.views.boots import BOOTS
 from neutop.node.views.rpc import RPC
@@ -88,7 +89,7 @@ class Totals:
             bounds,
         )
         self._boots.declare("")
-        for stage in LABELS.keys() - {"nova", *BESIDE}:
+        for stage in LABELS.keys() - {"nova", *PARALLEL}:
             self._stages.declare(stage)
 
     @classmethod
@@ -144,7 +145,7 @@ class Totals:
             self._before_step = {
                 (stem, line.began)
                 for stem in boots.stems(node)
-                for line in boots.timelines_of(node, stem)
+                for line in timelines_of(node, stem)
             }
         self._now = node.now
 
@@ -155,10 +156,11 @@ class Totals:
         for stem in stems if until - after < 300 else boots.stems(node):
             for boot in boots.boots_of(node, stem):
                 if (stem, boot.timeline.began) not in self._before_step:
-                    self._count_boot(boot.timeline, after, until)
+                    self._count_boot(boot, after, until)
         self._boots_until = max(after, until)
 
-    def _count_boot(self, line: Timeline, after: float, until: float) -> None:
+    def _count_boot(self, boot: Boot, after: float, until: float) -> None:
+        line = boot.timeline
         for event, reason in _FAILURES.items():
             if event in line.first and after < line.first[event].time <= until:
                 self._failures[reason] += 1
@@ -167,7 +169,7 @@ class Totals:
             return
         if line.seconds is not None and after < finished <= until:
             self._boots.observe("", line.seconds)
-        for stage in line.stages():
+        for stage in boot.stages:
             # A slow stage's evidence is logged long after its time, so each waits for the boot.
             ended = max(stage.ended or 0, finished)
             if stage.exact and stage.seconds is not None and after < ended <= until:

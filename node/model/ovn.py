@@ -9,6 +9,18 @@ Side = Literal["nb", "sb"]
 SIDES: dict[Side, str] = {"nb": "northbound", "sb": "southbound"}
 NORTHD, CONTROLLER = "ovn-northd", "ovn-controller"
 OVN_SOURCES = "ovn-nb", "ovn-sb", "ovn-ctl"
+COSTLY = {
+    (NORTHD, "northd"): "ovnnb_db_run",
+    (NORTHD, "lflow"): "build_lflows",
+    (CONTROLLER, "runtime_data"): "flow-generation",
+    (CONTROLLER, "logical_flow_output"): "flow-generation",
+    (CONTROLLER, "lflow_output"): "flow-generation",
+    (CONTROLLER, "physical_flow_output"): "flow-generation",
+    (CONTROLLER, "pflow_output"): "flow-generation",
+}
+"""The nodes whose recompute grows with the cloud, each before those that it feeds, and the
+stopwatch that times it."""
+STORM_RATE = 2.0
 
 
 @stored_as("ovn.Role")

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import ClassVar, Literal
 
 from neutop.node.model import history, stored_as
+from neutop.node.model.remedy import Remedy
 
 HealthState = Literal["starting", "live", "stale", "absent", "denied"]
 Severity = Literal["critical", "warning", "info"]
@@ -83,11 +84,18 @@ class Finding:
     since: float
     evidence: tuple[str, ...] = ()
     cure: str = ""
+    """The remedy as text."""
     view: str = ""
     """With ``filter``, the rows that show it."""
     filter: str = ""
     runbook: str = ""
+    operation: Remedy | None = None
+    """The remedy as data, if it is something that neutop can run."""
 
     @property
     def key(self) -> tuple[str, str]:
         return self.code, self.view + self.filter + self.subject
+
+    @property
+    def remedy(self) -> Remedy:
+        return self.operation or Remedy(self.cure)

@@ -52,6 +52,7 @@ _ROLES: dict[str, dict[str, str]] = {
     },
     "RaisedTimeout": {KEEP: "method", TEXT: "caller"},
     "Reading": {KEEP: "resource", "id": "id"},
+    "Remedy": {KEEP: "operation options", TEXT: "advice target"},
     "Router": {"id": "id", "router": "name"},
     "RouterInterface": {"device": "device", "id": "network_id"},
     "Sample": {KEEP: "values"},

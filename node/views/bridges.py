@@ -5,7 +5,9 @@ from operator import attrgetter
 from typing import Annotated, NamedTuple
 
 from neutop.node.common import units
+from neutop.node.engine.rows import Column, on_health, own_key
 from neutop.node.engine.state import Node
+from neutop.node.evidence.ports import describe
 from neutop.node.model import indexes
 from neutop.node.model.cloud import NeutronPort, Reading, Unlisted
 from neutop.node.model.facts import Index
@@ -13,9 +15,8 @@ from neutop.node.model.kernel import router_namespace
 from neutop.node.model.status import Health
 from neutop.node.model.switch import DEAD_VLAN, Bridge, Port, Traffic
 from neutop.node.model.timeline import STEM
-from neutop.node.views.view import Column, Relation, Tone, View, on_health, own_key
+from neutop.node.views.view import Relation, Tone, View
 
-NOT_FOUND = "NOT FOUND"
 _PORTS_BY_VM = Index(Port, lambda port: [port.vm_id] if port.vm_id else [])
 
 
@@ -85,17 +86,6 @@ class PortRow(NamedTuple):
     bond: Annotated[str | None, Column("", "The bond that it is a member of")]
 
 
-def describe(node: Node, port_id: str) -> tuple[str, str | None, str | None]:
-    """A Neutron port's name, status and addresses, as far as the API has told."""
-    port = node.get(NeutronPort, port_id)
-    if port is None:
-        unlisted = node.all(Unlisted)
-        gone = unlisted and ("port", port_id) in unlisted and node.live("api")
-        return units.short(port_id), NOT_FOUND if gone else None, None
-    ips = " ".join(fixed.ip for fixed in port.fixed_ips) or None
-    return port.name or units.short(port_id), port.status if node.live("api") else None, ips
-
-
 def api_age(node: Node, resource: str, resource_id: str | None) -> Iterator[tuple[str, str]]:
     if reading := node.get(Reading, (resource, resource_id)):
         yield "API read", f"{units.age(node.now - reading.time)} ago"
@@ -144,7 +134,7 @@ def _port_detail(node: Node, row: PortRow) -> Iterator[tuple[str, str]]:
 
 def port_relations(node: Node, port_id: str) -> Iterator[Relation]:
     """Where a Neutron port leads, whichever view it is seen in."""
-    from neutop.node.backends.ml2_ovn import bindings
+    from neutop.node.backends.choice import wiring_of  # Late, to keep `show ports` quick.
     from neutop.node.model.ovn import Binding, LogicalSwitch
 
     for local in node.find(indexes.PORTS_BY_IFACE_ID, port_id):
@@ -153,7 +143,7 @@ def port_relations(node: Node, port_id: str) -> Iterator[Relation]:
         elif local.bridge.startswith("tbr-"):
             yield Relation(f"Trunk on {local.bridge}", "trunks", local.bridge)
         yield Relation(f"Port {local.name}", "ports", local.name)
-    if bindings.trunk_parent(node, port_id):
+    if wiring_of(port_id).trunk(node, port_id):
         yield Relation("Its trunk", "trunks", port_id)
     if binding := node.get(Binding, port_id):
         if binding.parent:

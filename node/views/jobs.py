@@ -3,9 +3,10 @@
 from typing import Annotated, NamedTuple
 
 from neutop.node.common import units
+from neutop.node.engine.rows import Column, own_key
 from neutop.node.engine.state import Node
 from neutop.node.model.jobs import Job
-from neutop.node.views.view import Column, Tone, View, own_key
+from neutop.node.views.view import Tone, View
 
 _TONES: dict[str, Tone] = {
     "failed": "bad",

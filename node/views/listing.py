@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from operator import itemgetter
 from typing import Any, Generic
 
+from neutop.node.engine.rows import R, nothing
 from neutop.node.engine.tables import Engine, Table
-from neutop.node.views.view import R, View, nothing
+from neutop.node.views.view import View
 
 _DIGITS = re.compile(r"(\d{1,9})")
 

@@ -2,9 +2,10 @@
 
 from typing import Annotated, NamedTuple
 
+from neutop.node.engine.rows import Column, own_key
 from neutop.node.engine.state import Node
 from neutop.node.model.agents import LogLine
-from neutop.node.views.view import Column, Tone, View, own_key
+from neutop.node.views.view import Tone, View
 
 _TONES: dict[str, Tone] = {"WARNING": "warn", "ERROR": "bad", "CRITICAL": "bad"}
 

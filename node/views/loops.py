@@ -3,13 +3,13 @@
 from typing import Annotated, NamedTuple
 
 from neutop.node.common import units
+from neutop.node.engine.rows import Column
 from neutop.node.engine.state import Node
-from neutop.node.model.agents import (
-    Loop,
-)
+from neutop.node.evidence.causes import OPEN_LOOPS
+from neutop.node.model.agents import Loop
 from neutop.node.model.facts import Index
 from neutop.node.model.status import Clock
-from neutop.node.views.view import Column, View
+from neutop.node.views.view import View
 
 _LOOPS_BY_AGENT = Index(Loop, lambda loop: [loop.agent])
 
@@ -38,8 +38,6 @@ def _loop_row(node: Node, agent: str) -> LoopRow | None:
     last = seconds[-1] if seconds else None
     return LoopRow(agent, len(seconds), last, p50, p99, longest, unfinished, latest.started)
 
-
-OPEN_LOOPS = Index(Loop, lambda loop: [True] if loop.seconds is None else [])
 
 AGENT_LOOPS = View(
     name="agent-loops",

@@ -1,34 +1,25 @@
 """Namespaces and their links, with a verdict on each DVR router."""
 
-from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Annotated, NamedTuple
 
+from neutop.node.backends.ml2_ovs import arp
 from neutop.node.common import units
+from neutop.node.engine.rows import Column, own_key
 from neutop.node.engine.state import Node
 from neutop.node.model import indexes
-from neutop.node.model.cloud import ROUTER_DEVICE_PREFIX, NeutronPort, Router, Unlisted
+from neutop.node.model.cloud import Router
 from neutop.node.model.kernel import (
     HOST,
     Link,
     Namespace,
-    Neighbour,
     router_id,
-    router_namespace,
 )
 from neutop.node.model.ovn import LogicalRouter, MacBinding
-from neutop.node.model.status import Health
 from neutop.node.model.switch import Port
-from neutop.node.views.arp import (
-    MACS_BY_ROUTER,
-    arp_keys,
-    arp_row,
-    blindness,
-    entries_of,
-    reading_age,
-)
+from neutop.node.views.arp import MACS_BY_ROUTER, reading_age
 from neutop.node.views.listing import natural
-from neutop.node.views.view import Column, Relation, Tone, View, on_health, own_key
+from neutop.node.views.view import Relation, Tone, View
 
 _LOGICAL = "logical"
 
@@ -49,10 +40,10 @@ class NamespaceRow(NamedTuple):
     ]
     summary: Annotated[str | None, Column("Verdict", "How it compares with Neutron")]
     links: Annotated[int | None, Column("", "Its devices")]
-    expected: Annotated[int | None, Column("", "Entries that Neutron accounts for")]
-    missing: Annotated[int | None, Column("", "Entries that it lacks")]
+    expected: Annotated[int | None, Column("", "Entries that Neutron expects")]
+    missing: Annotated[int | None, Column("", "Entries that are missing")]
     wrong_mac: Annotated[int | None, Column("", "Entries with a wrong MAC")]
-    extra: Annotated[int | None, Column("", "Permanent entries that nothing accounts for")]
+    extra: Annotated[int | None, Column("", "Permanent entries that Neutron does not explain")]
     repairable: Annotated[int | None, Column("", "Entries that `arp repopulate` would write")]
     error: Annotated[str | None, Column("", "Why it cannot be read")]
     wanting: Annotated[str | None, Column("", "The first of the addresses that it would write")]
@@ -60,51 +51,21 @@ class NamespaceRow(NamedTuple):
 
 
 def _namespace_row(node: Node, name: str) -> NamespaceRow | None:
-    namespace = node.get(Namespace, name)
-    if ovn := node.get(LogicalRouter, name):
-        row = NamespaceRow(name, _LOGICAL, ovn.label, *[None] * 11)
+    if logical := node.get(LogicalRouter, name):
+        row = NamespaceRow(name, _LOGICAL, logical.label, *[None] * 11)
         return row._replace(neighbours=len(node.find(MACS_BY_ROUTER, name)))
-    if namespace is None:
+    namespace, counts = node.get(Namespace, name), arp.tally(node, name)
+    if namespace is None or counts is None:
         return None
-    owner = router_id(name)
-    router = node.get(Router, owner)
-    label = router.name if router and router.name else None
-    row = NamespaceRow(name, namespace.kind, label, *[None] * 11)
+    router = node.get(Router, router_id(name))
+    row = NamespaceRow(name, namespace.kind, (router and router.name) or None, *[None] * 11)
+    row = row._replace(error=namespace.error, **counts._asdict())
     if namespace.error:
-        return row._replace(summary=f"unknown: {namespace.error}", error=namespace.error)
-    row = row._replace(
+        return row
+    return row._replace(
         neighbours=len(node.find(indexes.NEIGHBOURS_BY_NAMESPACE, name)),
         links=len(node.find(indexes.LINKS_BY_NAMESPACE, name)),
     )
-    if owner and (why := blindness(node, owner)):
-        return row._replace(summary=f"unknown: {why}")
-    if not (router and router.distributed):
-        return row
-    entries = [entry for key in arp_keys(node, name) if (entry := arp_row(node, key))]
-    tally = Counter(entry.verdict for entry in entries)
-    faults = [f"{tally[v]} {v}" for v in ("missing", "wrong-mac", "extra", "unknown") if tally[v]]
-    wanting = [entry for entry in entries if entry.verdict in ("missing", "wrong-mac")]
-    links = node.find(indexes.LINKS_BY_NAMESPACE, name)
-    devices = {link.name for link in links if link.name.startswith(ROUTER_DEVICE_PREFIX)}
-    if not faults and (unjudged := devices - {each.device for each in router.interfaces}):
-        faults = [f"unknown: the API has no router interface for {min(unjudged)}"]
-        if unjudged == devices:
-            return row._replace(summary=faults[0])
-    return row._replace(
-        summary=", ".join(faults) or "ok",
-        expected=tally["ok"] + len(wanting),
-        missing=tally["missing"],
-        wrong_mac=tally["wrong-mac"],
-        extra=tally["extra"],
-        repairable=sum(entry.has_one_mac for entry in wanting),
-        wanting=_first(entry.ip for entry in wanting if entry.has_one_mac),
-        # Neutron adds an entry for a port as it is made, bound or not, so those prove little.
-        unowned=_first(e.ip for e in entries if e.verdict == "extra" and not e.port_id),
-    )
-
-
-def _first(addresses: Iterable[str]) -> str | None:
-    return " ".join(sorted(addresses)[:20]) or None
 
 
 def _namespace_tone(row: NamespaceRow) -> Tone:
@@ -139,15 +100,9 @@ NAMESPACES = View(
     keys=lambda node: [*node.all(Namespace), *node.all(LogicalRouter)],
     row=_namespace_row,
     on={
-        Namespace: own_key,
+        **arp.TALLIES.on,
         LogicalRouter: own_key,
         MacBinding: lambda node, binding: [binding.router],
-        Link: lambda node, link: [link.namespace],
-        Neighbour: lambda node, entry: [entry.namespace],
-        Router: lambda node, router: [router_namespace(router.id)],
-        Unlisted: lambda node, router: [router_namespace(router.id)],
-        NeutronPort: lambda node, port: {key[0] for key in entries_of(node, port)},
-        Health: on_health("api"),
     },
     needs=("netlink",),
     uses=("api", "ovn-sb"),

@@ -3,19 +3,19 @@
 from collections.abc import Callable, Iterator, Sized
 from typing import Annotated, NamedTuple
 
-from neutop.node.backends.ml2_ovn import bindings
+from neutop.node.backends.choice import backend_of
 from neutop.node.common import units
+from neutop.node.diagnosis.trunks import trunk_keys
+from neutop.node.engine.rows import Column, everything, own_key
 from neutop.node.engine.state import Node
 from neutop.node.evidence import rpc
-from neutop.node.model.facts import Index
 from neutop.node.model.kernel import Namespace, Neighbour
 from neutop.node.model.ovn import OVN_SOURCES
 from neutop.node.model.status import Clock, Finding, Health, Loss, Sample
 from neutop.node.model.switch import Bridge, Port
-from neutop.node.views.view import Column, Relation, Tone, View, everything, own_key
+from neutop.node.views.view import Relation, Tone, View
 
 NODE_SOURCES = ("ovsdb", "netlink", "amqp", *OVN_SOURCES, "logs", "api", "config")
-_TRUNK_BRIDGES = Index(Bridge, lambda bridge: [bridge.name.startswith("tbr-")])
 
 
 class SourceRow(NamedTuple):
@@ -62,9 +62,7 @@ def _size(source: str, facts: Callable[[Node], Sized]) -> Callable[[Node], float
 
 
 def _trunks(node: Node) -> float | None:
-    if not node.live("ovsdb") or (bindings.is_chassis(node) and not node.live("ovn-sb")):
-        return None
-    return len(node.find(_TRUNK_BRIDGES, True)) + len(bindings.trunk_parents(node))
+    return len(trunk_keys(node)) if all(map(node.live, backend_of(node).trunk_sources)) else None
 
 
 def _latency(percent: int) -> Callable[[Node], float | None]:

@@ -4,23 +4,18 @@ from collections.abc import Hashable, Iterator
 from typing import Annotated, NamedTuple
 
 from neutop.node.common import units
+from neutop.node.engine.rows import Column, everything, own_key
 from neutop.node.engine.state import Node
-from neutop.node.model.ovn import CONTROLLER, NORTHD, Daemon, EngineNode, Stopwatch
-from neutop.node.views.view import Column, Tone, View, everything, own_key
+from neutop.node.model.ovn import (
+    COSTLY,
+    STORM_RATE,
+    Daemon,
+    EngineNode,
+    Stopwatch,
+)
+from neutop.node.views.view import Tone, View
 
 NO_DAEMON = "Neither ovn-northd nor ovn-controller runs on this node."
-COSTLY = {
-    (NORTHD, "northd"): "ovnnb_db_run",
-    (NORTHD, "lflow"): "build_lflows",
-    (CONTROLLER, "runtime_data"): "flow-generation",
-    (CONTROLLER, "logical_flow_output"): "flow-generation",
-    (CONTROLLER, "lflow_output"): "flow-generation",
-    (CONTROLLER, "physical_flow_output"): "flow-generation",
-    (CONTROLLER, "pflow_output"): "flow-generation",
-}
-"""The nodes whose recompute grows with the cloud, each before those that it feeds, and the
-stopwatch that times it."""
-STORM_RATE = 2.0
 
 
 def _rate(value: float) -> str:

@@ -3,15 +3,15 @@
 from collections.abc import Hashable
 from typing import Annotated, NamedTuple
 
+from neutop.node.backends.ml2_ovn.sequences import host_of, is_echoed, north, south
 from neutop.node.common import units
+from neutop.node.engine.rows import Column, everything, on_health, own_key
 from neutop.node.engine.state import Node
-from neutop.node.model.facts import Index
 from neutop.node.model.ovn import SIDES, Chassis, Progress, Role, Sequence, Server
 from neutop.node.model.status import Health
-from neutop.node.views.view import Column, View, everything, on_health, own_key
+from neutop.node.views.view import View
 
 NO_OVN = "This node does not use OVN."
-_CHASSIS_BY_NAME = Index(Chassis, lambda chassis: [chassis.name])
 _HOPS = "northbound", "southbound", "slowest chassis", "chassis"
 
 
@@ -19,30 +19,15 @@ class HopRow(NamedTuple):
     name: Annotated[str, Column("Hop", "A database, or a chassis's host")]
     sequence: Annotated[int, Column("nb_cfg", "The last number that it has", units.count, True)]
     behind: Annotated[
-        int | None, Column("Behind", "How far it trails the hop before it", units.count, True)
+        int | None, Column("Behind", "How far it is behind the hop before it", units.count, True)
     ]
     seconds: Annotated[
         float | None,
-        Column("Took", "From northd's seeing it; the clocks must agree", units.duration, True),
+        Column("Took", "Since northd saw it; the clocks must agree", units.duration, True),
     ]
     time: Annotated[float | None, Column("At", "When it got there", moment=True)]
     hop: Annotated[str, Column("", "northbound, southbound, slowest chassis or chassis")]
     chassis: Annotated[str | None, Column("", "The chassis's name")]
-
-
-def north(node: Node, hop: str) -> Sequence | None:
-    return node.get(Sequence, hop) if node.live("ovn-nb") else None
-
-
-def south(node: Node) -> Sequence | None:
-    """northd copies the number back to northbound, with the time, once southbound has it."""
-    own, copy = node.get(Sequence, "sb-own") if node.live("ovn-sb") else None, north(node, "sb")
-    return copy if own is None or (copy and copy.number >= own.number) else own
-
-
-def is_echoed(node: Node) -> bool:
-    own = node.get(Sequence, "sb-own")
-    return own is None or own.echoed
 
 
 def _hop_row(node: Node, key: tuple[str, str]) -> HopRow | None:
@@ -63,8 +48,7 @@ def _hop_row(node: Node, key: tuple[str, str]) -> HopRow | None:
     seconds = None
     if before and first and first.time and it.time and it.number and it.number == first.number:
         seconds = round(it.time - first.time, 3) if it.time >= first.time else None
-    hosts = [each.host for each in node.find(_CHASSIS_BY_NAME, name) if each.host]
-    label = min(hosts, default=name or hop)
+    label = host_of(node, name) or hop
     return HopRow(label, it.number, behind, seconds, it.time, hop, name or None)
 
 

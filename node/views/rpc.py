@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
-from neutop.node.backends.ml2_ovn import bindings
+from neutop.node.backends.choice import backend_of
+from neutop.node.engine.rows import everything, own_key
 from neutop.node.engine.state import Node
-from neutop.node.evidence.rpc import CallRow, call_row, open_ids, sees_pending
+from neutop.node.evidence.rpc import CallRow, call_row, open_ids
 from neutop.node.model.agents import (
     LoggedCall,
     RaisedTimeout,
@@ -13,8 +14,8 @@ from neutop.node.model.agents import (
     WireCall,
 )
 from neutop.node.model.cloud import Trunk
-from neutop.node.model.status import Clock, ClockStep, Health
-from neutop.node.views.view import Relation, Tone, View, everything, own_key
+from neutop.node.model.status import Clock, ClockStep
+from neutop.node.views.view import Relation, Tone, View
 
 SOURCES = ("amqp", "logs")
 
@@ -59,14 +60,4 @@ RPC = View(
 
 
 def coverage(node: Node) -> str:
-    """One line on which source feeds these figures, and what it cannot see."""
-    wire = node.get(Health, "amqp")
-    timeouts = "timeouts from the logs" if node.live("logs") else "no logs, so timeouts are unseen"
-    if bindings.is_chassis(node):
-        others = "these are other services'" if node.live("amqp") else "see the OVN tab"
-        return f"On OVN no port waits for an RPC call; {others}."
-    if wire and wire.state == "live":
-        return f"Calls from the wire, none before {node.clock.show(wire.since)}; {timeouts}."
-    if sees_pending(node):
-        return "Calls and timeouts from the logs; only agents that log at DEBUG are seen."
-    return f"Pending calls are unknown (see: neutop doctor); {timeouts}."
+    return backend_of(node).rpc_coverage(node)

@@ -5,6 +5,7 @@ from collections.abc import Hashable
 from typing import Annotated, NamedTuple
 
 from neutop.node.common import units
+from neutop.node.engine.rows import Column, everything
 from neutop.node.engine.state import Node
 from neutop.node.evidence.rpc import OPEN_ON_WIRE, call_row, calls_of, latency_of
 from neutop.node.model.agents import (
@@ -13,7 +14,7 @@ from neutop.node.model.agents import (
 )
 from neutop.node.model.facts import Index
 from neutop.node.views.rpc import SOURCES
-from neutop.node.views.view import Column, Relation, View, everything
+from neutop.node.views.view import Relation, View
 
 UNKNOWN_METHOD = "(unknown)"
 _WIRE_BY_METHOD = Index(WireCall, lambda call: [call.method])

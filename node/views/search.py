@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from heapq import nsmallest
 
-from neutop.node.backends.ml2_ovn import bindings
+from neutop.node.backends.choice import wiring_of
+from neutop.node.diagnosis.trunks import trunk_keys
 from neutop.node.engine.state import Node
-from neutop.node.model import indexes
 from neutop.node.model.balancers import Balancer
 from neutop.node.model.cloud import NeutronPort, Router, Trunk
 from neutop.node.model.kernel import Namespace, Neighbour, router_id
@@ -34,14 +34,11 @@ _Candidate = tuple[str, str, str, str, object]
 
 
 def _trunks(node: Node) -> Iterator[_Candidate]:
-    for bridge in node.all(Bridge):
-        ports = node.find(indexes.PORTS_BY_BRIDGE, bridge) if bridge.startswith("tbr-") else None
-        if ports is not None:
-            parents = [port for port in ports if port.is_trunk_parent]
-            trunk = node.get(Trunk, parents[0].iface_id) if parents else None
-            ids = " ".join(port.trunk_id or "" for port in parents)
-            label = f"{trunk.name} {bridge}".strip() if trunk else bridge
-            yield "trunk", label, trunk.id if trunk else ids, "trunks", bridge
+    for key in trunk_keys(node):
+        if local := wiring_of(key).trunk(node, key):
+            trunk = node.get(Trunk, local.parent.iface_id) if local.parent else None
+            label = f"{trunk.name} {key}".strip() if trunk else key
+            yield "trunk", label, trunk.id if trunk else local.trunk_id or "", "trunks", key
 
 
 def _namespaces(node: Node) -> Iterator[_Candidate]:
@@ -72,15 +69,6 @@ def _neighbours(node: Node) -> Iterator[_Candidate]:
 
 
 def _ovn(node: Node) -> Iterator[_Candidate]:
-    for parent_id in bindings.trunk_parents(node):
-        trunk = node.get(Trunk, parent_id)
-        yield (
-            "trunk",
-            (trunk and trunk.name) or parent_id,
-            trunk.id if trunk else "",
-            "trunks",
-            parent_id,
-        )
     for name, router in node.all(LogicalRouter).items():
         yield "router", f"{router.label or ''} {name}".strip(), "", "namespaces", name
     for key, entry in node.all(MacBinding).items():

@@ -107,7 +107,8 @@ def test_a_slow_call_is_named_and_joined_with_the_servers_side_by_message_id(log
     ]
     row = why(TAP, logs(ovs_agent=agent, vswitchd=[ADDED], server=server))
     assert row["verdict"] == (
-        '20 s of 22 s went to "details fetched", because of one bulk_pull call;'
+        "20 s of 22 s was spent waiting for the server to send its details,"
+        " because of one bulk_pull call;"
         " the server worked on it for 17 s."
     )
     assert row["stages"]["provisioned"] == 22
@@ -144,7 +145,10 @@ def test_a_trunk_that_timed_out_gets_the_cure(logs):
     ]
     arguments = logs(ovs_agent=agent, vswitchd=[ON_TRUNK])
     said = " ".join(neutop("why", PORT[:8], *arguments, expect=1).stdout.split())
-    assert "90 s of 95 s went to one update_subport_bindings call, which timed out at 90 s." in said
+    assert (
+        "90 s of 95 s was spent on one update_subport_bindings call, which timed out at 90 s."
+        in said
+    )
     assert said.endswith("Run: neutop subports recover tbr-7c1e52aa-9")
     assert [
         row["code"] for row in show("findings", "--filter", "severity=critical", *arguments)

@@ -75,7 +75,7 @@ async def test_the_side_panel_says_when_its_row_is_stale(ovsdb):
 async def test_with_nothing_there_it_starts_and_says_what_to_do():
     async with console() as screen:
         await screen.sees("no OpenStack credentials", "cannot reach ovsdb-server", "found no log")
-        await screen.sees("To mend it:", "unknown")
+        await screen.sees("Remedy:", "unknown")
         await screen.press("3")
         await screen.sees("Unknown: cannot reach", "Start Open")
         await screen.press("6")

@@ -123,7 +123,7 @@ def test_the_demo_plays_by_itself_for_a_user_with_nothing(tmp_path):
     with terminal(tmp_path, "env", "TERM=linux", *NOBODY, NEUTOP, "demo") as screen:
         screen.sees("REPLAY", "playing", "ovsdb +")
         screen.press("]")
-        screen.sees("paused", "To mend it")
+        screen.sees("paused", "Remedy")
         assert screen.text().encode("cp437")
         screen.press("q")
         screen.sees("exit 0")

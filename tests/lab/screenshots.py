@@ -89,7 +89,7 @@ async def scenes(screen, thaw):
             draw(screen.strips, name)
         await asyncio.sleep(seconds)  # For the viewer.
 
-    await show([], "To mend it")
+    await show([], "Remedy")
     await show("2", "so far", "boots", 4)
     await show("6", "pending", "rpc")
     thaw()
@@ -113,7 +113,7 @@ async def tour(cloud, scene):
         with ExitStack() as thaw:
             thaw.enter_context(frozen("rpc"))
             cloud.attach(ports[3])
-            await screen.sees("has not answered", "To mend it")
+            await screen.sees("has not answered", "Remedy")
             await screen.until(lambda: screen.line("✖ router") and screen.line("▲ RPC"))
             async with Film(screen):
                 await scenes(screen, thaw.close)

@@ -118,7 +118,9 @@ def test_l3_agent_stopped(cloud, scene, node):
         port = cloud.plug(cloud.port("no-route", scene.network))
         assert "neutron-l3-agent is stopped" in node.names("agent-down", port).text
         assert node.finds("agent-down").subject == "l3-agent"
-        assert "lacks ARP entries" in neutop("wait", "metadata", "--timeout", "1", expect=1).stderr
+        assert (
+            "missing ARP entries" in neutop("wait", "metadata", "--timeout", "1", expect=1).stderr
+        )
     node.clears("agent-down")
     neutop("wait", "metadata")
     cloud.delete(port)
@@ -166,7 +168,7 @@ def test_missing_tap_device(cloud, node, port):
 def test_flushed_arp_table(scene, node):
     (device,) = {device for device, _ in neighbours(scene.namespace)}
     sh(f"ip -n {scene.namespace} neigh flush dev {device} nud all")
-    cure = node.names("arp-missing", scene.resident).cure
+    cure = str(node.names("arp-missing", scene.resident).remedy)
     node.finds("arp-missing")
     neutop(*cure.split()[1:], "--yes")
     node.clears("arp-missing")
@@ -183,7 +185,10 @@ async def test_deleted_spt_port(cloud, scene, node):
     node.until_rows("trunks", f"{trunk.id} active=1")
     async with console() as screen:
         sh("ovs-vsctl del-port", "spt-" + subport.id[:11])
-        assert node.names("trunk-half-wired", parent).cure == "neutop subports recover 'spt trunk'"
+        assert (
+            str(node.names("trunk-half-wired", parent).remedy)
+            == "neutop subports recover 'spt trunk'"
+        )
         node.finds("trunk-half-wired")
         assert (
             "0 of 1 subport wired"

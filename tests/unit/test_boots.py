@@ -2,7 +2,6 @@
 
 import pytest
 
-from neutop.node.diagnosis.boots import gates
 from neutop.node.diagnosis.boots.boot import boots_of
 from neutop.node.diagnosis.boots.verdict import verdict
 from neutop.node.engine.tables import Engine
@@ -13,6 +12,7 @@ from neutop.node.model.kernel import Link, Listeners
 from neutop.node.model.status import Clock, Health
 from neutop.node.model.switch import Port
 from neutop.node.model.timeline import Incident, Mark
+from neutop.node.queries import wait
 from tests.unit.test_findings import LIVE, TRUNK, VM, api_port
 from tests.unit.test_ovn import CHASSIS
 
@@ -32,14 +32,14 @@ def engine_with(*facts):
     ],
 )
 def test_a_subport_is_not_ready_because_its_parent_is(fact, lack):
-    assert gates.port(engine_with(), "sub") == []
-    said = gates.port(engine_with(fact), "sub")[0]
+    assert wait.port(engine_with(), "sub") == []
+    said = wait.port(engine_with(fact), "sub")[0]
     assert said.startswith("subport ") and said.endswith(lack)
 
 
 def test_a_subport_waits_for_its_parent_and_the_parent_not_for_it():
-    assert gates.port(engine_with(api_port("parent", status="DOWN")), "sub")
-    assert gates.port(engine_with(api_port("sub", status="DOWN")), "parent") == []
+    assert wait.port(engine_with(api_port("parent", status="DOWN")), "sub")
+    assert wait.port(engine_with(api_port("sub", status="DOWN")), "parent") == []
 
 
 BOOTED = [Mark("p", "added", 1, "", "p"), Mark("p", "up", 2, "", "p")]
@@ -61,7 +61,7 @@ def test_a_migrating_port_is_not_blamed_for_being_down(facts, cause):
 
 def test_a_trunk_that_cannot_be_seen_is_neither_half_wired_nor_fine():
     said = verdict_with(*BOOTED_ON_OVN, Health("ovn-sb", "stale", 0))
-    assert (said.cause, said.cure) == ("undecided", "")
+    assert (said.cause, str(said.remedy)) == ("undecided", "")
 
 
 def test_default_settings_do_not_prove_that_a_proxy_is_missing():

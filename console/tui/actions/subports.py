@@ -6,9 +6,9 @@ from typing import Any
 
 from neutop.commands.jobs.plan import Plan
 from neutop.console.tui.actions.action import Action, Host
+from neutop.node.backends.trunks import SubportRow
 from neutop.node.common.errors import BadInput
-from neutop.node.views.subports import SubportRow
-from neutop.node.views.trunks import TrunkRow
+from neutop.node.diagnosis.trunks import TrunkRow
 from neutop.widgets.form import Field
 
 _BATCH = Field("batch_size", "Batch size", "auto", "auto measures each batch; or give a number.")

@@ -7,8 +7,9 @@ from textual.app import ComposeResult
 from neutop.console import waterfall
 from neutop.console.tui.pane import Pane
 from neutop.console.tui.tabs.tab import Tab
-from neutop.node.diagnosis.boots.verdict import FINE, verdict
-from neutop.node.views.boots import BOOT_STAGES, BOOTS, boot_of
+from neutop.node.diagnosis.boots.table import boot_of
+from neutop.node.queries import why
+from neutop.node.views.boots import BOOT_STAGES, BOOTS
 from neutop.widgets import look
 from neutop.widgets.label import Label
 from neutop.widgets.text import printable
@@ -51,15 +52,16 @@ class BootsTab(Tab):
         if boot is None:
             self._waterfall.set(look.safe())
             return
-        said, bars = verdict(node, boot), waterfall.bars(boot, node.clock)
+        answer, bars = why.explain(node, boot), waterfall.bars(boot, node.clock)
         lines = [
             look.safe((line, look.DIM if bar.start is None else look.TONES[bar.tone]))
             for bar, line in zip(bars, draw(bars, width), strict=True)
         ]
+        said = answer.verdict
         text = " ".join(
-            filter(None, (said.text, said.cure, said.missing and f"Missing: {said.missing}"))
+            filter(None, (said.text, str(said.remedy), said.missing and f"Missing: {said.missing}"))
         )
-        style = look.PLAIN if said.cause in FINE else look.BOLD
+        style = look.PLAIN if answer.is_fine else look.BOLD
         wrapped = textwrap.wrap(printable(text), width, max_lines=3, break_on_hyphens=False)
         self._waterfall.set(look.lines(*lines, *(look.safe((line, style)) for line in wrapped)))
         self._waterfall.border_title = look.safe(f"Boot of {boot.name}")

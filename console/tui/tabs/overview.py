@@ -8,9 +8,8 @@ from textual.containers import Horizontal
 
 from neutop.console.tui.pane import Pane
 from neutop.console.tui.tabs.tab import Tab
-from neutop.node.backends.ml2_ovn import bindings
+from neutop.node.backends.choice import optional_sources
 from neutop.node.common import units
-from neutop.node.model.status import Health
 from neutop.node.views.boots import BOOTS
 from neutop.node.views.overview import FINDINGS, OVERVIEW, SOURCES, MeasureRow
 from neutop.widgets import charts, look
@@ -60,9 +59,9 @@ class OverviewTab(Tab):
         findings.looking = bool(self.feed.undecided) or not self.feed.is_settled()
         findings.sync()
         node = self.feed.node
-        spare = [each.source for each in node.all(Health).values() if bindings.is_spare(node, each)]
+        optional = optional_sources(node)
         # If one of the first two fails, that is a finding.
-        sources.filter = f"!name={'|'.join(['jobs', 'history', *spare])}"
+        sources.filter = f"!name={'|'.join(['jobs', 'history', *optional])}"
         sources.sync()
         # An OVN node has more sources, but on a short terminal the findings come first.
         height = max(min(len(sources.rows) + 2, self.size.height // 3), 8)
@@ -70,7 +69,7 @@ class OverviewTab(Tab):
             self._status.styles.height = height
         row = self.current.row
         advice = getattr(row, "cure", None) or getattr(row, "remedy", None)
-        self._cure.set(look.safe(("To mend it: ", look.DIM), advice) if advice else look.safe())
+        self._cure.set(look.safe(("Remedy: ", look.DIM), advice) if advice else look.safe())
 
     def tick(self) -> None:
         rows = self.feed.engine.table(OVERVIEW).rows

@@ -5,7 +5,7 @@ from textual.containers import Horizontal
 
 from neutop.console.tui.pane import Pane
 from neutop.console.tui.tabs.tab import Tab
-from neutop.node.backends.ml2_ovn import bindings
+from neutop.node.backends.choice import backend_of
 from neutop.node.common import units
 from neutop.node.evidence import rpc
 from neutop.node.views.loops import AGENT_LOOPS
@@ -46,7 +46,7 @@ class RpcTab(Tab):
         self._histogram.set(charts.histogram(buckets, self._histogram.size.width))
         loops = max(engine.table(AGENT_LOOPS).rows.values(), key=lambda r: r.logged, default=None)
         if loops is None:
-            why = "none, on OVN" if bindings.is_chassis(node) else "unknown, none is in the logs"
+            why = "unknown, none is in the logs" if backend_of(node).l2_agent else "no L2 agent"
             self._loops.set(look.safe((f"Agent loop: {why}", look.DIM)))
             return
         figures = {"last": loops.last, "p50": loops.p50, "p99": loops.p99, "max": loops.max}

@@ -1,8 +1,136 @@
 """The ML2/OVS backend."""
 
-from neutop.node.backends.backend import Backend
+from collections.abc import Iterator
+
+from neutop.node.backends.backend import Backend, NeededRouters
+from neutop.node.backends.ml2_ovs import routers
 from neutop.node.backends.ml2_ovs.pacing import PACING
+from neutop.node.backends.ml2_ovs.trunks import TrunkBridges
+from neutop.node.common import units
+from neutop.node.engine.state import Node
+from neutop.node.engine.tables import Engine
+from neutop.node.evidence import causes, rpc
+from neutop.node.evidence.boot import Boot
+from neutop.node.evidence.causes import Cause
+from neutop.node.evidence.timeline import PARALLEL, Stage, Timeline
+from neutop.node.model.agents import L2_AGENT, Agents, Settings
+from neutop.node.model.remedy import Remedy
+from neutop.node.model.status import Clock, Health
+from neutop.node.model.switch import DEAD_VLAN, Bridge, Port
+
+_ORDER = "nova", "added", "ofport", "picked", "details", "up", "told"
 
 
 class Ml2Ovs(Backend):
+    trunks = TrunkBridges()
     pacing = PACING
+    wiring_source = "amqp"
+    trunk_sources = ("ovsdb",)
+    l2_agent = L2_AGENT
+    wiring_log = "The L2 agent's log"
+    wiring_view = "The L2 agent's RPC calls", "rpc", f"caller={L2_AGENT}"
+    router_events = "arp", "metadata"
+    rebind = Remedy("Restart the L2 agent, or fix its bridge_mappings. Then bind the port again.")
+    status_not_set = Remedy(
+        "Check the DHCP agent, which can block the port, and the server's calls to Nova."
+    )
+
+    def label(self, node: Node) -> str:
+        if node.get(Bridge, "br-int") is None:
+            return ""
+        settings = node.get(Settings, "")
+        return "ML2/OVS+DVR" if settings and settings.dvr else "ML2/OVS"
+
+    def rpc_coverage(self, node: Node) -> str:
+        wire = node.get(Health, "amqp")
+        timeouts = "timeouts from the logs" if node.live("logs") else "no logs, so no timeouts"
+        if wire and wire.state == "live":
+            return f"Calls from the wire, none before {node.clock.show(wire.since)}; {timeouts}."
+        if rpc.sees_pending(node):
+            return "Calls and timeouts from the logs; only agents that log at DEBUG are seen."
+        return f"Pending calls are unknown (see: neutop doctor); {timeouts}."
+
+    def stages(self, node: Node, timeline: Timeline, port: Port | None) -> list[Stage]:
+        stages = timeline.in_sequence(_ORDER)
+        if timeline.trunk_bridge or (port and port.is_trunk_parent):
+            # The agent wires a trunk on a separate thread, as soon as it sees the interface.
+            wired = timeline.from_arrival("wired", timeline.wired)
+            stages.insert(_ORDER.index("up"), wired._replace(exact=wired.ended is not None))
+        # Only the server's log shows "provisioned", so it is left out unless it was seen.
+        parallel = [name for name in PARALLEL if name != "provisioned" or name in timeline.first]
+        return stages + [timeline.from_arrival(name, timeline.first.get(name)) for name in parallel]
+
+    def was_wired(self, port: Port) -> bool:
+        return port.tag not in (None, DEAD_VLAN) or port.trunk_id is not None
+
+    def waits_on(self, node: Node, boot: Boot) -> Cause:
+        if cause := node.derived(_agent_blocked_by, Clock, Health):
+            return cause
+        if not node.live("logs"):
+            return Cause("in-progress", "the agent has not wired it")
+        stage = next((s for s in boot.stages[3:] if s.ended is None), boot.stages[-1])
+        steps = {"wired": "wired its subports", "up": "reported it up"}
+        step = steps.get(stage.name, "fetched its details")
+        return Cause("in-progress", f"the agent has not {step}")
+
+    def missing_evidence(self, node: Node) -> str:
+        if not node.live("logs"):
+            return "The agents' logs; give them with --log."
+        return (
+            "Which RPC calls were open then. Leave neutop running while a VM boots, or set"
+            " oslo_messaging to DEBUG in the agent. Add the server's log with --log."
+        )
+
+    def network_faults(self, node: Node, boot: Boot) -> Iterator[Cause]:
+        if boot.neutron_port is None:
+            return
+        yield from routers.faults_for(node, boot.neutron_port)
+        if boot.is_down_in_api(node):
+            yield causes.agent_fault(node, L2_AGENT) or Cause(
+                "port-disagrees",
+                f"the API says {boot.neutron_port.status}",
+                Remedy("Check the DHCP agent, which can block the port."),
+            )
+
+    def can_observe(self, node: Node, port: Port) -> bool:
+        return bool(node.find(routers.PERMANENT_BY_MAC, port.mac))
+
+    def observe(self, node: Node, boot: Boot) -> Iterator[tuple[str, str]]:
+        entries = node.find(routers.PERMANENT_BY_MAC, boot.port.mac) if boot.port else ()
+        if entry := next(iter(entries), None):
+            yield "arp", f"netlink: {entry.namespace} had an entry for {entry.ip} by then"
+            if routers.has_proxy(node, entry.namespace):
+                yield "metadata", f"netlink: {entry.namespace} had a listener by then"
+
+    def missing_proxies(self, node: Node) -> Iterator[tuple[str, str, Remedy]]:
+        for namespace in routers.without_proxy(node):
+            yield namespace, "no metadata proxy listens", routers.RESTART_L3_AGENT
+
+    def metadata_not_ready(self, engine: Engine, needed: NeededRouters) -> list[str]:
+        return routers.not_ready(engine, needed)
+
+
+def _agent_blocked_by(node: Node) -> Cause | None:
+    """What keeps the L2 agent from finishing any port now."""
+    if fault := causes.agent_fault(node, L2_AGENT):
+        return fault
+    for outage in node.find(causes.INCIDENTS_BY_KIND, "broker") if node.live("logs") else ():
+        if causes.is_ongoing(node, outage):
+            text = (
+                f"the broker has been unreachable or blocking since {node.clock.show(outage.time)}"
+            )
+            return Cause("broker-lost", text, causes.RESTORE_BROKER)
+    calls = [call for call in rpc.pending_calls(node) if call.caller in (L2_AGENT, None)]
+    if slow := [call for call in calls if (call.seconds or 0) > 2]:
+        call = min(slow, key=lambda each: each.method == "report_state")
+        text = f"the server has not answered {causes.describe_call(node, call)}"
+        return Cause("rpc-slow", text, causes.CHECK_RPC_WORKERS)
+    agents = node.get(Agents, None)
+    if stopped := agents and agents.stopped & {"server", "rpc-server"}:  # On an all-in-one node.
+        text = f"neutron-{min(stopped)} is stopped by a signal"
+        return Cause("rpc-slow", text, Remedy("Send it SIGCONT."))
+    loops = node.find(causes.OPEN_LOOPS, True) if node.live("logs") else ()
+    if (busy := node.now - max((loop.started for loop in loops), default=node.now)) > 5:
+        text = f"the agent has been in one iteration of its loop for {units.duration(busy)}"
+        return Cause("agent-loop-slow", text, causes.READ_LOOP_LOG)
+    return None

@@ -1,8 +1,9 @@
 """Finds the boots that a word means: a port, a server or a trunk, by any of their names."""
 
 from neutop.node.common.errors import BadInput
-from neutop.node.diagnosis.boots.boot import VM_PORTS_BY_STEM, Boot, boots_of, unseen_boot
+from neutop.node.diagnosis.boots.boot import boots_of, unseen_boot
 from neutop.node.engine.state import Node
+from neutop.node.evidence.boot import VM_PORTS_BY_STEM, Boot
 from neutop.node.model.cloud import NeutronPort, Trunk
 from neutop.node.model.ovn import Binding
 from neutop.node.model.switch import Port
@@ -34,7 +35,7 @@ def names(node: Node) -> dict[str, set[str]]:
     return words
 
 
-def _meant(words: dict[str, set[str]], word: str) -> set[str]:
+def _matching(words: dict[str, set[str]], word: str) -> set[str]:
     word = word.strip().lower()
     stems = words.get(word)
     if stems is None and len(word) >= _SHORTEST_PREFIX:
@@ -62,13 +63,13 @@ def subports(node: Node, word: str) -> set[str]:
         more = (known.name, known.mac, *(each.ip for each in known.fixed_ips)) if known else ()
         for name in filter(None, (port_id, port_id[:STEM], *more)):
             words.setdefault(name.lower(), set()).add(port_id)
-    return _meant(words, word)
+    return _matching(words, word)
 
 
 def latest_boots(node: Node, word: str) -> list[Boot]:
     """One for each port that the word means, such as each port of a server."""
     boots = []
-    for stem in sorted(_meant(names(node), word)):
+    for stem in sorted(_matching(names(node), word)):
         seen, ports = boots_of(node, stem), node.find(VM_PORTS_BY_STEM, stem)
         if ports and not (seen and seen[-1].port):
             seen = [unseen_boot(node, next(iter(ports)))]

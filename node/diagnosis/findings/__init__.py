@@ -3,6 +3,7 @@
 from collections.abc import Hashable
 from dataclasses import replace
 
+from neutop.node.common import units
 from neutop.node.diagnosis.findings import (
     agents,
     boots,
@@ -20,6 +21,7 @@ from neutop.node.engine.state import Node
 from neutop.node.engine.tables import Engine
 from neutop.node.model import Change, Delete
 from neutop.node.model.copy import Copied
+from neutop.node.model.remedy import Remedy
 from neutop.node.model.status import Finding
 
 RULES = [
@@ -28,16 +30,16 @@ RULES = [
     for rule in vars(module).values()
     if isinstance(rule, Rule)
 ]
-_MOST_APART = 4
+_MOST_SEPARATE = 4
 
 
 class Watch:
-    """Runs the rules, and holds each symptom back until it has lasted."""
+    """Runs the rules, and reports each symptom only after its grace period."""
 
     def __init__(self) -> None:
         self._first_seen: dict[Hashable, float] = {}
         self.undecided: set[Hashable] = set()
-        """The symptoms that may yet pass."""
+        """The symptoms that may be temporary."""
         self.to_ask: set[tuple[str, str]] = set()
         """The readings that would decide some of them."""
         self.show_early: set[Hashable] = set()
@@ -62,7 +64,7 @@ class Watch:
         findings = {
             finding.key: finding
             for rule, found in by_rule.items()
-            for finding in (_fold(rule, found) if rule.code not in explained else ())
+            for finding in (_merge(rule, found) if rule.code not in explained else ())
         }
         gone = [Delete(Finding, key) for key in node.all(Finding) if key not in findings]
         return [*gone, *findings.values()]
@@ -76,34 +78,40 @@ class Watch:
         since = it.since or min(seen.values())
         severity, summary = "info" if it.past else rule.severity, it.summary
         grace = rule.grace if it.grace is None else it.grace
-        young = grace and (it.checked or now) - since < grace
-        if young and node.get(Copied, None):  # Waiting would tell nothing more.
+        recent = grace and (it.checked or now) - since < grace
+        if recent and node.get(Copied, None):  # Waiting would tell nothing more.
             severity = "info" if it.since else severity
-            summary += " (it may have passed)" if it.since else " (when the copy was taken)"
-        elif young:
+            summary += " (it may have ended)" if it.since else " (when the copy was taken)"
+        elif recent:
             self.undecided.add(key)
             if it.reading and now - since >= grace:
                 self.to_ask.add(it.reading)
             if key not in self.show_early:
                 return None
-            severity, summary = "info", f"{summary} (it may yet pass)"
-        return Finding(
+            severity, summary = (
+                "info",
+                f"{summary} (seen for {units.age(now - since)}; may be temporary)",
+            )
+        finding = Finding(
             rule.code, severity, it.subject, summary, since,
-            it.evidence, it.cure, it.view, it.filter, rule.runbook,
+            it.evidence, view=it.view, filter=it.filter, runbook=rule.runbook,
         )  # fmt: skip
+        return _with_remedy(finding, it.remedy)
 
 
-def _fold(rule: Rule, found: list[Finding]) -> list[Finding]:
+def _with_remedy(finding: Finding, remedy: Remedy) -> Finding:
+    return replace(finding, cure=str(remedy), operation=remedy if remedy.operation else None)
+
+
+def _merge(rule: Rule, found: list[Finding]) -> list[Finding]:
     """Many subjects with the same fault have one cause, so they make one finding."""
-    if len(found) <= _MOST_APART or rule.code.startswith("source-"):
+    if len(found) <= _MOST_SEPARATE or rule.code.startswith("source-"):
         return found
     first = min(found, key=lambda each: (each.severity == "info", each.since, each.subject))
-    return [
-        replace(
-            first,
-            subject=f"{first.subject} and {len(found) - 1} more",
-            evidence=tuple(f"{each.subject}: {each.summary}" for each in found[:50]),
-            cure=rule.cure_all or first.cure,
-            filter="",
-        )
-    ]
+    merged = replace(
+        first,
+        subject=f"{first.subject} and {len(found) - 1} more",
+        evidence=tuple(f"{each.subject}: {each.summary}" for each in found[:50]),
+        filter="",
+    )
+    return [_with_remedy(merged, rule.remedy_for_all or first.remedy)]

@@ -1,11 +1,12 @@
-"""Trouble that shows in the logs alone."""
+"""Faults that only the logs show."""
 
 from collections.abc import Iterator
 
-from neutop.node.diagnosis.boots.causes import BROKER_CURE
 from neutop.node.diagnosis.findings.rule import Symptom, rule
 from neutop.node.diagnosis.findings.symptoms import from_incidents
 from neutop.node.engine.tables import Engine
+from neutop.node.evidence.causes import RESTORE_BROKER
+from neutop.node.model.remedy import Remedy
 
 
 @rule(
@@ -15,53 +16,59 @@ from neutop.node.engine.tables import Engine
     explains="rpc-slow rpc-timeout boot-slow agent-loop-slow agent-resync",
 )
 def broker_lost(engine: Engine) -> Iterator[Symptom]:
-    """The agents cannot reach RabbitMQ, or it has blocked them for want of memory or disk. No
-    port comes up meanwhile. Casts are lost for good, so check the ARP tab afterwards."""
-    return from_incidents(engine, "broker", "the broker is unreachable or blocking", BROKER_CURE)
+    """The agents cannot reach RabbitMQ, or it blocks them because it is low on memory or disk. No
+    port comes up during that time. Casts are lost permanently, so check the ARP tab afterwards."""
+    return from_incidents(engine, "broker", "the broker is unreachable or blocking", RESTORE_BROKER)
 
 
 @rule("reply-queue-lost", "critical", needs="logs", explains="rpc-timeout")
 def reply_queue_lost(engine: Engine) -> Iterator[Symptom]:
-    """The server has replies and no queue to put them in, so every call from one agent times out
-    with no late reply. It follows trouble in the broker. One dropped reply just after an agent's
-    restart is harmless. This shows in the server's log."""
-    cure = "Heal the broker, and restart the agent whose calls time out."
-    return from_incidents(engine, "reply-queue", "replies are dropped for want of a queue", cure, 2)
+    """The server has replies, but their queue does not exist, so every call from one agent times
+    out with no late reply. This happens after a fault in the broker. One dropped reply just after
+    an agent restarts is harmless. Only the server's log shows it."""
+    remedy = Remedy("Repair the broker, and restart the agent whose calls time out.")
+    return from_incidents(
+        engine, "reply-queue", "replies are dropped because their queue is missing", remedy, 2
+    )
 
 
 @rule("agent-resync", "warning", needs="logs")
 def agent_resync(engine: Engine) -> Iterator[Symptom]:
-    """The L2 agent keeps processing every port again, after errors, a restart of OVS, or being
-    taken for dead. New ports queue behind each resync. The error before each one is the cause."""
+    """The L2 agent repeatedly processes every port again: after errors, after a restart of OVS, or
+    because the server considered it dead. New ports wait for each resync. The cause is the error
+    before each one."""
     return from_incidents(
-        engine, "resync", "it resyncs again and again", "Read the errors in its log.", 3
+        engine, "resync", "it resyncs repeatedly", Remedy("Read the errors in its log."), 3
     )
 
 
 @rule("router-slow", "warning", needs="logs")
 def router_slow(engine: Engine) -> Iterator[Symptom]:
-    """A router update queued or ran for over a minute, or the L3 agent gave up on one. VMs on that
-    router lack routing and metadata until it is done. After a restart, `neutop wait metadata` can
-    hold nova-compute back."""
-    cure = "Read the L3 agent's log for that router."
-    return from_incidents(engine, "router", "router updates are slow or failing", cure)
+    """A router update waited or ran for over a minute, or the L3 agent gave up on one. VMs on that
+    router have no routing and no metadata until it is done. After a restart, `neutop wait metadata`
+    can delay the start of nova-compute."""
+    remedy = Remedy("Read the L3 agent's log for that router.")
+    return from_incidents(engine, "router", "router updates are slow or failing", remedy)
 
 
 @rule("ovsdb-dropped", "warning", needs="logs")
 def ovsdb_dropped(engine: Engine) -> Iterator[Symptom]:
     """An OVSDB connection missed its inactivity probe more than once. Each reconnection loads the
-    whole database again, which makes the next miss likelier. One drop at a restart is harmless."""
-    cure = "Raise inactivity_probe, and on OVN ovn-remote-probe-interval, at both ends (in ms)."
-    return from_incidents(engine, "ovsdb-probe", "OVSDB connections miss their probes", cure, 2)
+    whole database again, which makes the next miss more likely. One drop at a restart is
+    harmless."""
+    remedy = Remedy(
+        "Raise inactivity_probe, and on OVN ovn-remote-probe-interval, at both ends (in ms)."
+    )
+    return from_incidents(engine, "ovsdb-probe", "OVSDB connections miss their probes", remedy, 2)
 
 
 @rule("openflow-dropped", "warning", needs="logs")
 def openflow_dropped(engine: Engine) -> Iterator[Symptom]:
-    """ovs-vswitchd dropped its OpenFlow controller, which is the L2 agent or ovn-controller, for
-    not answering. That points at a busy peer, and not at the network."""
-    cure = "Raise of_inactivity_probe (in seconds), and find what stalls the agent."
+    """ovs-vswitchd disconnected its OpenFlow controller, which is the L2 agent or ovn-controller,
+    because it did not answer. The usual cause is a busy controller, and not the network."""
+    remedy = Remedy("Raise of_inactivity_probe (in seconds), and find what stalls the agent.")
     return from_incidents(
-        engine, "openflow-probe", "the OpenFlow controller misses its probes", cure, 2
+        engine, "openflow-probe", "the OpenFlow controller misses its probes", remedy, 2
     )
 
 
@@ -69,15 +76,21 @@ def openflow_dropped(engine: Engine) -> Iterator[Symptom]:
 def vswitchd_dead(engine: Engine) -> Iterator[Symptom]:
     """The L2 agent cannot reach ovs-vswitchd. No new flow can be set up, so the node's VMs lose
     their network. The link states on screen are old."""
-    return from_incidents(engine, "switch-dead", "ovs-vswitchd is dead", "Start ovs-vswitchd.", 2)
+    return from_incidents(
+        engine, "switch-dead", "ovs-vswitchd is dead", Remedy("Start ovs-vswitchd."), 2
+    )
 
 
 @rule("vswitchd-stall", "warning", needs="logs")
 def vswitchd_stall(engine: Engine) -> Iterator[Symptom]:
-    """An Open vSwitch daemon's main loop stood still for 3 s or more, and no port got an ofport
-    meanwhile. If the log line shows little CPU time, it was starved or blocked rather than busy."""
+    """The main loop of an Open vSwitch daemon was stuck for 3 s or more, and no port got an ofport
+    during that time. If the log line shows little CPU time, the daemon was not busy: it was
+    blocked, or got no CPU."""
     return from_incidents(
-        engine, "stall", "it stalled for {worst}", "Look at the node's CPU and memory pressure."
+        engine,
+        "stall",
+        "it stalled for {worst}",
+        Remedy("Check the node's CPU and memory pressure."),
     )
 
 
@@ -86,7 +99,7 @@ def ovn_slow(engine: Engine) -> Iterator[Symptom]:
     """ovn-controller or ovn-northd spent 3 s or more in one run, and ports wait for it. The log
     line names the engine node and why it recomputed. Newer releases handle more incrementally."""
     return from_incidents(
-        engine, "ovn", "one run took {worst}", "Find the engine node in the evidence."
+        engine, "ovn", "one run took {worst}", Remedy("Find the engine node in the evidence.")
     )
 
 
@@ -95,7 +108,7 @@ def hash_ring_empty(engine: Engine) -> Iterator[Symptom]:
     """The Neutron server drops OVN's events, so ports are up in OVN and DOWN in the API, and Nova
     is never told. This shows in the server's log."""
     return from_incidents(
-        engine, "hash-ring", "OVN's events are dropped", "Restart the API workers."
+        engine, "hash-ring", "OVN's events are dropped", Remedy("Restart the API workers.")
     )
 
 
@@ -103,5 +116,5 @@ def hash_ring_empty(engine: Engine) -> Iterator[Symptom]:
 def provisioning_retried(engine: Engine) -> Iterator[Symptom]:
     """A port came up before its binding was committed, and the server keeps trying to set it
     ACTIVE. It is seen after live migrations, and shows in the server's log."""
-    cure = "Check the port's status, and bind it again if it stays DOWN."
-    return from_incidents(engine, "provisioning", "the server retries setting ports ACTIVE", cure)
+    remedy = Remedy("Check the port's status, and bind it again if it stays DOWN.")
+    return from_incidents(engine, "provisioning", "the server retries setting ports ACTIVE", remedy)

@@ -3,17 +3,21 @@
 from collections.abc import Iterator
 
 from neutop.node.common import units
-from neutop.node.diagnosis.boots.causes import RPC_CURE
 from neutop.node.diagnosis.findings.rule import Symptom, rule
 from neutop.node.diagnosis.findings.symptoms import horizon
 from neutop.node.engine.state import Node
 from neutop.node.engine.tables import Engine
 from neutop.node.evidence import rpc
+from neutop.node.evidence.causes import CHECK_RPC_WORKERS
 from neutop.node.model.agents import LoggedCall
+from neutop.node.model.remedy import Remedy
 from neutop.node.model.timeline import NamedLogs
 
 _QUIET = 300
-"""Timeouts are over after this long without one, or once its caller's same method succeeds."""
+"""Timeouts have ended after this long without one, or when the same call succeeds."""
+_NO_REPLY = Remedy(
+    "Check the broker, and that the Neutron server's RPC workers run: no reply has arrived."
+)
 
 
 def _callers(node: Node, call: rpc.CallRow) -> set[str]:
@@ -34,8 +38,8 @@ def _has_recovered(node: Node, lost: rpc.CallRow) -> bool:
 @rule("rpc-slow", "warning", explains="boot-slow agent-loop-slow")
 def rpc_slow(engine: Engine) -> Iterator[Symptom]:
     """A call has waited 10 s, or half its timeout, for the Neutron server. If many hosts see this
-    at once, the server needs more RPC workers, or is restarting too many agents together. A longer
-    timeout only hides it."""
+    at once, the server needs more RPC workers, or too many agents are restarting together. A longer
+    timeout only hides the problem."""
     pending = [c for c in rpc.pending_calls(engine.node) if c.method != "update_subport_bindings"]
     slow = [c for c in pending if (c.seconds or 0) > min(10, (c.timeout or 0) / 2)]
     if slow:
@@ -45,7 +49,7 @@ def rpc_slow(engine: Engine) -> Iterator[Symptom]:
             "RPC",
             f"{oldest.method or 'a call'} pending {oldest.seconds:.0f} s"
             f" of {oldest.timeout:g} s{more}",
-            RPC_CURE,
+            CHECK_RPC_WORKERS,
             tuple(f"{call.method} {call.message_id}" for call in slow[:10]),
             "rpc",
             "outcome=pending",
@@ -56,8 +60,8 @@ def rpc_slow(engine: Engine) -> Iterator[Symptom]:
 @rule("rpc-timeout", "critical", needs="logs", explains="agent-resync")
 def rpc_timeout(engine: Engine) -> Iterator[Symptom]:
     """An agent gave up on a call. A late reply means that the server is too slow: add RPC workers,
-    or use smaller batches. If every call of one agent times out and no reply ever comes, its reply
-    queue is lost: heal the broker, and restart that agent."""
+    or use smaller batches. If every call of one agent times out and no reply ever arrives, its
+    reply queue is lost: repair the broker, and restart that agent."""
     node = engine.node
     if calls := rpc.timeouts_since(node, horizon(node)):
         last = max(calls, key=lambda call: call.time)
@@ -67,9 +71,7 @@ def rpc_timeout(engine: Engine) -> Iterator[Symptom]:
             "RPC",
             f"{units.plural(len(calls), 'timeout')},"
             f" last {last.method or 'call'} at {node.clock.show(last.time)}",
-            RPC_CURE
-            if any(call.late for call in calls)
-            else f"No reply came, even late. {RPC_CURE}",
+            CHECK_RPC_WORKERS if any(call.late for call in calls) else _NO_REPLY,
             tuple(f"{call.method} {call.message_id}: {call.note}" for call in calls[-10:]),
             "rpc",
             "outcome=timeout",

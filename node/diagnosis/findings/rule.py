@@ -5,32 +5,33 @@ from collections.abc import Callable, Collection, Hashable, Iterable
 from dataclasses import dataclass
 
 from neutop.node.engine.tables import Engine
+from neutop.node.model.remedy import NO_REMEDY, Remedy
 from neutop.node.model.status import Severity
 
 
 @dataclass(frozen=True, slots=True)
 class Symptom:
-    """What a rule sees now. It becomes a finding once it has outlasted the rule's grace."""
+    """What a rule sees now. It becomes a finding if it lasts for the grace period."""
 
     subject: str
     summary: str
-    cure: str = ""
+    remedy: Remedy = NO_REMEDY
     evidence: tuple[str, ...] = ()
     view: str = ""
     filter: str = ""
     since: float | None = None
     """When it began, if the evidence says."""
     members: Collection[Hashable] = (None,)
-    """What it is made of. One of them must last: a stream of passing faults is not a fault."""
+    """What it consists of. One of them must last: a series of short faults is not a fault."""
     checked: float | None = None
-    """When its evidence was last read, if not just now. The grace must pass between readings."""
+    """When its evidence was last read, if not just now. Two readings must span the grace period."""
     reading: tuple[str, str] | None = None
-    """What to ask the API again, once only a newer reading is lacking."""
+    """What to ask the API again, when only a newer reading is missing."""
     grace: float | None = None
     past: bool = False
-    """It is over, and is shown as information."""
+    """It has ended, and is shown as information."""
     identity: str = ""
-    """What it is timed under, where the subject changes as members come and go."""
+    """Identifies it over time, if the subject changes as members are added and removed."""
 
 
 Look = Callable[[Engine], Iterable[Symptom]]
@@ -47,9 +48,9 @@ class Rule:
     grace: float
     """How many seconds the state may last on a healthy node."""
     explains: tuple[str, ...]
-    """The codes that are only this one's symptoms while it holds."""
-    cure_all: str
-    """The cure when many subjects are folded into one finding."""
+    """The codes that are hidden while this one is found, because they are its effects."""
+    remedy_for_all: Remedy
+    """The remedy when many subjects are merged into one finding."""
 
 
 def rule(
@@ -59,9 +60,9 @@ def rule(
     needs: str = "",
     grace: float = 0,
     explains: str = "",
-    cure_all: str = "",
+    remedy_for_all: Remedy = NO_REMEDY,
 ) -> Callable[[Look], Rule]:
-    """The function's docstring is the runbook entry, for the console and the docs alike."""
+    """The function's docstring is the runbook entry, for the console and the docs."""
 
     def declare(look: Look) -> Rule:
         runbook = " ".join((inspect.getdoc(look) or "").split())
@@ -73,7 +74,7 @@ def rule(
             tuple(needs.split()),
             grace,
             tuple(explains.split()),
-            cure_all,
+            remedy_for_all,
         )
 
     return declare

@@ -3,16 +3,19 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from neutop.node.diagnosis.boots.boot import is_disabled, is_stopped
-from neutop.node.diagnosis.boots.verdict import DEVICE_CURE, REBIND_CURE
+from neutop.node.backends.choice import backend_of
+from neutop.node.diagnosis.boots.boot import is_stopped
+from neutop.node.diagnosis.boots.verdict import PLUG_AGAIN
 from neutop.node.diagnosis.findings.rule import Symptom, rule
 from neutop.node.diagnosis.findings.symptoms import about_ports
 from neutop.node.engine.state import Node
 from neutop.node.engine.tables import Engine
+from neutop.node.evidence.boot import is_disabled
 from neutop.node.model import indexes
 from neutop.node.model.agents import Settings
 from neutop.node.model.cloud import NeutronPort, Reading, Unlisted
 from neutop.node.model.facts import Index
+from neutop.node.model.remedy import NO_REMEDY, Remedy
 from neutop.node.model.switch import DEAD_VLAN, Bridge, Port, Switch
 
 _ON_DEAD_VLAN = Index(Port, lambda port: [True] if port.tag == DEAD_VLAN else [])
@@ -27,7 +30,7 @@ def vswitchd_behind(engine: Engine) -> Iterator[Symptom]:
         yield Symptom(
             "ovs-vswitchd",
             "is not applying changes, so link states and rates are stale",
-            "Check that ovs-vswitchd runs, and read its log.",
+            Remedy("Check that ovs-vswitchd runs, and read its log."),
             ("Open_vSwitch.cur_cfg is behind next_cfg",),
             members=[switch.applied],
         )
@@ -36,8 +39,9 @@ def vswitchd_behind(engine: Engine) -> Iterator[Symptom]:
 @rule("port-failed", "critical", needs="ovsdb", grace=4)
 def port_failed(engine: Engine) -> Iterator[Symptom]:
     """The port is in OVSDB, and its device does not exist, so its ofport is -1. That is normal for
-    a moment, since a port can precede its tap. If it lasts in a boot, the tap was never made. On a
-    port that was wired before, it is only information: stopping a VM leaves its port so."""
+    a moment, because a port can be added before its tap. If it lasts during a boot, the tap was
+    never made. For a port that was wired before, it is only information: a stopped VM leaves its
+    port in this state."""
     node = engine.node
     failed = [
         p for bridge in node.all(Bridge) for p in node.find(indexes.FAILED_PORTS_BY_BRIDGE, bridge)
@@ -53,7 +57,7 @@ def port_failed(engine: Engine) -> Iterator[Symptom]:
                 else "OVS cannot open the device"
             )
             symptom = about_ports(
-                ports, summary, "" if stopped else DEVICE_CURE, evidence, "!error="
+                ports, summary, NO_REMEDY if stopped else PLUG_AGAIN, evidence, "!error="
             )
             if stopped:
                 symptom = replace(symptom, past=True, filter="!error= !tag=", identity="stopped")
@@ -62,12 +66,12 @@ def port_failed(engine: Engine) -> Iterator[Symptom]:
 
 @rule("dead-vlan", "warning", needs="ovsdb", grace=30)
 def dead_vlan(engine: Engine) -> Iterator[Symptom]:
-    """The port has stayed on VLAN 4095, where it passes no traffic. Router and DHCP ports start
-    there, and a port that is administratively down belongs there."""
+    """The port has stayed on VLAN 4095, where it passes no traffic. Router and DHCP ports start on
+    that VLAN, and it is correct for a port that is administratively down."""
     node = engine.node
     if ports := [port for port in node.find(_ON_DEAD_VLAN, True) if not is_disabled(node, port)]:
         evidence = [f"{port.name}: tag 4095" for port in ports]
-        yield about_ports(ports, "on the dead VLAN", REBIND_CURE, evidence, "tag=4095")
+        yield about_ports(ports, "on the dead VLAN", backend_of(node).rebind, evidence, "tag=4095")
 
 
 def _disagreements(node: Node) -> list[tuple[str, str]]:
@@ -91,8 +95,8 @@ def _disagreements(node: Node) -> list[tuple[str, str]]:
 @rule("port-disagrees", "warning", needs="ovsdb api", grace=30)
 def port_disagrees(engine: Engine) -> Iterator[Symptom]:
     """OVSDB and the API have disagreed about a port for 30 s. Wired but not ACTIVE usually means
-    that the DHCP agent is behind and holds the port. A port that the API lacks, or has on another
-    host, is left over from a failed delete or migration."""
+    that the DHCP agent is slow and blocks the port. A port that is not in the API, or is bound to
+    another host, remains from a failed delete or migration."""
     node, ports, evidence, read = engine.node, [], [], []
     for port_id, text in node.derived(_disagreements, NeutronPort, Unlisted, Settings):
         local = [
@@ -106,10 +110,8 @@ def port_disagrees(engine: Engine) -> Iterator[Symptom]:
             evidence.append(f"{local[0].name}: {text}")
             read.append(reading.time)
     if ports:
-        summary, cure = (
-            evidence[0].partition(": ")[2],
-            "Look at the DHCP agent, and at the port's binding.",
-        )
+        summary = evidence[0].partition(": ")[2]
+        remedy = Remedy("Check the DHCP agent, and the port's binding.")
         yield about_ports(
-            ports, summary, cure, evidence, "|".join(p.name for p in ports[:20]), min(read)
+            ports, summary, remedy, evidence, "|".join(p.name for p in ports[:20]), min(read)
         )

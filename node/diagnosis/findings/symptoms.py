@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 
 from neutop.node.common import units
-from neutop.node.diagnosis.boots.causes import INCIDENTS_BY_KIND, is_ongoing
 from neutop.node.diagnosis.findings.rule import Symptom
 from neutop.node.engine.state import Node
 from neutop.node.engine.tables import Engine
+from neutop.node.evidence.causes import INCIDENTS_BY_KIND, is_ongoing
+from neutop.node.model.remedy import Remedy
 from neutop.node.model.switch import Port
 from neutop.node.model.timeline import NamedLogs
 
@@ -14,14 +15,14 @@ _REMEMBERED = 3600
 
 
 def horizon(node: Node) -> float:
-    """Trouble from before this is no longer worth a finding."""
+    """A fault from before this time is too old for a finding."""
     return 0 if node.get(NamedLogs, None) else node.now - _REMEMBERED
 
 
 def from_incidents(
-    engine: Engine, kind: str, what: str, cure: str, least: int = 1
+    engine: Engine, kind: str, what: str, remedy: Remedy, least: int = 1
 ) -> Iterator[Symptom]:
-    """One symptom for all services together, which says when. ``least`` lines make it count."""
+    """One symptom for all services together, if there are at least ``least`` log lines."""
     node = engine.node
     runs = [each for each in node.find(INCIDENTS_BY_KIND, kind) if each.last >= horizon(node)]
     if sum(run.count for run in runs) < least:
@@ -38,7 +39,7 @@ def from_incidents(
     yield Symptom(
         origins[0] if len(origins) == 1 else f"{len(origins)} services",
         f"{what.format(worst=units.duration(max(run.worst for run in runs)))}, {when}",
-        cure,
+        remedy,
         tuple(f"{node.clock.show(run.time)} x{run.count} {run.text}" for run in runs[-8:]),
         "logs",
         f"origin={'|'.join(origins)}",
@@ -50,7 +51,7 @@ def from_incidents(
 def about_ports(
     ports: list[Port],
     summary: str,
-    cure: str,
+    remedy: Remedy,
     evidence: list[str],
     filter: str,
     checked: float | None = None,
@@ -60,7 +61,7 @@ def about_ports(
     return Symptom(
         subject,
         summary,
-        cure,
+        remedy,
         tuple(evidence[:20]),
         "ports",
         filter,

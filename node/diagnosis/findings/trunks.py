@@ -2,24 +2,24 @@
 
 from collections.abc import Iterator
 
-from neutop.node.backends.ml2_ovn import bindings
+from neutop.node.backends.choice import ML2_OVS, wiring_of
+from neutop.node.backends.trunks import NO_VM, UNKNOWN
 from neutop.node.common import units
-from neutop.node.diagnosis.boots.boot import MARKS_BY_SUBJECT
-from neutop.node.diagnosis.boots.verdict import recover_command
 from neutop.node.diagnosis.findings.rule import Symptom, rule
 from neutop.node.diagnosis.findings.symptoms import about_ports, horizon
+from neutop.node.diagnosis.trunks import SUBPORT_ROWS, TRUNK_ROWS, TrunkRow, remedy_for
 from neutop.node.engine.state import Node
 from neutop.node.engine.tables import Engine
 from neutop.node.evidence import rpc
+from neutop.node.evidence.boot import MARKS_BY_SUBJECT
 from neutop.node.model import indexes
 from neutop.node.model.cloud import NeutronPort, Reading, Trunk
 from neutop.node.model.facts import Index
+from neutop.node.model.remedy import Remedy, recover_subports
 from neutop.node.model.switch import Port
 from neutop.node.model.timeline import Mark, NamedLogs
-from neutop.node.views.subports import SUBPORTS, bridges_with
-from neutop.node.views.trunks import NO_VM, TRUNKS, TrunkRow
 
-_INNER_ENDS = Index(Port, lambda port: [True] if port.name.startswith(("tpi-", "spi-")) else [])
+_BR_INT_PATCHES = Index(Port, lambda port: [True] if port.name.startswith(("tpi-", "spi-")) else [])
 _FAILURES = Index(Mark, lambda mark: [True] if mark.event == "trunk-failed" else [])
 _WIRING = 30.0
 """How long the agent may take over a trunk's subports while no call of it is open."""
@@ -32,43 +32,42 @@ def _read_at(node: Node, trunk: TrunkRow) -> float | None:
 
 @rule("trunk-half-wired", "critical", grace=3, explains="rpc-timeout boot-slow trunk-status")
 def trunk_half_wired(engine: Engine) -> Iterator[Symptom]:
-    """Subports that the API lists have no patch ports here, so their VLANs are dead whatever the
-    trunk's status says. Usually one update_subport_bindings call outlasted rpc_response_timeout,
-    and the agent never tries again. `neutop subports recover` wires them with no restart. On OVN
-    they are not up in southbound, and wait for northd or for ovn-controller."""
+    """Subports that the API lists have no patch ports here, so their VLANs pass no traffic, even if
+    the trunk is ACTIVE. Usually one update_subport_bindings call took longer than
+    rpc_response_timeout, and the agent never tries again. `neutop subports recover` wires them with
+    no restart. On OVN they are not up in southbound, and wait for northd or for ovn-controller."""
     node = engine.node
-    for trunk in engine.table(TRUNKS).rows.values() if node.live("ovsdb") else ():
-        if trunk.problem not in (None, NO_VM, bindings.UNKNOWN) and not _is_halted(node, trunk):
+    for trunk in engine.table(TRUNK_ROWS).rows.values() if node.live("ovsdb") else ():
+        key = trunk.trunk_key
+        if trunk.problem not in (None, NO_VM, UNKNOWN) and not wiring_of(key).waits_for_parent(
+            node, key
+        ):
             yield from _half_wired(engine, trunk)
     for mark in node.find(_FAILURES, True) if node.get(NamedLogs, None) else ():
-        if mark.time >= horizon(node) and mark.subject not in engine.table(TRUNKS).rows:
+        if mark.time >= horizon(node) and mark.subject not in engine.table(TRUNK_ROWS).rows:
             summary = f"the agent gave up wiring it at {node.clock.show(mark.time)}"
-            cure = f"neutop subports recover {mark.subject}"
-            yield Symptom(f"trunk {mark.subject}", summary, cure, (mark.evidence,), since=mark.time)
-
-
-def _is_halted(node: Node, trunk: TrunkRow) -> bool:
-    """On OVN subports follow their parent, so its own finding says it all."""
-    parent = bindings.trunk_parent(node, trunk.trunk_key)
-    return parent is not None and not parent.installed
+            remedy = recover_subports(mark.subject)
+            yield Symptom(
+                f"trunk {mark.subject}", summary, remedy, (mark.evidence,), since=mark.time
+            )
 
 
 def _half_wired(engine: Engine, trunk: TrunkRow) -> Iterator[Symptom]:
     node = engine.node
     faulty = [
         s
-        for s in engine.table(SUBPORTS).rows.values()
+        for s in engine.table(SUBPORT_ROWS).rows.values()
         if s.trunk_key == trunk.trunk_key and s.problem
     ]
     marks = sorted(node.find(MARKS_BY_SUBJECT, trunk.bridge), key=lambda mark: mark.time)
     calls = [
         call for call in rpc.pending_calls(node) if call.subject == trunk.trunk_id and call.subject
     ]
-    summary, cure, since = trunk.problem or "", recover_command(node, trunk), None
+    summary, remedy, since = trunk.problem or "", remedy_for(node, trunk), None
     recorded = {
         i for p in node.find(indexes.PORTS_BY_IFACE_ID, trunk.parent_id) for i in p.subport_ids
     }
-    # What was wired once and is no more will not come back by itself.
+    # The agent does not wire again what it has wired once.
     grace = None if any(not s.wired and s.port_id in recorded for s in faulty) else _WIRING
     evidence = [f"VLAN {each.vlan} {each.port_id}: {each.problem}" for each in faulty[:10]]
     if calls:
@@ -82,7 +81,7 @@ def _half_wired(engine: Engine, trunk: TrunkRow) -> Iterator[Symptom]:
     yield Symptom(
         f"trunk {trunk.name}",
         summary,
-        cure,
+        remedy,
         tuple(evidence),
         "trunks",
         trunk.trunk_key,
@@ -95,24 +94,29 @@ def _half_wired(engine: Engine, trunk: TrunkRow) -> Iterator[Symptom]:
 @rule("trunk-orphan", "warning", needs="ovsdb", grace=20)
 def trunk_orphan(engine: Engine) -> Iterator[Symptom]:
     """A trunk's bridge has no VM, or patch ports on br-int lead to a bridge that is gone. That is
-    normal while a VM is torn down. If the VM still runs, its trunk bridge was lost, and a hard
-    reboot makes it again. If not, delete the leftovers after checking the ports' bindings."""
+    normal while a VM is being deleted. If the VM still runs, its trunk bridge was lost, and a hard
+    reboot makes it again. If not, check the ports' bindings, and then delete the bridge and the
+    patch ports."""
     node = engine.node
-    cure = "Hard reboot the VM if it should be running here; otherwise delete the leftovers."
-    for trunk in engine.table(TRUNKS).rows.values():
+    remedy = Remedy(
+        "Hard reboot the VM if it should be running here; otherwise delete these ports."
+    )
+    for trunk in engine.table(TRUNK_ROWS).rows.values():
         if trunk.problem == NO_VM:
-            yield Symptom(f"bridge {trunk.bridge}", NO_VM, cure, view="trunks", filter=trunk.bridge)
-    if ports := node.derived(_loose_ends, Port, Trunk):
+            yield Symptom(
+                f"bridge {trunk.bridge}", NO_VM, remedy, view="trunks", filter=trunk.bridge
+            )
+    if ports := node.derived(_unpatched, Port, Trunk):
         evidence = [f"{port.name}: no peer {port.peer}" for port in ports]
         yield about_ports(
-            ports, "patched to nothing", cure, evidence, "|".join(p.name for p in ports[:20])
+            ports, "its patch peer is gone", remedy, evidence, "|".join(p.name for p in ports[:20])
         )
 
 
-def _loose_ends(node: Node) -> list[Port]:
-    """One that a trunk here still wants makes that trunk half wired instead."""
-    ends = [port for port in node.find(_INNER_ENDS, True) if not node.get(Port, port.peer)]
-    return [port for port in ends if not bridges_with(node, port.iface_id)]
+def _unpatched(node: Node) -> list[Port]:
+    """If a trunk here still needs the port, that trunk is reported as half wired instead."""
+    ends = [port for port in node.find(_BR_INT_PATCHES, True) if not node.get(Port, port.peer)]
+    return [port for port in ends if not ML2_OVS.trunks.keys_with(node, port.iface_id or "")]
 
 
 @rule("subport-elsewhere", "critical", needs="ovsdb api", grace=30, explains="port-disagrees")
@@ -120,7 +124,7 @@ def subport_elsewhere(engine: Engine) -> Iterator[Symptom]:
     """A subport is bound to another host than its trunk's parent, as after a live migration, and
     stays DOWN. Removing it from the trunk and adding it again binds it here."""
     node = engine.node
-    for row in engine.table(TRUNKS).rows.values():
+    for row in engine.table(TRUNK_ROWS).rows.values():
         trunk, parent = node.get(Trunk, row.parent_id), node.get(NeutronPort, row.parent_id)
         if trunk and parent and parent.host and not parent.migrating:
             ports = filter(None, (node.get(NeutronPort, each) for each in trunk.vlans))
@@ -130,7 +134,7 @@ def subport_elsewhere(engine: Engine) -> Iterator[Symptom]:
                 yield Symptom(
                     f"trunk {row.name}",
                     f"{units.plural(len(stray), 'subport')} bound to another host",
-                    recover_command(node, row),
+                    remedy_for(node, row),
                     tuple(f"{port_id}: {host}" for port_id, host in stray.items())[:10],
                     "trunks",
                     row.trunk_key,
@@ -143,10 +147,10 @@ def trunk_status(engine: Engine) -> Iterator[Symptom]:
     """The trunk is fully wired here, but the API does not call it ACTIVE. Traffic flows; tools that
     wait for the status hang. It is seen after live migrations, and when a status update failed."""
     node = engine.node
-    for row in engine.table(TRUNKS).rows.values():
+    for row in engine.table(TRUNK_ROWS).rows.values():
         if row.problem is None and row.status not in (None, "ACTIVE"):
-            summary, cure = f"wired, but {row.status} in the API", recover_command(node, row)
+            summary, remedy = f"wired, but {row.status} in the API", remedy_for(node, row)
             yield Symptom(
-                f"trunk {row.name}", summary, cure, (), "trunks", row.trunk_key,
+                f"trunk {row.name}", summary, remedy, (), "trunks", row.trunk_key,
                 members=[row.subports], checked=_read_at(node, row),
             )  # fmt: skip

@@ -1,7 +1,6 @@
 """Cuts the marks about one port into boots, and each boot into stages. All of this is pure."""
 
-import math
-from collections.abc import Collection
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from typing import NamedTuple
@@ -9,15 +8,14 @@ from typing import NamedTuple
 from neutop.node.model.timeline import Mark
 
 LONGEST = 600.0
-"""Evidence further than this from a boot's start is taken to be about something else."""
+"""Evidence further than this from a boot's start is about something else."""
 _ARRIVALS = "added", "plugged", "no-device", "ofport"
 # Nova plugs the ports of running VMs again each time that it starts, so "plugged" begins nothing.
 _BEGINNINGS = "nova", "added", "no-device", "ofport", "new"
-_PRELUDES = {"dhcp": LONGEST, "unbound": LONGEST, "plugged": 30.0, "picked": 2.0}
-_PRELUDES |= {"logical": LONGEST, "bound": LONGEST, "claimed": 2.0, "ovn-up": 2.0}
+_EARLIER_EVENTS = {"dhcp": LONGEST, "unbound": LONGEST, "plugged": 30.0, "picked": 2.0}
+_EARLIER_EVENTS |= {"logical": LONGEST, "bound": LONGEST, "claimed": 2.0, "ovn-up": 2.0}
 """How long before a beginning these can be, and still belong to it."""
 _BURST = 10.0
-_AGENT_ORDER = "nova", "added", "ofport", "picked", "details", "up", "told"
 
 LABELS = {
     "logical": "logical port made",
@@ -25,7 +23,7 @@ LABELS = {
     "nova": "Nova waits",
     "added": "interface added",
     "ofport": "ofport given",
-    "picked": "agent picks it up",
+    "picked": "agent notices it",
     "details": "details fetched",
     "claimed": "OVN claims it",
     "installed": "flows installed",
@@ -39,8 +37,20 @@ LABELS = {
     "arp": "router and ARP",
     "metadata": "metadata ready",
 }
-BESIDE = "provisioned", "dhcp", "arp", "metadata"
-"""These run alongside the others, and no stage waits for them on this node."""
+WAITING_FOR = {
+    "logical": "Neutron to make the logical port",
+    "bound": "northd to bind it in southbound",
+    "ofport": "ovs-vswitchd to give it an ofport",
+    "picked": "the agent to notice it",
+    "details": "the server to send its details",
+    "claimed": "ovn-controller to claim it",
+    "installed": "ovn-controller to install its flows",
+    "wired": "the agent to wire its subports",
+    "up": 'the agent to wire it and the server to accept "port up"',
+}
+"""For each stage that can be a boot's slowest."""
+PARALLEL = "provisioned", "dhcp", "arp", "metadata"
+"""These run in parallel with the others, and no stage waits for them on this node."""
 
 
 class Stage(NamedTuple):
@@ -51,7 +61,7 @@ class Stage(NamedTuple):
     """None if it was not seen."""
     evidence: str
     exact: bool = False
-    """The stage just before it was seen too, so its time is all its own."""
+    """The stage just before it was seen too, so this is the time of this stage only."""
 
     @property
     def seconds(self) -> float | None:
@@ -109,24 +119,8 @@ class Timeline:
         arrival, finished = self.arrival, self.finished
         return max(finished - arrival.time, 0) if arrival and finished else None
 
-    def _ovn_order(self, lacking: Collection[str]) -> list[str]:
-        """The logical port and its binding are usually there before Nova begins to wait."""
-        began = self.arrival.time if self.arrival else math.inf
-        late = [
-            name
-            for name in ("logical", "bound")
-            if name in lacking or (name in self.first and self.first[name].time > began)
-        ]
-        early = [name for name in ("logical", "bound") if name not in late]
-        rest = "claimed", "installed", "ovn-up", "active", "told"
-        return [*early, "nova", "added", "ofport", *late, *rest]
-
-    def stages(
-        self, *, ovn: bool = False, trunk: bool = False, lacking: Collection[str] = ()
-    ) -> list[Stage]:
-        """``lacking`` are OVN's first stages, where they are known not to have happened."""
-        ovn = ovn or "claimed" in self.first or "installed" in self.first
-        order = self._ovn_order(lacking) if ovn else _AGENT_ORDER
+    def in_sequence(self, order: Iterable[str]) -> list[Stage]:
+        """Stages of which each begins when the one before it ends."""
         marks: dict[str, Mark | None] = {**self.first, "added": self.arrival}
         marks["active"] = marks.get("provisioned") or marks.get("active")
         stages: list[Stage] = []
@@ -143,39 +137,31 @@ class Timeline:
             else:
                 stages.append(Stage(name, before, None, ""))
             adjacent = mark is not None
-        start = self.arrival.time if self.arrival else None
-        if (trunk or self.trunk_bridge) and not ovn:
-            # The agent wires a trunk on a thread of its own, from the moment that it sees it.
-            wired = Stage("wired", start, None, "")
-            if self.wired:
-                wired = Stage("wired", start, self.wired.time, self.wired.evidence, True)
-            stages.insert(5, wired)
-        # Only the server's log has the first, and OVN has no agents for DHCP and routers.
-        for name in BESIDE[3 if ovn else "provisioned" not in self.first :]:
-            mark = self.first.get(name)
-            stages.append(
-                Stage(name, start, mark.time, mark.evidence)
-                if mark
-                else Stage(name, start, None, "")
-            )
         return stages
+
+    def from_arrival(self, name: str, end: Mark | None) -> Stage:
+        """A stage that runs in parallel with the others."""
+        start = self.arrival.time if self.arrival else None
+        return Stage(name, start, end.time, end.evidence) if end else Stage(name, start, None, "")
 
 
 @lru_cache(maxsize=8192)
 def timelines(marks: frozenset[Mark], trunk_marks: frozenset[Mark] = frozenset()) -> list[Timeline]:
     """Oldest first. The caller must not change them."""
     found: list[Timeline] = []
-    loose: list[Mark] = []
+    unassigned: list[Mark] = []
     for mark in sorted(marks, key=_order):
         current = found[-1] if found else None
-        if mark.event in _BEGINNINGS and _begins_anew(current, mark):
-            early = [each for each in loose if mark.time - each.time < _PRELUDES[each.event]]
+        if mark.event in _BEGINNINGS and _begins_new_boot(current, mark):
+            early = [
+                each for each in unassigned if mark.time - each.time < _EARLIER_EVENTS[each.event]
+            ]
             found.append(Timeline([*early, mark], began=mark.time))
-            loose = []
+            unassigned = []
         elif current and not _is_over(current, mark):
             current.marks.append(mark)
-        elif mark.event in _PRELUDES:
-            loose.append(mark)
+        elif mark.event in _EARLIER_EVENTS:
+            unassigned.append(mark)
     for timeline in found:
         removed = next((mark.time for mark in timeline.marks if mark.event == "removed"), None)
         start, bridge = timeline.began or 0, timeline.trunk_bridge
@@ -193,11 +179,11 @@ def _has(timeline: Timeline, *events: str) -> bool:
     return any(mark.event in events for mark in timeline.marks)
 
 
-def _begins_anew(current: Timeline | None, mark: Mark) -> bool:
+def _begins_new_boot(current: Timeline | None, mark: Mark) -> bool:
     if current is None:
         return True
     if _has(current, "removed"):
-        # libvirt takes away the port that os-vif made, and adds it again, within one boot. And a
+        # libvirt removes the port that os-vif made, and adds it again, within one boot. And a
         # tap that vanishes before its port does makes ovs-vswitchd say that it has no device.
         replugged = not _has(current, "up", "installed") and mark.time - current.marks[-1].time < 5
         if replugged and mark.event != "no-device":
@@ -215,7 +201,7 @@ def _begins_anew(current: Timeline | None, mark: Mark) -> bool:
 def _is_over(current: Timeline, mark: Mark) -> bool:
     if _has(current, "removed"):
         return mark.event not in ("nova-timeout", "removed")
-    # Later updates of a running port are no part of its boot.
+    # Later updates of a running port are not part of its boot.
     return (
         mark.event not in ("removed", "nova-timeout")
         and _has(current, "up", "installed")

@@ -1,0 +1,33 @@
+"""Stages that no log shows. They are timed by looking, for boots whose start neutop saw."""
+
+from collections.abc import Iterator
+from operator import attrgetter
+
+from neutop.node.backends.choice import backend_of
+from neutop.node.diagnosis.boots.boot import backend_for, boots_of
+from neutop.node.engine.state import Node
+from neutop.node.evidence.boot import MARKS_BY_SUBJECT, VM_PORTS_BY_STEM
+from neutop.node.model.facts import Index
+from neutop.node.model.timeline import Mark
+
+_ADDED = Index(Mark, lambda mark: [int(mark.time // 60)] if mark.event == "added" else [])
+_WATCHED = 300.0
+
+
+def observed_marks(node: Node) -> Iterator[Mark]:
+    backend = backend_of(node)
+    minutes = range(int((node.now - _WATCHED) // 60), int(node.now // 60) + 1)
+    for stem in {mark.subject for minute in minutes for mark in node.find(_ADDED, minute)}:
+        # Computing a boot costs far more than these two tests.
+        if not any(backend.can_observe(node, port) for port in node.find(VM_PORTS_BY_STEM, stem)):
+            continue
+        marks = sorted(node.find(MARKS_BY_SUBJECT, stem), key=attrgetter("time"))
+        latest = {mark.event: mark.time for mark in marks}
+        if all(latest.get(event, 0) >= latest["added"] for event in backend.router_events):
+            continue
+        for boot in boots_of(node, stem)[-1:]:
+            seen = boot.timeline.first
+            if "added" in seen and node.now - seen["added"].time < _WATCHED:
+                for event, evidence in backend_for(node, boot).observe(node, boot):
+                    if event not in seen:
+                        yield Mark(stem, event, node.now, evidence)

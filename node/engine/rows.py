@@ -1,0 +1,80 @@
+"""How a table is declared: its rows, and which facts affect which rows."""
+
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Generic, TypeVar
+
+from neutop.node.common.clock import WallClock
+from neutop.node.engine.state import Node
+from neutop.node.model.status import Health
+
+R = TypeVar("R", bound=tuple[Any, ...])
+
+EVERYTHING = object()
+"""From a handler: recompute the whole table."""
+
+
+@dataclass(frozen=True, slots=True)
+class Within:
+    """From a handler: recompute each row whose key begins with ``group``."""
+
+    group: Hashable
+
+
+Handler = Callable[[Node, Any], Iterable[Hashable]]
+"""Names the rows that a fact affects. An update calls it with the old fact and with the new."""
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Column:
+    """Annotates a field of a row. A field with no title is only in details, JSON and CSV."""
+
+    title: str
+    help: str
+    text: Callable[[Any], str] = str
+    number: bool = False
+    spare: int = 0
+    """When the terminal is narrow, the columns with the highest number go first."""
+    moment: bool = False
+    """The value is a point in time, and is shown in the node's zone."""
+
+    def show(self, value: Any, clock: WallClock) -> str:
+        if value is None:
+            return ""
+        if isinstance(value, bool) and self.text is str:
+            return "yes" if value else "no"
+        return clock.show(value) if self.moment else self.text(value)
+
+
+def nothing(node: Node, _: Any) -> tuple[()]:
+    return ()
+
+
+def everything(node: Node, _: Any) -> Iterable[Hashable]:
+    return (EVERYTHING,)
+
+
+def own_key(node: Node, fact: Any) -> Iterable[Hashable]:
+    return (fact.key,)
+
+
+def on_health(*sources: str) -> Handler:
+    def handler(node: Node, health: Health) -> Iterable[Hashable]:
+        return (EVERYTHING,) if health.source in sources else ()
+
+    return handler
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Rows(Generic[R]):
+    """A view extends this with how to show the rows. Declarations with one name share a table."""
+
+    name: str
+    row_type: type[R]
+    """A NamedTuple. For a view, each field is ``Annotated`` with a Column."""
+    keys: Callable[[Node], Iterable[Any]]
+    row: Callable[[Node, Any], R | None]
+    on: Mapping[type, Handler]
+    keys_within: Callable[[Node, Any], Iterable[Any]] = field(default=nothing)
+    ages: Callable[[R], bool] | None = None
+    """Whether a row can change only because time passes, for a table with few such rows."""

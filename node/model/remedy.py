@@ -1,0 +1,40 @@
+"""What to do about a fault: an operation of neutop's, or advice."""
+
+import shlex
+from dataclasses import dataclass
+
+from neutop.node.model import stored_as
+
+
+@stored_as("remedy.Remedy")
+@dataclass(frozen=True, slots=True)
+class Remedy:
+    """Both the command line that is shown and the console's repair key are made from this."""
+
+    advice: str = ""
+    operation: str = ""
+    """As a job's journal names it, such as ``arp-repopulate``; or the query ``why``."""
+    target: str = ""
+    options: tuple[str, ...] = ()
+    """The operation's flags, without their dashes."""
+
+    def __bool__(self) -> bool:
+        return bool(self.advice or self.operation)
+
+    def __str__(self) -> str:
+        if not self.operation:
+            return self.advice
+        words = ["neutop", *self.operation.split("-"), *(f"--{flag}" for flag in self.options)]
+        return shlex.join([*words, self.target] if self.target else words)
+
+
+NO_REMEDY = Remedy()
+
+
+def repopulate_arp(router: str = "", *, prune: bool = False) -> Remedy:
+    """With no router, it is for every router on the node."""
+    return Remedy("", "arp-repopulate", router, ("prune",) if prune else ())
+
+
+def recover_subports(trunk: str) -> Remedy:
+    return Remedy("", "subports-recover", trunk)
