@@ -1,4 +1,4 @@
-"""What the options that every command shares add up to."""
+"""The settings that come from the options that every command shares."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -37,12 +37,12 @@ class Context:
 
     @property
     def elsewhere(self) -> str | None:
-        """What is read in place of this host, if anything is."""
+        """What is read instead of this host, if anything is."""
         return "a replay" if self.replay is not None else "a copy" if self.options.root else None
 
     @property
     def not_the_node(self) -> str | None:
-        """What is on screen, if no change may rest on it."""
+        """What is read, if changes are disabled because it is not the live node."""
         return self.elsewhere or ("a file" if self.options.names_a_database_file else None)
 
     def runner(self) -> "Runner":

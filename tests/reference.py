@@ -65,7 +65,7 @@ def option_table(parser, leave_out=()):
 def command_sections():
     shared = main.shared_options()
     sections = [
-        f"## Options of every command\n\nThey can stand anywhere.\n\n{option_table(shared)}"
+        f"## Options of every command\n\nThey can be in any position.\n\n{option_table(shared)}"
     ]
     for name, about in {None: "open the console", **main.COMMANDS}.items():
         parser = main.command_parser(name)

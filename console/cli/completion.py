@@ -47,7 +47,7 @@ def _keys(given: argparse.Namespace) -> Iterable[str]:
     return views.named(given.view).columns if given.view in views.NAMES else ()
 
 
-# A tab must be instant and harmless, so no source is asked.
+# Completion must be instant and harmless, so no source is asked.
 _WORDS: dict[str, Callable[[argparse.Namespace], Iterable[str]]] = {
     "view": lambda _: views.NAMES,
     "sort": _keys,
@@ -67,14 +67,13 @@ class _Completer(BaseCompleter):
 
 
 def answer() -> None:
-    """Writes the words that fit, and exits."""
+    """Writes the words that match, and exits."""
     typed = os.environ.get("COMP_LINE", "").split()
     parser = main.command_parser(None)
     commands = parser.add_subparsers()
     for name, text in main.COMMANDS.items():
         own = main.command_parser(name) if name in typed else argparse.ArgumentParser()
-        for action in own._actions:
-            if action.choices and not action.option_strings:
-                action.help = None  # Hidden from --help, where the usage line names them.
         commands.add_parser(name, help=text, parents=[own], add_help=False)
-    argcomplete.autocomplete(parser, always_complete_options=False, default_completer=_Completer())
+    argcomplete.autocomplete(
+        parser, always_complete_options=False, print_suppressed=True, default_completer=_Completer()
+    )

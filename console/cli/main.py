@@ -35,11 +35,13 @@ COMMANDS = {
     "report": "write a page to share, as HTML or Markdown",
     "metrics": "serve Prometheus metrics, or write them to a textfile",
     "demo": "replay an incident; needs no root and no OpenStack",
-    "doctor": "say what each source found, and how to grant what is missing",
-    "completion": "print the script that makes a shell complete neutop's words",
+    "doctor": "say what each source found, and how to give access to what is missing",
+    "completion": "print the script for shell completion",
 }
 _LIVE_ONLY = "subports", "arp", "lb", "probe", "check", "jobs", "wait", "record"
-_EXIT_CODES = "exit status: 0 fine, 1 problems found, 2 bad input, 3 a needed source is unreachable"
+_RUN_JOBS = "subports", "arp", "lb", "probe", "jobs"
+_EXIT_CODES = "exit status: 0 done, 2 bad input, 3 a needed source is unreachable"
+_JOB_EXIT_CODES = "exit status: 0 done, 1 the job failed, 2 bad input, 3 a source is unreachable"
 
 
 def remote(text: str) -> str:
@@ -63,7 +65,7 @@ def cluster(text: str) -> str:
 @cache
 def shared_options() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="neutop", add_help=False, allow_abbrev=False)
-    add = parser.add_argument_group("where to look (found by itself if left out)").add_argument
+    add = parser.add_argument_group("where to look (found automatically by default)").add_argument
     add("--ovsdb", type=remote, metavar="REMOTE", help="unix:PATH, tcp:/ssl:IP:PORT, or a file")
     add("--ovn-nb", type=cluster, metavar="REMOTES", help="the same; commas list a cluster")
     add("--ovn-sb", type=cluster, metavar="REMOTES", help="the same")
@@ -77,8 +79,8 @@ def shared_options() -> argparse.ArgumentParser:
     configs: dict[str, Any] = many | {"dest": "configs"}
     add("--config-file", metavar="FILE", help="Neutron's config; later files win", **configs)
     add("--config-dir", metavar="DIR", help="every *.conf in it, by name", **configs)
-    add("--log", metavar="FILE", help="read only these, whole; or journal[:UNIT]", **many)
-    add = parser.add_argument_group("in place of this host").add_argument
+    add("--log", metavar="FILE", help="read only these, in full; or journal[:UNIT]", **many)
+    add = parser.add_argument_group("instead of this host").add_argument
     add("--root", metavar="DIR", help="a sosreport, unpacked or .tar.xz, or any copied tree")
     add("--replay", metavar="FILE", help="a recording")
     add("--at", metavar="TIME", help="a moment in it: 03:12, start+90s, end-5m (its end)")
@@ -98,7 +100,7 @@ def command_parser(command: str | None) -> argparse.ArgumentParser:
         prog=f"neutop {command}" if command else "neutop",
         usage=None if command else "neutop [COMMAND] [OPTION...]",
         description=COMMANDS[command] if command else about,
-        epilog=_EXIT_CODES,
+        epilog=_JOB_EXIT_CODES if command in _RUN_JOBS else _EXIT_CODES,
         parents=[shared_options()],
         formatter_class=argparse.RawDescriptionHelpFormatter,
         allow_abbrev=False,
@@ -110,7 +112,7 @@ def command_parser(command: str | None) -> argparse.ArgumentParser:
 
 
 def dispatch(arguments: Sequence[str]) -> int:
-    # Shared options are taken out first, which is what lets them stand anywhere.
+    # Shared options are taken out first, so that they can be in any position.
     shared, rest = shared_options().parse_known_args(arguments)
     if shared.debug_log is not None:
         debug_log.start(shared.debug_log)
@@ -172,7 +174,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 def script() -> NoReturn:
     if "_ARGCOMPLETE" in os.environ:
         import_module("neutop.console.cli.completion").answer()
-    # Loading makes a great many objects and few cycles, so frequent collections find nothing.
+    # Loading makes very many objects and few cycles, so frequent collections find nothing.
     gc.set_threshold(50_000, 50)
     status = main()
     with contextlib.suppress(OSError):

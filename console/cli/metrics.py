@@ -67,11 +67,11 @@ def run(arguments: argparse.Namespace, context: Context) -> int:
     if arguments.textfile is not None:
         # node_exporter runs as a user of its own.
         file = Outfile(arguments.textfile, 0o644, (UPDATED,))
-        totals = Totals(settling=0) if context.elsewhere else Totals.resumed(file.earlier)
+        totals = Totals(delay=0) if context.elsewhere else Totals.resumed(file.earlier)
     elif once:
-        totals = Totals(settling=0)
+        totals = Totals(delay=0)
     else:
-        # After a restart, Prometheus would take all that the logs still hold for an increase.
+        # After a restart, Prometheus would count all that is still in the logs as an increase.
         totals = Totals(since=time.time())
         _serve(registry, *(arguments.listen or _ADDRESS))
 
@@ -101,7 +101,7 @@ def _serve(registry: CollectorRegistry, host: str, port: int) -> None:
     try:
         server, _ = start_http_server(port, host, registry)
     except (OSError, UnicodeError) as error:
-        cause = getattr(error, "strerror", None) or "it is no address"
+        cause = getattr(error, "strerror", None) or "it is not an address"
         raise BadInput(f"cannot listen on {host} port {port}: {cause}; change --listen") from None
     host = f"[{host}]" if ":" in host else host
     output.complain(f"serving http://{host}:{server.server_port}/metrics")
@@ -120,6 +120,6 @@ def _keep_publishing(
             try:
                 publish()
                 complaint = ""
-            except BadInput as error:  # A full disk may pass, and the totals must outlast it.
+            except BadInput as error:  # A full disk may be temporary, and the totals must be kept.
                 output.complain(*(line for line in error.args if line != complaint))
                 complaint = str(error)

@@ -67,8 +67,8 @@ def print_records(view: str, records: Iterable[object], sources: object) -> None
     write, waiting, comma = sys.stdout.buffer.write, iter(records), b""
     write(b'{"schema":%d,"view":%s,"rows":[' % (SCHEMA, _dumps(view)))
     # A few rows at a time, so that their dictionaries reuse memory that is still in the cache.
-    while lot := list(islice(waiting, 50)):
-        write(comma + _dumps(lot)[1:-1])
+    while batch := list(islice(waiting, 50)):
+        write(comma + _dumps(batch)[1:-1])
         comma = b","
     write(b'],"sources":%s}\n' % _dumps(sources))
 
@@ -113,7 +113,7 @@ def as_table(
     width: int | None = None,
     clock: WallClock = HOST_CLOCK,
 ) -> list[str]:
-    """With ``width``, spare columns are dropped until the rest fit, and empty ones always are."""
+    """With ``width``, optional columns are dropped until the rest fit. Empty ones always are."""
     rows = list(rows)
     shown = []
     for position, column in enumerate(columns.values()):

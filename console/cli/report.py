@@ -35,7 +35,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.epilog = _EPILOG
     add = parser.add_argument
     add("file", nargs="?", default="-", metavar="FILE", help="leave it out for standard output")
-    add("--markdown", action="store_true", help="in place of HTML; a FILE.md implies it")
+    add("--markdown", action="store_true", help="instead of HTML; a FILE.md implies it")
     add("--redact", action="store_true", help="replace names, addresses and MACs")
     boots = number(int, lambda n: 0 <= n <= 1000, "a whole number from 0 to 1000")
     add("--boots", type=boots, default=5, metavar="N", help="draw this many of the slowest (5)")
@@ -44,7 +44,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         choices=["passive", "all", "none"],
         help="passive, the default, leaves out those that make scratch bridges and namespaces",
     )
-    add("--listen", type=delay, metavar="S", help=f"first gather RPC calls ({_LISTEN:g})")
+    add("--listen", type=delay, metavar="S", help=f"first collect RPC calls ({_LISTEN:g})")
     add_timeout(parser, 30)
 
 
@@ -58,28 +58,32 @@ def run(arguments: argparse.Namespace, context: Context) -> int:
     file = None if arguments.file == "-" else Outfile(arguments.file, 0o600, (SIGNATURE,))
     # Named files are often another host's, and checks of this one would then mislead.
     named = bool(options.logs) or options.names_a_database_file
-    origin = (
-        "from named files, and for the rest from the live node" if named else "from the live node"
-    )
-    origin = (
-        "from a recording" if context.replay else "from a copied tree" if options.root else origin
-    )
+    if context.replay:
+        origin = "from a recording"
+    elif options.root:
+        origin = "from a copied tree"
+    elif named:
+        origin = "from named files, and for the rest from the live node"
+    else:
+        origin = "from the live node"
     is_live = not (named or context.elsewhere)
-    # A feed that is left at once does not pace its requests.
+    # A feed that is read only once does not limit the rate of its requests.
     once = bool(context.elsewhere) or not arguments.listen
     with context.feed(once=once, diagnose=True) as feed:
         late = feed.settle(arguments.timeout)
         began = time.monotonic()
-        about_checks = _check(feed, context, arguments.checks or ("passive" * is_live))
-        listens = is_live and feed.node.live("amqp")
-        listen = _LISTEN * listens if arguments.listen is None else arguments.listen
+        default_checks = "passive" if is_live else "none"
+        about_checks = _check(feed, context, arguments.checks or default_checks)
+        listen = arguments.listen
+        if listen is None:
+            listen = _LISTEN if is_live and feed.node.live("amqp") else 0
         feed.pump_for(listen - (time.monotonic() - began))
         feed.decide()
         engine, notes = feed.engine, [f"{origin}."]
         if late:
             notes.append(f"These sources had not finished answering: {', '.join(late)}.")
         if arguments.redact:
-            engine = Engine()
+            engine = Engine(feed.node.clock.zone)
             engine.apply(Redactor().node(feed.node))
             notes.append("Names, addresses and MACs are replaced.")
         report = content.report(engine, " ".join(notes), arguments.boots, about_checks)
@@ -95,7 +99,7 @@ def run(arguments: argparse.Namespace, context: Context) -> int:
 
 def _check(feed: Feed, context: Context, which: str) -> str:
     """Puts the results among the facts, and returns what the report must say about them."""
-    if which in ("", "none"):
+    if which == "none":
         recorded = any(each.is_final for each in feed.node.all(CheckResult).values())
         return "These are the results that were recorded." if recorded else "No check was run."
     board = Board(context.discovery)
@@ -112,7 +116,9 @@ def _check(feed: Feed, context: Context, which: str) -> str:
     results = [each for each in board.take() if isinstance(each, CheckResult) and each.is_final]
     left_out = [each for each in results if each.probes and which != "all"]
     feed.engine.apply(each for each in results if each not in left_out)
+    if not left_out:
+        return ""
+    checks = units.plural(len(left_out), "check")
     return (
-        f"Not run, because they make scratch things: {units.plural(len(left_out), 'check')}."
-        " --checks all runs them."
-    ) * bool(left_out)
+        f"Not run, because they make scratch bridges or the like: {checks}. --checks all runs them."
+    )

@@ -21,28 +21,30 @@ from neutop.widgets.text import printable
 
 _LISTEN = 2.0
 _METERED_PORTS = 200
-_EXAMPLES = """examples:
+_EPILOG = """examples:
   neutop show ports --filter 'bridge=br-int !status=active'
   neutop show arp --filter 'verdict=missing|wrong-mac' --csv
   neutop show rpc --watch
+
+exit status: 0 whatever the rows say, 2 bad input, 3 the view's source is unreachable
 """
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.usage = "neutop show [VIEW] [--json | --csv] [--filter TEXT] [--watch] [OPTION...]"
-    parser.epilog = f"{_EXAMPLES}\n{parser.epilog}"
+    parser.epilog = _EPILOG
     parser.add_argument("view", nargs="?", metavar="VIEW", help="leave it out to list the views")
     form = parser.add_mutually_exclusive_group()
     form.add_argument("--json", action="store_true", help="one object; with --watch, one a line")
     form.add_argument("--csv", action="store_true", help="every column")
     add = parser.add_argument
-    add("--filter", default="", metavar="TEXT", help="word, key=value, a|b, !word; all must hold")
+    add("--filter", default="", metavar="TEXT", help="word, key=value, a|b, !word; all must match")
     add("--sort", metavar="KEY", help="a column, by its JSON key")
     add("--reverse", action="store_true", help="last row first")
     add("--columns", action="store_true", help="describe the view's keys")
     add("--watch", action="store_true", help="print again whenever the rows change")
     add("--interval", type=delay, default=1, metavar="S", help="least time between those (1)")
-    add("--listen", type=delay, metavar="S", help="first gather RPC calls (2) or rates (0)")
+    add("--listen", type=delay, metavar="S", help="first collect RPC calls (2) or rates (0)")
     add_timeout(parser, 15)
 
 
@@ -76,14 +78,15 @@ def run(arguments: argparse.Namespace, context: Context) -> int:
         if arguments.watch:
             return _watch(feed, listing, arguments)
         listens = feed.node.live("amqp") and view.name != "sources" and not context.options.logs
-        if listen := (_LISTEN * listens if arguments.listen is None else arguments.listen):
+        default = _LISTEN if listens else 0
+        if listen := (default if arguments.listen is None else arguments.listen):
             _meter(feed, listing)
             feed.pump_for(listen)
         if view.name == "findings":
             feed.decide()
         listing.sync()
         _print(feed.node, listing, arguments)
-        output.complain(*_caveats(feed.node, view, late))
+        output.complain(*_warnings(feed.node, view, late))
         return 3 if view.outage(feed.node) and not (len(listing) and _partial(feed, view)) else 0
 
 
@@ -108,7 +111,7 @@ def _meter(feed: Feed, listing: Listing[Any]) -> None:
         feed.show([row.name for row in islice(listing, _METERED_PORTS)])
 
 
-def _caveats(node: Node, view: View[Any], late: list[str]) -> list[str]:
+def _warnings(node: Node, view: View[Any], late: list[str]) -> list[str]:
     """What the rows cannot be trusted to show."""
     lines = []
     for health in node.all(Health).values():
@@ -140,30 +143,30 @@ def _print(node: Node, listing: Listing[Any], arguments: argparse.Namespace) -> 
 
 def _watch(feed: Feed, listing: Listing[Any], arguments: argparse.Namespace) -> int:
     redraws = sys.stdout.isatty() and not (arguments.json or arguments.csv)
-    said: list[str] | None = None
+    printed: list[str] | None = None
     while True:
-        caveats = _caveats(feed.node, listing.view, [])
+        warnings = _warnings(feed.node, listing.view, [])
         states = [f"{health.source} {health.state}" for health in feed.node.all(Health).values()]
-        if listing.sync() or caveats + states != said:
+        if listing.sync() or warnings + states != printed:
             if redraws:
-                _redraw(listing, caveats, feed.node.now)
+                _redraw(listing, warnings, feed.node.now)
             else:
                 _print(feed.node, listing, arguments)
-                output.complain(*(line for line in caveats if line not in (said or ())))
+                output.complain(*(line for line in warnings if line not in (printed or ())))
             sys.stdout.flush()
-            said = caveats + states
+            printed = warnings + states
         if feed.ended:
             return 0
         _meter(feed, listing)
         feed.pump_for(max(arguments.interval, 0.05))
 
 
-def _redraw(listing: Listing[Any], caveats: list[str], now: float) -> None:
+def _redraw(listing: Listing[Any], warnings: list[str], now: float) -> None:
     width, height = (
         size or usual for size, usual in zip(os.get_terminal_size(), (80, 24), strict=True)
     )
     title = f"{listing.view.name}: {len(listing)} rows, last change {listing.clock.show(now)}"
-    head = [title, *map(printable, caveats), ""]
+    head = [title, *map(printable, warnings), ""]
     rows = islice(listing, max(height - len(head) - 2, 1))
     lines = head + output.as_table(listing.view.columns, rows, width, listing.clock)
     print("\x1b[H" + "".join(f"{line[: width - 1]}\x1b[K\n" for line in lines), end="\x1b[J")

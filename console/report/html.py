@@ -125,7 +125,7 @@ def _block(block: Block) -> str:
 
 
 def _table(table: Table) -> str:
-    styles = [' class="number"' * numeric for numeric in table.numeric]
+    styles = [' class="number"' if numeric else "" for numeric in table.numeric]
     rows = [("th", None, table.headings), *(("td", *row) for row in table.rows)]
     lines = [
         f'<tr class="{tone or ""}">'

@@ -57,7 +57,7 @@ def page(report: Report) -> str:
 def _block(block: Block) -> str:
     match block:
         case Text(text, _, label):
-            return f"**{_safe(label)}:** " * bool(label) + _safe(text)
+            return f"**{_safe(label)}:** {_safe(text)}" if label else _safe(text)
         case Note(text):
             parts = enumerate(re.split("`([^`]+)`", printable(text)))
             joined = " ".join(f"`{part}`" if n % 2 else _safe(part) for n, part in parts)
@@ -97,8 +97,8 @@ def _slowest(points: Sequence[Point], clock: WallClock) -> list[tuple[str, str, 
 def _bars(title: str, rows: Sequence[tuple[str, str, float]]) -> str:
     labels, figures = max(len(row[0]) for row in rows), max(len(row[1]) for row in rows)
     scale = (_WIDTH - labels - figures - 4) / (max(row[2] for row in rows) or 1)
-    lines = [
-        f"{label:{labels}}  {figure:>{figures}}  {'█' * round(value * scale) or '│' * bool(value)}"
-        for label, figure, value in rows
-    ]
+    lines = []
+    for label, figure, value in rows:
+        bar = "█" * round(value * scale) or ("│" if value else "")
+        lines.append(f"{label:{labels}}  {figure:>{figures}}  {bar}")
     return _fenced([title, *map(str.rstrip, lines)])

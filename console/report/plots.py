@@ -71,7 +71,8 @@ def histogram(buckets: Sequence[tuple[str, int]]) -> str:
     for row, (label, count) in enumerate(buckets, 1):
         top, width = row * _ROW, count / most * (_WIDTH - left - 70)
         parts.append(_text(left - 10, top + 15, label, "end"))
-        parts += [_box(left, top + 4, width, None)] * bool(count)
+        if count:
+            parts.append(_box(left, top + 4, width, None))
         parts.append(_text(left + width + 8, top + 15, units.count(count), style="quiet"))
     return _svg((len(buckets) + 1) * _ROW, "Answered calls, by latency", parts)
 

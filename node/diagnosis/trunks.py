@@ -21,11 +21,9 @@ from neutop.node.model.switch import Bridge, Port, bridge_of_trunk
 
 
 class TrunkRow(NamedTuple):
-    name: Annotated[str, Column("Trunk", "Its name, or else its id or its bridge")]
+    name: Annotated[str, Column("Trunk", "Its name, or its id or its bridge")]
     status: Annotated[str | None, Column("API", "Its status, which says little of its subports")]
-    parent: Annotated[
-        str | None, Column("Parent", "The parent port's name, or else its id", spare=3)
-    ]
+    parent: Annotated[str | None, Column("Parent", "The parent port's name, or its id", spare=3)]
     subports: Annotated[int, Column("Subports", "Subports listed or wired", units.count, True)]
     wired: Annotated[int, Column("Wired", "Those that are wired here", units.count, True)]
     active: Annotated[

@@ -1,4 +1,4 @@
-"""Every current fact, by kind and key, with indexes that stay in step."""
+"""Every current fact, by kind and key, with indexes that are kept current."""
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from neutop.node.common.clock import WallClock
 from neutop.node.model import KEPT, Change, Delete, Fact, rank
-from neutop.node.model.facts import Index
+from neutop.node.model.facts import Index, Touched
 from neutop.node.model.status import Clock, ClockStep, Health
 
 F = TypeVar("F", bound=Fact)
@@ -30,7 +30,7 @@ class Node:
         self.restart(lambda kind: {})
 
     def restart(self, load: Loader) -> None:
-        """Forgets everything. A kind's facts come from ``load`` when it is first asked for."""
+        """Drops every fact. A kind's facts come from ``load`` when it is first asked for."""
         self._facts = _ByKind(load)
         self._indexes: defaultdict[type, dict[Index[Any], dict[Hashable, Any]]]
         self._indexes = defaultdict(dict)
@@ -43,7 +43,7 @@ class Node:
 
     @property
     def kinds(self) -> Collection[type]:
-        """Those that have been put or asked for. A replay has more, not yet loaded."""
+        """Those that have been added or asked for. A replay has more, not yet loaded."""
         return self._facts.keys()
 
     def live(self, source: str) -> bool:
@@ -62,7 +62,7 @@ class Node:
             buckets = self._indexes[index.kind][index] = {}
             for key, fact in self._facts[index.kind].items():
                 for each in index.values(fact):
-                    _file(buckets, each, key, fact)
+                    _add_to_bucket(buckets, each, key, fact)
         bucket = buckets.get(value)
         return () if bucket is None else bucket.values() if type(bucket) is dict else (bucket,)
 
@@ -73,8 +73,8 @@ class Node:
         value: T = self._derived[compute][1]
         return value
 
-    def apply(self, changes: Iterable[Change]) -> dict[type, list[Any]]:
-        """Returns, by kind, each fact that came or went. An update gives the old and the new."""
+    def apply(self, changes: Iterable[Change]) -> Touched:
+        """Returns what was changed."""
         touched: defaultdict[type, list[Any]] = defaultdict(list)
         for change in changes:
             if isinstance(change, Delete):
@@ -84,7 +84,7 @@ class Node:
         for kind in list(touched):
             facts = self._facts[kind]
             keep = KEPT.get(kind, len(facts))
-            # By time, since old logs are read after new ones; in lots, to share the sort's cost.
+            # By time, since old logs are read after new ones; in batches, to share the sort's cost.
             if len(facts) > keep * 1.1:
                 for fact in sorted(facts.values(), key=self._eviction_key)[:-keep]:
                     self._set(kind, fact.key, None, touched)
@@ -92,7 +92,7 @@ class Node:
         return touched
 
     def _eviction_key(self, fact: Any) -> tuple[bool, float]:
-        """After the clock was set back, what bears a later time is in truth older."""
+        """After the clock was set back, a fact with a later time is really older."""
         return not (self._facts[ClockStep] and fact.time > self.now + 1), rank(fact)
 
     def _set(
@@ -117,10 +117,12 @@ class Node:
         touched[kind].append(new)
         for index, buckets in self._indexes[kind].items():
             for value in index.values(new):
-                _file(buckets, value, key, new)
+                _add_to_bucket(buckets, value, key, new)
 
 
-def _file(buckets: dict[Hashable, Any], value: Hashable, key: Hashable, fact: Fact) -> None:
+def _add_to_bucket(
+    buckets: dict[Hashable, Any], value: Hashable, key: Hashable, fact: Fact
+) -> None:
     """Most buckets have one fact, and are that fact: a dictionary each would double the memory."""
     bucket = buckets.setdefault(value, fact)
     if type(bucket) is dict:

@@ -12,7 +12,7 @@ from neutop.node.model import Change
 from neutop.node.model.facts import Touched
 from neutop.node.model.status import Clock
 
-_REMEMBERED = 4096
+_RECENT_CHANGES = 4096
 
 
 class Table(Generic[R]):
@@ -24,7 +24,7 @@ class Table(Generic[R]):
         self.rows: dict[Any, R] = {}
         self.incremental_runs = self.full_runs = 0
         self.serial = 0
-        self._recent: deque[Hashable] = deque(maxlen=_REMEMBERED)
+        self._recent: deque[Hashable] = deque(maxlen=_RECENT_CHANGES)
         self._dirty: set[Any] = {EVERYTHING}
         self._ageing: set[Any] = set()
 
@@ -44,7 +44,7 @@ class Table(Generic[R]):
                 if EVERYTHING in self._dirty:
                     return
                 self._dirty.update(handler(node, fact))
-        if len(self._dirty) > len(self.rows) + _REMEMBERED:  # Nobody is reading this table.
+        if len(self._dirty) > len(self.rows) + _RECENT_CHANGES:  # Nobody is reading this table.
             self.mark_all()
 
     def mark_all(self) -> None:
@@ -102,7 +102,7 @@ class Engine:
         self.node = Node(zone)
         self.tables: dict[str, Table[Any]] = {}
         self.listeners: list[Callable[[Touched], None]] = []
-        """Each is told of every batch that changed something."""
+        """Each is called for every batch that changed something."""
 
     def apply(self, changes: Iterable[Change]) -> Mapping[type, list[Any]]:
         touched = self.node.apply(changes)

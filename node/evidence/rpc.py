@@ -29,7 +29,7 @@ _BY_MINUTE: list[Index[Any]] = [
 
 
 class CallRow(NamedTuple):
-    time: Annotated[float, Column("Time", "When it began, or else was first seen", moment=True)]
+    time: Annotated[float, Column("Time", "When it began, or was first seen", moment=True)]
     method: Annotated[str | None, Column("Method", "The RPC method, if known")]
     outcome: Annotated[str, Column("Outcome", "pending, replied, timeout or unknown")]
     seconds: Annotated[
@@ -98,7 +98,7 @@ def call_row(node: Node, message_id: str) -> CallRow | None:
             if log.open_until:
                 ended, limit, note = log.open_until, None, "still open where the log ends"
             else:
-                outcome, ended, limit, note = "unknown", None, None, "no end was seen"
+                outcome, ended, limit, note = "unknown", None, None, "its end was not seen"
         elif log.open_until and node.get(Copied, None):  # Other files were collected later.
             ended, note = log.open_until, "still open where the log ends"
         elif wire and wire.doubt and not log.started:
@@ -106,7 +106,7 @@ def call_row(node: Node, message_id: str) -> CallRow | None:
         elif waited > limit:
             note = "past the limit: the caller may have given up"
     if _stepped(node, started, ended):
-        ended, note = None, "the clock was set meanwhile"
+        ended, note = None, "the clock was set during the call"
     return CallRow(
         started or log.timed_out or replied or 0.0,
         method or (served.method if served else None),
@@ -169,7 +169,7 @@ def latencies_since(node: Node, since: float) -> list[float]:
 
 
 def sees_pending(node: Node) -> bool:
-    """At their default log level, the agents say nothing of a call until it has timed out."""
+    """At their default log level, the agents log a call only after it has timed out."""
     if node.live("amqp"):
         return True
     # An agent reports its state every 30 s, so a log at DEBUG is never silent for long.

@@ -27,7 +27,7 @@ _SIZES = {
 _OVN_COUNTS = {
     "recomputes": "Full recomputes of a node of an OVN daemon's engine.",
     "computes": "Incremental runs of a node of an OVN daemon's engine.",
-    "cancels": "Runs of such a node that were put off, as a recompute was not allowed.",
+    "cancels": "Runs of such a node that were cancelled because a recompute was not allowed.",
 }
 
 
@@ -76,13 +76,13 @@ def _health(node: Node) -> Iterator[Metric]:
     lossy = {(name,): 0 for name in ("amqp", "logs") if node.live(name)}
     yield _labelled(
         "neutop_source_skipped_total",
-        "Input that the source could not use, such as dropped packets and junk lines.",
+        "Input that the source could not use, such as dropped packets and unreadable log lines.",
         "source",
         lossy | {(loss.source,): loss.count for loss in node.all(Loss).values()},
     )
     yield _labelled(
         "neutop_findings",
-        "Findings that hold now.",
+        "Current findings.",
         "code severity",
         Counter((each.code, each.severity) for each in node.all(Finding).values()),
     )
@@ -102,7 +102,7 @@ def _gauges(engine: Engine) -> Iterator[Metric]:
 
 
 def _ovn(engine: Engine) -> Iterator[Metric]:
-    """A leaf counts a recompute on every run of its engine, which says nothing of the cost."""
+    """A leaf counts a recompute on every run of its engine, which does not show the cost."""
     node = engine.node
     answering = {d.name for d in node.all(Daemon).values() if d.answers and node.live("ovn-ctl")}
     rows = [

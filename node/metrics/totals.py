@@ -1,4 +1,4 @@
-"""Counts each call and each boot once, so that totals outlast the bounded history."""
+"""Counts each call and each boot once, so that the totals include what the history has dropped."""
 
 import contextlib
 import math
@@ -23,8 +23,8 @@ from neutop.node.views.rpc import RPC
 from neutop.node.views.rpc_totals import UNKNOWN_METHOD
 
 UPDATED = "neutop_last_update_timestamp_seconds"
-SETTLING = 10.0
-"""A boot is counted this long after its end, by when every log has had its say about it."""
+_DELAY = 10.0
+"""A boot is counted this long after its end, when every log has been read that far."""
 _MOST_METHODS = 100
 _FAILURES = {"nova-timeout": "timeout", "unbound": "binding", "trunk-failed": "trunk"}
 
@@ -65,9 +65,9 @@ class _Histogram:
 
 
 class Totals:
-    def __init__(self, since: float = 0, settling: float = SETTLING) -> None:
+    def __init__(self, since: float = 0, delay: float = _DELAY) -> None:
         """What ended before ``since`` is not counted."""
-        self._since, self._settling, self._boots_until = since, settling, since
+        self._since, self._delay, self._boots_until = since, delay, since
         self._counted: dict[str, set[str]] = {}
         self._timeouts = self._errors = self._now = 0.0
         self._before_step: set[tuple[str, float | None]] = set()
@@ -84,7 +84,7 @@ class Totals:
         )
         self._stages = _Histogram(
             "neutop_boot_stage_duration_seconds",
-            "Each stage of the boots that came up, where it was seen whole.",
+            "Each stage of the boots that came up, if its start and its end were seen.",
             "stage",
             bounds,
         )
@@ -94,7 +94,7 @@ class Totals:
 
     @classmethod
     def resumed(cls, text: str) -> "Totals":
-        """Goes on from what an earlier run wrote. If that is damaged, it counts from zero."""
+        """Continues from what an earlier run wrote. If that is damaged, it counts from zero."""
         with contextlib.suppress(ValueError, LookupError, OverflowError):
             earlier = {family.name: family for family in text_string_to_metric_families(text)}
             totals = cls(earlier[UPDATED].samples[0].value)
@@ -103,7 +103,7 @@ class Totals:
         return cls()
 
     def _resume(self, earlier: Mapping[str, Metric]) -> None:
-        self._boots_until -= self._settling
+        self._boots_until -= self._delay
         for histogram in self._calls, self._boots, self._stages:
             if histogram.name in earlier:
                 histogram.resume(earlier[histogram.name])
@@ -123,15 +123,15 @@ class Totals:
                 self._counted.pop(key, None)
                 continue
             seconds = rpc.latency_of(call)
-            if seconds is not None and self._is_news(key, "reply", call.time + seconds):
+            if seconds is not None and self._is_new(key, "reply", call.time + seconds):
                 method = call.method or UNKNOWN_METHOD
                 fits = method in self._calls.counts or len(self._calls.counts) < _MOST_METHODS
                 self._calls.observe(method if fits else "(other)", seconds)
                 self._errors += call.failed
             if logged and logged.timed_out:
-                self._timeouts += self._is_news(key, "timeout", logged.timed_out)
+                self._timeouts += self._is_new(key, "timeout", logged.timed_out)
 
-    def _is_news(self, key: str, event: str, when: float) -> bool:
+    def _is_new(self, key: str, event: str, when: float) -> bool:
         if when <= self._since or event in self._counted.setdefault(key, set()):
             return False
         self._counted[key].add(event)
@@ -151,7 +151,7 @@ class Totals:
 
     def count_boots(self, node: Node) -> None:
         self._follow_clock(node)
-        after, until = self._boots_until, node.now - self._settling
+        after, until = self._boots_until, node.now - self._delay
         stems = boots.open_stems(node, after) | boots.open_stems(node, node.now)
         for stem in stems if until - after < 300 else boots.stems(node):
             for boot in boots.boots_of(node, stem):
@@ -170,7 +170,7 @@ class Totals:
         if line.seconds is not None and after < finished <= until:
             self._boots.observe("", line.seconds)
         for stage in boot.stages:
-            # A slow stage's evidence is logged long after its time, so each waits for the boot.
+            # A slow stage's evidence is logged late, so each is counted with its boot.
             ended = max(stage.ended or 0, finished)
             if stage.exact and stage.seconds is not None and after < ended <= until:
                 self._stages.observe(stage.name, stage.seconds)
@@ -184,9 +184,11 @@ class Totals:
             help = "RPC replies that were exceptions."
             yield CounterMetricFamily("neutop_rpc_errors", help, self._errors)
         if node.live("logs"):
-            help = "RPC calls that their caller gave up."
+            help = "RPC calls that timed out."
             yield CounterMetricFamily("neutop_rpc_timeouts", help, self._timeouts)
-            help = "Boots that Nova gave up, that were not bound, or whose trunk was not wired."
+            help = (
+                "Boots that timed out in Nova, that were not bound, or whose trunk was not wired."
+            )
             failures = CounterMetricFamily("neutop_boot_failures", help, labels=["reason"])
             for reason, count in self._failures.items():
                 failures.add_metric([reason], count)

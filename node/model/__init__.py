@@ -22,7 +22,7 @@ class Delete:
 
 
 Change = Fact | Delete
-"""What a source emits. A fact stands for "put this"."""
+"""What a source emits. A fact means "add or replace this"."""
 
 
 def stored_as(name: str) -> Callable[[Kind], Kind]:
@@ -37,7 +37,7 @@ def stored_as(name: str) -> Callable[[Kind], Kind]:
 
 
 def history(most: int) -> Callable[[Kind], Kind]:
-    """For a kind that only ever grows, such as calls: the highest by ``rank`` are kept."""
+    """For a kind that only grows, such as calls: the highest by ``rank`` are kept."""
 
     def bound(kind: Kind) -> Kind:
         KEPT[kind] = most
@@ -47,5 +47,5 @@ def history(most: int) -> Callable[[Kind], Kind]:
 
 
 def rank(fact: Any) -> float:
-    """A fact's ``time``, plus the ``reprieve`` of one that should outlast its elders."""
-    return float(fact.time + getattr(fact, "reprieve", 0))
+    """A fact's ``time``, plus the ``extra_retention`` of one that must be kept longer."""
+    return float(fact.time + getattr(fact, "extra_retention", 0))

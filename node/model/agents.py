@@ -15,7 +15,7 @@ MAX_RPC_TIMEOUT = 600.0
 @stored_as("agents.Settings")
 @dataclass(frozen=True, slots=True)
 class Settings:
-    """The few options of one agent, or of the node, that neutop needs. None is a secret."""
+    """The few options of one agent, or of the node, that neutop needs. They hold no secret."""
 
     agent: str
     """Empty for the node as a whole."""
@@ -35,7 +35,7 @@ class Settings:
 @stored_as("agents.Agents")
 @dataclass(frozen=True, slots=True)
 class Agents:
-    """The agents that have a process. There is none of these if processes cannot be seen."""
+    """The agents that have a process. This fact is absent if processes cannot be seen."""
 
     running: frozenset[str]
     stopped: frozenset[str]
@@ -58,7 +58,7 @@ class WireCall:
     replied: float | None = None
     failed: bool = False
     doubt: str | None = None
-    """Why the reply may have come and gone unseen."""
+    """Why the reply may have been missed."""
     subports: int = 0
 
     @property
@@ -73,7 +73,7 @@ class WireCall:
 @stored_as("agents.LoggedCall")
 @history(20_000)
 class LoggedCall(NamedTuple):
-    """An RPC call as far as its caller's log tells. A tuple for speed, as Port is."""
+    """An RPC call as its caller's log shows it. A tuple for speed, as Port is."""
 
     message_id: str
     caller: str
@@ -92,7 +92,7 @@ class LoggedCall(NamedTuple):
         return self.timed_out or self.started or self.replied or 0
 
     @property
-    def reprieve(self) -> float:
+    def extra_retention(self) -> float:
         """A timeout counts as a day newer, so that quick calls do not push it out of history."""
         return 86400 if self.timed_out else 0
 

@@ -1,4 +1,4 @@
-"""What sets a copied tree apart from a live node."""
+"""How a copied tree differs from a live node."""
 
 from dataclasses import dataclass
 from typing import ClassVar
@@ -9,6 +9,6 @@ from neutop.node.model import stored_as
 @stored_as("copy.Copied")
 @dataclass(frozen=True, slots=True)
 class Copied:
-    """The facts are those of one moment, so waiting tells nothing more."""
+    """The facts are those of one moment, so waiting shows nothing new."""
 
     key: ClassVar[None] = None

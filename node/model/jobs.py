@@ -1,4 +1,4 @@
-"""Operations that neutop has run, as their journals tell."""
+"""Operations that neutop has run, as their journals record them."""
 
 from dataclasses import dataclass
 from typing import Literal

@@ -1,4 +1,4 @@
-"""OVN: its daemons, its servers, and what its databases say of this node."""
+"""OVN: its daemons, its servers, and what its databases say about this node."""
 
 from dataclasses import dataclass
 from typing import ClassVar, Literal, NamedTuple
@@ -18,7 +18,7 @@ COSTLY = {
     (CONTROLLER, "physical_flow_output"): "flow-generation",
     (CONTROLLER, "pflow_output"): "flow-generation",
 }
-"""The nodes whose recompute grows with the cloud, each before those that it feeds, and the
+"""The nodes whose recompute grows with the cloud, each before those that depend on it, and the
 stopwatch that times it."""
 STORM_RATE = 2.0
 
@@ -26,13 +26,13 @@ STORM_RATE = 2.0
 @stored_as("ovn.Role")
 @dataclass(frozen=True, slots=True)
 class Role:
-    """This node's part in OVN. A node without OVN has none of these."""
+    """This node's role in OVN. A node without OVN does not have this fact."""
 
     chassis: str | None = None
     """Its ``system-id``, if its switch has an ``ovn-remote``."""
     host: str = ""
     central: bool = False
-    """It is no chassis, or runs northd or the southbound server too, so the cloud is its affair."""
+    """It is not a chassis, or also runs northd or southbound, so it watches the whole cloud."""
     key: ClassVar[None] = None
 
 
@@ -42,9 +42,9 @@ class Daemon:
     name: str
     version: str | None = None
     state: str | None = None
-    """Its own word, such as active or standby; or "silent", or "dead"."""
+    """As it reports it, such as active or standby; or "silent", or "dead"."""
     since: float | None = None
-    """When it fell silent."""
+    """When it stopped answering."""
     cut_off: tuple[str, ...] = ()
     """The databases that it is not connected to."""
     drops: int = 0
@@ -82,7 +82,7 @@ class EngineNode(NamedTuple):
 
 @stored_as("ovn.Stopwatch")
 class Stopwatch(NamedTuple):
-    """In seconds. Only ``recent`` forgets the past."""
+    """In seconds. All but ``recent`` cover the time since the daemon started."""
 
     daemon: str
     name: str
@@ -104,7 +104,7 @@ class Server:
 
     side: Side
     remote: str | None
-    """None for the one on this node, which tells more through its control socket."""
+    """None for the one on this node, which reports more through its control socket."""
     role: str | None
     problem: str | None = None
     term: int | None = None
@@ -123,7 +123,7 @@ class Server:
 @stored_as("ovn.Sequence")
 @dataclass(frozen=True, slots=True)
 class Sequence:
-    """How far a hop has come: "nb", "sb" and "hv" as northbound has them, and "sb-own"."""
+    """The number that a hop has reached: "nb", "sb" and "hv" from northbound, and "sb-own"."""
 
     hop: str
     number: int
@@ -225,7 +225,7 @@ class LogicalSwitch:
 
     datapath: str
     metadata: str | None = None
-    """The namespace of its metadata proxy, if one is due."""
+    """The namespace of its metadata proxy, if it needs one."""
     routers: tuple[str, ...] = ()
 
     @property

@@ -1,4 +1,4 @@
-"""What neutop knows about its own knowledge: time, source health, trends and findings."""
+"""Time, source health, trends and findings."""
 
 from dataclasses import dataclass
 from typing import ClassVar, Literal
@@ -21,7 +21,7 @@ class Clock:
 @history(20)
 @dataclass(frozen=True, slots=True)
 class ClockStep:
-    """The system's clock was set. ``time`` is what it said straight afterwards."""
+    """The system's clock was set. ``time`` is its value just afterwards."""
 
     time: float
     seconds: float
@@ -49,7 +49,7 @@ class Health:
 @stored_as("status.Loss")
 @dataclass(frozen=True, slots=True)
 class Loss:
-    """How much of its input a source could not use, such as junk lines or dropped packets."""
+    """How much of its input a source could not use, such as unreadable lines or dropped packets."""
 
     source: str
     count: int
@@ -64,7 +64,7 @@ class Loss:
 @history(120)
 @dataclass(frozen=True, slots=True)
 class Sample:
-    """The overview's measures at one moment. None stands for unknown."""
+    """The overview's measures at one moment. None means unknown."""
 
     time: float
     values: tuple[tuple[str, float | None], ...]

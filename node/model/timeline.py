@@ -1,4 +1,4 @@
-"""Things that happened: steps in a port's boot, and trouble that a service logged."""
+"""Things that happened: steps in a port's boot, and faults that a service logged."""
 
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
@@ -36,7 +36,7 @@ class Mark(NamedTuple):
 @history(5_000)
 @dataclass(frozen=True, slots=True)
 class Incident:
-    """A run of log lines of one kind from one service."""
+    """A series of log lines of one kind from one service."""
 
     kind: str
     origin: str
@@ -47,7 +47,7 @@ class Incident:
     worst: float = 0.0
     """The longest duration that the lines state, in seconds."""
     lasting: bool = False
-    """It is logged once, and holds until its end is logged."""
+    """It is logged once, and lasts until its end is logged."""
     over: bool = False
     """The log says that it ended, at ``last``."""
 

@@ -1,4 +1,4 @@
-"""How far the rules have got."""
+"""The progress of the rules."""
 
 from dataclasses import dataclass
 from typing import ClassVar
@@ -9,7 +9,7 @@ from neutop.node.model import stored_as
 @stored_as("watch.Undecided")
 @dataclass(frozen=True, slots=True)
 class Undecided:
-    """How many symptoms are too young to be findings. While any is, no finding is no proof."""
+    """How many symptoms are too recent to be findings. If any is, the node may have a fault."""
 
     count: int
     key: ClassVar[None] = None

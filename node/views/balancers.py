@@ -56,7 +56,7 @@ def _health(node: Node, backend: Backend) -> str | None:
 
 
 class BalancerRow(NamedTuple):
-    name: Annotated[str, Column("Balancer", "Its name, or else its id")]
+    name: Annotated[str, Column("Balancer", "Its name, or its id")]
     vips: Annotated[Names, Column("VIPs", "Its virtual addresses", _some)]
     protocol: Annotated[str, Column("Proto", "tcp, udp or sctp", spare=3)]
     backends: Annotated[int, Column("Backends", "Behind all of its VIPs", units.count, True)]

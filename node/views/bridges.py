@@ -66,7 +66,7 @@ class PortRow(NamedTuple):
     tag: Annotated[int | None, Column("VLAN", "The port's tag; 4095 is dead", number=True)]
     ofport: Annotated[int | None, Column("OF", "OpenFlow port; -1 is failed", number=True)]
     link_state: Annotated[str | None, Column("Link", "up or down")]
-    neutron_port: Annotated[str | None, Column("Neutron port", "Its name, or else its id")]
+    neutron_port: Annotated[str | None, Column("Neutron port", "Its name, or its id")]
     status: Annotated[str | None, Column("API", "The port's status in Neutron", spare=3)]
     vm_id: Annotated[str | None, Column("VM", "The server's id", units.short, spare=6)]
     peer: Annotated[str | None, Column("Peer", "Patch peer, or tunnel's far end", spare=5)]

@@ -18,13 +18,13 @@ _TONES: dict[str, Tone] = {
 
 class JobRow(NamedTuple):
     id: Annotated[str, Column("Job", "Its id, for `jobs resume` and `jobs undo`")]
-    started: Annotated[float, Column("Started", "When it first began", moment=True, spare=1)]
+    started: Annotated[float, Column("Started", "When its first run began", moment=True, spare=1)]
     title: Annotated[str, Column("What", "What it was asked to do")]
     state: Annotated[
         str, Column("State", "running, done, failed, cancelled, interrupted, undone or unreadable")
     ]
     done: Annotated[int, Column("Done", "Progress of its latest run", units.count, True)]
-    total: Annotated[int, Column("Of", "All that this run has to do", units.count, True)]
+    total: Annotated[int, Column("Of", "The total of its latest run", units.count, True)]
     outcome: Annotated[str, Column("Outcome", "How it ended", spare=2)]
     operation: Annotated[str, Column("", "The kind of operation")]
     undoing: Annotated[bool, Column("", "Its latest run was an undo")]

@@ -26,21 +26,21 @@ def natural(value: object) -> tuple[int, Any]:
 
 
 @dataclass(frozen=True, slots=True)
-class _Down:
+class _Descending:
     key: Any
 
-    def __lt__(self, other: "_Down") -> bool:
+    def __lt__(self, other: "_Descending") -> bool:
         return bool(other.key < self.key)
 
 
 def matcher(view: View[R], text: str) -> Callable[[R], bool]:
-    """Every word must hold: ``word`` is anywhere in the row, ``key=value`` is that column's
-    whole value, ``a|b`` is either, and ``!`` turns a word round. Letter case does not matter."""
+    """Every word must match: ``word`` is anywhere in the row, ``key=value`` is that column's
+    whole value, ``a|b`` is either, and ``!`` negates a word. Letter case does not matter."""
     names = list(view.columns)
     terms: list[tuple[bool, int | None, list[str]]] = []
     for word in text.lower().split():
         negated = word.startswith("!") and len(word) > 1
-        word = word[negated:]
+        word = word[1:] if negated else word
         name, equals, value = word.partition("=")
         position = names.index(name) if equals and name in names else None
         choices = value.split("|") if position is not None else [w for w in word.split("|") if w]
@@ -88,7 +88,10 @@ class Listing(Generic[R]):
         if reverse:
             forward = self._order
             blanks_last = bool(sort)
-            self._order = lambda row: (blanks_last and row[position] is None, _Down(forward(row)))
+            self._order = lambda row: (
+                blanks_last and row[position] is None,
+                _Descending(forward(row)),
+            )
         self._rows: dict[Hashable, R] = {}
         self._sorted: list[tuple[Any, Any, R]] = []
         self._table: Table[R] | None = None
@@ -114,7 +117,7 @@ class Listing(Generic[R]):
         return bisect_left(self._sorted, (self._order(self._rows[key]), key))
 
     def sync(self) -> set[Hashable]:
-        """Catches up with the table, and returns the keys that came, went or changed here."""
+        """Updates from the table, and returns the keys that were added, removed or changed."""
         engine, view, scope = self._engine, self.view, self._scope
         grouped = view.keys_within is not nothing and scope and scope[0] == next(iter(view.columns))
         table = engine.group(view, scope[1]) if grouped and scope else engine.table(view)
@@ -124,7 +127,7 @@ class Listing(Generic[R]):
             before = self._rows
             self._rows = dict(table.rows)
             if self._scope or self._matches:
-                self._rows = {key: row for key, row in table.rows.items() if self._admits(row)}
+                self._rows = {key: row for key, row in table.rows.items() if self._includes(row)}
             rows = self._rows.values()
             self._sorted = sorted(zip(map(self._order, rows), self._rows, rows, strict=True))
             if not before:
@@ -135,13 +138,13 @@ class Listing(Generic[R]):
             if (old := self._rows.pop(key, None)) is not None:
                 del self._sorted[bisect_left(self._sorted, (self._order(old), key))]
                 changed.add(key)
-            if (new := table.rows.get(key)) is not None and self._admits(new):
+            if (new := table.rows.get(key)) is not None and self._includes(new):
                 self._rows[key] = new
                 insort(self._sorted, (self._order(new), key, new))
                 changed.add(key)
         return changed
 
-    def _admits(self, row: R) -> bool:
+    def _includes(self, row: R) -> bool:
         if self._scope and getattr(row, self._scope[0]) != self._scope[1]:
             return False
         return self._matches is None or self._matches(row)

@@ -1,4 +1,4 @@
-"""The log lines worth keeping: warnings, errors, and those that name a port or a router."""
+"""Log lines: warnings, errors, and those that name a port or a router."""
 
 from typing import Annotated, NamedTuple
 

@@ -24,7 +24,7 @@ class SourceRow(NamedTuple):
     reason: Annotated[str, Column("Detail", "What it reads, or why it cannot")]
     remedy: Annotated[str | None, Column("", "What to do about it")]
     since: Annotated[float, Column("", "When it entered this state", moment=True)]
-    skipped: Annotated[int, Column("", "Junk log lines, or dropped packets")]
+    skipped: Annotated[int, Column("", "Unreadable log lines, or dropped packets")]
 
 
 def source_row(node: Node, name: str) -> SourceRow | None:
@@ -160,7 +160,7 @@ FINDINGS = View(
     on={Finding: own_key},
     uses=(*NODE_SOURCES, "history"),
     order=lambda row: (list(_SEVERITIES).index(row.severity), row.code, row.subject),
-    empty="Nothing found in what can be seen.",
+    empty="No fault found in the sources that can be read.",
     tone=lambda row: _SEVERITIES[row.severity],
     detail=_evidence,
     related=_finding_relations,

@@ -1,4 +1,4 @@
-"""ovn-northd and ovn-controller from within: their engines, their stopwatches and their state."""
+"""ovn-northd and ovn-controller internals: their engines, their stopwatches and their state."""
 
 from collections.abc import Hashable, Iterator
 from typing import Annotated, NamedTuple
@@ -43,7 +43,7 @@ class EngineRow(NamedTuple):
         int, Column("Incremental", "Incremental runs since then", units.count, True, 2)
     ]
     cancels: Annotated[
-        int, Column("Cancels", "Runs put off, as a recompute was not allowed", units.count, True, 2)
+        int, Column("Cancels", "Runs cancelled: recompute was not allowed", units.count, True, 2)
     ]
     leaf: Annotated[
         bool, Column("Leaf", "It has no inputs, so every run counts as a recompute", spare=3)
@@ -75,7 +75,7 @@ def _engine_tone(row: EngineRow) -> Tone:
 
 def _engine_detail(node: Node, row: EngineRow) -> Iterator[tuple[str, str]]:
     if watch := node.get(Stopwatch, (row.daemon, COSTLY.get((row.daemon, row.node)))):
-        times = f"lately {units.duration(watch.recent)}, at most {units.duration(watch.max)}"
+        times = f"recently {units.duration(watch.recent)}, at most {units.duration(watch.max)}"
         yield "stopwatch", f"{watch.name}: {times}"
 
 
@@ -97,7 +97,7 @@ OVN = View(
 class StopwatchRow(NamedTuple):
     name: Annotated[str, Column("Stopwatch", "What it times")]
     daemon: Annotated[str, Column("Daemon", "ovn-northd or ovn-controller", _daemon_name)]
-    recent: Annotated[float, Column("Lately", "Its short term average", units.duration, True)]
+    recent: Annotated[float, Column("Recent", "Its short term average", units.duration, True)]
     mean: Annotated[float, Column("Mean", "Its long term average", units.duration, True, 1)]
     p95: Annotated[float, Column("p95", "95th percentile since the start", units.duration, True)]
     max: Annotated[float, Column("Max", "The longest since the start", units.duration, True)]
@@ -129,7 +129,9 @@ class DaemonRow(NamedTuple):
     state: Annotated[
         str | None, Column("State", "active, standby, running, paused, silent or dead")
     ]
-    cut_off: Annotated[str | None, Column("Cut off from", "Databases that it is not connected to")]
+    cut_off: Annotated[
+        str | None, Column("Not connected to", "Databases that it is not connected to")
+    ]
     drops: Annotated[int, Column("Drops", "Times that it was seen to lose a database", number=True)]
 
 

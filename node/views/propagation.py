@@ -1,4 +1,4 @@
-"""How far a change has come on its way from northbound to each chassis, and OVN's servers."""
+"""The progress of a change from northbound to each chassis, and OVN's servers."""
 
 from collections.abc import Hashable
 from typing import Annotated, NamedTuple

@@ -27,7 +27,7 @@ class MethodRow(NamedTuple):
     p50: Annotated[float | None, Column("p50", "Median latency", units.duration, True)]
     p99: Annotated[float | None, Column("p99", "99th percentile", units.duration, True)]
     max: Annotated[float | None, Column("Max", "Longest latency", units.duration, True)]
-    timeouts: Annotated[int, Column("Timeouts", "Calls that were given up", number=True)]
+    timeouts: Annotated[int, Column("Timeouts", "Calls that timed out", number=True)]
     late: Annotated[int, Column("Late", "Replies after a timeout", number=True, spare=1)]
 
 

@@ -20,7 +20,7 @@ Tone = Literal["bad", "warn"] | None
 
 @dataclass(frozen=True, slots=True)
 class Relation:
-    """Somewhere to go from a row: one row of a view, or those that pass a filter."""
+    """A link from a row: to one row of a view, or to those that match a filter."""
 
     label: str
     view: str
@@ -36,7 +36,7 @@ class View(Rows[R]):
     uses: tuple[str, ...] = ()
     """The sources that only add to the rows."""
     order: Callable[[R], Any] | None = None
-    """The default sort key. Without one, rows go by their first column."""
+    """The default sort key. Without one, rows are sorted by their first column."""
     empty: str = "Nothing here."
     tone: Callable[[R], Tone] = field(default=lambda row: None)
     detail: Callable[[Node, R], Iterable[tuple[str, str]]] = field(default=nothing)

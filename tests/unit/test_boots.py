@@ -85,3 +85,13 @@ def test_logs_that_are_not_live_do_not_say_what_goes_on_now(fact, cause):
     waiting = VM[2]._replace(tag=None), fact
     assert verdict_with(*waiting).cause == cause
     assert verdict_with(*waiting, Health("logs", "stale", 0)).cause == "undecided"
+
+
+def test_a_port_that_was_just_wired_waits_for_the_agents_log():
+    """OVSDB and the API can show the end of a slow boot before the log has been read."""
+    facts = Mark("p", "added", 9970, "", "p"), Mark("p", "tagged", 9999.5, "", "p"), api_port("p")
+    assert boots_of(engine_with(*facts).node, "p")[-1].outcome == "waiting"
+    logged = Mark("p", "details", 9999, "", "p"), Mark("p", "up", 9999.7, "", "p")
+    (boot,) = boots_of(engine_with(*facts, *logged).node, "p")
+    assert (boot.outcome, round(boot.timeline.seconds, 1)) == ("up", 29.7)
+    assert verdict_with(*facts, Clock(10_011)).cause == "unseen"

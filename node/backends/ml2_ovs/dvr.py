@@ -31,11 +31,11 @@ class Claim:
     macs: frozenset[str]
     required: bool
     port: NeutronPort | None
-    """The port that the address stands for, even if the rules exclude it."""
+    """The port that has the address, even if the rules exclude it."""
 
     @property
     def mac(self) -> str | None:
-        """The MAC to write. A virtual IP with several candidates has none: only failover knows."""
+        """The MAC to write. It is unknown for a virtual IP that several ports can have."""
         return next(iter(self.macs)) if len(self.macs) == 1 else None
 
 

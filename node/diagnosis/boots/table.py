@@ -29,7 +29,7 @@ def _left(seconds: float) -> str:
 
 
 class BootRow(NamedTuple):
-    name: Annotated[str, Column("Port", "Its name, or else its id")]
+    name: Annotated[str, Column("Port", "Its name, or its id")]
     started: Annotated[
         float | None, Column("Began", "The time of its first evidence", moment=True, spare=2)
     ]
