@@ -1,5 +1,6 @@
 """A change that the console has asked for, from its plan to its outcome."""
 
+import logging
 import threading
 from collections import deque
 from collections.abc import Callable
@@ -9,6 +10,7 @@ from neutop.commands.jobs.runner import Outcome, Progress, Runner
 from neutop.node.common.errors import BadInput, Unavailable
 from neutop.node.common.secrets import mask
 
+log = logging.getLogger(__name__)
 SUMMARY_LINES = 4
 
 
@@ -20,7 +22,7 @@ def _faults(error: Exception) -> list[str]:
 
 
 class Operation:
-    """Plans and runs on a thread, and outlives its dialog. The screen only reads its fields."""
+    """Plans and runs on a thread, even after its dialog closes. The screen only reads it."""
 
     def __init__(self, make_plan: Callable[[], Plan], runner: Runner) -> None:
         self.runner = runner
@@ -42,16 +44,17 @@ class Operation:
         self.started = True
         self._spawn(self._run)
 
-    def stop(self, patience: float) -> None:
+    def stop(self, timeout: float) -> None:
         self.cancel.set()
         if self.started:
-            self._thread.join(patience)
+            self._thread.join(timeout)
 
     def _spawn(self, work: Callable[[], None]) -> None:
         def guarded() -> None:
             try:
                 work()
             except Exception as error:
+                log.debug("the operation failed", exc_info=True)
                 self.faults = _faults(error)
 
         self._thread = threading.Thread(target=guarded, daemon=True)
@@ -59,11 +62,8 @@ class Operation:
 
     def _make(self, make_plan: Callable[[], Plan]) -> None:
         plan = make_plan()
-        self.lines = [
-            *plan.summary[SUMMARY_LINES:],
-            *(f"Note: {n}" for n in plan.notes),
-            *plan.changes(),
-        ]
+        notes = [f"Note: {note}" for note in plan.notes]
+        self.lines = [*plan.summary[SUMMARY_LINES:], *notes, *plan.changes()]
         self.plan = plan
 
     def _run(self) -> None:

@@ -1,4 +1,4 @@
-"""Makes recordings from facts, and holds a replay against the feed that was recorded."""
+"""Makes recordings from facts, and compares a replay with the feed that was recorded."""
 
 import subprocess
 import zlib
@@ -53,7 +53,7 @@ def tables_of(engine):
 
 
 def whole_text(path):
-    """Every byte of a recording as it is once unpacked, for searching. It uses only the layout."""
+    """Every byte of a recording after decompression, for searching. It uses only the layout."""
     data = path.read_bytes()
     payloads, length = layout.records(data[(first := data.index(b"\n") + 1) :], 1)
     text, offset = bytes(payloads[0]), first + length
@@ -68,7 +68,7 @@ def whole_text(path):
     return text.decode()
 
 
-def by_hand(path, kinds, blocks=(), steps=(), header=None):
+def handmade(path, kinds, blocks=(), steps=(), header=None):
     """A file written from docs/recordings.md. A block is a kind, and its columns or bytes."""
 
     def packed(value):
@@ -76,7 +76,8 @@ def by_hand(path, kinds, blocks=(), steps=(), header=None):
 
     counts = [(name, 1 if isinstance(it, bytes) else len(it[0])) for name, it in blocks]
     payloads = [packed({"kinds": kinds, "blocks": counts}), *(packed(it) for _, it in blocks)]
-    payloads += [packed(b"".join(orjson.dumps(each) + b"\n" for each in steps))] * bool(steps)
+    if steps:
+        payloads.append(packed(b"".join(orjson.dumps(each) + b"\n" for each in steps)))
     body = b"".join(map(layout.record, payloads))
     span = layout.Span(START, START + 60, layout.SEGMENT_HEADER + len(body), last=True)
     header = layout.record(orjson.dumps(ORIGIN._asdict() | (header or {})))
@@ -90,7 +91,7 @@ def recording(path, *arguments):
     command = [NEUTOP, "record", path, *arguments]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as recorder:
         try:
-            assert "recording to" in (said := recorder.stderr.readline()), said
+            assert "recording to" in (line := recorder.stderr.readline()), line
             yield recorder
         finally:
             recorder.terminate()

@@ -1,6 +1,6 @@
 """Parses a YAML or JSON file into nodes that know their lines.
 
-One parser serves both. Values stay text, so ``010`` and ``no`` mean what they say.
+One parser serves both. Values stay text, so ``010`` and ``no`` are not converted.
 """
 
 import json
@@ -22,26 +22,27 @@ def line_of(node: yaml.Node | yaml.Event) -> int:
 def compose(path: str, text: str, max_values: int, shape: str) -> list[yaml.Node]:
     """``shape`` tells the user what such a file should look like."""
     text = re.sub(r"(?m)^```\w*$", "", text)  # As pasted from a wiki.
-    if text.lstrip().startswith(("[", "{")):  # The two things in JSON that YAML lacks.
+    if text.lstrip().startswith(("[", "{")):  # The two things in JSON that YAML does not have.
         text = _SURROGATES.sub(lambda pair: json.loads(f'"{pair[0]}"'), text.replace("\t", " "))
     try:
         _check_limits(path, text, max_values, shape)
         return list(yaml.compose_all(text, _LOADER))
     except yaml.YAMLError as error:
-        # Its own message quotes the line, which in the wrong file may hold a password.
+        # Its own message quotes the line, which in the wrong file may contain a password.
         mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", None)
         line = mark.line if mark else text.count("\n", 0, getattr(error, "position", 0))
-        why = problem or "it holds a control character"
-        cure = _cure("".join(text.split("\n")[line : line + 1]))
-        raise BadInput(f"{path}, line {line + 1}: not valid YAML or JSON: {why}; {cure}") from None
+        why = problem or "it contains a control character"
+        remedy = _remedy("".join(text.split("\n")[line : line + 1]))
+        where = f"{path}, line {line + 1}"
+        raise BadInput(f"{where}: not valid YAML or JSON: {why}; {remedy}") from None
 
 
-def _cure(line: str) -> str:
+def _remedy(line: str) -> str:
     if "\t" in line:
         return "indent with spaces, not tabs"
     if re.search(r"(?<![\"'])\[[0-9a-fA-F:]+\]:\d", line):
         return "put quotes around an IPv6 address in brackets"
-    return "mend that line or the one before"
+    return "fix that line or the one before"
 
 
 def _check_limits(path: str, text: str, max_values: int, shape: str) -> None:
@@ -62,5 +63,5 @@ def _check_limits(path: str, text: str, max_values: int, shape: str) -> None:
 
 def text_of(node: yaml.Node) -> str:
     if not isinstance(node, yaml.ScalarNode):
-        raise ValueError("a list or a mapping stands where a single value should; flatten it")
+        raise ValueError("expected a single value, and found a list or a mapping")
     return "" if node.tag.endswith(":null") else str(node.value).strip()

@@ -1,4 +1,4 @@
-"""What is wrong with some input, gathered so that one edit can mend it all."""
+"""Collects all faults of an input, so that the user can fix them in one edit."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -11,9 +11,10 @@ _MOST = 50
 
 def refuse(faults: Sequence[str]) -> None:
     """Raises BadInput, if there are any."""
-    more = [f"and {len(faults) - _MOST:,} more faults"] * (len(faults) > _MOST)
+    if len(faults) > _MOST:
+        raise BadInput(*faults[:_MOST], f"and {len(faults) - _MOST:,} more faults")
     if faults:
-        raise BadInput(*faults[:_MOST], *more)
+        raise BadInput(*faults)
 
 
 class Faults:

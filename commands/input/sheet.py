@@ -1,6 +1,6 @@
 """Reads a table that a person typed or a spreadsheet saved."""
 
-import codecs
+import contextlib
 import csv
 import io
 import re
@@ -30,18 +30,14 @@ def read_text(path: str, most: int = MAX_BYTES) -> str:
     except OSError as error:
         raise BadInput(f"cannot read {path}: {error.strerror}") from None
     if len(data) > most:
-        cure = "split it, if it is the right file"
-        raise BadInput(f"{name_of(path)} is over the limit of {most >> 20} MB; {cure}")
+        remedy = "split it, if it is the right file"
+        raise BadInput(f"{name_of(path)} is over the limit of {most >> 20} MB; {remedy}")
     if data.startswith((b"PK\3\4", b"\xd0\xcf\x11\xe0")):
-        raise BadInput(f"{path} is a spreadsheet's own format; save it as CSV")
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        text = data.decode("utf-16", "replace")
-    else:
-        try:
-            text = data.decode()
-        except UnicodeDecodeError:
-            text = data.decode("cp1252", "replace")
-    if "\0" in text:
+        raise BadInput(f"{path} is a spreadsheet file; save it as CSV")
+    from charset_normalizer import from_bytes
+
+    best = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+    if best is None or "\0" in (text := str(best)):
         raise BadInput(f"{name_of(path)} is not text; save it as CSV in UTF-8")
     text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
     return text if text.isascii() and "\x1a" not in text else text.translate(_INVISIBLE)
@@ -69,7 +65,7 @@ class Sheet:
         self._faults.append((line, text))
 
     def check(self) -> None:
-        """Raises all the faults at once, so that one edit can mend the file."""
+        """Raises all the faults at once, so that one edit can fix the file."""
         refuse([f"{self.name}, line {n}: {text[:300]}" for n, text in sorted({*self._faults})])
 
 
@@ -85,23 +81,21 @@ def parse_sheet(
     optional: Sequence[str] = (),
     fewest: int | None = None,
 ) -> Sheet:
-    """``columns`` gives the other headings that each column may go by. A file with no header
+    """``columns`` gives the other accepted headings of each column. A file with no header
     must have the required columns in order, and after them may have the optional ones.
     ``fewest`` is how many cells a row needs, if that is not one for each required column."""
     sheet = Sheet(source)
     known = {plain(name): column for column, more in columns.items() for name in (column, *more)}
     sheet.header_line, separator, header = _find_header(text, known, required)
     header += () if sheet.header_line else optional
-    # A column's own name wins over a heading that only may mean it.
+    # A column's own name wins over another accepted heading.
     exact = {cell for cell in map(plain, header) if cell in map(plain, columns)}
     names = [known.get(plain(cell)) for cell in header]
     names = [
         None if name and plain(name) in exact and plain(name) != plain(cell) else name
         for name, cell in zip(names, header, strict=True)
     ]
-    sheet.other_columns = [
-        cell for cell, name in zip(header, names, strict=True) if cell and not name
-    ]
+    sheet.other_columns = [c for c, name in zip(header, names, strict=True) if c and not name]
     for column in columns:
         if names.count(column) > 1:
             sheet.fault(sheet.header_line, f"two columns mean {column}; remove one")
@@ -113,8 +107,8 @@ def parse_sheet(
     picks = [names.index(column) if column in names else width for column in columns]
     for line, cells in _rows(text, separator, sheet):
         if line < sheet.header_line and _could_be_data(cells, fewest or len(required), width):
-            cure = "move it, or begin it with # if it is a title"
-            sheet.fault(line, f"this row is above the header on line {sheet.header_line}; {cure}")
+            remedy = "move it, or begin it with # if it is a title"
+            sheet.fault(line, f"this row is above the header on line {sheet.header_line}; {remedy}")
         if line <= sheet.header_line or cells == header:
             continue
         if any(cells[width:]):
@@ -140,11 +134,10 @@ def plain(heading: str) -> str:
 
 
 def _split(line: str, separator: str) -> list[str]:
-    try:
+    with contextlib.suppress(csv.Error):
         reader = csv.reader([line.strip(" ")], delimiter=separator, skipinitialspace=True)
         return [cell.strip() for cell in next(reader, [])]
-    except csv.Error:
-        return []
+    return []
 
 
 def _find_header(
@@ -157,26 +150,20 @@ def _find_header(
         for separator in _SEPARATORS:
             cells = _split(line, separator)
             score = len({known[name] for name in map(plain, cells) if name in known})
-            # A sentence can hold a heading's word too, so by spaces every word must be one.
+            # A sentence can contain a heading too, so with spaces every word must be a heading.
             sentence = separator == " " and score < len(cells)
             if score > best[0] and (score > 1 or len(required) < 2) and not sentence:
                 best = score, number, separator, cells
     if best[0]:
         return best[1:]
     rows = [line for line in lines if not line.startswith("#")]
-    separator = max(
-        _SEPARATORS, key=lambda s: sum(len(_split(r, s)) >= len(required) for r in rows)
-    )
-    return 0, separator, list(required)
+    fitting = {s: sum(len(_split(row, s)) >= len(required) for row in rows) for s in _SEPARATORS}
+    return 0, max(fitting, key=fitting.__getitem__), list(required)
 
 
 def _rows(text: str, separator: str, sheet: Sheet) -> Iterator[tuple[int, list[str]]]:
-    lines = io.StringIO(text)
-    reader = csv.reader(
-        (line.strip(" ") for line in lines) if separator == " " else lines,
-        delimiter=separator,
-        skipinitialspace=True,
-    )
+    lines = (line.strip(" ") if separator == " " else line for line in io.StringIO(text))
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     line = 1
     try:
         for raw in reader:
@@ -185,4 +172,4 @@ def _rows(text: str, separator: str, sheet: Sheet) -> Iterator[tuple[int, list[s
                 yield line, cells
             line = reader.line_num + 1
     except csv.Error:
-        sheet.fault(line, "a quote is never closed, or a field is far too long")
+        sheet.fault(line, "a quote is never closed, or a field is too long")

@@ -1,23 +1,22 @@
 """A job's journal: one JSON object a line, only ever appended to. docs/jobs.md has the format."""
 
+import contextlib
 import json
 import os
 import time
 from collections import deque
 from dataclasses import dataclass, field, replace
-from itertools import count
 from pathlib import Path
 from typing import Any
 
 from neutop.commands.jobs import state
-from neutop.commands.jobs.plan import Plan
 from neutop.node.common.clock import HOST_CLOCK
 from neutop.node.common.errors import BadInput
 from neutop.node.model.jobs import Job
 
 VERSION = 1
 _LOG_LINES = 200
-_BULKY = b'{"type":"work"', b'{"type":"intent"'
+_LARGE_RECORDS = b'{"type":"work"', b'{"type":"intent"'
 
 
 @dataclass(slots=True)
@@ -32,13 +31,17 @@ class Step:
 class History:
     job: Job
     length: int = 0
-    """Bytes, up to the end of the last whole record."""
+    """Bytes, up to the end of the last complete record."""
     work: dict[str, Any] = field(default_factory=dict)
     steps: list[Step] = field(default_factory=list)
 
 
 def path_of(job_id: str, *, create: bool = False) -> Path:
     return state.subdirectory("jobs", create=create) / f"{job_id}.jsonl"
+
+
+def cancel_file(job_id: str) -> Path:
+    return path_of(job_id).with_suffix(".cancel")
 
 
 def job_ids() -> list[str]:
@@ -50,28 +53,18 @@ def job_ids() -> list[str]:
 
 
 class Writer:
-    """Holds the journal's lock, which is how others can tell that the job is running."""
+    """Holds the journal's lock, which shows other processes that the job is running."""
 
-    def __init__(self, plan: Plan) -> None:
-        self.job_id, self._descriptor = self._reopen(*plan.continues) if plan.continues else _new()
-        try:
-            if plan.continues is None:
-                self.append("job", version=VERSION, operation=plan.operation, title=plan.title)
-                self.append("work", work=plan.work)
-            self.append("run", mode=plan.mode, total=plan.total)
-        except OSError:
-            if plan.continues is None:
-                path_of(self.job_id).unlink()
-            self.close()
-            raise
+    def __init__(self, continues: tuple[str, int] | None) -> None:
+        self.job_id, self._descriptor = self._reopen(*continues) if continues else _new()
 
     def _reopen(self, job_id: str, length: int) -> tuple[str, int]:
         descriptor = state.open_private(path_of(job_id), os.O_RDWR | os.O_APPEND)
         size = os.fstat(descriptor).st_size
         if not state.lock(descriptor) or b"\n" in os.pread(descriptor, size - length, length):
             os.close(descriptor)
-            raise BadInput(f"job {job_id} has been run since this plan was made; look again")
-        os.ftruncate(descriptor, length)  # Drops a record that a crash cut short.
+            raise BadInput(f"job {job_id} has been run since this plan was made; make a new plan")
+        os.ftruncate(descriptor, length)  # Drops a record that a crash left incomplete.
         return job_id, descriptor
 
     def append(self, kind: str, *, durable: bool = False, **fields: object) -> None:
@@ -93,15 +86,13 @@ class Writer:
 
 def _new() -> tuple[str, int]:
     flags = os.O_RDWR | os.O_APPEND | os.O_CREAT | os.O_EXCL
-    numbers = count(int(["0", *job_ids()][-1]) + 1)
+    number = int(["0", *job_ids()][-1])
     while True:
-        job_id = str(next(numbers))
-        try:
-            descriptor = state.open_private(path_of(job_id, create=True), flags)
-        except FileExistsError:
-            continue
-        state.lock(descriptor)
-        return job_id, descriptor
+        number += 1
+        with contextlib.suppress(FileExistsError):
+            descriptor = state.open_private(path_of(str(number), create=True), flags)
+            state.lock(descriptor)
+            return str(number), descriptor
 
 
 def read(job_id: str, *, whole: bool = True) -> History:
@@ -113,7 +104,7 @@ def read(job_id: str, *, whole: bool = True) -> History:
     history = History(Job(job_id, "", "", "interrupted", modified), data.rfind(b"\n") + 1)
     log: deque[str] = deque(maxlen=None if whole else _LOG_LINES)
     for number, line in enumerate(data[: history.length].splitlines(), 1):
-        if whole or not line.startswith(_BULKY):
+        if whole or not line.startswith(_LARGE_RECORDS):
             try:
                 _replay(history, json.loads(line), log)
             except (BadInput, ValueError, LookupError, TypeError, RecursionError) as error:
@@ -132,9 +123,8 @@ def _replay(history: History, record: dict[str, Any], log: deque[str]) -> None:
     if kind == "job":
         if record["version"] > VERSION:
             raise BadInput(f"format {record['version']} needs a newer neutop")
-        job = replace(
-            job, operation=str(record["operation"]), title=str(record["title"]), started=when
-        )
+        operation, title = str(record["operation"]), str(record["title"])
+        job = replace(job, operation=operation, title=title, started=when)
     elif kind == "work":
         history.work = dict(record["work"])
     elif kind == "run":

@@ -1,5 +1,6 @@
 """Resuming and undoing jobs."""
 
+import logging
 from dataclasses import replace
 from importlib import import_module
 from typing import Protocol, cast
@@ -10,6 +11,7 @@ from neutop.node.common.errors import BadInput
 from neutop.node.common.options import Options
 from neutop.node.model.jobs import Job
 
+log = logging.getLogger(__name__)
 OPERATIONS = {
     "arp-repopulate": "neutop.commands.arp.resume",
     "lb-apply": "neutop.commands.lb.resume",
@@ -22,7 +24,7 @@ UNFINISHED = "failed", "cancelled", "interrupted"
 
 
 class Operation(Protocol):
-    """What each module in OPERATIONS has. Both look at the world afresh, and change nothing."""
+    """What each module in OPERATIONS has. Both read the current state again, and change nothing."""
 
     def plan_resume(self, history: journal.History, options: Options) -> Plan: ...
 
@@ -41,7 +43,7 @@ def why_not(job: Job, mode: Mode) -> str | None:
 
 
 def plan(mode: Mode, job_id: str | None, options: Options) -> Plan:
-    """Resuming a job whose undo was cut short finishes the undo."""
+    """Resuming a job whose undo was interrupted finishes the undo."""
     history = journal.read(choose(job_id, unfinished=mode == "resume"))
     if reason := why_not(history.job, mode):
         raise BadInput(reason)
@@ -50,6 +52,7 @@ def plan(mode: Mode, job_id: str | None, options: Options) -> Plan:
     try:
         made = (operation.plan_undo if mode == "undo" else operation.plan_resume)(history, options)
     except (LookupError, TypeError, ValueError):
+        log.debug("cannot plan the %s of job %s", mode, history.job.id, exc_info=True)
         raise BadInput(f"{journal.path_of(history.job.id)} is damaged; start a new job") from None
     title = f"{mode.capitalize()} job {history.job.id}: {history.job.title}"
     return replace(made, title=title, mode=mode, continues=(history.job.id, history.length))

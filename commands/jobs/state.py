@@ -22,7 +22,7 @@ def directory() -> Path:
 def subdirectory(name: str, *, create: bool) -> Path:
     """Refuses one that another user could write: a journal says what root will do."""
     path = directory() / name
-    remedy = "Mend its owner and mode, or set NEUTOP_STATE_DIR to a private directory."
+    remedy = "Fix its owner and mode, or set NEUTOP_STATE_DIR to a private directory."
     try:
         symlinks.resolve(path)
     except OSError as error:
@@ -51,6 +51,6 @@ def lock(descriptor: int) -> bool:
 
 
 def is_locked(descriptor: int) -> bool:
-    """Asks without taking it, so that looking never gets in a job's way."""
+    """Does not take the lock, so that it never blocks a job."""
     answer = fcntl.fcntl(descriptor, fcntl.F_OFD_GETLK, _FLOCK.pack(fcntl.F_WRLCK, 0, 0, 0, 0))
     return bool(_FLOCK.unpack(answer)[0] != fcntl.F_UNLCK)

@@ -12,22 +12,17 @@ _EXAMPLES = """examples:
   neutop jobs          list them
   neutop jobs log 7    what job 7 did
   neutop jobs resume   finish the newest unfinished job
-  neutop jobs undo 7   take back what job 7 did
+  neutop jobs undo 7   undo what job 7 did
 """
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.usage = (
-        "neutop jobs [--json | --csv]\n       neutop jobs log|cancel|resume|undo [JOB] [OPTION...]"
-    )
+    parser.usage = """neutop jobs [--json | --csv]
+       neutop jobs log|cancel|resume|undo [JOB] [OPTION...]"""
     parser.epilog = f"{_EXAMPLES}\n{parser.epilog}"
     add = parser.add_argument
-    add(
-        "action",
-        nargs="?",
-        choices=["log", "cancel", "resume", "undo"],
-        help="leave it out to list jobs",
-    )
+    actions = "log", "cancel", "resume", "undo"
+    add("action", nargs="?", choices=actions, help="leave it out to list jobs")
     add("job", nargs="?", metavar="JOB", help="its number; the newest if left out")
     form = parser.add_mutually_exclusive_group()
     form.add_argument("--json", action="store_true", help="as `show jobs --json`")
@@ -46,6 +41,6 @@ def run(arguments: argparse.Namespace, context: Context) -> int:
     if arguments.action == "cancel":
         job_id = jobs.choose(arguments.job)
         context.runner().cancel(job_id)
-        output.say(f"Job {job_id} will stop after the step in hand.")
+        output.say(f"Job {job_id} will stop after the current step.")
         return 0
     return carry_out(jobs.plan(arguments.action, arguments.job, context.options), context)

@@ -13,7 +13,9 @@ from neutop.commands.jobs.plan import Plan
 from neutop.commands.jobs.runner import Outcome, Progress
 from neutop.console.cli.output import complain, say
 from neutop.console.context import Context
-from neutop.console.wording import pace
+from neutop.console.wording import ending, pace
+from neutop.node.common import units
+from neutop.node.common.debug_log import ignored
 from neutop.node.common.errors import BadInput
 from neutop.widgets.text import printable
 
@@ -45,24 +47,18 @@ def carry_out(plan: Plan, context: Context) -> int:
 
 def _confirmed(plan: Plan) -> bool:
     if not sys.stdin.isatty():
-        raise BadInput("there is no terminal to ask on, so nothing was changed; add --yes")
+        raise BadInput(
+            "there is no terminal for the confirmation, so nothing was changed; add --yes"
+        )
     sys.stdout.flush()
-    print(
-        f"Make {plan.total:,} change{'s' * (plan.total > 1)}? [y/N] ",
-        end="",
-        file=sys.stderr,
-        flush=True,
-    )
+    print(f"Make {units.plural(plan.total, 'change')}? [y/N] ", end="", file=sys.stderr, flush=True)
     return sys.stdin.readline().strip().lower() in ("y", "yes")
 
 
 def _report(outcome: Outcome, plan: Plan) -> None:
-    line, undo = (
-        f"Job {outcome.job_id} {outcome.state}: {outcome.text}.",
-        f"neutop jobs undo {outcome.job_id}",
-    )
+    line, undo = ending(outcome), f"neutop jobs undo {outcome.job_id}"
     if outcome.state == "done" and plan.lasting:
-        say(f"{line} To take it back: {undo}")
+        say(f"{line} To undo it: {undo}")
     elif outcome.succeeded:
         say(line)
     else:
@@ -71,7 +67,7 @@ def _report(outcome: Outcome, plan: Plan) -> None:
 
 @contextlib.contextmanager
 def stop_on_signals(*, second_kills: bool = True) -> Iterator[threading.Event]:
-    """The first signal lets the step in hand finish. A second stops at once."""
+    """The first signal lets the current step finish. A second stops immediately."""
     cancel = threading.Event()
 
     def stop(number: int, frame: object) -> None:
@@ -79,9 +75,10 @@ def stop_on_signals(*, second_kills: bool = True) -> Iterator[threading.Event]:
             raise KeyboardInterrupt
         cancel.set()
 
-    heeded = [signal.SIGINT, signal.SIGTERM]
-    heeded += [signal.SIGHUP] * (signal.getsignal(signal.SIGHUP) != signal.SIG_IGN)  # nohup
-    before = {number: signal.signal(number, stop) for number in heeded}
+    handled = [signal.SIGINT, signal.SIGTERM]
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # nohup ignores it.
+        handled.append(signal.SIGHUP)
+    before = {number: signal.signal(number, stop) for number in handled}
     try:
         yield cancel
     finally:
@@ -90,31 +87,32 @@ def stop_on_signals(*, second_kills: bool = True) -> Iterator[threading.Event]:
 
 
 class Meter:
-    """A bar on a terminal, and otherwise a plain line now and then."""
+    """A bar on a terminal, and otherwise a plain line every few seconds."""
 
     def __init__(self) -> None:
         self._terminal = sys.stderr.isatty()
         self._drawn = 0.0 if self._terminal else time.monotonic()
-        self._unseen: Progress | None = None
+        self._not_drawn: Progress | None = None
 
     def __enter__(self) -> "Meter":
         return self
 
     def __exit__(self, *_: object) -> None:
-        if self._unseen:
-            self._draw(self._unseen)
+        if self._not_drawn:
+            self._draw(self._not_drawn)
         if self._terminal and self._drawn:
             self._write("\n")
 
     def show(self, progress: Progress) -> None:
-        self._unseen = progress
+        self._not_drawn = progress
         if progress.logged:
-            self._write("\r\x1b[K" * self._terminal + printable(progress.logged) + "\n")
+            clear_line = "\r\x1b[K" if self._terminal else ""
+            self._write(f"{clear_line}{printable(progress.logged)}\n")
         if time.monotonic() - self._drawn > (0.1 if self._terminal else 2):
             self._draw(progress)
 
     def _draw(self, progress: Progress) -> None:
-        self._drawn, self._unseen = time.monotonic(), None
+        self._drawn, self._not_drawn = time.monotonic(), None
         line = printable(f"{pace(progress)}  {progress.status}")
         if self._terminal:
             filled = 20 * progress.done // progress.total if progress.total else 20
@@ -124,5 +122,5 @@ class Meter:
             self._write(line + "\n")
 
     def _write(self, text: str) -> None:
-        with contextlib.suppress(OSError):  # A lost terminal must not fail the step in hand.
+        with ignored(OSError):  # A lost terminal must not fail the current step.
             print(text, end="", file=sys.stderr, flush=True)

@@ -15,17 +15,17 @@ from neutop.node.common.errors import BadInput
 from neutop.node.feed.live import LiveFeed
 from neutop.node.model.status import Health
 from neutop.node.recording import live, moments
-from neutop.node.recording.copy import redaction
 from neutop.node.recording.ring import RingFile
 from neutop.node.recording.writer import Writer
+from neutop.node.redact.recordings import open_writer
 
 _SMALLEST = 10_000
-_BEAT = 1.0
-_FOR_RULES = 0.005
+_WRITE_EVERY = 1.0
+_RULES_CPU_SHARE = 0.005
 _EXAMPLES = """examples:
-  neutop record night.neutop --max-size 200M       until Ctrl-C; the oldest goes
+  neutop record night.neutop --max-size 200M       until Ctrl-C; keeps the newest data
   neutop record boot.neutop --duration 10m
-  systemd-run neutop record /var/tmp/night.neutop  outlives your login
+  systemd-run neutop record /var/tmp/night.neutop  continues after you log out
 """
 
 
@@ -51,7 +51,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.epilog = f"{_EXAMPLES}\n{parser.epilog}"
     add = parser.add_argument
     add("file", metavar="FILE", help="a new file, which only you can read")
-    add("--max-size", type=size, default="1G", metavar="SIZE", help="then the oldest goes (1G)")
+    add("--max-size", type=size, default="1G", metavar="SIZE", help="keep the newest SIZE (1G)")
     add("--duration", type=duration, default=math.inf, metavar="TIME", help="stop after this long")
     add("--redact", action="store_true", help="replace names, addresses and MACs")
     add("--force", action="store_true", help="replace FILE if it exists")
@@ -60,41 +60,41 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace, context: Context) -> int:
     if context.dry_run:
         raise BadInput("record changes nothing on the node, so it has no --dry-run")
-    feed = context.live_feed(diagnose=True, cpu_share=_FOR_RULES)
+    feed = context.live_feed(diagnose=True, cpu_share=_RULES_CPU_SHARE)
     file = RingFile(arguments.file, arguments.max_size, replace=arguments.force)
     with stop_on_signals(second_kills=False) as stop, feed:
-        if arguments.redact:  # Names must be known before the log lines that hold them are written.
+        if arguments.redact:  # Names must be known before the log lines with them are written.
             feed.settle(60, skip=lambda source: stop.is_set())
         else:
             feed.settle(1)
         origin = live.origin_of(feed.node)
-        with Writer(file, *(redaction(origin) if arguments.redact else (origin,))) as writer:
+        with open_writer(file, origin, redact=arguments.redact) as writer:
             live.follow(feed.engine, writer)
             writer.flush()
             complain(f"recording to {file.path}, up to {units.size(arguments.max_size)}")
             _record(feed, writer, time.monotonic() + arguments.duration, stop)
     kept = units.age(writer.time - file.starts[0][1])
-    say(f"{file.path} holds {kept} in {units.size(file.size)}. `neutop replay` opens it.")
+    say(f"{file.path} contains {kept} in {units.size(file.size)}. `neutop replay` opens it.")
     return 0
 
 
 def _record(feed: LiveFeed, writer: Writer, until: float, stop: threading.Event) -> None:
-    said: dict[str, str] = {}
-    gc.freeze()  # A full collection would walk the whole first load, again and again.
+    reported: dict[str, str] = {}
+    gc.freeze()  # A full collection would scan all loaded facts each time.
     last = False
     while not last:
         left = 0 if stop.is_set() else until - time.monotonic()
         # Waking for each arrival would cost more than the work. Facts carry their own times.
-        feed.inbox.collect(min(left, _BEAT))
+        feed.inbox.collect(min(left, _WRITE_EVERY))
         last = stop.is_set() or time.monotonic() >= until
         feed.pump()
         writer.flush()
-        news = {
+        messages = {
             each.source: f"{each.source} is {each.state}: {each.reason}"
             for each in feed.node.all(Health).values()
-            if each.state != "starting" and (each.state != "live" or each.source in said)
+            if each.state != "starting" and (each.state != "live" or each.source in reported)
         }
         if writer.file.size > (writer.file.limit or math.inf):
-            news[""] = "one moment of this node needs more than --max-size; raise it"
-        complain(*(line for name, line in news.items() if said.get(name) != line))
-        said |= news
+            messages[""] = "one moment of this node needs more than --max-size; raise it"
+        complain(*(line for name, line in messages.items() if reported.get(name) != line))
+        reported |= messages

@@ -6,25 +6,27 @@ from contextlib import closing
 from dataclasses import replace
 
 from neutop.console.cli.console import open_console
+from neutop.console.cli.numbers import number
 from neutop.console.cli.output import say
 from neutop.console.context import Context
 from neutop.node.common import units
 from neutop.node.common.clock import WallClock, zone_of_rule
 from neutop.node.common.errors import BadInput
+from neutop.node.recording import moments
+from neutop.node.recording.reader import Recording
+from neutop.node.recording.ring import RingFile
 
 _EXAMPLES = """examples:
   neutop replay night.neutop --speed 30
   neutop replay night.neutop --at 03:12:44                     paused there
-  neutop replay night.neutop --save shared.neutop --redact     a copy to hand over
+  neutop replay night.neutop --save shared.neutop --redact     a copy to share
   neutop show findings --replay night.neutop --at end-5m       any view, with no console
 """
 
 
 def speed(text: str) -> float:
-    value = float(text.lower().removesuffix("x"))
-    if not 0.01 <= value <= 10_000:
-        raise ValueError(text)
-    return value
+    parse = number(float, lambda n: 0.01 <= n <= 10_000, "a speed from 0.01 to 10000")
+    return parse(text.lower().removesuffix("x"))
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -32,13 +34,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.epilog = f"{_EXAMPLES}\n{parser.epilog}"
     add = parser.add_argument
     add("file", metavar="FILE", help="from `neutop record`, or saved in the console")
-    add(
-        "--speed",
-        type=speed,
-        default=1,
-        metavar="N",
-        help="so many times as fast as it happened (1)",
-    )
+    add("--speed", type=speed, default=1, metavar="N", help="play N times as fast (1)")
     add("--save", metavar="COPY", help="write a copy, from --at on, and open no console")
     add("--redact", action="store_true", help="replace names, addresses and MACs in that copy")
     add("--force", action="store_true", help="replace COPY if it exists")
@@ -55,10 +51,7 @@ def run(arguments: argparse.Namespace, context: Context) -> int:
 
 
 def _save(arguments: argparse.Namespace, at: str | None) -> int:
-    from neutop.node.recording import moments
-    from neutop.node.recording.copy import copy
-    from neutop.node.recording.reader import Recording
-    from neutop.node.recording.ring import RingFile
+    from neutop.node.redact.recordings import copy
 
     with closing(Recording(arguments.file)) as recording:
         if os.path.exists(arguments.save) and os.path.samefile(arguments.file, arguments.save):
@@ -68,5 +61,5 @@ def _save(arguments: argparse.Namespace, at: str | None) -> int:
         recording.check(since)
         file = RingFile(arguments.save, replace=arguments.force)
         copy(recording, file, since, redact=arguments.redact)
-    say(f"{file.path} holds {units.age(recording.end - since)} in {units.size(file.size)}.")
+    say(f"{file.path} contains {units.age(recording.end - since)} in {units.size(file.size)}.")
     return 0

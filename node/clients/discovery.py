@@ -1,16 +1,20 @@
 """Finds the node's config files, OVSDB and logs, wherever its deployment tool keeps them."""
 
+import logging
 import os
 import threading
 import time
+from collections.abc import Callable
 from glob import glob
 
 from neutop.node.clients.oslo import Config, directory_files
 from neutop.node.clients.processes import ProcessScanner, Service
 from neutop.node.common.clock import HOST_CLOCK
-from neutop.node.common.errors import BadInput, nearest
+from neutop.node.common.debug_log import ignored
+from neutop.node.common.errors import BadInput, cannot_open, nearest
 from neutop.node.common.options import Options
 
+log = logging.getLogger(__name__)
 SNAP = "/var/snap/openstack-hypervisor/common"
 # A host that runs its agents in containers may have the packages' unused files as well.
 CONFIG_DIRECTORIES = (
@@ -28,20 +32,17 @@ CONFIG_NAMES = (
     "ml2_conf.ini",
     "*_agent.ini",
 )
+_LOG_NAMES = (
+    "neutron/*agent.log",
+    "nova/nova-compute.log",
+    "openvswitch/ovs-vswitchd.log",
+    "openvswitch/ovn-controller.log",
+    "openvswitch/ovn-northd.log",
+    "ovn/ovn-controller.log",
+    "ovn/ovn-northd.log",
+)
 LOG_PATTERNS = (
-    *(
-        f"{directory}/{name}"
-        for directory in ("/var/log", "/var/log/kolla", "/var/log/containers")
-        for name in (
-            "neutron/*agent.log",
-            "nova/nova-compute.log",
-            "openvswitch/ovs-vswitchd.log",
-            "openvswitch/ovn-controller.log",
-            "openvswitch/ovn-northd.log",
-            "ovn/ovn-controller.log",
-            "ovn/ovn-northd.log",
-        )
-    ),
+    *(f"/var/log{below}/{name}" for below in ("", "/kolla", "/containers") for name in _LOG_NAMES),
     "/var/log/pods/*neutron*agent*/*agent*/*.log",
     "/var/log/pods/*/nova-compute/*.log",
     "/var/log/pods/*/openvswitch-vswitchd/*.log",
@@ -79,51 +80,53 @@ class Discovery:
             elif not os.access(path, os.R_OK):
                 faults.append(f"{path}: permission denied; run neutop with sudo")
             elif not (os.path.isfile(path) or os.path.isdir(path) or path == os.devnull):
-                faults.append(f"{path} is a pipe or a device; save it to a file, and name that")
+                faults.append(
+                    f"{path} is a pipe or a device; save it to a file, and name that file"
+                )
         if faults:
             raise BadInput(*faults)
         try:
-            self._load(self._named_files())
+            self._load(self._named_files(), "named by the user")
         except OSError as error:
-            raise BadInput(f"{error.filename}: {error.strerror}") from None
+            raise cannot_open(error.filename, error) from None
 
     def services(self, *, fresh: bool = False) -> list[Service]:
         with self._lock:
             now = time.monotonic()
             if fresh or self._scanned is None or now - self._scanned > _FRESH_SECONDS:
-                self._services, self._scanned = self._scanner.services(), now
+                found = self._scanner.services()
+                if found != self._services or self._scanned is None:
+                    log.debug("running services, from /proc: %s", found)
+                self._services, self._scanned = found, now
             return self._services
 
     def config(self, service: Service | None = None) -> Config:
         """One service's config, or the node's. Raises OSError or BadInput if it is unreadable."""
         if named := self._named_files():
-            return self._load(named)
+            return self._load(named, "named by the user")
         if service and service.config_files:
-            return self._load(service.config_files)
+            return self._load(service.config_files, f"on the command line of {service.name}")
         running = [s for s in self.services() if s.config_files and s.name != "nova-compute"]
         agents = [each for each in running if each.is_agent]
-        # The L2 agent's files go last, as in ``l2_agent_last``.
+        # The L2 agent's files go last, as in ``usual_files``.
         chosen = sorted(agents or running, key=lambda each: "openvswitch" in each.name)
         paths = [path for each in chosen for path in each.config_files]
         unique = tuple(dict.fromkeys(path for path in paths if os.path.exists(path)))
-        return self._load(unique or _usual_files())
+        if unique:
+            return self._load(unique, "on the command lines of running services")
+        return self._load(usual_files(_host_files), "in the usual directories")
 
     def config_or_empty(self, service: Service | None = None) -> Config:
         """For a source that has defaults. The config source reports the failure."""
-        try:
+        with ignored(OSError, BadInput):
             return self.config(service)
-        except (OSError, BadInput):
-            return Config()
+        return Config()
 
     def nova_config(self) -> Config:
-        running = [each.config_files for each in self.services() if each.name == "nova-compute"]
-        paths = (
-            running[0] if running and running[0] else tuple(filter(os.path.isfile, NOVA_CONFIGS))
-        )
-        try:
-            return self._load(paths)
-        except (OSError, BadInput):
-            return Config()
+        running = next((s.config_files for s in self.services() if s.name == "nova-compute"), ())
+        with ignored(OSError, BadInput):
+            return self._load(running or tuple(filter(os.path.isfile, NOVA_CONFIGS)), "of Nova")
+        return Config()
 
     def ovsdb_remotes(self) -> list[str]:
         if self.options.ovsdb:
@@ -138,36 +141,37 @@ class Discovery:
         named = self.options.config_files
         return tuple(f for p in named for f in (directory_files(p) if os.path.isdir(p) else [p]))
 
-    def _load(self, paths: tuple[str, ...]) -> Config:
+    def _load(self, paths: tuple[str, ...], origin: str) -> Config:
         stamps = [(each.st_ino, each.st_size, each.st_ctime_ns) for each in map(os.stat, paths)]
         with self._lock:
             cached = self._configs.get(paths)
             if cached is None or cached[0] != stamps:
                 if len(self._configs) > 32:  # Paths into containers change at each restart.
                     self._configs.clear()
+                log.debug("reading the config files %s: %s", origin, list(paths))
                 cached = self._configs[paths] = stamps, Config(paths)
             return cached[1]
 
 
 def _near(path: str) -> str:
     directory, name = os.path.split(path.rstrip("/"))
-    try:
+    with ignored(OSError):
         return nearest(name, os.listdir(directory or "."))
-    except OSError:
-        return ""
+    return ""
 
 
-def l2_agent_last(paths: list[str]) -> list[str]:
-    """So that its settings win: its calls are the ones that a boot waits for."""
-    return sorted(paths, key=lambda path: "openvswitch" in path)
-
-
-def _usual_files() -> tuple[str, ...]:
-    for pattern in CONFIG_DIRECTORIES:
-        paths = []
-        for directory in sorted(glob(pattern)):
-            os.listdir(directory)  # glob would hide that it is forbidden.
-            paths += [path for name in CONFIG_NAMES for path in sorted(glob(f"{directory}/{name}"))]
-        if paths:
-            return tuple(l2_agent_last(paths))
+def usual_files(find: Callable[[str], list[str]]) -> tuple[str, ...]:
+    """From the first directory that has any. ``find`` lists those in one directory pattern.
+    The L2 agent's files go last, so that its settings win: a boot waits for its calls."""
+    for directory in CONFIG_DIRECTORIES:
+        if paths := find(directory):
+            return tuple(sorted(paths, key=lambda path: "openvswitch" in path))
     return ()
+
+
+def _host_files(pattern: str) -> list[str]:
+    paths = []
+    for directory in sorted(glob(pattern)):
+        os.listdir(directory)  # glob would hide a PermissionError.
+        paths += [path for name in CONFIG_NAMES for path in sorted(glob(f"{directory}/{name}"))]
+    return paths

@@ -5,9 +5,8 @@ import os
 import re
 import stat
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from glob import escape, glob
-from typing import IO, TypeVar
+from typing import IO, NamedTuple, TypeVar
 
 from neutop.node.common import symlinks
 from neutop.node.common.errors import BadInput
@@ -20,21 +19,16 @@ _TRUE, _FALSE = ("true", "1", "on", "yes"), ("false", "0", "off", "no")
 T = TypeVar("T")
 
 
-@dataclass(slots=True)
-class _Value:
+class _Value(NamedTuple):
     place: str
     lines: list[str]
-
-    @property
-    def text(self) -> str:
-        return "\n".join(self.lines)
 
 
 Values = dict[tuple[str, str], _Value]
 
 
 class Config:
-    """Later files win. It holds passwords, so only single options ever leave it."""
+    """Later files win. It contains passwords, so it gives out only single options."""
 
     def __init__(
         self, paths: Iterable[str] = (), opener: Callable[[str], IO[bytes]] | None = None
@@ -55,22 +49,23 @@ class Config:
         key = section, option
         if key in known or key not in self._values or depth > _DEEPEST:
             return known.get(key)
-        known[key], room = None, _LONGEST
+        known[key], left = None, _LONGEST
 
         def substitute(found: re.Match[str]) -> str:
-            nonlocal room
+            nonlocal left
             if found[1]:
                 return "$"
             word = found[2] or found[3]
             group, _, name = word.partition(".") if "." in word else (section, "", word)
             for place in (_normal(group), name), ("DEFAULT", word):
                 if (value := self._get(*place, known, depth + 1)) is not None:
-                    value = value[:room]
-                    room -= len(value)
+                    value = value[:left]
+                    left -= len(value)
                     return value
             return found[0]  # Its default is in Neutron's code, if it has one.
 
-        known[key] = _VARIABLE.sub(substitute, self._values[key].text.replace(r"\$", "$$"))
+        text = "\n".join(self._values[key].lines)
+        known[key] = _VARIABLE.sub(substitute, text.replace(r"\$", "$$"))
         return known[key]
 
     def flag(self, section: str, option: str, default: bool = False) -> bool:
@@ -80,12 +75,10 @@ class Config:
         def convert(text: str) -> float:
             return float(int(text)) if text.strip() else default
 
-        return self._typed(section, option, default, convert, "a whole number")
+        return self._typed(section, option, default, convert, "an integer")
 
     def items(self, section: str, option: str) -> list[str]:
-        return [
-            item.strip() for item in (self.get(section, option) or "").split(",") if item.strip()
-        ]
+        return list(filter(None, map(str.strip, (self.get(section, option) or "").split(","))))
 
     def _typed(
         self, section: str, option: str, default: T, convert: Callable[[str], T], kind: str
@@ -99,7 +92,7 @@ class Config:
 
 
 def _normal(section: str) -> str:
-    """Case does not count, except that [default] is not [DEFAULT]."""
+    """Case is ignored, except that [default] is not [DEFAULT]."""
     return section if section == "DEFAULT" else section.lower()
 
 
@@ -112,7 +105,7 @@ def directory_files(directory: str) -> list[str]:
 
 
 def _open(path: str) -> IO[bytes]:
-    """Raises OSError, so that a caller can tell a missing file from a forbidden one."""
+    """Raises OSError, so that a caller can see whether the file is missing or access is denied."""
     if not stat.S_ISREG(os.stat(path).st_mode) and path != os.devnull:
         raise BadInput(f"{path} is not a regular file; name a config file")
     return open(path, "rb", opener=symlinks.opener)
@@ -122,6 +115,7 @@ def _read(path: str, file: IO[bytes]) -> str:
     data = file.read(MAX_BYTES + 1)
     if len(data) > MAX_BYTES:
         raise BadInput(f"{path} is over {MAX_BYTES >> 20} MB, so it is not a config file")
+    # No encoding is guessed: one bad byte in a comment must not hide an agent's settings.
     wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     return data.decode("utf-16" if wide else "utf-8-sig", "replace")
 
@@ -153,5 +147,5 @@ def _parse(path: str, text: str, values: Values) -> None:
             quoted = value.startswith(('"', "'")) and value[0] == value[-1]
             last = [value[1:-1] if quoted else value]
             values[section, found[1].strip()] = _Value(f"{path}, line {number}", last)
-        if fault:  # The line itself is not quoted, because it may hold a password.
+        if fault:  # The line itself is not quoted, because it may contain a password.
             raise BadInput(f"{path}, line {number}: {fault}")

@@ -1,4 +1,4 @@
-"""Finds Neutron's running services. Their command lines say where their files really are."""
+"""Finds Neutron's running services. Their command lines say where their files are."""
 
 import contextlib
 import os
@@ -8,10 +8,13 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from neutop.node.clients.oslo import directory_files
+from neutop.node.common.debug_log import ignored
+from neutop.node.model.agents import Agents
 
 _SERVICE = re.compile(r"(?:^|/)(neutron-[a-z0-9-]*(?:agent|server|workers)|nova-compute):?$")
+_UNIT = re.compile(r"/([^/\n]*(?:neutron|nova|devstack)[^/\n]*\.service)$", re.M)
 _SCRIPT = re.compile(r"(?:[^\0 ]*/)?(?:(?:ba|da)?sh|python[\d.]*)\0")
-_TURNS = 60
+_SCANS_PER_ROUND = 60
 _OTHER_NAMES = {
     "ovs-agent": "openvswitch-agent",
     "q-agt": "openvswitch-agent",
@@ -54,8 +57,8 @@ def state_of(service: Service) -> str | None:
 
 class ProcessScanner:
     """A hypervisor has thousands of processes, too many to read at every scan. So each is read
-    when it is new, once more in case it had not yet run its program, and then only in its turn,
-    unless it is a service, or a script that may still turn into one."""
+    when it is new, once more in case it had not yet run its program, and then once in 60 scans.
+    Services, and scripts that may still become a service, are read at every scan."""
 
     def __init__(self) -> None:
         self._known: set[str] = set()
@@ -68,7 +71,7 @@ class ProcessScanner:
         listed, now = os.listdir("/proc"), time.monotonic()
         present = set(listed)
         new = present - self._known
-        due = new.union(self._watched, listed[self._scans % _TURNS :: _TURNS])
+        due = new.union(self._watched, listed[self._scans % _SCANS_PER_ROUND :: _SCANS_PER_ROUND])
         self._known, self._scans = present, self._scans + 1
         self._watched = {pid: until for pid, until in self._watched.items() if until > now}
         self._watched.update(dict.fromkeys(new, now + 2))
@@ -78,19 +81,28 @@ class ProcessScanner:
             if (match := service_in(line)) and _shares(pid, "net"):
                 found.setdefault(match[0], []).append((int(pid), match[1]))
             if match or _SCRIPT.match(line):
-                self._watched[pid] = now + 15  # In the midst of an exec, the line is empty.
+                self._watched[pid] = now + 15  # During an exec, the line is empty.
         return [_service(name, sorted(each)) for name, each in sorted(found.items())]
 
 
 def _command_line(pid: str) -> str:
-    try:
-        descriptor = os.open(f"/proc/{pid}/cmdline", os.O_RDONLY)
-        try:
-            return os.read(descriptor, 16384).decode(errors="replace")
-        finally:
-            os.close(descriptor)
-    except OSError:
-        return ""
+    with contextlib.suppress(OSError), open(f"/proc/{pid}/cmdline", "rb", buffering=0) as file:
+        return file.read(16384).decode(errors="replace")
+    return ""  # It has ended, which is too common to log.
+
+
+def agents_in_ps(text: str) -> Agents | None:
+    """From the output of ``ps aux``. None unless it is complete, and so lists process 1."""
+    rows = [line.split(None, 10) for line in text.split("\n")]
+    if rows[0][7:8] != ["STAT"] or not any(row[1:2] == ["1"] for row in rows):
+        return None
+    states = [
+        (caller_name(found[0]), row[7][0])
+        for row in rows
+        if len(row) == 11 and (found := service_in(row[10].lstrip("|\\_ ")))
+    ]
+    running = frozenset(name for name, state in states if state not in "ZX")
+    return Agents(running, frozenset(name for name, state in states if state == "T"))
 
 
 def service_in(line: str) -> tuple[str, list[str]] | None:
@@ -109,7 +121,7 @@ def service_in(line: str) -> tuple[str, list[str]] | None:
 def _shares(pid: int | str, kind: str) -> bool:
     try:
         return os.readlink(f"/proc/{pid}/ns/{kind}") == os.readlink(f"/proc/self/ns/{kind}")
-    except OSError as error:  # Without root there is no telling, and it is the usual case.
+    except OSError as error:  # Only root can read it. Assume the usual case: shared.
         return isinstance(error, PermissionError)
 
 
@@ -123,11 +135,8 @@ def _service(name: str, processes: list[tuple[int, list[str]]]) -> Service:
         if flag in ("--config-file", "--config-dir"):
             files += [path] if flag == "--config-file" else directory_files(path)
     unit = None
-    with contextlib.suppress(OSError), open(f"/proc/{pid}/cgroup") as file:
-        match = re.search(
-            r"/([^/\n]*(?:neutron|nova|devstack)[^/\n]*\.service)$", file.read(), re.M
-        )
-        unit = match[1] if match else None
+    with ignored(OSError), open(f"/proc/{pid}/cgroup") as file:
+        unit = match[1] if (match := _UNIT.search(file.read())) else None
     pids = tuple(each for each, _ in processes)
     log_file, log_dir = paths.get("--log-file"), paths.get("--log-dir")
     return Service(name, pids, tuple(files), log_file, log_dir, root, unit)

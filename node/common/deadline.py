@@ -25,14 +25,14 @@ class Deadline:
         return 0 if self._stop.is_set() else max(self._end - time.monotonic(), 0)
 
     def within(self, seconds: float) -> "Deadline":
-        """A shorter wait, which leaves the check time to say what the silence means."""
+        """A shorter wait, so that the check still has time to report a missing answer."""
         return Deadline(min(seconds, self.left * 0.8), self._stop)
 
     def slice(self, awaited: str) -> float:
         """How long to block before asking again. Raises TimedOut when nothing is left."""
         if not (left := self.left):
             reason = f"timed out after {self.seconds:.3g} s waiting for {awaited}"
-            raise TimedOut(reason, "See whether it is stopped or overloaded, or raise --timeout.")
+            raise TimedOut(reason, "Check whether it is stopped or overloaded, or raise --timeout.")
         return min(left, 0.1)
 
     def until(self, condition: Callable[[], T | None], awaited: str) -> T:

@@ -20,6 +20,11 @@ class Unavailable(Exception):
         self.reason, self.remedy, self.denied, self.tried = reason, remedy, denied, tuple(tried)
 
 
+def cannot_open(name: str, error: OSError) -> BadInput:
+    remedy = "run neutop with sudo" if isinstance(error, PermissionError) else "check the name"
+    return BadInput(f"{name}: {error.strerror}; {remedy}")
+
+
 def nearest(word: str, known: Iterable[str]) -> str:
     """A hint to append to a message about an unknown name, or nothing."""
     from difflib import get_close_matches

@@ -1,18 +1,19 @@
 """Keeps a long-running process small, and its pauses short."""
 
-import contextlib
 import ctypes
 import gc
 
+from neutop.node.common.debug_log import ignored
+
 
 def settle() -> None:
-    """For when the first load is over. What has been loaded is spared further collections, which
-    would each take a tenth of a second; it is still freed when nothing refers to it."""
+    """Call after the first load. The garbage collector then skips what is loaded, which saves a
+    tenth of a second in each collection. It is still freed when nothing refers to it."""
     gc.freeze()
     give_back()
 
 
 def give_back() -> None:
     """glibc keeps the buffers that a large answer was parsed in, which are tens of megabytes."""
-    with contextlib.suppress(AttributeError):  # Another C library.
+    with ignored(AttributeError):  # Another C library.
         ctypes.CDLL(None).malloc_trim(0)

@@ -12,7 +12,7 @@ class Options:
     os_cloud: str | None = None
     no_api: bool = False
     config_files: tuple[str, ...] = ()
-    """A directory among them stands for its ``*.conf``."""
+    """A directory among them means its ``*.conf``."""
     logs: tuple[str, ...] = ()
     ovn_nb: str | None = None
     ovn_sb: str | None = None

@@ -1,10 +1,10 @@
-"""A file that neutop writes whole, so that a reader never sees part of it."""
+"""A file that neutop replaces atomically, so that a reader never sees part of it."""
 
-import contextlib
 import os
 import stat
 import tempfile
 import weakref
+from pathlib import Path
 
 from neutop.node.common import symlinks
 from neutop.node.common.errors import BadInput
@@ -14,21 +14,21 @@ _MOST = 16 << 20
 
 class Outfile:
     def __init__(self, path: str, mode: int, signatures: tuple[str, ...]) -> None:
-        """Refuses at once a place that cannot be written, and a file that is somebody else's:
-        ours have one of the ``signatures`` near their start."""
+        """Refuses a directory that cannot be written, and a file that neutop did not write. Its own
+        files have one of the ``signatures`` near their start."""
         self.path, self._mode = path, mode
         self._name = os.path.basename(path)
         try:
-            # Held, so that a link which is put on the way later leads nothing astray.
-            self._held = symlinks.opener(os.path.dirname(path) or ".", os.O_PATH | os.O_DIRECTORY)
-            weakref.finalize(self, os.close, self._held)
-            self._directory = f"/proc/self/fd/{self._held}"
+            # Kept open, so that a link that is added to the path later has no effect.
+            self._fd = symlinks.open_parent(path)
+            weakref.finalize(self, os.close, self._fd)
+            self._directory = f"/proc/self/fd/{self._fd}"
             self.earlier = self._read()
             tempfile.TemporaryFile(dir=f"{self._directory}/.").close()
         except OSError as error:
             raise self._refusal(error) from None
         if self.earlier and not any(each in self.earlier[:1000] for each in signatures):
-            raise BadInput(f"{path} holds something else; remove it, or give another name")
+            raise BadInput(f"{path} contains other data; remove it, or give another name")
 
     def _read(self) -> str:
         try:
@@ -41,20 +41,19 @@ class Outfile:
             return file.read(_MOST)
 
     def write(self, text: str) -> None:
-        draft = None
         try:
             descriptor, draft = tempfile.mkstemp(prefix=".neutop-", dir=self._directory)
-            with open(descriptor, "w", encoding="utf-8") as file:
-                os.fchmod(descriptor, self._mode)
-                file.write(text)
-            os.replace(draft, f"{self._directory}/{self._name}")
-            draft = None
+            try:
+                with open(descriptor, "w", encoding="utf-8") as file:
+                    os.fchmod(descriptor, self._mode)
+                    file.write(text)
+                os.replace(draft, f"{self._directory}/{self._name}")
+            finally:
+                Path(draft).unlink(missing_ok=True)
         except OSError as error:
             raise self._refusal(error) from None
-        finally:
-            if draft:
-                with contextlib.suppress(OSError):
-                    os.unlink(draft)
 
     def _refusal(self, error: OSError) -> BadInput:
-        return BadInput(f"cannot write {self.path}: {error.strerror}; mend that, or name another")
+        return BadInput(
+            f"cannot write {self.path}: {error.strerror}; fix that, or use another file"
+        )

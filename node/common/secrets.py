@@ -10,24 +10,12 @@ _SECRETS = re.compile(
     r"|(?<=authorization: )\w+ \S+|gAAAAA[\w=-]{20,}",  # A Fernet token.
     re.IGNORECASE,
 )
-
-
-_CLUES = (
-    "://",
-    "passw",
-    "secret",
-    "token",
-    "adminpass",
-    "credential",
-    "private_key",
-    "psk",
-    "gaaaaa",
-    "authoriz",
-)
+_NAME_PARTS = "passw", "secret", "token", "adminpass", "credential", "private_key", "psk"
+_KEYWORDS = *_NAME_PARTS, "://", "gaaaaa", "authoriz"
 
 
 def mask(text: str) -> str:
     lowered = text.lower()
-    if not any(clue in lowered for clue in _CLUES):  # Far quicker than the pattern.
+    if not any(word in lowered for word in _KEYWORDS):  # Much faster than the pattern.
         return text
     return _SECRETS.sub(lambda found: f"{found[1] or found[2] or found[4] or ''}***", text)

@@ -1,4 +1,4 @@
-"""Numbers as people read them. humanize is imported late: JSON output has no use for it."""
+"""Numbers as people read them. humanize is imported late: JSON output does not need it."""
 
 from collections.abc import Sequence
 
@@ -22,7 +22,7 @@ def rate(octets: float) -> str:
 
 
 def duration(seconds: float) -> str:
-    """Exact enough to set against a timeout."""
+    """Exact enough to compare with a timeout."""
     if seconds < 0.9995:
         return f"{seconds * 1000:.0f} ms"
     if seconds < 10:

@@ -1,4 +1,4 @@
-"""Facts as JSON and back, from their declarations. Nothing in a file chooses a class to make."""
+"""Facts as JSON and back, from their declarations. A file can name only registered facts."""
 
 import dataclasses
 import json
@@ -6,7 +6,7 @@ import pkgutil
 import types
 import typing
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from functools import cache
+from functools import cache, partial
 from importlib import import_module
 from itertools import chain, islice, repeat
 from operator import attrgetter, itemgetter
@@ -20,7 +20,7 @@ from neutop.node.recording.layout import Damaged
 Schema = Mapping[str, Sequence[str]]
 """Each kind's fields, in the order in which a file has them."""
 Reader = Callable[[Sequence[Any]], Iterable[Any]]
-"""Checks and converts a whole column, which is several times as fast as value by value."""
+"""Checks and converts a complete column, which is several times as fast as value by value."""
 
 _NONE = type(None)
 _SCALARS: dict[object, set[type]] = {
@@ -34,8 +34,8 @@ _LARGEST = {float: 1e13, int: 2**64}
 """A larger float would overflow as a date or a duration."""
 
 
-class Misfit(Exception):
-    """A value is not of its field's type."""
+class SchemaMismatch(Exception):
+    """A value does not have the type of its field."""
 
 
 def name_of(kind: type) -> str:
@@ -80,7 +80,7 @@ def dumps(value: object) -> bytes:
     """A fact becomes the list of its fields' values."""
     try:
         return orjson.dumps(value, _plain, orjson.OPT_PASSTHROUGH_DATACLASS)
-    except orjson.JSONEncodeError:  # A name that was not UTF-8 holds lone surrogates.
+    except orjson.JSONEncodeError:  # A name that was not UTF-8 contains lone surrogates.
         return json.dumps(value, default=_plain, separators=(",", ":")).encode()
 
 
@@ -100,26 +100,24 @@ def columns_of(kind: type, facts: Sequence[Any]) -> list[Sequence[Any]]:
 
 def key_of(value: Any, depth: int = 4) -> Hashable:
     if isinstance(value, dict) or depth < 0:
-        raise Damaged("a key is not plain")
+        raise Damaged("a key has the wrong type")
     return tuple(key_of(each, depth - 1) for each in value) if type(value) is list else value
 
 
 class Decoder:
-    """A field that the file lacks takes its default, and one that we lack is passed over."""
+    """A field that is not in the file gets its default, and an unknown field is ignored."""
 
     def __init__(self, schema: Schema) -> None:
         self._schema = schema
         self._readers: dict[type, dict[str, Reader]] = {}
 
     def from_rows(self, kind: type, rows: Sequence[Any]) -> list[Any]:
-        if not rows:
-            return []
-        return self.from_columns(kind, _transposed(rows), len(rows))
+        return self.from_columns(kind, _transposed(rows), len(rows)) if rows else []
 
     def from_columns(self, kind: type, columns: Sequence[Any], count: int) -> list[Any]:
         names = self._schema.get(name_of(kind))
         if names is None or len(names) != len(columns):
-            raise Misfit
+            raise SchemaMismatch
         if kind not in self._readers:
             hints = typing.get_type_hints(kind)
             self._readers[kind] = {name: self._reader(hints[name]) for name in fields_of(kind)}
@@ -130,7 +128,7 @@ class Decoder:
             elif name in (defaults := defaults_of(kind)):
                 values.append(repeat(defaults[name], count))
             else:
-                raise Misfit
+                raise SchemaMismatch
         if issubclass(kind, tuple):
             return list(map(tuple.__new__, repeat(kind), zip(*values, strict=True)))
         return list(map(kind, *values)) if values else [kind()] * count
@@ -139,80 +137,62 @@ class Decoder:
         origin, arguments = typing.get_origin(hint), typing.get_args(hint)
         choices = arguments if origin in (typing.Union, types.UnionType) else (hint,)
         if all(choice in _SCALARS for choice in choices):
-            return _scalars(choices)
+            return partial(_scalars, choices)
         if len(choices) == 2 and _NONE in choices:
-            return _optional(self._reader(next(c for c in choices if c is not _NONE)))
+            return partial(_optional, self._reader(next(c for c in choices if c is not _NONE)))
         if origin is typing.Literal:
-            return _one_of(arguments)
+            return partial(_one_of, arguments)
         if origin is frozenset or (origin is tuple and arguments[1:] == (...,)):
-            return _collections(origin, self._reader(arguments[0]))
+            return partial(_collections, origin, self._reader(arguments[0]))
         if origin is tuple and arguments:
-            return _tuples([self._reader(each) for each in arguments])
+            return partial(_tuples, [self._reader(each) for each in arguments])
         if hint in model.STORED_NAMES:
-            return lambda column: self.from_rows(hint, column)
-        raise NotImplementedError(f"a recording cannot hold a field of type {hint}")
+            return partial(self.from_rows, hint)
+        raise NotImplementedError(f"a recording cannot store a field of type {hint}")
 
 
 def _lists(column: Sequence[Any]) -> Sequence[list[Any]]:
     if not set(map(type, column)) <= {list}:
-        raise Misfit
+        raise SchemaMismatch
     return column
 
 
 def _transposed(rows: Sequence[Any]) -> list[Sequence[Any]]:
     if len(set(map(len, _lists(rows)))) > 1:
-        raise Misfit
+        raise SchemaMismatch
     return list(zip(*rows, strict=True))
 
 
-def _scalars(choices: Sequence[type]) -> Reader:
-    allowed = set().union(*(_SCALARS[choice] for choice in choices))
+def _scalars(choices: Sequence[type], column: Sequence[Any]) -> Iterable[Any]:
+    found = set(map(type, column))
+    if not found <= set().union(*(_SCALARS[choice] for choice in choices)):
+        raise SchemaMismatch
     largest = min((_LARGEST[choice] for choice in choices if choice in _LARGEST), default=0)
-
-    def read(column: Sequence[Any]) -> Iterable[Any]:
-        found = set(map(type, column))
-        if not found <= allowed:
-            raise Misfit
-        numbers = [v for v in column if type(v) is not str] if largest and str in found else column
-        if largest and max(map(abs, filter(None, numbers)), default=0) > largest:
-            raise Misfit
-        return column
-
-    return read
+    numbers = [v for v in column if type(v) is not str] if largest and str in found else column
+    if largest and max(map(abs, filter(None, numbers)), default=0) > largest:
+        raise SchemaMismatch
+    return column
 
 
-def _optional(inner: Reader) -> Reader:
-    def read(column: Sequence[Any]) -> Iterable[Any]:
-        present = iter(inner([value for value in column if value is not None]))
-        return [None if value is None else next(present) for value in column]
-
-    return read
+def _optional(inner: Reader, column: Sequence[Any]) -> Iterable[Any]:
+    present = iter(inner([value for value in column if value is not None]))
+    return [None if value is None else next(present) for value in column]
 
 
-def _one_of(choices: Sequence[object]) -> Reader:
-    def read(column: Sequence[Any]) -> Iterable[Any]:
-        if not all(map(choices.__contains__, column)):
-            raise Misfit
-        return column
-
-    return read
+def _one_of(choices: Sequence[object], column: Sequence[Any]) -> Iterable[Any]:
+    if not all(map(choices.__contains__, column)):
+        raise SchemaMismatch
+    return column
 
 
-def _collections(make: Callable[..., object], inner: Reader) -> Reader:
-    def read(column: Sequence[Any]) -> Iterable[Any]:
-        members, empty = iter(inner(list(chain.from_iterable(_lists(column))))), make()
-        return [make(islice(members, len(each))) if each else empty for each in column]
-
-    return read
+def _collections(make: Callable[..., object], inner: Reader, column: Sequence[Any]) -> list[Any]:
+    members, empty = iter(inner(list(chain.from_iterable(_lists(column))))), make()
+    return [make(islice(members, len(each))) if each else empty for each in column]
 
 
-def _tuples(readers: Sequence[Reader]) -> Reader:
-    def read(column: Sequence[Any]) -> Iterable[Any]:
-        parts = _transposed(column)
-        if column and len(parts) != len(readers):
-            raise Misfit
-        return list(
-            zip(*(each(part) for each, part in zip(readers, parts, strict=False)), strict=True)
-        )
-
-    return read
+def _tuples(readers: Sequence[Reader], column: Sequence[Any]) -> Iterable[Any]:
+    if not column:
+        return []
+    if len(parts := _transposed(column)) != len(readers):
+        raise SchemaMismatch
+    return list(zip(*(read(part) for read, part in zip(readers, parts, strict=True)), strict=True))

@@ -21,19 +21,19 @@ SEGMENT_HEADER = _SEGMENT.size + 4
 
 
 class Damaged(Exception):
-    """Says what is wrong with the bytes. Whoever knows the file's name makes it a BadInput."""
+    """Says what is wrong with the bytes. The reader adds the file's name and raises BadInput."""
 
 
 class Origin(NamedTuple):
     host: str
     zone: str
-    """As POSIX spells the TZ variable."""
+    """A POSIX TZ rule."""
     release: str = ""
     redacted: bool = False
 
 
 class Span(NamedTuple):
-    """A segment's header. All but ``start`` are filled in when the segment ends."""
+    """A segment's header. All fields except ``start`` are filled in when the segment ends."""
 
     start: float
     end: float = 0
@@ -59,7 +59,7 @@ def record(payload: bytes) -> bytes:
 
 
 def records(data: bytes, most: int = MOST_RECORDS) -> tuple[list[memoryview], int]:
-    """The payloads up to the first record that is not whole, and how many bytes they took."""
+    """The payloads up to the first record that is incomplete, and their length in the file."""
     payloads: list[memoryview] = []
     offset, view = 0, memoryview(data)
     while offset + _RECORD.size < len(data) and len(payloads) < most:
@@ -72,10 +72,10 @@ def records(data: bytes, most: int = MOST_RECORDS) -> tuple[list[memoryview], in
     return payloads, offset
 
 
-def is_torn(rest: bytes) -> bool:
+def is_incomplete_write(tail: bytes) -> bool:
     """Whether this is a last write that did not finish. A power cut leaves zeros after it."""
-    written = len(rest.rstrip(b"\0"))
-    return written <= _RECORD.size or written < _RECORD.size + _RECORD.unpack_from(rest)[0]
+    written = len(tail.rstrip(b"\0"))
+    return written <= _RECORD.size or written < _RECORD.size + _RECORD.unpack_from(tail)[0]
 
 
 def inflate(payload: bytes | memoryview) -> bytes:

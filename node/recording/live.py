@@ -1,10 +1,10 @@
-"""Records a running engine: straight to a file, or the last minutes in memory until asked."""
+"""Records a running engine: directly to a file, or its last minutes in memory."""
 
 import socket
 from collections import deque
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from operator import attrgetter
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from neutop.node.engine.state import Node
 from neutop.node.engine.tables import Engine
@@ -14,9 +14,7 @@ from neutop.node.model.facts import Touched
 from neutop.node.model.status import Clock
 from neutop.node.recording import zone
 from neutop.node.recording.layout import Origin
-
-if TYPE_CHECKING:
-    from neutop.node.recording.writer import Writer
+from neutop.node.recording.writer import Writer
 
 RECENT_SECONDS = 15 * 60
 _MOST_RECENT = 300_000
@@ -35,7 +33,7 @@ def origin_of(node: Node) -> Origin:
 
 
 def _outcome(touched: Touched, after: Callable[[type], Mapping[Hashable, Any]]) -> list[Change]:
-    """Where each key ended up. Facts that aged out are deletions like any other."""
+    """The final state of each key. A fact that expired becomes a normal deletion."""
     return [
         current[key] if key in current else Delete(kind, key)
         for kind, facts in touched.items()
@@ -44,7 +42,7 @@ def _outcome(touched: Touched, after: Callable[[type], Mapping[Hashable, Any]]) 
     ]
 
 
-def follow(engine: Engine, writer: "Writer") -> None:
+def follow(engine: Engine, writer: Writer) -> None:
     node = engine.node
     kinds: list[type[Any]] = list(node.kinds)
     writer.add([fact for kind in kinds for fact in node.all(kind).values()])
@@ -52,8 +50,8 @@ def follow(engine: Engine, writer: "Writer") -> None:
 
 
 class Recent:
-    """Keeps only what the engine has made anyway: its lists of facts that came and went. The
-    state at the start is worked out when it is wanted, by undoing them."""
+    """Keeps only what the engine already made: its lists of added and removed facts. The
+    state at the start is computed on demand, by undoing them."""
 
     def __init__(self, engine: Engine) -> None:
         self._node, self._size = engine.node, 0
@@ -79,18 +77,18 @@ def _rewound(facts: Facts, steps: list[Touched]) -> Iterator[Sequence[Change]]:
         if len(touched.get(Clock, ())) == 1:  # The first tick: before it there is no moment.
             break
         later.append(_outcome(touched, lambda kind: facts.setdefault(kind, {})))
-        for kind, passed in touched.items():
-            _undo(facts[kind], passed)
-    for kind in facts.keys() & KEPT:  # What had aged out has come back at the wrong end.
+        for kind, changed in touched.items():
+            _undo(facts[kind], changed)
+    for kind in facts.keys() & KEPT:  # Expired facts were restored in the wrong order.
         facts[kind] = dict(sorted(facts[kind].items(), key=lambda item: rank(item[1])))
     yield [fact for each in facts.values() for fact in each.values()]
     yield from reversed(later)
 
 
-def _undo(facts: dict[Hashable, Any], passed: list[Any]) -> None:
-    """Going backwards, a fact that is there was coming, and one that is not was going."""
+def _undo(facts: dict[Hashable, Any], changed: list[Any]) -> None:
+    """Going backwards, a fact that is present was added, and one that is absent was removed."""
     before: dict[Hashable, Any] = {}
-    for fact in reversed(passed):
+    for fact in reversed(changed):
         key = fact.key
         before[key] = None if before.get(key, facts.get(key)) is fact else fact
     for key, fact in before.items():

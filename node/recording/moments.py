@@ -2,7 +2,7 @@
 
 import contextlib
 import re
-from datetime import datetime, timedelta
+from datetime import timedelta
 
 from neutop.node.common.clock import WallClock
 from neutop.node.common.errors import BadInput
@@ -21,7 +21,7 @@ def duration(text: str) -> float:
 
 
 def moment(text: str, start: float, end: float, clock: WallClock) -> float:
-    """A time without a zone is the recorded node's. One without a date is the last such."""
+    """The default zone is the recorded node's. The default date is the latest that fits."""
     try:
         found = _parse(text.strip().lower(), start, end, clock)
     except (ValueError, OverflowError):
@@ -40,19 +40,13 @@ def _parse(text: str, start: float, end: float, clock: WallClock) -> float:
     with contextlib.suppress(ValueError):
         seconds = duration(text.removeprefix("@"))
         return seconds if seconds > 1e9 or seconds >= start else start + seconds
-    parts = re.fullmatch(
-        r"(?:(\d{4}-\d\d-\d\d)[ t])?(\d\d?)(:\d\d(?::\d\d)?)([.,]\d+)? ?(z|utc|[+-]\d\d:?\d\d)?",
-        text,
-    )
+    parts = re.fullmatch(r"(?:(\d{4}-\d\d-\d\d)[ t])?(\d\d?)(:\d\d[\d:.,]*) ?(\S*)", text)
     if parts is None:
         raise ValueError(text)
-    date, hours, rest, fraction, zone = parts.groups("")
-    zone = "+00:00" if zone.isalpha() else zone and f"{zone[:3]}:{zone[-2:]}"
-    last = clock.local(end).date()
-    days = [date] if date else [last + timedelta(days) for days in (1, 0, -1)]
-    typed = [datetime.fromisoformat(f"{day}T{hours:0>2}{rest}{zone}") for day in days]
-    candidates = [
-        each.replace(tzinfo=each.tzinfo or clock.zone).timestamp() + float(f"0.{fraction[1:]}")
-        for each in typed
-    ]
+    from dateutil.parser import isoparse  # type: ignore[import-untyped]
+
+    date, hours, minutes, zone = parts.groups("")
+    days = [date] if date else [clock.local(end).date() + timedelta(days) for days in (1, 0, -1)]
+    typed = [isoparse(f"{day}T{hours:0>2}{minutes}{zone.replace('utc', 'z')}") for day in days]
+    candidates: list[float] = [t.replace(tzinfo=t.tzinfo or clock.zone).timestamp() for t in typed]
     return next((each for each in candidates if each < end + 1), candidates[-1])

@@ -7,19 +7,20 @@ import stat
 from bisect import bisect_right
 from collections.abc import Hashable, Iterator
 
-from neutop.node.common.errors import BadInput
+from neutop.node.common.errors import BadInput, cannot_open
 from neutop.node.model import Change, Delete
 from neutop.node.recording import codec, layout, zone
 from neutop.node.recording.layout import SEGMENT_HEADER, Damaged, Origin, Span
 from neutop.node.recording.segment import Segment
 
+_ARCHIVES = b"\x1f\x8b", b"\xfd7zXZ", b"PK\3\4", b"\x28\xb5\x2f\xfd"
 _MOST_IN_HEADER = 4096
 _MOST_IN_SEGMENT = layout.MOST_IN_KEY_FRAME + layout.MOST_INFLATED
 
 
 class Recording:
     def __init__(self, path: str) -> None:
-        """Raises BadInput, as every method does on meeting damage."""
+        """Raises BadInput, as every method does if the file is damaged."""
         self.path = path
         self._spans: list[Span] = []
         self._offsets: list[int] = []
@@ -27,14 +28,11 @@ class Recording:
         try:
             self._descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
         except OSError as error:
-            hint = (
-                "run neutop with sudo" if isinstance(error, PermissionError) else "check the name"
-            )
-            raise BadInput(f"{path}: {error.strerror}; {hint}") from None
+            raise cannot_open(path, error) from None
         with contextlib.ExitStack() as undo, self.checked():
             undo.callback(self.close)
             self.origin = self._read_headers()
-            self.is_whole = self._ends_whole()
+            self.is_whole = self._is_complete()
             self.start, self.end = self._spans[0].start, self._spans[-1].end
             undo.pop_all()
 
@@ -46,9 +44,7 @@ class Recording:
         try:
             yield
         except Damaged as damage:
-            raise BadInput(
-                f"{self.path} is damaged: {damage}; copy it from the node again"
-            ) from None
+            raise BadInput(f"{self.path} is damaged: {damage}; copy it again") from None
         except OSError as error:
             raise BadInput(f"cannot read {self.path}: {error.strerror}") from None
 
@@ -59,20 +55,15 @@ class Recording:
         self._size, head = status.st_size, os.pread(self._descriptor, _MOST_IN_HEADER, 0)
         line = re.match(layout.MAGIC + rb"([1-9]\d{0,8})\n", head)
         if line is None:
-            packed = head.startswith((b"\x1f\x8b", b"\xfd7zXZ", b"PK\3\4", b"\x28\xb5\x2f\xfd"))
-            hint = (
-                "unpack it, or give a sosreport to --root"
-                if packed
-                else "`neutop record` makes one"
-            )
+            hint = "`neutop record` makes one"
+            if head.startswith(_ARCHIVES):
+                hint = "unpack it, or give a sosreport to --root"
             raise BadInput(f"{self.path} is {'not a recording' if head else 'empty'}; {hint}")
         if (version := int(line[1])) > layout.VERSION:
-            raise BadInput(
-                f"{self.path} is a recording of version {version}; it needs a newer neutop"
-            )
+            raise BadInput(f"{self.path} has format version {version}; it needs a newer neutop")
         payloads, length = layout.records(head[line.end() :], 1)
         if not payloads:
-            raise Damaged("its header is not whole")
+            raise Damaged("its header is incomplete")
         offset = line.end() + length
         while offset + SEGMENT_HEADER <= self._size:
             header = os.pread(self._descriptor, SEGMENT_HEADER, offset)
@@ -82,7 +73,7 @@ class Recording:
             if self._spans and span.start < self._spans[-1].end:
                 raise Damaged("its segments are not in order")
             if len(self._spans) >= layout.MOST_SEGMENTS:
-                raise Damaged(f"it is past the limit of {layout.MOST_SEGMENTS:,} segments")
+                raise Damaged(f"it is over the limit of {layout.MOST_SEGMENTS:,} segments")
             self._spans.append(span)
             self._offsets.append(offset)
             offset += span.length
@@ -90,8 +81,8 @@ class Recording:
                 break
         return _origin(codec.loads(payloads[0]))
 
-    def _ends_whole(self) -> bool:
-        """Of a file that was cut, this keeps what can be read."""
+    def _is_complete(self) -> bool:
+        """For a truncated file, this keeps the part that can be read."""
         if self._spans and self._is_closed(-1):
             return self._spans[-1].last
         if self._spans:
@@ -102,7 +93,7 @@ class Recording:
             except EOFError:
                 del self._spans[-1], self._offsets[-1]
         if not self._spans:
-            raise BadInput(f"{self.path} was cut before its first moment, so it holds nothing")
+            raise BadInput(f"{self.path} ends before its first moment, so it is empty")
         return False
 
     def _is_closed(self, number: int) -> bool:
@@ -110,23 +101,20 @@ class Recording:
 
     def _segment(self, number: int) -> Segment:
         if self._latest is None or self._latest[0] != number:
-            span, offset, closed = (
-                self._spans[number],
-                self._offsets[number],
-                self._is_closed(number),
-            )
+            span, offset = self._spans[number], self._offsets[number]
+            closed = self._is_closed(number)
             length = span.length if closed else self._size - offset
             if length > _MOST_IN_SEGMENT:
-                raise Damaged(f"a segment is past the limit of {_MOST_IN_SEGMENT >> 20} MiB")
+                raise Damaged(f"a segment is over the limit of {_MOST_IN_SEGMENT >> 20} MiB")
             data = os.pread(self._descriptor, length - SEGMENT_HEADER, offset + SEGMENT_HEADER)
             payloads, used = layout.records(data)
-            if used < len(data) and (closed or not layout.is_torn(data[used:])):
+            if used < len(data) and (closed or not layout.is_incomplete_write(data[used:])):
                 raise Damaged(f"the checksum at byte {offset + SEGMENT_HEADER + used:,} is wrong")
             try:
                 self._latest = number, Segment(span.start, payloads)
             except EOFError:
                 if closed:
-                    raise Damaged("a key frame is not whole") from None
+                    raise Damaged("a key frame is incomplete") from None
                 raise
         return self._latest[1]
 
@@ -135,7 +123,7 @@ class Recording:
             return self._segment(self._number_at(time))
 
     def check(self, since: float) -> None:
-        """Finds damage now that would otherwise be met on the way."""
+        """Reads every segment from that time on, to find damage early."""
         with self.checked():
             for number in range(self._number_at(since), len(self._spans)):
                 self._segment(number)
@@ -155,7 +143,7 @@ class Recording:
         return None
 
     def steps(self, since: float) -> Iterator[list[Change]]:
-        """All that there was at that time, and then the changes of each later step."""
+        """All facts at that time, and then the changes of each later step."""
         known = {name: kind for name, kind in codec.kinds().items() if hasattr(kind, "key")}
         before: dict[type, dict[Hashable, Change]] = {}
         with self.checked():
@@ -165,10 +153,8 @@ class Recording:
                 first = 0 if before else segment.steps_until(since)
                 yield _difference(before, {kind: segment.facts(kind, first) for kind in kinds})
                 for n in range(first, len(segment.times)):
-                    names = segment.changed_at(n) & known.keys()
-                    yield [
-                        c for name in sorted(names) for c in segment.changes(known[name], n, n + 1)
-                    ]
+                    changed = [known[name] for name in sorted(segment.changed_at(n) & known.keys())]
+                    yield [each for kind in changed for each in segment.changes(kind, n, n + 1)]
                 before = {kind: segment.facts(kind, len(segment.times)) for kind in kinds}
 
 

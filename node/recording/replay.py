@@ -16,7 +16,7 @@ from neutop.node.recording.segment import Segment
 
 
 class Replay(Feed):
-    """With ``once`` it stands at one moment, and nothing waits. Otherwise it plays."""
+    """With ``once`` it stays at one moment, and nothing waits. Otherwise it plays."""
 
     def __init__(
         self,
@@ -32,7 +32,7 @@ class Replay(Feed):
         self.warn, self.speed, self.paused = warn, 1.0, once
         self._segment: Segment | None = None
         self._steps, self._pumped = 0, time.monotonic()
-        self._said: set[str] = set()
+        self._warned: set[str] = set()
         try:
             at = at if at is not None else "end" if once else "start"
             self.seek(moments.moment(at, recording.start, recording.end, self.node.clock))
@@ -42,17 +42,17 @@ class Replay(Feed):
 
     def close(self, error: BaseException | None = None) -> None:
         self.recording.close()
-        # Types are checked, but not that an address is an address, or an event one of ours.
+        # Types are checked, but not that an address or an event name is valid.
         if isinstance(error, Exception) and not isinstance(error, BadInput | Unavailable | OSError):
             *_, (frame, line) = walk_tb(error.__traceback__)
             raise BadInput(
-                f"{self.recording.path} holds values that cannot be shown ({error!r:.100})",
-                f"if neutop wrote it so, please report a bug in {frame.f_code.co_name}:{line}",
+                f"{self.recording.path} contains values that cannot be shown ({error!r:.100})",
+                f"if neutop wrote this file, please report a bug in {frame.f_code.co_name}:{line}",
             ) from error
 
     @property
     def undecided(self) -> int:
-        """A source that was still starting counts too, as it has no flag here to say so."""
+        """Includes the sources that were still starting, because a replay cannot wait for them."""
         starting = [each for each in self.node.all(Health).values() if each.state == "starting"]
         return super().undecided + len(starting)
 
@@ -61,7 +61,7 @@ class Replay(Feed):
         text = f"replay of {self.recording.origin.host} at {position:%F %T %Z}"
         if self.recording.is_whole:
             return text
-        return f"{text}; the recording was cut short, or is still being written"
+        return f"{text}; the recording is incomplete, or is still being written"
 
     @property
     def ended(self) -> bool:
@@ -70,13 +70,13 @@ class Replay(Feed):
     def seek(self, moment: float) -> Mapping[type, list[Any]]:
         moment = min(max(moment, self.recording.start), self.recording.end)
         segment, before = self.recording.segment_at(moment), self._steps
-        steps, onward = segment.steps_until(moment), segment is self._segment
+        steps, same_segment = segment.steps_until(moment), segment is self._segment
         with self.recording.checked():
             # A kind that nobody has asked for is not followed; no row can depend on it.
-            kinds = list(self.node.kinds) if onward and steps > before else []
+            kinds = list(self.node.kinds) if same_segment and steps > before else []
             changes = [each for kind in kinds for each in segment.changes(kind, before, steps)]
         self.position, self._segment, self._steps = moment, segment, steps
-        if onward and steps >= before:
+        if same_segment and steps >= before:
             touched = self.engine.apply(changes)
         else:
             self.engine.restart(lambda kind: self._load(segment, kind))
@@ -91,13 +91,13 @@ class Replay(Feed):
         return facts
 
     def _warn_skipped(self, segment: Segment) -> None:
-        for name in segment.stored - codec.kinds().keys() - self._said:
-            self._said.add(name)
-            if len(self._said) <= 3:
+        for name in segment.stored - codec.kinds().keys() - self._warned:
+            self._warned.add(name)
+            if len(self._warned) <= 3:
                 self.warn(f"facts of kind {name:.40} need a newer neutop, and are left out")
-        for name in segment.misfits.keys() - self._said:
-            self._said.add(name)
-            count = units.plural(segment.misfits[name], "fact")
+        for name in segment.mismatches.keys() - self._warned:
+            self._warned.add(name)
+            count = units.plural(segment.mismatches[name], "fact")
             self.warn(f"{count} of kind {name} had values of the wrong type; left out")
 
     def pump(self, wait: float = 0) -> Mapping[type, list[Any]]:

@@ -1,35 +1,39 @@
-"""The file that a recording is written to: private, and never larger than it may be."""
+"""The file that a recording is written to: private, and never larger than its limit."""
 
 import contextlib
 import fcntl
+import logging
 import os
 import stat
 
 from neutop.node.common import symlinks
+from neutop.node.common.debug_log import ignored
 from neutop.node.common.errors import BadInput
 from neutop.node.recording.layout import Span
 
+log = logging.getLogger(__name__)
 _KEPT = 0.75
-"""Of the limit. The rest is the room that is won by copying once."""
+"""The share of the limit that is kept when old segments are removed."""
 _NEW = os.O_RDWR | os.O_CREAT | os.O_EXCL
 
 
 class RingFile:
-    """Old segments go by copying the rest to a new file, which then takes the name. So the file
-    is valid at every instant, and a reader who has it open is not disturbed."""
+    """To remove old segments, it copies the others to a new file and renames that. So the file
+    is always valid, and a reader that has it open is not affected."""
 
     def __init__(self, path: str, limit: int | None = None, *, replace: bool = False) -> None:
         self.path, self.limit, self.size = path, limit, 0
         self.starts: list[tuple[int, float]] = []
         """Each segment's offset and time."""
         self._name = os.path.basename(path)
-        _refuse_links(path)
+        if os.path.isdir(path):
+            raise BadInput(f"{path} is a directory; name a file in it")
+        if os.path.islink(path):
+            raise BadInput(f"{path} is a link, which neutop does not follow; choose another name")
         try:
             with contextlib.ExitStack() as undo:
-                # Held, so that the name means the same file for as long as we run.
-                self._directory = symlinks.opener(
-                    os.path.dirname(path) or ".", os.O_PATH | os.O_DIRECTORY
-                )
+                # Kept open, so that the name always means the same file.
+                self._directory = symlinks.open_parent(path)
                 undo.callback(os.close, self._directory)
                 if replace:
                     self._remove_old()
@@ -65,6 +69,7 @@ class RingFile:
             kept = starts[max(next(fitting, len(starts) - 1), 1) :]
             header, dropped = starts[0][0], kept[0][0] - starts[0][0]
             self._rewrite([(0, header), (kept[0][0], self.size)], data)
+            log.debug("%s is full: removed %d old bytes", self.path, dropped)
             starts, after = [(at - dropped, time) for at, time in kept], after - dropped
         else:
             _write(self._descriptor, data, self.size)
@@ -91,12 +96,12 @@ class RingFile:
 
     def end_segment(self, end: float, findings: int, *, last: bool) -> None:
         at, start = self.starts[-1]
-        os.fdatasync(self._descriptor)  # A header must not promise what a power cut could take.
+        os.fdatasync(self._descriptor)  # The data must be on disk before the header counts it.
         _write(self._descriptor, Span(start, end, self.size - at, findings, last).pack(), at)
 
     def close(self) -> None:
         if not self.starts:
-            with contextlib.suppress(OSError):
+            with ignored(OSError):
                 os.unlink(self._name, dir_fd=self._directory)
         os.close(self._descriptor)
         os.close(self._directory)
@@ -107,10 +112,3 @@ def _write(descriptor: int, data: bytes, offset: int) -> None:
     while left:
         written = os.pwrite(descriptor, left, offset)
         left, offset = left[written:], offset + written
-
-
-def _refuse_links(path: str) -> None:
-    if os.path.isdir(path):
-        raise BadInput(f"{path} is a directory; name a file in it")
-    if os.path.islink(path):
-        raise BadInput(f"{path} is a link, which neutop does not follow; choose another name")

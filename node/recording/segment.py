@@ -11,19 +11,19 @@ from neutop.node.model import Change, Delete
 from neutop.node.recording import codec, layout
 from neutop.node.recording.layout import Damaged
 
-_MOST_MISFITS = 1000
+_MOST_MISMATCHES = 1000
 _KEY = attrgetter("key")
 
 
 class Segment:
     def __init__(self, start: float, payloads: Sequence[memoryview]) -> None:
-        """Raises EOFError if the key frame is not all there."""
+        """Raises EOFError if the key frame is incomplete."""
         if not payloads:
             raise EOFError
         self.schema, blocks = _contents(codec.loads(layout.inflate(payloads[0])))
         if len(payloads) <= len(blocks):
             raise EOFError
-        self.misfits = Counter[str]()
+        self.mismatches = Counter[str]()
         """By kind, how many facts were left out because a value had the wrong type."""
         self._blocks = defaultdict[str, list[tuple[int, memoryview]]](list)
         for (name, count), payload in zip(blocks, payloads[1:], strict=False):
@@ -50,14 +50,11 @@ class Segment:
         return [(step[0], codec.key_of(key)) for step in self._steps for key in step[2]]
 
     def facts(self, kind: type, steps: int) -> dict[Hashable, Any]:
-        """All that there were of a kind after so many steps."""
-        del self.misfits[codec.name_of(kind)]  # Or each seek would count the same ones again.
+        """All facts of a kind after that number of steps."""
+        del self.mismatches[codec.name_of(kind)]  # Otherwise each seek counts them again.
         if kind not in self._key_frame:
-            facts = [
-                fact
-                for count, payload in self._blocks[codec.name_of(kind)]
-                for fact in self._block(kind, count, payload)
-            ]
+            blocks = self._blocks[codec.name_of(kind)]
+            facts = [fact for block in blocks for fact in self._block(kind, *block)]
             self._key_frame[kind] = dict(zip(map(_KEY, facts), facts, strict=True))
         current = dict(self._key_frame[kind])
         for change in self.changes(kind, 0, steps):
@@ -73,7 +70,7 @@ class Segment:
         if not all(_is_list(part, list, list) for part in parts):
             raise Damaged(f"a step of {name} is malformed")
         rows = [row for part in parts for row in part[0]]
-        facts = self._sifted(kind, lambda a, b: self._decoder.from_rows(kind, rows[a:b]), len(rows))
+        facts = self._decode(kind, lambda a, b: self._decoder.from_rows(kind, rows[a:b]), len(rows))
         changes: list[Any] = []
         taken = 0
         for put, deleted, *_ in parts:
@@ -86,38 +83,35 @@ class Segment:
         data = layout.inflate(payload)
         self._inflated += len(data)
         if self._inflated > layout.MOST_IN_KEY_FRAME:
-            raise Damaged(f"a key frame is past the limit of {layout.MOST_IN_KEY_FRAME >> 20} MiB")
+            raise Damaged(f"a key frame is over the limit of {layout.MOST_IN_KEY_FRAME >> 20} MiB")
         columns = codec.loads(data)
-        if type(columns) is not list or any(
-            type(c) is not list or len(c) != count for c in columns
-        ):
+        if not _is_list(columns) or not all(_is_list(c) and len(c) == count for c in columns):
             raise Damaged(f"a block of {codec.name_of(kind)} is malformed")
 
         def decode(first: int, stop: int) -> list[Any]:
             return self._decoder.from_columns(kind, [c[first:stop] for c in columns], stop - first)
 
-        return [fact for fact in self._sifted(kind, decode, count) if fact is not None]
+        return [fact for fact in self._decode(kind, decode, count) if fact is not None]
 
-    def _sifted(
+    def _decode(
         self, kind: type, decode: Callable[[int, int], list[Any]], stop: int, first: int = 0
     ) -> list[Any]:
-        """With None for each misfit: one odd value from a cloud must not cost the whole night."""
+        """Gives None for a fact with a wrong type, so that one bad value loses only one fact."""
         try:
             return decode(first, stop)
-        except codec.Misfit:
+        except codec.SchemaMismatch:
             middle = (first + stop) // 2
         if middle > first:
-            return self._sifted(kind, decode, middle, first) + self._sifted(
-                kind, decode, stop, middle
-            )
-        self.misfits[codec.name_of(kind)] += 1
-        if self.misfits[codec.name_of(kind)] > _MOST_MISFITS:
+            first_half = self._decode(kind, decode, middle, first)
+            return first_half + self._decode(kind, decode, stop, middle)
+        self.mismatches[codec.name_of(kind)] += 1
+        if self.mismatches[codec.name_of(kind)] > _MOST_MISMATCHES:
             raise Damaged(f"its facts of kind {codec.name_of(kind)} have the wrong types")
         return [None]
 
 
 def _is_list(value: Any, *members: type) -> bool:
-    """Members after these are for later releases to add."""
+    """Later releases may add more members after these."""
     return type(value) is list and tuple(map(type, value[: len(members)])) == members
 
 
@@ -132,7 +126,7 @@ def _contents(contents: Any) -> tuple[codec.Schema, list[Any]]:
     for name, count in blocks:
         counts[name] += count
     if max(counts.values(), default=0) > layout.MOST_OF_A_KIND:
-        raise Damaged(f"it is past the limit of {layout.MOST_OF_A_KIND:,} facts of one kind")
+        raise Damaged(f"it is over the limit of {layout.MOST_OF_A_KIND:,} facts of one kind")
     return schema, blocks
 
 

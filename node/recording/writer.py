@@ -4,7 +4,6 @@ import contextlib
 import zlib
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from types import TracebackType
 from typing import Any
 
 from neutop.node.common.errors import Unavailable
@@ -26,22 +25,22 @@ _LEAST_BETWEEN_FRAMES = 10_000
 
 
 class Writer:
-    """The first changes that it is given must be all that there is, with the clock."""
+    """The first changes that it is given must be all facts, including the clock."""
 
     def __init__(self, file: RingFile, origin: Origin, rewrite: Rewrite | None = None) -> None:
-        self.file, self._origin, self._rewrite = file, origin, rewrite
+        self.file, self._origin, self.rewrite = file, origin, rewrite
         self.time = 0.0
-        self._ahead = 0.0
+        self._set_back = 0.0
         """How far the node's clock has been set back. Our own time never goes back."""
         self._facts: defaultdict[type, dict[Hashable, Any]] = defaultdict(dict)
         self._waiting: list[bytes] = []
         self._deflate = zlib.compressobj()
-        self._room = self._inflated = self._deflated = self._findings = 0
+        self._changes_left = self._inflated = self._deflated = self._findings = 0
 
     def __enter__(self) -> "Writer":
         return self
 
-    def __exit__(self, kind: object, error: object, traceback: TracebackType | None) -> None:
+    def __exit__(self, kind: object, error: object, traceback: object) -> None:
         with contextlib.closing(self.file):
             if error is None and self.file.starts:
                 self._end_segment(last=True)
@@ -49,21 +48,25 @@ class Writer:
     def add(self, changes: Sequence[Change]) -> None:
         """One step, with at most one change for each key. ``flush`` puts it in the file."""
         before = self.time
-        by_kind, begun = self._apply(self._rewrite(changes) if self._rewrite else changes)
-        self._room -= len(changes) + _STEP_COST
-        step = codec.dumps([self.time, by_kind, begun]) + b"\n" if self._room > 0 else b""
+        by_kind, new_findings = self._apply(self.rewrite(changes) if self.rewrite else changes)
+        self._changes_left -= len(changes) + _STEP_COST
+        step = (
+            codec.dumps([self.time, by_kind, new_findings]) + b"\n"
+            if self._changes_left > 0
+            else b""
+        )
         ring_is_due = self.file.limit and self._deflated > self.file.limit // 8
         if not step or ring_is_due or self._inflated + len(step) >= layout.MOST_INFLATED:
             if self.file.starts:
                 self._end_segment(before)
             self._begin_segment()
-            step = codec.dumps([self.time, {}, begun]) + b"\n"
+            step = codec.dumps([self.time, {}, new_findings]) + b"\n"
         self._waiting.append(step)
         self._inflated += len(step)
-        self._findings += len(begun)
+        self._findings += len(new_findings)
 
     def write(self, steps: Iterable[Sequence[Change]]) -> None:
-        """For steps that are all at hand."""
+        """For steps that are all available now."""
         for changes in steps:
             self.add(changes)
             if len(self._waiting) >= _STEPS_IN_A_RECORD:
@@ -71,7 +74,7 @@ class Writer:
 
     def _apply(self, changes: Sequence[Change]) -> tuple[dict[str, Any], list[Hashable]]:
         by_kind: defaultdict[type, tuple[list[Any], list[Any]]] = defaultdict(lambda: ([], []))
-        begun: list[Hashable] = []
+        new_findings: list[Hashable] = []
         for change in changes:
             key = change.key
             if isinstance(change, Delete):
@@ -81,14 +84,15 @@ class Writer:
             kind = type(change)
             if isinstance(change, Clock):
                 behind = self.time - change.now
-                self._ahead = max(self._ahead, behind) if behind > 0 else 0
-                self.time = max(self.time, change.now + self._ahead)
+                self._set_back = max(self._set_back, behind) if behind > 0 else 0
+                self.time = max(self.time, change.now + self._set_back)
             elif isinstance(change, Finding) and change.severity != "info":
                 old = self._facts[kind].get(key)
-                begun += [key] if old is None or old.severity == "info" else []
+                if old is None or old.severity == "info":
+                    new_findings.append(key)
             self._facts[kind][key] = change
             by_kind[kind][0].append(change)
-        return {codec.name_of(kind): lists for kind, lists in by_kind.items()}, begun
+        return {codec.name_of(kind): lists for kind, lists in by_kind.items()}, new_findings
 
     def flush(self) -> None:
         if self._waiting:
@@ -96,7 +100,7 @@ class Writer:
             data = layout.record(data + self._deflate.flush(zlib.Z_SYNC_FLUSH))
             self._waiting.clear()
             self._deflated += len(data)
-            with self._explained():
+            with self._reporting_errors():
                 self.file.append(data)
 
     def _begin_segment(self) -> None:
@@ -112,30 +116,30 @@ class Writer:
             "blocks": [block[:2] for block in blocks],
         }
         payloads = [zlib.compress(codec.dumps(contents)), *(block[2] for block in blocks)]
-        with self._explained():
+        with self._reporting_errors():
             if not self.file.size:
                 first_line = b"%s%d\n" % (layout.MAGIC, layout.VERSION)
                 self.file.append(first_line + layout.record(codec.dumps(self._origin._asdict())))
             frame = b"".join([Span(self.time).pack(), *map(layout.record, payloads)])
             self.file.append(frame, begins=self.time)
         # A seek then costs little more than its key frame, and key frames stay a fixed share.
-        self._room = max(sum(map(len, self._facts.values())) // 2, _LEAST_BETWEEN_FRAMES)
+        self._changes_left = max(sum(map(len, self._facts.values())) // 2, _LEAST_BETWEEN_FRAMES)
         self._deflate = zlib.compressobj()
         self._inflated = self._deflated = self._findings = 0
 
     def _end_segment(self, end: float | None = None, *, last: bool = False) -> None:
         self.flush()
-        with self._explained():
+        with self._reporting_errors():
             self.file.end_segment(self.time if end is None else end, self._findings, last=last)
 
     @contextlib.contextmanager
-    def _explained(self) -> Iterator[None]:
+    def _reporting_errors(self) -> Iterator[None]:
         try:
             yield
         except OSError as error:
-            kept = "What was written before can be replayed. " * bool(self.file.starts)
             reason = f"cannot write {self.file.path}: {error.strerror}"
-            raise Unavailable(reason, f"{kept}Make room, or choose another place.") from None
+            kept = "What was written before can be replayed. " if self.file.starts else ""
+            raise Unavailable(reason, f"{kept}Free some space, or use another disk.") from None
 
 
 def _blocks(kind: type, facts: list[Any]) -> Iterator[tuple[int, bytes]]:

@@ -25,7 +25,7 @@ def _leaves(hint: Any) -> set[Any]:
 
 @cache
 def roles(kind: Any) -> dict[str, str]:
-    """The fields that may need a change. One that only holds other facts has no role."""
+    """The fields that may need a change. One that contains only other facts has no role."""
     hints, found = get_type_hints(kind), {}
     for name in fields_of(kind):
         leaves = _leaves(hints[name]) - {int, float, bool, type(None), ...}
@@ -48,13 +48,8 @@ def _rewrite(value: Any, role: str, change: Callable[[str, str], str]) -> Any:
         for name, each in roles(kind).items()
         if (rewritten := _rewrite(old := getattr(value, name), each, change)) != old
     }
-    if not new:
-        return value
-    return (
-        kind._replace(value, **new)
-        if isinstance(value, tuple)
-        else dataclasses.replace(value, **new)
-    )
+    replace = kind._replace if isinstance(value, tuple) else dataclasses.replace
+    return replace(value, **new) if new else value
 
 
 class Redactor:
@@ -65,24 +60,24 @@ class Redactor:
         self._keys: dict[tuple[type, Hashable], Hashable] = {}
 
     def text(self, text: str) -> str:
-        """Knows the names that it has met in ``changes``, and those that the text introduces."""
+        """Knows the names that it has seen in ``changes``, and those that the text introduces."""
         text = mask(text)
         self._names.learn(text)
         return self._names.within(text)
 
     def node(self, node: Node) -> list[Change]:
-        """All that a node holds, as changes for a new one."""
+        """All facts of a node, as changes for a new one."""
         ordered: list[Any] = [kind for _, kind in sorted(kinds().items())]
         return self.changes(fact for kind in ordered for fact in node.all(kind).values())
 
     def changes(self, changes: Iterable[Change]) -> list[Change]:
-        """A name anywhere in one call is known to all of its text, so give a first load whole."""
+        """A name is replaced in all text of the same call, so pass a first load in one call."""
         changes = list(changes)
         facts = [each for each in changes if not isinstance(each, Delete)]
-        # Fields first, because they know better than text what kind of thing has the name.
+        # Fields first, because a field shows what kind of thing has the name.
         texts: dict[str, str] = {}
         for fact in facts:
-            _rewrite(fact, "", lambda role, old: self._meet(role, old, texts))
+            _rewrite(fact, "", lambda role, old: self._collect(role, old, texts))
         for text in texts.values():
             self._names.learn(text)
         texts = {old: self._names.within(masked) for old, masked in texts.items()}
@@ -92,7 +87,7 @@ class Redactor:
 
         return [new for each in changes for new in self._change(each, change)]
 
-    def _meet(self, role: str, value: str, texts: dict[str, str]) -> str:
+    def _collect(self, role: str, value: str, texts: dict[str, str]) -> str:
         if role == TEXT:
             texts[value] = mask(value)
         elif role != "address":
@@ -109,7 +104,7 @@ class Redactor:
             key = self._keys.pop((old.kind, old.key), None)
             return [Delete(old.kind, key or _rewrite(old.key, TEXT, lambda _, s: self.text(s)))]
         kind, new = type(old), _rewrite(old, "", change)
-        if kind in KEPT:  # History is dropped with no Delete, so its keys would pile up here.
+        if kind in KEPT:  # History is dropped with no Delete, so its keys would accumulate here.
             return [new]
         # A key with text in it changes when a name in that text becomes known.
         before = self._keys.get((kind, old.key), new.key)

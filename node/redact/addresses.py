@@ -28,7 +28,7 @@ _WELL_KNOWN = [
     *map(ip_network, ("::/112", "ff00::/8", "fe80::a9fe:a900/120")),
 ]
 _SOLICITED = ip_network("ff02::1:ff00:0/104")
-"""Multicast, but it ends as the address that it stands for does."""
+"""Multicast, but it ends as its unicast address does."""
 _CLASSES = [
     *_WELL_KNOWN[:-1],
     *map(ip_network, ("10.0.0.0/8", "100.64.0.0/10", "172.16.0.0/12", "192.168.0.0/16")),
@@ -77,7 +77,7 @@ class Addresses:
         return packed[:3] + self._scramble(packed[3:], 0)
 
     def _ip(self, address: IPv4Address | IPv6Address) -> IPv4Address | IPv6Address:
-        """The last byte stays, and with it what is a gateway and what a broadcast."""
+        """The last byte stays, so gateways and broadcast addresses can still be recognised."""
         return type(address)(self._block(address.packed[:-1]) + address.packed[-1:])
 
     def _new_block(self, packed: bytes) -> bytes:
@@ -101,8 +101,7 @@ class Addresses:
         flips = int.from_bytes(blake2s(before, key=self._key).digest(), "big")
         for bit in range(8):
             position = len(before) * 8 + bit
-            if position == kept or (
-                position > kept and flips >> ((256 | packed[-1]) >> 8 - bit) & 1
-            ):
+            flipped = flips >> ((256 | packed[-1]) >> 8 - bit) & 1
+            if position == kept or (position > kept and flipped):
                 byte ^= 128 >> bit
         return self._scramble(before, kept) + bytes([byte])

@@ -1,4 +1,4 @@
-"""What each text field of each fact holds. A test fails when one is missing here."""
+"""What each text field of each fact contains. A test fails when one is missing here."""
 
 KEEP = "keep"
 """Words that neutop, the kernel or OVS chose from a fixed set."""
@@ -7,7 +7,7 @@ TEXT = "text"
 WORDS = "words"
 """Names with spaces between."""
 
-# Any other role is a kind of name, and begins its stand-in. An id or an address is recognised
+# Any other role is a kind of name, and begins its replacement. An id or an address is recognised
 # as one under any of them.
 _ROLES: dict[str, dict[str, str]] = {
     "AddressPair": {"address": "ip mac"},

@@ -6,7 +6,7 @@ from neutop.node.clients.discovery import Discovery
 from neutop.node.common.options import Options
 from neutop.node.sources.source import Source
 
-# Imported on demand, so that a command pays only for the sources that it reads.
+# Imported on demand, so that a command loads only the sources that it reads.
 _CLASSES = {
     "ovsdb": "ovsdb.source.SwitchSource",
     "netlink": "netlink.source.KernelSource",

@@ -1,12 +1,13 @@
 """What every source shares: its own thread, its health, and trying again with backoff."""
 
 import contextlib
+import logging
 import select
 import socket
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NoReturn
 
 from neutop.node.clients.discovery import Discovery
 from neutop.node.common.errors import Unavailable
@@ -15,27 +16,28 @@ from neutop.node.model import Change
 from neutop.node.model.facts import Facts
 from neutop.node.model.status import Health, HealthState
 
+log = logging.getLogger(__name__)
 Sink = Callable[[Sequence[Change]], None]
 
 
 class Stopped(Exception):
-    """Unwinds a source's thread."""
+    """Ends a source's thread."""
 
 
 class Source(ABC):
-    name: ClassVar[str]
+    name: str
     longest_backoff: ClassVar[float] = 2.0
     urgent: ClassVar[bool] = True
-    """Otherwise a trickle of changes waits for the console's next second, and wakes nothing."""
+    """If false, a few changes do not wake the console. They wait for its next update."""
 
     def __init__(self, discovery: Discovery) -> None:
         self.discovery = discovery
         self.once = False
-        """The reader wants one complete answer and will then leave."""
+        """The reader wants one complete answer and then exits."""
         self.ports_only = False
-        """The reader has no use for load balancers and other chassis."""
+        """The reader does not need load balancers and other chassis."""
         self.settled = False
-        """All that there is to say for now has been emitted, even if that is a failure."""
+        """It has emitted all that it has for now, or has reported a failure."""
         self.has_reported = False
         """Its health is no longer "starting"."""
         self._health = Health(self.name, "starting", discovery.clock.now())
@@ -64,12 +66,13 @@ class Source(ABC):
         self.wake()
 
     def retry(self) -> None:
-        """The user insists, so even what is otherwise left to rest is tried again."""
+        """The user asked for it, so also try again what is not retried automatically."""
         self.refresh()
 
     def start(self, sink: Sink) -> Health:
         """Returns its first health. The sink may block, so only the source's thread calls it."""
         self._sink, starting = sink, self._health
+        log.debug("%s: starting", self.name)
         self._thread.start()
         return starting
 
@@ -105,6 +108,12 @@ class Source(ABC):
             ready.remove(self._wakeup_read.fileno())
         return ready
 
+    def finish(self) -> NoReturn:
+        """For a source that has nothing more to read."""
+        self.settled = True
+        while True:
+            self.wait(3600)
+
     def live(self, reading: str, remedy: str = "") -> None:
         self._was_live = True
         self._report("live", reading, remedy)
@@ -121,6 +130,7 @@ class Source(ABC):
         since = self._health.since if state == self._health.state else self.discovery.clock.now()
         health = Health(self.name, state, since, mask(reason), remedy, tried)
         if health != self._health:
+            log.debug("%s: %s: %s; tried %s", self.name, state, reason, list(tried))
             self._health = health
             self.emit([health])
         self.has_reported = True
@@ -133,10 +143,14 @@ class Source(ABC):
                     self.read()
                 except Stopped:
                     raise
-                except Exception as error:  # A dead thread would leave its rows looking live.
+                except Exception as error:  # If the thread ended, its rows would look live.
+                    # The traceback is logged once, and not again at each retry.
+                    problem = _explain(error)
+                    is_new = mask(problem.reason) != self._health.reason
+                    log.debug("%s: failed: %r", self.name, error, exc_info=is_new)
                     if self._health.state == "live":
                         backoff = 0.25
-                    self.down(_explain(error))
+                    self.down(problem)
                 self.wait(backoff)
                 backoff = min(backoff * 2, self.longest_backoff)
 

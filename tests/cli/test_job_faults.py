@@ -1,4 +1,4 @@
-"""A job meets a full disk, or loses its terminal."""
+"""A job fills the disk, or loses its terminal."""
 
 import json
 import os
@@ -31,10 +31,10 @@ def test_on_a_full_disk_a_job_stops_before_its_next_write(sheet):
 
         sh("mount -o remount,size=10m", state)
         neutop(*repopulate)
-        whole = (state / "jobs/1.jsonl").stat().st_size
+        full_size = (state / "jobs/1.jsonl").stat().st_size
         (state / "jobs/1.jsonl").unlink()
         sh("ip -n ns neigh flush dev eth0 nud all")
-        sh(f"mount -o remount,size={whole - 8000}", state)  # Short of the last few steps.
+        sh(f"mount -o remount,size={full_size - 8000}", state)  # No space for the last few steps.
         assert "No space left" in neutop(*repopulate, expect=1).stderr
         records = map(json.loads, (state / "jobs/1.jsonl").read_text().splitlines())
         intended = sum(len(r["intent"]["edits"]) for r in records if r["type"] == "intent")
@@ -57,7 +57,7 @@ script()
 """
 
 
-def test_when_the_terminal_goes_the_console_exits_and_its_job_can_be_resumed(sheet, tmp_path):
+def test_when_the_terminal_closes_the_console_exits_and_its_job_can_be_resumed(sheet, tmp_path):
     python = Path(NEUTOP).with_name("python")
     with terminal(tmp_path, python, "-c", SLOW) as screen:
         screen.sees("Needs attention")

@@ -41,12 +41,12 @@ def test_each_moment_is_there_however_the_recorder_ends(ovsdb, tmp_path, how):
     done = neutop("show", "ports", "--json", "--replay", path)
     assert json.loads(done.stdout)["rows"] == after
     assert f"replay of {os.uname().nodename} at " in done.stderr
-    assert ("cut short" in done.stderr) == (how == signal.SIGKILL)
+    assert ("is incomplete" in done.stderr) == (how == signal.SIGKILL)
     assert show("findings", "--replay", path, "--filter", "code=source-missing subject=api")
     assert path.stat().st_mode & 0o777 == 0o600
 
 
-def test_a_full_disk_ends_it_with_what_fitted(ovsdb, tmp_path):
+def test_a_full_disk_ends_the_recording_and_keeps_what_was_written(ovsdb, tmp_path):
     ovsdb.vsctl("add-br br-int -- add-port br-int tap1")
     sh("mount -n -t tmpfs -o size=16k tmpfs", tmp_path)
     try:
@@ -71,24 +71,24 @@ def test_a_redacted_recording_has_the_rows_without_the_names(ovsdb, tmp_path):
 
 
 def test_nothing_is_overwritten_unasked_and_no_link_is_followed(tmp_path):
-    (precious := tmp_path / "precious").write_text("mine")
-    (link := tmp_path / "link").symlink_to(precious)
-    (planted := tmp_path / "planted").symlink_to(tmp_path)
-    os.lchown(planted, 65534, 65534)
+    (existing := tmp_path / "existing").write_text("mine")
+    (link := tmp_path / "link").symlink_to(existing)
+    (foreign := tmp_path / "foreign").symlink_to(tmp_path)
+    os.lchown(foreign, 65534, 65534)
     for arguments, message in [
-        ((precious,), "exists; choose another name, or give --force"),
+        ((existing,), "exists; choose another name, or give --force"),
         ((link, "--force"), "is a link"),
-        ((planted / "new",), "another user made the link"),
+        ((foreign / "new",), "another user made the link"),
         ((tmp_path / "none/new",), "No such file or directory"),
         ((tmp_path / "new", "--max-size", "lots"), "is not a size"),
     ]:
         assert message in neutop("record", *arguments, expect=2).stderr
-    assert precious.read_text() == "mine" and len(os.listdir(tmp_path)) == 3
-    neutop("replay", RECORDING, "--save", precious, "--force", "--redact")
-    refused = neutop("replay", precious, "--save", precious, "--force", expect=2)
+    assert existing.read_text() == "mine" and len(os.listdir(tmp_path)) == 3
+    neutop("replay", RECORDING, "--save", existing, "--force", "--redact")
+    refused = neutop("replay", existing, "--save", existing, "--force", expect=2)
     assert "the recording itself" in refused.stderr
-    assert "db-gw" not in whole_text(precious)
-    assert show("trunks", "--replay", precious)[0]["subports"] > 0
+    assert "db-gw" not in whole_text(existing)
+    assert show("trunks", "--replay", existing)[0]["subports"] > 0
 
 
 def test_times_are_those_of_the_recorded_node(tmp_path):
@@ -128,7 +128,7 @@ def test_the_runner_refuses_whatever_a_screen_may_ask(replay, root, report):
         runner.probe(pytest.fail)
 
 
-def test_the_demo_tells_its_story_and_holds_nothing_private():
+def test_the_demo_has_its_findings_in_order_and_contains_nothing_private():
     story = []
     with replayed(RECORDING, "start") as replay:
         while found := replay.recording.finding(replay.position, forward=True):

@@ -140,7 +140,7 @@ def test_agents_that_log_to_journald_are_read_from_its_dump(report):
     assert (row["caller"], row["time"]) == ("l3-agent", 1577836740)
 
 
-def test_what_the_copy_lacks_is_absent_whatever_this_host_has(ovs, netns, report):
+def test_what_is_not_in_the_copy_is_absent_whatever_this_host_has(ovs, netns, report):
     netns()
     Path(LOG).parent.mkdir()
     Path(LOG).write_text(late("a"))
@@ -149,9 +149,9 @@ def test_what_the_copy_lacks_is_absent_whatever_this_host_has(ovs, netns, report
         assert states == dict.fromkeys(
             ("ovsdb", "netlink", "amqp", "logs", "api", "config"), "absent"
         )
-        for view, lacking in ("ports", "conf.db"), ("arp", "neighbour"), ("logs", "log"):
+        for view, missing in ("ports", "conf.db"), ("arp", "neighbour"), ("logs", "log"):
             done = neutop("show", view, "--root", report.root, expect=3)
-            assert (done.stdout, f"the copy has no {lacking}" in done.stderr) == ("", True)
+            assert (done.stdout, f"the copy has no {missing}" in done.stderr) == ("", True)
     finally:
         shutil.rmtree(Path(LOG).parent)
 
@@ -181,7 +181,7 @@ def test_nothing_live_is_opened_although_the_config_names_servers(ovsdb, report)
     assert [p for _, p in events if p.startswith(("/proc", "/etc", "/var", "/run", "/sys"))] == []
 
 
-def test_the_config_and_the_agents_are_the_copys(ovsdb, report):
+def test_the_config_and_the_agents_come_from_the_copy(ovsdb, report):
     ovsdb.add_bridge("br-int")
     report.copy(ovsdb.database, "/etc/openvswitch/conf.db")
     report.write("/etc/neutron/neutron.conf", "[DEFAULT]\nrpc_response_timeout = 11\n")

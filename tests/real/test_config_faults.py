@@ -1,4 +1,4 @@
-"""The config source follows agents and files that change under it."""
+"""The config source follows agents and files that change while it runs."""
 
 import itertools
 import subprocess
@@ -12,7 +12,7 @@ from tests.driver import live
 from tests.system import wait_for
 
 
-def test_a_script_that_turns_into_an_agent_long_after_its_start_is_seen_at_once(monkeypatch):
+def test_a_script_that_turns_into_an_agent_long_after_its_start_is_seen_immediately(monkeypatch):
     minutes = itertools.count(step=60)
     monkeypatch.setattr(processes, "time", SimpleNamespace(monotonic=minutes.__next__))
     script = "echo; read go; exec -a neutron-l3-agent cat"
@@ -26,7 +26,7 @@ def test_a_script_that_turns_into_an_agent_long_after_its_start_is_seen_at_once(
     wait_for(lambda: not discovery.services(fresh=True))
 
 
-def test_a_file_that_is_broken_and_then_replaced_is_read_as_afresh(tmp_path):
+def test_a_file_that_is_broken_and_then_replaced_is_read_again(tmp_path):
     path = tmp_path / "neutron.conf"
     path.write_text("[DEFAULT]\nhost = a\n")
 

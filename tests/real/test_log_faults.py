@@ -1,4 +1,4 @@
-"""While logs are rotated under it, and the clock steps, neutop sees what a fresh read sees."""
+"""While logs are rotated and the clock is set back, neutop sees what a fresh read sees."""
 
 import gzip
 import itertools
@@ -45,7 +45,7 @@ class Agent:
 @pytest.fixture
 def agent(monkeypatch):
     monkeypatch.setattr(source, "_POLL", 0.01)
-    monkeypatch.setattr(source, "_LOOK_AGAIN", 0.03)
+    monkeypatch.setattr(source, "_DISCOVER_EVERY", 0.03)
     LOG.parent.mkdir()
     Path(f"{LOG}.9.gz").write_bytes(gzip.compress(b"from long ago\n"))
     os.utime(f"{LOG}.9.gz", (0, 0))
@@ -75,7 +75,7 @@ def assert_as_fresh(node, agent):
 
 @pytest.mark.parametrize("style", STYLES)
 @pytest.mark.parametrize("idle", [False, True])
-def test_rotations_between_two_looks_lose_and_repeat_nothing(agent, style, idle):
+def test_rotations_between_two_polls_lose_and_repeat_nothing(agent, style, idle):
     log, read = LogFile(str(LOG)), []
     for burst in 1, 3, 2:
         for _ in range(burst):
@@ -113,7 +113,7 @@ def test_an_agent_that_rotates_its_own_log_by_size(agent):
         assert_as_fresh(node, agent)
 
 
-def test_the_clock_stepping_loses_nothing_and_makes_up_no_duration(agent):
+def test_a_clock_that_is_set_back_loses_nothing_and_gives_no_false_duration(agent):
     agent.work()
     with live("logs") as node:
         for agent.step in 0, -3600, -3600:

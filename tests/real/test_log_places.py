@@ -1,9 +1,11 @@
 import gzip
 import os
+import re
 import shutil
 import signal
 import subprocess
 import time
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -18,8 +20,8 @@ def late(digit):
     return f"INFO oslo_messaging [-] No calling threads waiting for msg_id : {digit * 32}\n"
 
 
-def stamped(text, ago=0):
-    return f"{time.strftime('%F %T', time.localtime(time.time() - ago))}.000 41 {text}"
+def stamped(text, ago=0, now=None):
+    return f"{time.strftime('%F %T', time.localtime((now or time.time()) - ago))}.000 41 {text}"
 
 
 @pytest.fixture
@@ -48,11 +50,24 @@ def test_journald_is_found_read_and_followed(journald):
         journald("\x1b[00;36m" + late("b"))
         node.until(lambda: len(node.rows("rpc")) == 2)
     assert len(show("rpc", "--log", "journal:neutron-l3-agent")) == 2
-    assert "journalctl" not in sh("ps -eo stat,comm").replace("Z    journalctl", "")
+    wait_for(lambda: not re.search(r"(?m)^[^Z]\S* +journalctl$", sh("ps -eo stat,comm")))
 
 
-def test_journalctl_is_taken_up_again_where_it_died(journald, monkeypatch):
-    monkeypatch.setattr(source, "_LOOK_AGAIN", 0.1)
+def test_the_fields_of_use_journal_give_the_level_and_the_traceback(journald):
+    fields = {
+        "MESSAGE": "Failed reporting state!",
+        "SYSLOG_IDENTIFIER": "neutron-l3-agent",
+        "LOGGER_NAME": "neutron.agent",
+        "LOGGER_LEVEL": "ERROR",
+        "EXCEPTION_TEXT": f"Timed out waiting for a reply to message ID {'a' * 32}",
+    }
+    sh("logger --journald", stdin="".join(f"{name}={text}\n" for name, text in fields.items()))
+    (call,) = wait_for(lambda: "Failed" in sh("journalctl") and show("rpc", "--log", "journal"))
+    assert (call["method"], call["outcome"]) == ("report_state", "timeout")
+
+
+def test_journalctl_is_restarted_at_its_last_entry(journald, monkeypatch):
+    monkeypatch.setattr(source, "_DISCOVER_EVERY", 0.1)
     journald(late("a"))
     wait_for(lambda: "aaaa" in sh("journalctl -t neutron-l3-agent"))
     with live("logs", logs=("journal", __file__)) as node:
@@ -65,7 +80,7 @@ def test_journalctl_is_taken_up_again_where_it_died(journald, monkeypatch):
 
 
 def test_a_deleted_log_is_closed_and_its_copy_is_not_read_again(monkeypatch):
-    monkeypatch.setattr(source, "_LOOK_AGAIN", 0.1)
+    monkeypatch.setattr(source, "_DISCOVER_EVERY", 0.1)
     log = Path("/var/log/neutron/l3-agent.log")
     log.parent.mkdir()
     log.write_text(stamped(late("a")))
@@ -86,7 +101,7 @@ def test_a_copy_that_cannot_be_read_hides_no_other(tmp_path):
     assert files.recent_copies(f"{tmp_path}/l2.log", 60) == [f"{tmp_path}/l2.log.2"]
 
 
-def test_a_deployments_log_is_found_with_its_predecessor_and_followed_across_rotation():
+def test_a_deployments_log_is_found_with_its_previous_file_and_followed_across_rotation():
     log = Path("/var/log/kolla/neutron/neutron-openvswitch-agent.log")
     log.parent.mkdir(parents=True)
     try:
@@ -102,9 +117,10 @@ def test_a_deployments_log_is_found_with_its_predecessor_and_followed_across_rot
 
 
 def test_named_logs_are_ordered_by_their_stamps(tmp_path):
-    began = stamped(f"DEBUG x [-] Expecting reply to msg {'a' * 32} in queue q\n", 9000)
-    ended = stamped(f"DEBUG x [-] received reply msg_id: {'a' * 32}\n", 8990)
-    unfinished = stamped(f"DEBUG x [-] Expecting reply to msg {'b' * 32} in queue q\n", 8980)
+    at = partial(stamped, now=time.time())
+    began = at(f"DEBUG x [-] Expecting reply to msg {'a' * 32} in queue q\n", 9000)
+    ended = at(f"DEBUG x [-] received reply msg_id: {'a' * 32}\n", 8990)
+    unfinished = at(f"DEBUG x [-] Expecting reply to msg {'b' * 32} in queue q\n", 8980)
     (tmp_path / "l2.log.2.gz").write_bytes(gzip.compress(began.encode()))
     (tmp_path / "l2.log").write_text(ended + unfinished)
     rows = show("rpc", "--log", tmp_path / "l2.log", "--log", tmp_path / "l2.log.2.gz")
@@ -112,4 +128,4 @@ def test_named_logs_are_ordered_by_their_stamps(tmp_path):
         ("pending", "still open where the log ends"),
         ("replied", None),
     ]
-    assert 10 <= rows[1]["seconds"] <= 11
+    assert rows[1]["seconds"] == 10

@@ -1,4 +1,4 @@
-"""Copied trees: links, archives and their limits, time zones, and the parsers under junk."""
+"""Copied trees: links, archives and their limits, time zones, and the parsers on invalid input."""
 
 import contextlib
 import hashlib
@@ -92,11 +92,11 @@ def test_a_damaged_archive_is_refused(report, suffix):
     data = path.read_bytes()
     for damaged in data[:15_000], data[:512] + b"junk" + data[516:]:
         path.write_bytes(damaged)
-        with pytest.raises(BadInput, match="damaged or cut off"):
+        with pytest.raises(BadInput, match="damaged or truncated"):
             opened(path)
 
 
-def test_an_archive_past_a_limit_is_refused_before_it_is_unpacked(tmp_path, monkeypatch):
+def test_an_archive_over_a_limit_is_refused_before_it_is_unpacked(tmp_path, monkeypatch):
     huge = tarfile.TarInfo("var/log/neutron/l3-agent.log")
     huge.size = archive.MOST_UNPACKED + 1
     (tmp_path / "member.tar.xz").write_bytes(lzma.compress(huge.tobuf()))
@@ -115,7 +115,7 @@ def test_an_archive_past_a_limit_is_refused_before_it_is_unpacked(tmp_path, monk
 
 
 def test_an_archive_of_something_else_is_refused(tmp_path):
-    with pytest.raises(BadInput, match="holds no etc, var or sos_commands"):
+    with pytest.raises(BadInput, match="contains no etc, var or sos_commands"):
         opened(tar(tmp_path / "a.tar", ("photos/cat.jpg", tarfile.REGTYPE, b"x")))
 
 
@@ -146,7 +146,7 @@ _STATUS = """\
         ({"/var/log/nova/nova-compute.log": "2026-03-04 12:00:00.000 1 INFO a [-] b\n"}, 0, 0),
     ],
 )
-def test_the_zone_and_the_moment_are_the_reports(report, files, winter, summer):
+def test_the_zone_and_the_time_come_from_the_report(report, files, winter, summer):
     for name, content in files.items():
         path = name if "/" in name else f"sos_commands/date/{name}"
         report.write(path, content.read_bytes() if content is BERLIN else content)
@@ -156,6 +156,25 @@ def test_the_zone_and_the_moment_are_the_reports(report, files, winter, summer):
         clock.local(moment).utcoffset().total_seconds() / 3600 for moment in (NOON, SUMMER_NOON)
     ]
     assert offsets == [winter, summer]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Wed Mar  4 13:00:00 CET 2026\n",
+        "Wed Mar  4 01:00:00 PM CET 2026",
+        "Wed  4 Mar 13:00:00 CET 2026",
+        "Wednesday 04 March 2026 01:00:00 PM CET",
+        " Wed 2026-03-04 13:00:00 CET\n  Universal time: Wed 2026-03-04 12:00:00 UTC",
+    ],
+)
+def test_each_english_form_of_date_is_read(text):
+    assert clock.stamp(text).strftime("%F %T %Z") == "2026-03-04 13:00:00 CET"
+
+
+@pytest.mark.parametrize("text", ["", "Mi 4. Mär 13:00:00 CET 2026", "13:00:00", "date: not found"])
+def test_a_date_that_is_not_understood_is_not_guessed(text):
+    assert clock.stamp(text) is None
 
 
 def test_a_link_names_the_zone_and_logs_collected_later_move_the_moment(report):
@@ -199,26 +218,8 @@ def test_entries_that_a_new_leader_overwrote_do_not_count():
     assert list(load(data).tables["T"]) == ["1.2", "2.3"]
 
 
-_WORDS = st.sampled_from(
-    [
-        "T",
-        "s",
-        "m",
-        "n",
-        "set",
-        "map",
-        "uuid",
-        "name",
-        "tables",
-        "columns",
-        "type",
-        "key",
-        "_date",
-        "_is_diff",
-        "index",
-        "data",
-    ]
-)
+_KEYS = "T s m n set map uuid name tables columns type key _date _is_diff index data"
+_WORDS = st.sampled_from(_KEYS.split())
 _JSON = st.recursive(
     _WORDS | st.integers() | st.none() | st.booleans(),
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(_WORDS, inner, max_size=3),
@@ -227,7 +228,7 @@ _JSON = st.recursive(
 
 
 @given(_JSON, st.binary(max_size=30), st.integers(0, 400))
-def test_a_database_of_junk_is_refused_or_served(value, junk, cut):
+def test_an_invalid_database_is_refused_or_served(value, junk, cut):
     good = record(_SCHEMA) + record({"T": {"a": {"s": 1}}})
     for data in (
         record(value),
@@ -242,7 +243,7 @@ def test_a_database_of_junk_is_refused_or_served(value, junk, cut):
 
 
 @given(st.text('[]{}", =\\\n:aT1.e-é', max_size=30), st.text(max_size=20))
-def test_junk_in_a_commands_output_costs_only_itself(marks, text):
+def test_an_invalid_line_in_a_commands_output_does_not_hide_the_next(marks, text):
     headings = "Bridge table\nOpen_vSwitch table\nPort table\nInterface table\n_uuid : 1\n"
     with contextlib.suppress(Unavailable):
         assert load(f"{headings}name : {marks}\n{text}".encode()).name == "Open_vSwitch"
@@ -253,11 +254,13 @@ def test_junk_in_a_commands_output_costs_only_itself(marks, text):
         assert entries[-1] == ("n", "a", "::1", None, "STALE")
         assert [k.mtu for k in kernel.links("n", f"1: {junk}\n2: a: <> mtu 9 {junk}")] == [9]
         stamp = clock.stamp(f"{junk} Mar 4 12:00:00 {junk} 2026")
-        assert stamp is None or stamp.wall > 0
+        assert stamp is None or stamp.timestamp() > 0
 
 
 @given(st.binary(max_size=40), st.integers(0, 2100), st.booleans())
-def test_junk_in_an_archive_is_refused_or_harmless(tmp_path_factory, junk, at, packed):
+def test_a_corrupted_archive_is_refused_or_stays_inside_its_tree(
+    tmp_path_factory, junk, at, packed
+):
     path = tmp_path_factory.getbasetemp() / "junk.tar"
     data = tar(path, (f"etc/neutron/{'n' * 120}.conf", tarfile.REGTYPE, b"mine")).read_bytes()
     data, at = (lzma.compress(data, preset=0), at % 300) if packed else (data, at)

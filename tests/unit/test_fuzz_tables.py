@@ -15,7 +15,7 @@ CELL = st.text("abz019.:-é", min_size=1, max_size=6).map("v{}".format)
 
 
 @given(st.lists(st.sampled_from(PIECES), max_size=40).map("".join) | st.binary(max_size=60))
-def test_any_bytes_give_whole_rows_or_a_refusal(tmp_path, data):
+def test_any_bytes_give_complete_rows_or_a_refusal(tmp_path, data):
     with contextlib.suppress(BadInput):
         assert all(len(cells) == len(COLUMNS) for _, cells in read(tmp_path, data).rows)
 

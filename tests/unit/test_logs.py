@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import time
+from datetime import datetime, timezone
 from pathlib import Path
 
 import pytest
@@ -54,7 +55,7 @@ def read(*lines, view="rpc", now=START + 50):
         json.dumps({"log": "2026-03-04 10:15:02.118 41 INFO a.b [-] hello\n"}),
     ],
 )
-def test_each_envelope_gives_the_same_record(text):
+def test_each_format_gives_the_same_record(text):
     assert records.parse(text)[1:] == (41, "INFO", "a.b", "hello", False, "")
     rows, skipped = read(text.replace("INFO", "WARNING") + "\n", view="logs")
     assert ([row.text for row in rows.values()], skipped) == (["hello"], 0)
@@ -104,7 +105,7 @@ def test_debug_lines_give_pending_and_replied_calls():
     assert read(*lines, line(20, "Logging enabled!"))[0][B].outcome == "unknown"
 
 
-def test_a_raised_timeout_holds_until_the_agent_restarts():
+def test_a_raised_timeout_applies_until_the_agent_restarts():
     raised = line(1, "Increasing timeout for trunk.bind calls to 120 seconds. Restart", "WARNING")
     call = (
         line(3, "Calling RPC method bind on target t"),
@@ -125,7 +126,7 @@ def test_loop_times():
     assert (rows["l2"].loops, rows["l2"].last, rows["l2"].unfinished) == (1, 2.5, 40)
 
 
-def test_junk_and_cut_off_lines_are_skipped_and_counted():
+def test_invalid_and_truncated_lines_are_skipped_and_counted():
     rows, skipped = read(
         b"\x89PNG\xff\xfe\x01 ERROR\n",
         line(1, f"No calling threads waiting for msg_id : {A[:9]}"),
@@ -135,7 +136,7 @@ def test_junk_and_cut_off_lines_are_skipped_and_counted():
     assert (list(rows), skipped) == ([B], 4)
 
 
-def test_invalid_utf8_does_not_cost_its_line():
+def test_a_line_with_invalid_utf8_is_still_read():
     text = (
         line(2, f"No calling threads waiting for msg_id : {A}")
         .encode()
@@ -154,7 +155,7 @@ def test_log_text_is_kept_without_its_passwords():
     st.integers(0, 150),
     st.sampled_from(["", "{", "Mar 04 ", "2026-13-45 "]),
 )
-def test_no_damage_to_one_line_costs_the_next(junk, cut, prefix):
+def test_the_line_after_a_damaged_line_is_read(junk, cut, prefix):
     damaged = (
         prefix.encode() + line(1, f"Timeout: {TIMED_OUT}", "ERROR").encode()[:cut] + junk + b"\n"
     )
@@ -163,7 +164,7 @@ def test_no_damage_to_one_line_costs_the_next(junk, cut, prefix):
 
 _SAMPLE = Path(__file__).parents[1] / "samples/openvswitch-agent-debug.log.gz"
 _REAL = gzip.decompress(_SAMPLE.read_bytes()).splitlines()[:3000]
-_ENVELOPES = (
+_LINE_STARTS = (
     b"2026-03-04 10:15:02.118 41 INFO a.b [-] ",
     b"2026-03-04 10:15:02.118 41 ERROR a.b [-] ",
     b"2026-03-04T10:15:02.118Z|00001|bridge|WARN|",
@@ -179,29 +180,31 @@ _PIECES = st.binary(max_size=6) | st.sampled_from(
 @given(
     st.sampled_from(_REAL)
     | st.builds(
-        bytes.__add__, st.sampled_from(_ENVELOPES), st.sampled_from(PREFIXES).map(str.encode)
+        bytes.__add__, st.sampled_from(_LINE_STARTS), st.sampled_from(PREFIXES).map(str.encode)
     ),
     st.lists(st.tuples(st.integers(0, 400), _PIECES), max_size=4),
 )
 @settings(max_examples=150)
-def test_a_mangled_line_of_any_kind_breaks_no_view(text, edits):
+def test_a_corrupted_line_of_any_kind_breaks_no_view(text, edits):
     for at, piece in edits:
         text = text[:at] + piece + text[at + 1 :]
     after = line(2, f"No calling threads waiting for msg_id : {B}")
-    for view in "logs", "boots", "agent-loops", "rpc":
-        rows, _ = read(text + b"\n", after, view=view)
-    assert B in rows
+    scanner, engine = Scanner(Interpreter("l2", itertools.count())), Engine()
+    engine.apply([*scanner.scan(text + b"\n" + after.encode()), Clock(START + 50)])
+    views = "logs", "boots", "agent-loops", "rpc"
+    tables = {name: engine.table(named(name)).rows for name in views}
+    assert B in tables["rpc"]
 
 
 @given(st.lists(st.binary(max_size=9), max_size=9))
-def test_lines_come_out_whole_however_they_were_read(pieces):
+def test_lines_are_complete_however_they_were_read(pieces):
     splitter = Splitter()
     blocks = [block for piece in pieces for block in splitter.feed(piece.replace(b"\0", b"\n"))]
     assert b"".join([*blocks, splitter.partial]) == b"".join(pieces).replace(b"\0", b"\n")
     assert all(block.endswith(b"\n") for block in blocks)
 
 
-def test_the_hour_that_autumn_repeats_is_told_apart():
+def test_the_repeated_hour_at_the_end_of_summer_time_is_read_in_order():
     change = 1792890000  # 2026-10-25 01:00 UTC, when 03:00 became 02:00.
     zone = zone_of_rule("CET-1CEST,M3.5.0,M10.5.0/3")
     later = Calendar(WallClock(lambda: change + 86400, zone))
@@ -212,7 +215,25 @@ def test_the_hour_that_autumn_repeats_is_told_apart():
     assert just_written == change + 600
 
 
-def news(log):
+@pytest.mark.parametrize(
+    ("now", "minute", "expected"),
+    [
+        ("2029-01-10 00:00", "Feb 29 10:15", "2028-02-29 10:15"),
+        ("2027-01-01 00:10", "Dec 31 23:59", "2026-12-31 23:59"),
+        ("2027-03-05 00:00", "Mar  4 10:15", "2027-03-04 10:15"),
+    ],
+)
+def test_a_syslog_line_gets_the_latest_year_that_is_not_in_the_future(now, minute, expected):
+    now, expected = (datetime.fromisoformat(f"{t}+00:00").timestamp() for t in (now, expected))
+    assert Calendar(WallClock(lambda: now, timezone.utc)).yearless(minute) == expected
+
+
+@pytest.mark.parametrize("stamp", ["10:15:02Z", "11:15:02+01:00", "06:45:02-0330"])
+def test_a_stated_offset_is_used(stamp):
+    assert records.parse(f"2026-03-04T{stamp} cmp-1 l3[41]: INFO a [-] b").time == 1772619302
+
+
+def new_words(log):
     return b"".join(log.blocks()).decode().split()
 
 
@@ -222,7 +243,7 @@ def followed(tmp_path):
     with open(path, "a", buffering=1) as writer:
         writer.write("one\n")
         log = LogFile(str(path))
-        assert news(log) == ["one"]
+        assert new_words(log) == ["one"]
         yield path, writer, log
         log.close()
 
@@ -230,19 +251,19 @@ def followed(tmp_path):
 def test_half_a_line_waits_for_the_rest(followed):
     _, writer, log = followed
     print("tw", end="", file=writer, flush=True)
-    assert news(log) == []
+    assert new_words(log) == []
     writer.write("o\n")
-    assert news(log) == ["two"]
+    assert new_words(log) == ["two"]
 
 
 def test_rotation_by_rename_loses_nothing(followed):
     path, writer, log = followed
     path.rename(f"{path}.1")
     path.touch()
-    assert news(log) == []
+    assert new_words(log) == []
     writer.write("two\n")
     path.write_text("three\n")
-    assert news(log) == ["two", "three"]
+    assert new_words(log) == ["two", "three"]
 
 
 def test_rotation_by_copytruncate_loses_nothing(followed):
@@ -251,14 +272,14 @@ def test_rotation_by_copytruncate_loses_nothing(followed):
     shutil.copy(path, f"{path}.1")
     os.truncate(path, 0)
     writer.write("three-which-is-longer-than-all-before\n")
-    assert news(log) == ["two", "three-which-is-longer-than-all-before"]
+    assert new_words(log) == ["two", "three-which-is-longer-than-all-before"]
 
 
 def test_a_truncated_gzip_gives_what_it_has(tmp_path):
     packed = gzip.compress("".join(f"line{n}\n" for n in range(20_000)).encode())
     (tmp_path / "a.gz").write_bytes(packed[: len(packed) // 2])
     log = LogFile(str(tmp_path / "a.gz"))
-    lines = news(log)
+    lines = new_words(log)
     log.close()
     assert lines == [f"line{n}" for n in range(len(lines))]
     assert (len(lines) > 5000, log.damaged) == (True, 1)

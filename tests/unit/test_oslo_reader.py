@@ -51,7 +51,7 @@ _PIECES = st.binary(max_size=3) | st.sampled_from(
 
 
 @given(st.sampled_from([b"", b"[s]\na=", b"[DEFAULT]\na=", b"\xff\xfe"]), st.lists(_PIECES))
-def test_junk_is_read_or_refused_by_its_line(start, pieces):
+def test_any_bytes_are_read_or_refused_with_a_line_number(start, pieces):
     try:
         config = Config(["a.conf"], lambda path: io.BytesIO(start + b"".join(pieces)))
     except BadInput as error:
@@ -60,6 +60,7 @@ def test_junk_is_read_or_refused_by_its_line(start, pieces):
     for section in "DEFAULT", "s":
         assert all(item == item.strip() != "" for item in config.items(section, "a"))
         with contextlib.suppress(BadInput):
-            assert config.flag(section, "a") in (True, False)
+            expected = (config.get(section, "a") or "").lower() in ("true", "1", "on", "yes")
+            assert config.flag(section, "a") is expected
         with contextlib.suppress(BadInput):
             assert config.number(section, "a", 0.0).is_integer()

@@ -16,9 +16,8 @@ from neutop.node.model.cloud import Router
 from neutop.node.model.status import Clock, Finding, Sample
 from neutop.node.model.switch import Port
 from neutop.node.recording import live, moments, writer, zone
-from neutop.node.recording.copy import copy
-from neutop.node.recording.reader import Recording
 from neutop.node.recording.ring import RingFile
+from neutop.node.redact.recordings import copy
 from tests.recordings import ORIGIN, START, facts_of, recorded, replayed, tables_of, whole_text
 from tests.unit.test_engine import random_fact
 
@@ -89,7 +88,7 @@ def test_a_flood_shortens_the_last_minutes_and_does_not_fill_memory(monkeypatch)
     assert {each.tag for each in first if isinstance(each, Port)} == {90}
 
 
-def test_the_ring_never_passes_its_size_and_keeps_the_newest(path):
+def test_the_ring_never_exceeds_its_size_and_keeps_the_newest(path):
     rng, sizes = random.Random(1), []
     with recorded(path, limit=40_000) as step:
         for second in range(1, 1200):
@@ -106,7 +105,9 @@ def test_the_ring_never_passes_its_size_and_keeps_the_newest(path):
 
 
 @pytest.mark.parametrize("padding", [b"", bytes(4096)])
-def test_a_file_cut_at_any_byte_opens_up_to_its_last_whole_record(path, short_segments, padding):
+def test_a_file_truncated_at_any_byte_opens_up_to_its_last_complete_record(
+    path, short_segments, padding
+):
     rng, cut, states, files = random.Random(1), path.with_name("cut"), {}, {}
     with recorded(path) as step:
         for second in range(1, 70):
@@ -122,7 +123,7 @@ def test_a_file_cut_at_any_byte_opens_up_to_its_last_whole_record(path, short_se
                 assert facts_of(replay.node) == states[replay.node.now]
     cut.write_bytes(path.read_bytes()[: len(files[40]) + 9])  # A copy of the finished file.
     with replayed(cut) as replay:
-        assert (replay.node.now, "cut short" in replay.describe()) == (START + 40, True)
+        assert (replay.node.now, "is incomplete" in replay.describe()) == (START + 40, True)
 
 
 def test_a_clock_that_is_set_back_loses_no_moment(path):
@@ -133,7 +134,7 @@ def test_a_clock_that_is_set_back_loses_no_moment(path):
         assert (replay.node.now, replay.node.get(Port, "tap1").tag) == (START - 3590, 3)
 
 
-def test_history_that_aged_out_is_gone_from_the_replay_too(path):
+def test_history_that_expired_is_removed_from_the_replay_too(path):
     with recorded(path) as step:
         engine = step(1, *(LogLine(n, n, "l2", "ERROR", "x") for n in range(KEPT[LogLine] + 900)))
     with replayed(path) as replay:
@@ -189,7 +190,8 @@ def test_a_redacted_copy_hides_a_name_that_was_logged_before_it_was_known(path):
     with recorded(path) as step:
         step(1, LogLine(1, START, "l3-agent", "ERROR", "payroll at 10.9.8.7 on compute-7 is slow"))
         step(2, Router("r1", "payroll"))
-    copy(Recording(str(path)), RingFile(str(other)), START, redact=True)
+    with replayed(path) as original:
+        copy(original.recording, RingFile(str(other)), START, redact=True)
     for private in "payroll", "10.9.8.7", "compute-7":
         assert private in whole_text(path) and private not in whole_text(other)
     with replayed(other) as replay:
@@ -205,6 +207,7 @@ def test_a_redacted_copy_hides_a_name_that_was_logged_before_it_was_known(path):
         *[("end-5m", 89_700), ("-1.5s", 89_998.5), ("1800000060.25", 60.25), ("@1800000060", 60)],
         *[("8:30", 88_200), ("23:00:01", 54_001), ("2027-01-15 08:30", 1800)],
         *[("2027-01-15T10:00:05.5+02:00", 5.5), ("2027-01-15 08:00:07,250Z", 7.25)],
+        *[("2027-01-15 08:01 UTC", 60), ("2027-01-15 10:01 +0200", 60)],
     ],
 )
 def test_a_time_as_people_type_it(text, seconds):
@@ -212,13 +215,13 @@ def test_a_time_as_people_type_it(text, seconds):
 
 
 @pytest.mark.parametrize("text", ["", "noon", "25:00", "2027-13-01 08:00", "nan", "1e9", "9" * 99])
-def test_what_is_no_time_is_refused(text):
+def test_text_that_is_not_a_time_is_refused(text):
     with pytest.raises(BadInput, match="is not a time; give one like"):
         moments.moment(text, START, START + 60, UTC)
 
 
 @pytest.mark.parametrize("text", ["07:59", "end-2m", "2026-01-01 08:00"])
-def test_a_time_outside_says_what_is_inside(text):
+def test_a_time_outside_the_recording_is_refused_with_its_range(text):
     with pytest.raises(BadInput, match="2027-01-15 08:00:00 to 2027-01-15 08:01:00"):
         moments.moment(text, START, START + 60, UTC)
 

@@ -1,4 +1,4 @@
-"""Old recordings stay readable, and no file does worse than be refused."""
+"""Old recordings stay readable, and an invalid file is refused and never causes a crash."""
 
 import contextlib
 import gzip
@@ -19,7 +19,7 @@ from neutop.node.model import Delete
 from neutop.node.model.status import Clock
 from neutop.node.model.switch import Bridge, Port
 from neutop.node.recording import codec, layout, moments
-from tests.recordings import FACT_KINDS, START, by_hand, facts_of, recorded, replayed, tables_of
+from tests.recordings import FACT_KINDS, START, facts_of, handmade, recorded, replayed, tables_of
 
 KEPT_FILES = [*sorted((Path(__file__).parents[1] / "samples").glob("*.neutop")), RECORDING]
 BRIDGES = {"switch.Bridge": ["name", "datapath_type", "fail_mode"]}
@@ -75,7 +75,7 @@ def test_every_kind_of_fact_can_be_put_and_deleted(tmp_path):
 
 
 @pytest.mark.parametrize("kept", KEPT_FILES, ids=lambda path: path.name)
-def test_a_kept_recording_still_opens_whole(kept):
+def test_a_kept_recording_is_still_read_completely(kept):
     """If this fails, undo the change: give a new field a default, and rename and remove nothing."""
     warnings = []
     with replayed(kept, "start", warn=warnings.append) as replay:
@@ -100,25 +100,25 @@ def test_a_kept_recording_still_opens_whole(kept):
     assert all(tables[name] for name in ("ports", "trunks", "arp", "rpc", "boots", "jobs", "logs"))
 
 
-def test_fields_go_by_name_and_what_is_unknown_is_passed_over(path):
+def test_fields_are_matched_by_name_and_unknown_ones_are_ignored(path):
     kinds = {"switch.Bridge": ["colour", "datapath_type", "name"], "os.system": ["command"]}
     blocks = [("switch.Bridge", [["red"], ["netdev"], ["br-a"]]), ("os.system", [["true"]])]
     step = [START + 1, {"switch.Bridge": [[["blue", "system", "br-b"]], []]}, [], "more"]
     warnings = []
-    with replayed(by_hand(path, kinds, blocks, [step]), warn=warnings.append) as replay:
+    with replayed(handmade(path, kinds, blocks, [step]), warn=warnings.append) as replay:
         bridges = list(replay.node.all(Bridge).values())
     assert bridges == [Bridge("br-a", "netdev"), Bridge("br-b", "system")]
     assert warnings == ["facts of kind os.system need a newer neutop, and are left out"]
 
 
-def test_a_fact_with_a_wrong_type_is_left_out_aloud_and_many_are_damage(path):
+def test_a_fact_with_a_wrong_type_is_skipped_with_a_warning_and_many_are_refused(path):
     warnings = []
     columns = [["br-a", 5, "br-c"], ["", "", ["x"]], [None] * 3]
-    by_hand(path, BRIDGES, [("switch.Bridge", columns)])
+    handmade(path, BRIDGES, [("switch.Bridge", columns)])
     with replayed(path, warn=warnings.append) as replay:
         assert list(replay.node.all(Bridge)) == ["br-a"]
     assert warnings == ["2 facts of kind switch.Bridge had values of the wrong type; left out"]
-    by_hand(path, BRIDGES, [("switch.Bridge", [[1] * 1100] * 3)])
+    handmade(path, BRIDGES, [("switch.Bridge", [[1] * 1100] * 3)])
     with pytest.raises(BadInput, match="wrong types"), replayed(path) as replay:
         replay.node.all(Bridge)
 
@@ -129,8 +129,8 @@ def test_a_fact_with_a_wrong_type_is_left_out_aloud_and_many_are_damage(path):
         (b"", "is empty"),
         (b"port,vlan\n", "is not a recording; `neutop record` makes one"),
         (gzip.compress(b"x"), "is not a recording; unpack it"),
-        (b"neutop recording 2\nanything", "of version 2; it needs a newer neutop"),
-        (b"neutop recording 1\n\5\0", "is damaged: its header is not whole"),
+        (b"neutop recording 2\nanything", "has format version 2; it needs a newer neutop"),
+        (b"neutop recording 1\n\5\0", "is damaged: its header is incomplete"),
     ],
 )
 def test_a_file_that_is_not_ours_is_refused(path, data, message):
@@ -146,20 +146,20 @@ def test_a_pipe_or_a_directory_is_refused_without_waiting(tmp_path):
             pass
 
 
-def test_the_limits_hold(path):
+def test_a_file_over_a_limit_is_refused(path):
     huge = b'[["%s"],[""],[null]]' % (b"a" * layout.MOST_INFLATED)
     deep = b"[" * 100_000
     for blocks, message in ([huge], "limit of 16 MiB"), ([deep], "not JSON"):
-        by_hand(path, BRIDGES, [("switch.Bridge", each) for each in blocks])
+        handmade(path, BRIDGES, [("switch.Bridge", each) for each in blocks])
         with pytest.raises(BadInput, match=message), replayed(path) as replay:
             replay.node.all(Bridge)
-    by_hand(path, BRIDGES, [("switch.Bridge", [[0] * (layout.MOST_OF_A_KIND + 1)])])
+    handmade(path, BRIDGES, [("switch.Bridge", [[0] * (layout.MOST_OF_A_KIND + 1)])])
     with pytest.raises(BadInput, match="limit of 1,000,000 facts"), replayed(path):
         pass
 
 
 def test_a_zone_that_names_a_file_is_refused(path):
-    by_hand(path, {}, header={"zone": ":/etc/localtime"})
+    handmade(path, {}, header={"zone": ":/etc/localtime"})
     with pytest.raises(BadInput, match="header is malformed"), replayed(path):
         pass
 
@@ -178,19 +178,21 @@ def test_any_changed_byte_is_noticed(tmp_path):
 @given(
     kinds=st.just(BRIDGES) | JUNK, cell=JUNK, row=JUNK, key=JUNK, step=st.lists(JUNK, max_size=1)
 )
-def test_junk_with_good_checksums_is_at_worst_refused(path, kinds, cell, row, key, step):
+def test_invalid_data_with_good_checksums_is_shown_or_refused(path, kinds, cell, row, key, step):
     steps = [[START, {"switch.Bridge": [[row], [key]]}, [key]], *step]
-    by_hand(path, kinds, [("switch.Bridge", [["br-a"], [""], [cell]])], steps)
+    handmade(path, kinds, [("switch.Bridge", [["br-a"], [""], [cell]])], steps)
     with contextlib.suppress(BadInput), replayed(path) as replay:
         try:
             tables_of(replay.engine)
             replay.recording.finding(0, forward=True)
-        except Exception as error:  # Before the feed could make it a BadInput.
-            assert isinstance(error, BadInput)
+        except BadInput:
+            raise
+        except Exception as error:  # The feed would turn an AssertionError into BadInput too.
+            pytest.fail(f"it crashed with {error!r}")
 
 
 @pytest.mark.parametrize("seed", range(8))
-def test_senseless_values_of_the_right_types_are_at_worst_refused(tmp_path, seed):
+def test_meaningless_values_of_the_right_types_are_shown_or_refused(tmp_path, seed):
     with recorded(tmp_path / "a", examples(random.Random(seed))):
         pass
     shown = 0
@@ -206,6 +208,6 @@ def test_senseless_values_of_the_right_types_are_at_worst_refused(tmp_path, seed
 
 
 @given(st.text("0123456789:+- .,TZhmsend", max_size=24))
-def test_junk_is_at_worst_not_a_time(text):
+def test_any_text_is_a_time_in_the_recording_or_is_refused(text):
     with contextlib.suppress(BadInput):
         assert START <= moments.moment(text, START, START + 90_000, HOST_CLOCK) <= START + 90_000

@@ -1,6 +1,7 @@
-"""Redaction hides who and where, and leaves what the views make of it."""
+"""Redaction hides who and where, and the views give the same results."""
 
 from ipaddress import ip_address, ip_network
+from types import SimpleNamespace
 from typing import NamedTuple
 
 import pytest
@@ -25,11 +26,22 @@ from neutop.node.model.kernel import Link, Namespace, Neighbour
 from neutop.node.model.status import Finding, Health
 from neutop.node.model.switch import Bridge, Port
 from neutop.node.recording import codec
-from neutop.node.redact import Redactor
+from neutop.node.redact import Redactor, addresses
 from neutop.node.views.arp import ARP
 
 ROUTER, NETWORK, SUBNET = (f"{n * 8}-0000-4000-8000-000000000000" for n in "abc")
 NAMESPACE, DEVICE = f"qrouter-{ROUTER}", "qr-1234abcd-56"
+
+
+@pytest.fixture(autouse=True)
+def fixed_key(monkeypatch):
+    """With a random key, a replacement contains a part of the original now and then."""
+    monkeypatch.setattr(addresses, "os", SimpleNamespace(urandom=bytes))
+
+
+def test_two_redactors_use_different_keys(monkeypatch):
+    monkeypatch.undo()
+    assert Redactor().text("2001:db8:1:2:3:4:5:6") != Redactor().text("2001:db8:1:2:3:4:5:6")
 
 
 def test_every_text_field_of_every_fact_is_classified():
@@ -41,10 +53,10 @@ def test_every_text_field_of_every_fact_is_classified():
         for field, role in redact.roles(kind).items()
         if role == redact.UNCLASSIFIED
     ]
-    assert not missing, "say what these hold, in node/redact/fields.py"
+    assert not missing, "say what these contain, in node/redact/fields.py"
 
 
-def test_a_field_that_nobody_classified_is_hidden_whole():
+def test_a_field_that_nobody_classified_is_hidden_completely():
     class Later(NamedTuple):
         key: str
         notes: tuple[str, ...]
@@ -152,12 +164,12 @@ def test_what_is_the_same_in_every_cloud_stays(text):
         ("vxlan-c0000207 host-192-0-2-7 ip_192.0.2.7 \\n192.0.2.7", "c0000207 192-0-2- 192.0.2."),
     ],
 )
-def test_text_gives_up_the_names_that_it_introduces(text, secrets):
+def test_names_that_the_text_introduces_are_replaced(text, secrets):
     redacted = Redactor().text(text)
     assert [each for each in secrets.split() if each in redacted] == []
 
 
-def test_a_name_is_the_same_in_a_field_a_log_line_and_a_cure():
+def test_a_name_is_the_same_in_a_field_a_log_line_and_a_remedy():
     line, trunk, *_, finding = Redactor().changes(
         [
             LogLine(1, 0, "l3-agent", "ERROR", "[Bob's] db on NODE7, node7.acme.fr; not node70"),

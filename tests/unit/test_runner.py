@@ -1,3 +1,5 @@
+import logging
+import re
 import shutil
 import threading
 import time
@@ -50,12 +52,25 @@ def test_the_intent_is_in_the_journal_before_the_write():
     assert journal.path_of(outcome.job_id).stat().st_mode & 0o777 == 0o600
 
 
+def test_the_debug_log_has_each_step_with_its_time_and_none_of_its_values(caplog):
+    def write(run, number):
+        if number == 1:
+            raise Unavailable("the switch is down")
+        return "a private result"
+
+    caplog.set_level(logging.DEBUG, "neutop")
+    assert Runner().run(plan(write)).state == "failed"
+    assert re.search(r"job 1: step at 0 of 3: done in [\d.]+ ms", caplog.text)
+    assert "step at 1 of 3: failed (Unavailable: the switch is down)" in caplog.text
+    assert "a private result" not in caplog.text
+
+
 def test_progress_after_the_last_step_is_in_the_journal():
     def perform(run):
         with run.step():
             run.done = 1
         run.done = 3
-        return "the rest came up meanwhile"
+        return "the others came up meanwhile"
 
     outcome = Runner().run(replace(plan(None), perform=perform))
     assert journal.read(outcome.job_id).job.done == 3
@@ -73,22 +88,22 @@ def test_a_plan_that_is_too_old_is_not_run():
         Runner().run(plan(lambda *_: pytest.fail("it wrote"), good_until=time.monotonic() - 1))
 
 
-def test_cancelling_lets_the_step_in_hand_finish():
+def test_cancelling_lets_the_current_step_finish():
     cancel = threading.Event()
     assert Runner().run(plan(lambda *_: cancel.set()), cancel=cancel).text == "stopped after 1 of 3"
     assert Runner().run(plan(lambda run, _: Runner().cancel(run.job_id))).state == "cancelled"
 
 
-def test_one_job_at_a_time_holds_a_subject():
+def test_one_job_at_a_time_locks_a_resource():
     def write(run, number):
-        with pytest.raises(BadInput, match="job 1 is at work on router"):
+        with pytest.raises(BadInput, match="job 1 is changing router"):
             Runner().run(plan(print, holds=("router",)))
 
     assert Runner().run(plan(write, steps=1, holds=("router",))).succeeded
     assert journal.job_ids() == ["1"]
 
 
-def test_a_plan_to_continue_a_job_is_void_once_somebody_else_has():
+def test_a_plan_to_continue_a_job_is_refused_after_another_run_of_it():
     Runner().run(plan(lambda *_: 0))
     undo = plan(lambda *_: 0, mode="undo", continues=("1", journal.read("1").length))
     assert Runner().run(undo).state == "undone"
@@ -108,7 +123,7 @@ def sample():
     return Path(shutil.copy(SAMPLES / "journal-v1-arp.jsonl", journal.path_of("1", create=True)))
 
 
-def test_a_version_1_journal_opens_whole(sample):
+def test_a_version_1_journal_is_read_completely(sample):
     history = journal.read("1")
     assert (history.job.state, history.job.done, history.job.total) == ("done", 2, 2)
     (edits,) = history.work["edits"].values()
@@ -118,7 +133,7 @@ def test_a_version_1_journal_opens_whole(sample):
         jobs.plan("undo", "1", Options())
 
 
-def test_a_journal_cut_anywhere_opens_up_to_its_last_whole_record(sample):
+def test_a_journal_truncated_anywhere_opens_up_to_its_last_complete_record(sample):
     data = sample.read_bytes()
     for length in range(data.index(b"\n") + 1, len(data), 7):
         sample.write_bytes(data[:length])
@@ -146,7 +161,7 @@ def test_a_key_can_be_named_as_the_help_shows_it(monkeypatch, tmp_path):
     assert (keys["next_finding"], keys["go_to"]) == ("at", "right_square_bracket")
 
 
-def test_a_version_1_settings_file_opens_whole(monkeypatch):
+def test_a_version_1_settings_file_is_read_completely(monkeypatch):
     monkeypatch.setenv("NEUTOP_SETTINGS", str(SAMPLES / "settings-v1.ini"))
     assert settings.load().keys == default_keys() | {"filter": "f,slash", "quit": "f10"}
 

@@ -38,6 +38,12 @@ def test_every_spelling_gives_the_same_rows(tmp_path, data):
     assert [cells for _, cells in read(tmp_path, data).rows] == ROWS
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_accented_text_is_read_in_each_encoding(tmp_path, encoding):
+    data = CLEAN.replace("ns,", "café-Zürich,").encode(encoding)
+    assert [cells[0] for _, cells in read(tmp_path, data).rows] == ["café-Zürich"] * 2
+
+
 def test_line_numbers_are_those_of_the_file(tmp_path):
     assert [line for line, _ in read(tmp_path, "A title\n\n" + CLEAN).rows] == [4, 5]
 

@@ -1,1 +1,1 @@
-"""Neutron's configuration, and finding things on a node."""
+"""Neutron's configuration."""

@@ -13,7 +13,7 @@ from neutop.node.model.agents import DEFAULT_RPC_TIMEOUT, DEFAULT_VIF_TIMEOUT, A
 from neutop.node.sources.source import Source
 
 _REREAD = 9.0
-"""An edit takes effect when its agent restarts, and then the files are read at once."""
+"""An edit takes effect when its agent restarts, and then the files are read immediately."""
 
 
 def host_name(config: Config, own_name: str = "") -> str:
@@ -48,17 +48,17 @@ class ConfigSource(Source):
         super().refresh()
 
     def read(self) -> None:
-        told: list[Change] = []
+        emitted: list[Change] = []
         while True:
             now, services = time.monotonic(), self.discovery.services()
-            if not told or services != self._read_from or now - self._read_at > _REREAD:
+            if not emitted or services != self._read_from or now - self._read_at > _REREAD:
                 self._read_from, self._read_at = services, now
                 paths, found = self._settings()
             current = {each.agent for each in found}
             facts: list[Change] = [*found, *self._agents()]
-            if facts != told:  # Anything that is emitted wakes the console.
+            if facts != emitted:  # Anything that is emitted wakes the console.
                 self.emit([*facts, *(Delete(Settings, agent) for agent in self._named - current)])
-                told, self._named = facts, current
+                emitted, self._named = facts, current
             self.live(paths)
             self.settled = True
             self.wait(2.5)
@@ -71,7 +71,7 @@ class ConfigSource(Source):
                 for service in self.discovery.services()
             ]
         except BadInput as error:
-            raise Unavailable(str(error), "Mend the file.") from None
+            raise Unavailable(str(error), "Fix the file.") from None
         if not config.paths:
             raise Unavailable(
                 "no Neutron agent runs here, and no config is in the usual places",
@@ -81,7 +81,7 @@ class ConfigSource(Source):
         return ", ".join(config.paths), found
 
     def _agents(self) -> list[Agents]:
-        if os.geteuid():  # /proc may hide other users' processes from anybody but root.
+        if os.geteuid():  # /proc may hide other users' processes from everybody except root.
             return []
         states = {caller_name(each.name): state_of(each) for each in self.discovery.services()}
         stopped = frozenset(name for name, state in states.items() if state == "stopped")

@@ -9,7 +9,9 @@ from neutop.node.sources.logs.records import Record
 from neutop.node.sources.logs.shapes import SECONDS, Reader, on
 
 _ID = r"([0-9a-f]{32})\b"
-_METHOD = r"(?:\w+\.)*(\w+)"  # The log puts the namespace first; the wire has it apart.
+_METHOD = (
+    r"(?:\w+\.)*(\w+)"  # The log puts the namespace first; the AMQP message has it separately.
+)
 _REMEMBERED = 2000
 
 TIMED_OUT = "Timed out waiting for a reply"
@@ -22,13 +24,12 @@ class CallReader(Reader):
         super().__init__(origin)
         self._calls: dict[str, LoggedCall] = {}
         self._raised: set[str] = set()
-        # These lines carry no id, and pair with the next line of the same process that does.
+        # These lines carry no id, and belong to the next line of the same process that has one.
         self._calling: dict[int, str] = {}
         self._timing_out: dict[int, str] = {}
         self._last_reply: dict[int, str] = {}
 
-    def reached_end(self, last_time: float) -> list[Change]:
-        """Marks the calls that are still open, for a log that may be long over."""
+    def open_at(self, last_time: float) -> list[Change]:
         return [call._replace(open_until=last_time) for call in self._open()]
 
     def _open(self) -> list[LoggedCall]:

@@ -1,4 +1,4 @@
-"""Hands each record of one service's log to the readers that understand it."""
+"""Passes each record of one service's log to the readers that understand it."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -14,7 +14,7 @@ from neutop.node.sources.logs.records import Record
 _READERS = CallReader, AgentReader, SwitchReader, StepReader, IncidentReader
 _LONGEST_TEXT = 2000
 _NOTABLE_LEVELS = "WARNING", "ERROR", "CRITICAL"
-_WORTH_KEEPING = re.compile(
+_KEPT_LINES = re.compile(
     r"Port \S+ updated|Configuration for devices up \[u?'|DHCP configuration for|VIF port: "
     r"|\w+ (?:a )?router update|No calling threads|bridge \S+ \w+ interface|Reconnected to AMQP"
 )
@@ -27,9 +27,9 @@ DEBUG_PREFIXES = (
     "Received event ",
     "Provisioning ",
 )
-"""All that is wanted from the DEBUG lines, which are most of a busy log."""
+"""The only DEBUG lines that are needed. DEBUG lines are most of a busy log."""
 KEYWORDS = (*PREFIXES, *_NOTABLE_LEVELS, "|WARN|", "|ERR|", "|EMER|", TIMED_OUT, PROBE)
-"""A line with none of these says nothing that neutop uses, and need not be parsed."""
+"""A line with none of these contains nothing that neutop uses, and need not be parsed."""
 _PREFIX = re.compile("|".join(map(re.escape, PREFIXES)))
 
 
@@ -37,12 +37,12 @@ class Interpreter:
     def __init__(self, origin: str, serials: Iterator[int] | None) -> None:
         """Without ``serials``, no log lines are kept."""
         self.origin, self._serials = origin, serials
-        self.cut_off = 0
+        self.truncated = 0
         self.calls, self._incidents = CallReader(origin), IncidentReader(origin)
         others = AgentReader(origin), SwitchReader(origin), StepReader(origin)
         self._actions: dict[str, list[tuple[str, re.Pattern[str], Callable[..., list[Change]]]]] = {
             prefix: [
-                (shape.prefix, shape.rest, getattr(reader, shape.method))
+                (shape.prefix, shape.pattern, getattr(reader, shape.method))
                 for reader in (self.calls, *others, self._incidents)
                 for shape in reader.shapes()
                 if prefix.startswith(shape.prefix)
@@ -57,9 +57,9 @@ class Interpreter:
         if notable:
             self.calls.new_error(record)
         known = _PREFIX.match(message)
-        for prefix, rest, action in self._actions[known[0]] if known else ():
-            if not (found := rest.match(message, len(prefix))):
-                self.cut_off += 1
+        for prefix, pattern, action in self._actions[known[0]] if known else ():
+            if not (found := pattern.match(message, len(prefix))):
+                self.truncated += 1
                 return changes
             changes += action(record, *found.groups())
         if record.level == "DEBUG":
@@ -68,9 +68,8 @@ class Interpreter:
             changes += self.calls.timed_out(record, found[1])
         elif PROBE in message:
             changes += self._incidents.probe_failed(record)
-        if self._serials and (notable or _WORTH_KEEPING.match(message)):
+        if self._serials and (notable or _KEPT_LINES.match(message)):
             text = mask(message[: _LONGEST_TEXT * 2])[:_LONGEST_TEXT]
-            changes.append(
-                LogLine(next(self._serials), record.time, self.origin, record.level, text)
-            )
+            serial = next(self._serials)
+            changes.append(LogLine(serial, record.time, self.origin, record.level, text))
         return changes

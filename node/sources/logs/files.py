@@ -1,6 +1,7 @@
-"""Reads a log file in whole lines, and follows it across rotation."""
+"""Reads a log file in complete lines, and follows it across rotation."""
 
 import contextlib
+import logging
 import os
 import re
 import stat
@@ -10,16 +11,18 @@ from glob import escape, glob
 from typing import BinaryIO
 
 from neutop.node.common import symlinks
+from neutop.node.common.debug_log import ignored
 from neutop.node.sources.logs import lines
 from neutop.node.sources.logs.stamps import Calendar
 
+log = logging.getLogger(__name__)
 ROTATED = re.compile(r"[.-][\d._-]+(\.gz)?|\.gz")
 _HEAD, _TAIL = 256, 64
 _HEADS_KEPT = 100
 
 
-def _open(path: str) -> BinaryIO:
-    """Never blocks, as opening a pipe would."""
+def open_log(path: str) -> BinaryIO:
+    """Never blocks, even if the path is a pipe."""
     descriptor = symlinks.opener(path, os.O_RDONLY | os.O_NONBLOCK)
     if not stat.S_ISREG(os.fstat(descriptor).st_mode):
         os.close(descriptor)
@@ -39,7 +42,7 @@ def recent_copies(path: str, seconds: float) -> list[str]:
     """The rotated copies that were written in that time and can be read, the newest first."""
     stamped = []
     for each in rotated_copies(path):
-        with contextlib.suppress(OSError):
+        with ignored(OSError):
             if time.time() - os.stat(each).st_mtime < seconds:
                 stamped.append((first_stamp(each), each))
     return [each for _, each in sorted(stamped, reverse=True)]
@@ -47,25 +50,25 @@ def recent_copies(path: str, seconds: float) -> list[str]:
 
 def first_stamp(path: str) -> float:
     """For putting rotated files in order; their names count either up or down."""
-    with _open(path) as file:
+    with open_log(path) as file:
         return _age(file)[0]
 
 
 def _age(file: BinaryIO) -> tuple[float, float]:
     changed = os.fstat(file.fileno()).st_mtime
-    return lines.stamp_in(lines.start_of(file).split(b"\n"), Calendar()) or changed, changed
+    return lines.first_stamp(file, Calendar()) or changed, changed
 
 
 @contextlib.contextmanager
 def _copies(path: str) -> Iterator[dict[bytes, BinaryIO]]:
-    """Each by how it begins, which stays the same when it is renamed, copied or packed. All are
-    opened at once, because their names may move on while they are read."""
+    """The rotated copies by their first bytes, which stay the same after a rename, copy or gzip.
+    All are opened together, because their names may change while they are read."""
     for attempts_left in range(4, -1, -1):
         with contextlib.ExitStack() as stack:
             before, found = _identities(path), {}
             for each in before:
-                with contextlib.suppress(OSError):
-                    file = stack.enter_context(_open(each))
+                with ignored(OSError):
+                    file = stack.enter_context(open_log(each))
                     if head := lines.start_of(file, _HEAD):
                         found[head] = file
             if _identities(path) == before or not attempts_left:
@@ -74,10 +77,10 @@ def _copies(path: str) -> Iterator[dict[bytes, BinaryIO]]:
 
 
 def _identities(path: str) -> dict[str, int]:
-    """Each copy's inode. Of two with one head, the better comes later: gzip may be half done."""
+    """Each copy's inode. A plain copy comes after a gzipped one, which may be incomplete."""
     found = []
     for each in rotated_copies(path):
-        with contextlib.suppress(OSError):
+        with ignored(OSError):
             status = os.stat(each)
             found.append((not each.endswith(".gz"), status.st_mtime, each, status.st_ino))
     return {name: inode for *_, name, inode in sorted(found)}
@@ -88,21 +91,21 @@ class LogFile:
         """With ``last_bytes``, a plain file is read from that far before its end."""
         self.path = path
         self.damaged = 0
-        """Lines that were cut off or too long."""
-        self._file = _open(path)
-        self._packed = lines.is_packed(self._file)
-        self._follows = follow and not self._packed
+        """Lines that were truncated or too long."""
+        self._file = open_log(path)
+        self._compressed = lines.is_gzip(self._file)
+        self._follows = follow and not self._compressed
         size = os.fstat(self._file.fileno()).st_size
-        start = 0 if last_bytes is None or self._packed else max(size - last_bytes, 0)
+        start = 0 if last_bytes is None or self._compressed else max(size - last_bytes, 0)
         self._begin(start)
         self._finished = False
         self._directory_changed = 0
-        self._at_rest: tuple[int, ...] | None = None
-        self._past: dict[bytes, None] = {}
-        """The heads of the copies that are older than the file in hand."""
+        self._unchanged_state: tuple[int, ...] | None = None
+        self._older_heads: dict[bytes, None] = {}
+        """The first bytes of each copy that is older than the current file."""
         if self._follows:
             with _copies(path) as copies:
-                self._past = dict.fromkeys(copies)
+                self._older_heads = dict.fromkeys(copies)
 
     def close(self) -> None:
         self._file.close()
@@ -112,24 +115,24 @@ class LogFile:
 
     def blocks(self) -> Iterator[bytes]:
         """What is new, in pieces that end with a line."""
-        if self._packed:
+        if self._compressed:
             if not self._finished:
                 self._finished = True
-                yield from self._rest_of(self._file)
+                yield from self._remainder(self._file)
             return
         try:
             named = os.stat(self.path) if self._follows else None
         except OSError:
             named = None
         state = named and (named.st_ino, named.st_size, named.st_mtime_ns)
-        if state and state == self._at_rest:
+        if state and state == self._unchanged_state:
             return
-        yield from self._drain()
+        yield from self._read_new()
         if named and self._was_rotated(named):
-            yield from self._catch_up()
-            yield from self._drain()
+            yield from self._read_rotated()
+            yield from self._read_new()
         elif named and named.st_size:
-            self._at_rest = state
+            self._unchanged_state = state
 
     def unfinished_line(self) -> bytes:
         """For a file that will not grow: what follows its last newline."""
@@ -141,14 +144,14 @@ class LogFile:
         self._head = os.pread(self._file.fileno(), min(position, _HEAD), 0)
         self._tail = os.pread(self._file.fileno(), min(position, _TAIL), max(position - _TAIL, 0))
 
-    def _drain(self) -> Iterator[bytes]:
-        """Each read overlaps the last, since the size alone would miss a file that has been cut
-        and has grown back."""
+    def _read_new(self) -> Iterator[bytes]:
+        """Each read overlaps the last, since the size alone would miss a file that was
+        truncated and has grown again."""
         descriptor = self._file.fileno()
         while not self._was_truncated() and os.fstat(descriptor).st_size > self._position:
             overlap = len(self._tail)
             data = os.pread(descriptor, lines.CHUNK, self._position - overlap)
-            # An empty file may have been filled, copied and cut at any time up to that read.
+            # An empty file may have been filled, copied and truncated at any time up to that read.
             if not self._position and self._follows and self._has_new_copies():
                 return
             if len(data) <= overlap or not data.startswith(self._tail):
@@ -162,7 +165,7 @@ class LogFile:
         yield from self._splitter.feed(data)
         self.damaged, self._splitter.too_long = self.damaged + self._splitter.too_long, 0
 
-    def _rest_of(self, file: BinaryIO) -> Iterator[bytes]:
+    def _remainder(self, file: BinaryIO) -> Iterator[bytes]:
         content, overlap = lines.Content(file, self._position - len(self._tail)), self._tail
         for data in content:
             if data[: len(overlap)] != overlap[: len(data)]:
@@ -186,7 +189,7 @@ class LogFile:
         return (replaced or not self._position) and self._has_new_copies()
 
     def _has_new_copies(self) -> bool:
-        """Whether a whole generation of the log has come and gone."""
+        """Whether a log file was created and rotated since the last poll."""
         try:
             changed = os.stat(os.path.dirname(self.path) or ".").st_mtime_ns
         except OSError:
@@ -200,36 +203,37 @@ class LogFile:
         return found
 
     def _unread(self, heads: Iterable[bytes]) -> list[bytes]:
-        """One that begins as the file in hand does is its own, and may be in the making."""
+        """A copy that begins like the current file is a copy of it, and may be incomplete."""
         own = os.pread(self._file.fileno(), _HEAD, 0)
-        known = [each for each in (own, self._head, *self._past) if each]
+        known = [each for each in (own, self._head, *self._older_heads) if each]
         return [h for h in heads if not any(h.startswith(k) or k.startswith(h) for k in known)]
 
-    def _catch_up(self) -> Iterator[bytes]:
-        """Reads what went into copies since the last look, and goes on with the newest file."""
+    def _read_rotated(self) -> Iterator[bytes]:
+        """Reads what was rotated since the last poll, and continues with the newest file."""
         before = _identities(self.path)
         try:
-            successor = _open(self.path)
+            successor = open_log(self.path)
         except OSError:
             return
         with contextlib.closing(successor), _copies(self.path) as copies:
-            if _identities(self.path) != before:  # It is being rotated again, so look later.
+            if _identities(self.path) != before:  # It is being rotated again, so try later.
                 return
             if not os.path.sameopenfile(successor.fileno(), self._file.fileno()):
-                yield from self._rest_of(self._file)
+                yield from self._remainder(self._file)
             elif own := [f for h, f in copies.items() if self._head and h.startswith(self._head)]:
-                yield from self._rest_of(own[-1])
+                yield from self._remainder(own[-1])
+            log.debug("%s was rotated", self.path)
             self._file.close()
             self._file = os.fdopen(os.dup(successor.fileno()), "rb", buffering=0)
             for head in sorted(self._unread(copies), key=lambda each: _age(copies[each])):
                 self._next_file()
-                yield from self._rest_of(copies[head])
+                yield from self._remainder(copies[head])
             self._next_file()
-            gone = [head for head in self._past if head not in copies]
+            gone = [head for head in self._older_heads if head not in copies]
             for head in gone[:-_HEADS_KEPT]:
-                del self._past[head]
+                del self._older_heads[head]
 
     def _next_file(self) -> None:
         self.damaged += bool(self._splitter.partial)
-        self._past[self._head] = None
+        self._older_heads[self._head] = None
         self._begin()

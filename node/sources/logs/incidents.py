@@ -1,4 +1,4 @@
-"""Trouble that services log. A run of like lines becomes one incident."""
+"""Problems that services log. A series of similar lines becomes one incident."""
 
 import re
 from dataclasses import replace
@@ -18,45 +18,45 @@ class IncidentReader(Reader):
         super().__init__(origin)
         self._latest: dict[str, Incident] = {}
 
-    def _note(self, kind: str, record: Record, seconds: float = 0) -> list[Change]:
-        run = self._latest.get(kind)
-        if run is None or run.over or not 0 <= record.time - run.last <= SAME_RUN:
-            run = Incident(kind, self.origin, record.time, record.time, self.quote(record, 200), 0)
-        text = self.quote(record, 200) if seconds > run.worst else run.text
-        run = replace(
-            run, last=record.time, count=run.count + 1, worst=max(run.worst, seconds), text=text
-        )
-        self._latest[kind] = run
-        return [run]
+    def _count(self, kind: str, record: Record, seconds: float = 0) -> list[Change]:
+        series = self._latest.get(kind)
+        if series is None or series.over or not 0 <= record.time - series.last <= SAME_RUN:
+            series = Incident(
+                kind, self.origin, record.time, record.time, self.quote(record, 200), 0
+            )
+        text = self.quote(record, 200) if seconds > series.worst else series.text
+        count, worst = series.count + 1, max(series.worst, seconds)
+        self._latest[kind] = replace(series, last=record.time, count=count, worst=worst, text=text)
+        return [self._latest[kind]]
 
     @on("AMQP server on ", r"\S+ is unreachable")
     def broker_lost(self, record: Record) -> list[Change]:
-        return self._note("broker", record)
+        return self._count("broker", record)
 
     @on("The broker has blocked the connection")
     def broker_blocks(self, record: Record) -> list[Change]:
-        self._note("broker", record)
+        self._count("broker", record)
         self._latest["broker"] = replace(self._latest["broker"], lasting=True)
         return [self._latest["broker"]]
 
     @on("OVS is dead")
     def switch_dead(self, record: Record) -> list[Change]:
-        return self._note("switch-dead", record)
+        return self._count("switch-dead", record)
 
     @on("Reconnected to AMQP server")
     @on("The broker has unblocked the connection")
     def broker_back(self, record: Record) -> list[Change]:
-        run = self._latest.pop("broker", None)
-        return [replace(run, last=record.time, over=True)] if run else []
+        series = self._latest.pop("broker", None)
+        return [replace(series, last=record.time, over=True)] if series else []
 
     @on("Logging enabled!")
     def restarted(self, record: Record) -> list[Change]:
-        return [*self.broker_back(record), *self._note("start", record)]
+        return [*self.broker_back(record), *self._count("start", record)]
 
     @on("The reply ", r"(.{0,100}missing queue)?")
     @on("reply_", r"(\S+ doesn't exist, drop reply)?")
     def reply_queue_lost(self, record: Record, matched: str | None) -> list[Change]:
-        return self._note("reply-queue", record) if matched else []
+        return self._count("reply-queue", record) if matched else []
 
     @on("Agent out of sync with plugin")
     @on("Agent has just been revived")
@@ -64,50 +64,47 @@ class IncidentReader(Reader):
     @on("OVS is restarted")
     def resync(self, record: Record) -> list[Change]:
         start = self._latest.get("start")
-        starting = (
-            start is not None and record.time - start.last < SAME_RUN and record.level != "ERROR"
-        )
-        return [] if starting else self._note("resync", record)
+        starting = start is not None and record.time - start.last < SAME_RUN
+        return [] if starting and record.level != "ERROR" else self._count("resync", record)
 
-    # Iteration 0 wires every port, and is long by nature.
+    # Iteration 0 wires every port, so it is always long.
     @on("Agent rpc_loop - iteration:", rf"(?:[1-9]\d* completed.*Elapsed: ?{SECONDS})?")
     def loop(self, record: Record, seconds: str | None) -> list[Change]:
-        return (
-            self._note("loop", record, float(seconds or 0))
-            if float(seconds or 0) > _SLOW_LOOP
-            else []
-        )
+        took = float(seconds or 0)
+        return self._count("loop", record, took) if took > _SLOW_LOOP else []
 
     @on("Starting router update for ", rf"(?:.*ime elapsed: {SECONDS})?")
     @on("Finished a router update for ", rf"(?:.*ime elapsed: {SECONDS})?")
     def router(self, record: Record, seconds: str | None) -> list[Change]:
-        slow = float(seconds or 0) > _SLOW_ROUTER
-        return self._note("router", record, float(seconds or 0)) if slow else []
+        took = float(seconds or 0)
+        return self._count("router", record, took) if took > _SLOW_ROUTER else []
 
     @on("Hit retry limit with router update")
-    def router_given_up(self, record: Record) -> list[Change]:
-        return self._note("router", record)
+    def router_retry_limit(self, record: Record) -> list[Change]:
+        return self._count("router", record)
 
     @on("Unreasonably long ", r"(\d{1,12})ms poll")
     def stall(self, record: Record, milliseconds: str) -> list[Change]:
         seconds = int(milliseconds) / 1000
         kind = "ovn" if self.origin.startswith("ovn") else "stall"
-        return self._note(kind, record, seconds) if seconds >= _STALL else []
+        return self._count(kind, record, seconds) if seconds >= _STALL else []
 
     @on("node: ", r"(?:.* took (\d{1,12})ms)?")
     def ovn_engine(self, record: Record, milliseconds: str | None) -> list[Change]:
         seconds = int(milliseconds or 0) / 1000
-        forced = self._note("recompute", record, seconds) if "recompute (" in record.message else []
-        return forced + (self._note("ovn", record, seconds) if seconds >= _STALL else [])
+        changes = self._count("ovn", record, seconds) if seconds >= _STALL else []
+        if "recompute (" in record.message:
+            return self._count("recompute", record, seconds) + changes
+        return changes
 
     @on("HashRing is empty")
     def hash_ring(self, record: Record) -> list[Change]:
-        return self._note("hash-ring", record)
+        return self._count("hash-ring", record)
 
     @on("Attempt ", r"(?:(\d{1,4}) to provision port)?")
     def provisioning(self, record: Record, attempt: str | None) -> list[Change]:
-        return self._note("provisioning", record) if int(attempt or 0) > 2 else []
+        return self._count("provisioning", record) if int(attempt or 0) > 2 else []
 
     def probe_failed(self, record: Record) -> list[Change]:
         openflow = record.logger == "rconn" or re.match(r"\S+<->", record.message)
-        return self._note("openflow-probe" if openflow else "ovsdb-probe", record)
+        return self._count("openflow-probe" if openflow else "ovsdb-probe", record)

@@ -1,4 +1,4 @@
-"""Cuts what is read from a log, plain or gzipped, into blocks of whole lines."""
+"""Splits a log, plain or gzipped, into blocks of complete lines."""
 
 import gzip
 import os
@@ -35,7 +35,7 @@ class Splitter:
             self.partial, self._skipping = b"", True
 
 
-def is_packed(file: IO[bytes]) -> bool:
+def is_gzip(file: IO[bytes]) -> bool:
     """Leaves the file at its start."""
     file.seek(0)
     magic = file.read(2)
@@ -44,49 +44,49 @@ def is_packed(file: IO[bytes]) -> bool:
 
 
 class Content:
-    """A file's data from some offset on, unpacked if need be, up to any damage."""
+    """A file's data from some offset on, decompressed if necessary, up to any damage."""
 
     def __init__(self, file: IO[bytes], offset: int = 0, chunk: int = CHUNK) -> None:
         self._file, self._offset, self._chunk = file, offset, chunk
         self.damaged = False
 
     def __iter__(self) -> Iterator[bytes]:
-        if not is_packed(self._file):
+        if not is_gzip(self._file):
             self._file.seek(self._offset)
             while data := self._file.read(self._chunk):
                 yield data
             return
         try:
-            with gzip.GzipFile(fileobj=self._file) as unpacked:
-                unpacked.seek(self._offset)
-                while data := unpacked.read1(self._chunk):
+            with gzip.GzipFile(fileobj=self._file) as decompressed:
+                decompressed.seek(self._offset)
+                while data := decompressed.read1(self._chunk):
                     yield data
         except _DAMAGE:
             self.damaged = True
 
 
-class Whole:
+class FinishedFile:
     """The lines of a file that will not grow: the last ``most`` bytes of a plain one, and the
-    first of a packed one."""
+    first of a compressed one."""
 
     def __init__(self, file: IO[bytes], most: int) -> None:
         self._file, self._most = file, most
         self.damaged = 0
-        self.shortened = False
+        self.over_limit = False
 
     def __iter__(self) -> Iterator[bytes]:
-        start = 0 if is_packed(self._file) else max(self._file.seek(0, os.SEEK_END) - self._most, 0)
-        content, splitter, room = Content(self._file, start), Splitter(midway=start > 0), self._most
+        start = 0 if is_gzip(self._file) else max(self._file.seek(0, os.SEEK_END) - self._most, 0)
+        content, splitter, left = Content(self._file, start), Splitter(midway=start > 0), self._most
         for data in content:
-            if (room := room - len(data)) < 0:
+            if (left := left - len(data)) < 0:
                 break
             yield from splitter.feed(data)
-        if splitter.partial and room >= 0 and not content.damaged:
+        if splitter.partial and left >= 0 and not content.damaged:
             yield splitter.partial + b"\n"
-        self.damaged, self.shortened = splitter.too_long + content.damaged, start > 0 or room < 0
+        self.damaged, self.over_limit = splitter.too_long + content.damaged, start > 0 or left < 0
 
 
-def start_of(file: IO[bytes], size: int = _START) -> bytes:
+def start_of(file: IO[bytes], size: int) -> bytes:
     start = b""
     for data in Content(file, chunk=size):
         if len(start := start + data) >= size:
@@ -94,7 +94,11 @@ def start_of(file: IO[bytes], size: int = _START) -> bytes:
     return start[:size]
 
 
+def first_stamp(file: IO[bytes], calendar: Calendar) -> float | None:
+    return stamp_in(start_of(file, _START).split(b"\n"), calendar)
+
+
 def stamp_in(lines: Iterable[bytes], calendar: Calendar) -> float | None:
-    """That of the first of them that has one."""
+    """The timestamp of the first line that has one."""
     texts = (line.decode("utf-8-sig", "replace").rstrip() for line in lines)
     return next((r.time for text in texts if (r := records.parse(text, calendar=calendar))), None)

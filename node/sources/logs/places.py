@@ -5,9 +5,9 @@ import re
 from dataclasses import dataclass, field
 from glob import escape, glob
 
+from neutop.node.clients import journald
 from neutop.node.clients.discovery import LOG_PATTERNS, Discovery
 from neutop.node.clients.processes import Service, caller_name
-from neutop.node.sources.logs import journal
 
 
 @dataclass
@@ -22,7 +22,8 @@ def named(logs: tuple[str, ...]) -> Places:
     for log in logs:
         word, _, unit = log.partition(":")
         if word == "journal":
-            places.journal_matches += journal.unit_matches(unit) if unit else journal.USUAL_MATCHES
+            matches = journald.unit_matches(unit) if unit else journald.USUAL_MATCHES
+            places.journal_matches += matches
         else:
             paths = sorted(glob(f"{escape(log)}/*.log*")) if os.path.isdir(log) else [log]
             places.files.update((os.path.abspath(path), writer(path)) for path in paths)
@@ -38,14 +39,14 @@ def discovered(discovery: Discovery) -> Places:
             places.files[path] = caller_name(service.name)
         elif service.unit:
             units.append(f"_SYSTEMD_UNIT={service.unit}")
-    # An agent that has died still has a log, and it is the one most worth reading.
+    # An agent that has stopped still has a log, and that log is the most useful one.
     running = set(places.files.values())
     for path in sorted(path for pattern in LOG_PATTERNS for path in glob(pattern)):
         if writer(path) not in running:
             places.files.setdefault(path, writer(path))
     in_files = any(name.endswith("-agent") for name in places.files.values())
-    if journal.present() and (units or not in_files):
-        places.journal_matches = [*units, *(() if in_files else journal.USUAL_MATCHES)]
+    if journald.present() and (units or not in_files):
+        places.journal_matches = [*units, *(() if in_files else journald.USUAL_MATCHES)]
     return places
 
 
@@ -61,25 +62,17 @@ def _log_of(service: Service, discovery: Discovery) -> str | None:
     directory = service.log_dir or (directory and service.root + directory)
     if name and name.startswith("/"):
         name = service.root + name
-    candidates = [
-        service.log_file,
-        directory and os.path.join(directory, name or f"{service.name}.log"),
-        name,
-    ]
-    candidates += [f"/proc/{service.pids[0]}/fd/{stream}" for stream in (2, 1)]
-    for path in candidates:
+    configured = directory and os.path.join(directory, name or f"{service.name}.log")
+    stderr, stdout = (f"/proc/{service.pids[0]}/fd/{stream}" for stream in (2, 1))
+    for path in service.log_file, configured, name, stderr, stdout:
         if path and path.startswith("/") and os.path.isfile(path):
             return _stable(path, service.root)
     return None
 
 
 def _stable(path: str, root: str) -> str:
-    """The host's own name for the file, if it has one: a path through a pid dies with it."""
-    for other in os.path.realpath(path), path.removeprefix(root):
-        if (
-            not other.startswith("/proc/")
-            and os.path.exists(other)
-            and os.path.samefile(other, path)
-        ):
+    """The host's path to the file, if it has one. A path in /proc ends with its process."""
+    for other in filter(os.path.exists, (os.path.realpath(path), path.removeprefix(root))):
+        if not other.startswith("/proc/") and os.path.samefile(other, path):
             return other
     return path

@@ -20,25 +20,26 @@ _PLUGGED = re.compile(rf"network-vif-plugged(?:[-:]|', u?')({UUID})")
 _REMEMBERED = 20_000
 
 
-def _port_mark(reader: Reader, record: Record, event: str, port_id: str, **more: str) -> Mark:
+def _marks(reader: Reader, record: Record, event: str, *port_ids: str | None) -> list[Change]:
     server = record.tag.removeprefix("instance: ") if record.tag.startswith("instance: ") else ""
-    aliases = more.pop("aliases", server)
-    return Mark(
-        port_id[:STEM], event, record.time, reader.quote(record), port_id, aliases=aliases, **more
-    )
+    return [
+        Mark(port_id[:STEM], event, record.time, reader.quote(record), port_id, aliases=server)
+        for port_id in port_ids
+        if port_id
+    ]
 
 
 class AgentReader(Reader):
     """The L2 agent logs the same lines for a new port as for any update of an old one. Only the
-    count at the end of its loop tells them apart, so lines about known ports wait for that."""
+    count at the end of its loop distinguishes them, so lines about known ports wait for that."""
 
     def __init__(self, origin: str) -> None:
         super().__init__(origin)
         self._loop: Loop | None = None
         self._resyncing = False
         self._up: dict[str, None] = {}
-        self._held: list[Change] = []
-        self._fresh: list[Mark] = []
+        self._deferred: list[Change] = []
+        self._new: list[Mark] = []
         self._failed: set[str] = set()
 
     @on(
@@ -50,18 +51,18 @@ class AgentReader(Reader):
     ) -> list[Change]:
         if event == "- ":  # A step within the loop.
             return []
-        # An iteration that never ended was cut short by a restart, and its time is not known.
+        # An iteration that never ended was interrupted by a restart, and its time is not known.
         changes: list[Change] = [Delete(Loop, self._loop.key)] if self._loop else []
-        held, fresh, resyncing = self._held, self._fresh, self._resyncing
-        self._loop, self._held, self._fresh, self._resyncing = None, [], [], False
+        deferred, new, resyncing = self._deferred, self._new, self._resyncing
+        self._loop, self._deferred, self._new, self._resyncing = None, [], [], False
         if seconds is None:
             self._loop = Loop(self.origin, int(iteration), record.time)
             return [*changes, self._loop]
         ports, took = sum(map(int, re.findall(r": (\d{1,9})", counts))), float(seconds)
         changes.append(Loop(self.origin, int(iteration), record.time - took, took, ports))
         if re.search(r"'added': [1-9]", counts):
-            changes += held
-            changes += fresh if iteration != "0" and not resyncing else ()
+            changes += deferred
+            changes += new if iteration != "0" and not resyncing else ()
         return changes
 
     @on("Agent out of sync with plugin")
@@ -70,9 +71,9 @@ class AgentReader(Reader):
         self._resyncing = True
         return []
 
-    def _pass(self, port_id: str, *marks: Mark) -> list[Change]:
+    def _emit_or_defer(self, port_id: str, *marks: Mark) -> list[Change]:
         if port_id in self._up and self._loop:
-            self._held += marks
+            self._deferred += marks
             return []
         return list(marks)
 
@@ -83,15 +84,14 @@ class AgentReader(Reader):
         owner = found[1] if (found := _OWNER.search(record.message)) else ""
         aliases = " ".join(_ALIASES.findall(record.message)[:8])
         evidence = f"{self.origin}: Port {port_id} updated"
-        marks = [
-            Mark(port_id[:STEM], "details", record.time, evidence, port_id, None, aliases, owner)
-        ]
+        stem = port_id[:STEM]
+        marks = [Mark(stem, "details", record.time, evidence, port_id, None, aliases, owner)]
         if self._loop:
             evidence = f"{self.origin}: iteration {self._loop.iteration} of its loop began"
             marks.append(Mark(port_id[:STEM], "picked", self._loop.started, evidence, port_id))
             if port_id not in self._up and owner.startswith("compute:"):
-                self._fresh.append(marks[1]._replace(event="new"))
-        return self._pass(port_id, *marks)
+                self._new.append(marks[1]._replace(event="new"))
+        return self._emit_or_defer(port_id, *marks)
 
     @on("Configuration for devices ", r"(up )?([^\]]*\]).*?(completed|failed)")
     def reported(self, record: Record, up: str | None, ids: str, outcome: str) -> list[Change]:
@@ -101,9 +101,8 @@ class AgentReader(Reader):
         evidence = f"{self.origin}: Configuration for devices up [...] completed"
         for port_id in _UUIDS.findall(ids) if up else ():
             if port_id not in failed:
-                changes += self._pass(
-                    port_id, Mark(port_id[:STEM], "up", record.time, evidence, port_id)
-                )
+                mark = Mark(port_id[:STEM], "up", record.time, evidence, port_id)
+                changes += self._emit_or_defer(port_id, mark)
                 self._up[port_id] = None
         if len(self._up) > 2 * _REMEMBERED:
             self._up = dict.fromkeys(list(self._up)[-_REMEMBERED:])
@@ -112,21 +111,20 @@ class AgentReader(Reader):
     @on("Device ", rf"(?:{_PORT} not defined on plugin)?")
     def unbound(self, record: Record, port_id: str | None) -> list[Change]:
         self._up.pop(port_id or "", None)
-        return [_port_mark(self, record, "unbound", port_id)] if port_id else []
+        return _marks(self, record, "unbound", port_id)
 
     @on("VIF port: ", rf"{_PORT} (admin state up disabled|has no)?")
     def not_wired(self, record: Record, port_id: str, why: str | None) -> list[Change]:
         self._up.pop(port_id, None)
         disabled = why is not None and why.startswith("admin")
-        return [_port_mark(self, record, "disabled", port_id)] if disabled else []
+        return _marks(self, record, "disabled", port_id) if disabled else []
 
     @on("Got messaging error while processing trunk bridge ", r"(tbr-[\w-]{1,11})")
     @on("Failed to get parent port for bridge ", r"(tbr-[\w-]{1,11})")
     def trunk_failed(self, record: Record, bridge: str) -> list[Change]:
         message_id = found[1] if (found := TIMED_OUT_ID.search(record.message)) else ""
-        return [
-            Mark(bridge, "trunk-failed", record.time, self.quote(record, 200), detail=message_id)
-        ]
+        evidence = self.quote(record, 200)
+        return [Mark(bridge, "trunk-failed", record.time, evidence, detail=message_id)]
 
 
 class SwitchReader(Reader):
@@ -136,13 +134,13 @@ class SwitchReader(Reader):
 
     @on("bridge ", r"(?:(\S+): (added|deleted) interface (\S+) on port)?")
     def interface(self, record: Record, bridge: str, verb: str, name: str | None) -> list[Change]:
-        return self._marks(record, "ofport" if verb == "added" else "removed", name, bridge)
+        return self._mark(record, "ofport" if verb == "added" else "removed", name, bridge)
 
     @on("could not open network device ", r"(\S+) ")
     def no_device(self, record: Record, name: str) -> list[Change]:
-        return self._marks(record, "no-device", name, None)
+        return self._mark(record, "no-device", name, None)
 
-    def _marks(
+    def _mark(
         self, record: Record, event: str, name: str | None, bridge: str | None
     ) -> list[Change]:
         found = _INTERFACE.fullmatch(name or "")
@@ -159,13 +157,13 @@ class SwitchReader(Reader):
 
     @on("ovs-vswitchd (Open vSwitch) ")
     def started(self, record: Record) -> list[Change]:
-        """It logs this once it has added every interface that was there before. None booted."""
+        """It logs this after it has added all existing interfaces again. Those are not boots."""
         recent, self._recent = self._recent, deque(maxlen=_REMEMBERED)
         return [Delete(Mark, mark.key) for mark in recent if record.time - mark.time < 60]
 
 
 class StepReader(Reader):
-    """The services whose lines each stand by themselves."""
+    """The services whose lines do not depend on other lines."""
 
     @on("Preparing to wait for external event ")
     @on("Received event ")
@@ -173,22 +171,20 @@ class StepReader(Reader):
     @on("Creating event ")
     @on("Timeout waiting for ")
     def nova_event(self, record: Record) -> list[Change]:
-        event = {"Preparing": "nova", "Timeout": "nova-timeout"}.get(
-            record.message.split()[0], "told"
-        )
+        events = {"Preparing": "nova", "Timeout": "nova-timeout"}
         ids = _PLUGGED.findall(record.message.partition("Event states")[0])
-        return [_port_mark(self, record, event, port_id) for port_id in ids]
+        return _marks(self, record, events.get(record.message.split()[0], "told"), *ids)
 
     # The network's id comes later, inside network=Network(...).
     @on("Successfully plugged vif ", rf".*?\bid={_PORT}")
     def plugged(self, record: Record, port_id: str) -> list[Change]:
-        return [_port_mark(self, record, "plugged", port_id)]
+        return _marks(self, record, "plugged", port_id)
 
     @on("Nova event")
     def nova_notified(self, record: Record) -> list[Change]:
         tag = re.search(rf"'tag': u?'{_PORT}", record.message)
-        told = "network-vif-plugged" in record.message and record.level == "INFO"
-        return [_port_mark(self, record, "told", tag[1])] if tag and told else []
+        plugged = "network-vif-plugged" in record.message and record.level == "INFO"
+        return _marks(self, record, "told", tag[1]) if tag and plugged else []
 
     @on("DHCP configuration for ports ", "(.*) is completed")
     def dhcp(self, record: Record, ids: str) -> list[Change]:
@@ -196,29 +192,28 @@ class StepReader(Reader):
         return [Mark(i[:STEM], "dhcp", record.time, evidence, i) for i in _UUIDS.findall(ids)]
 
     @on("Provisioning for port ", rf"{_PORT}( completed by entity DHCP)?")
-    def dhcp_block_lifted(self, record: Record, port_id: str, dhcp: str | None) -> list[Change]:
-        return [_port_mark(self, record, "dhcp", port_id)] if dhcp else []
+    def dhcp_block_removed(self, record: Record, port_id: str, dhcp: str | None) -> list[Change]:
+        return _marks(self, record, "dhcp", port_id) if dhcp else []
 
     @on("Provisioning complete for port ", _PORT)
     @on("Attempt 1 to provision port ", _PORT)
     def provisioned(self, record: Record, port_id: str) -> list[Change]:
-        return [_port_mark(self, record, "provisioned", port_id)]
+        return _marks(self, record, "provisioned", port_id)
 
     @on("Failed to bind port ", _PORT)
     @on("Refusing to bind port ", _PORT)
     def bind_failed(self, record: Record, port_id: str) -> list[Change]:
-        return [_port_mark(self, record, "unbound", port_id)]
+        return _marks(self, record, "unbound", port_id)
 
     @on("Claiming lport ", rf"{_PORT}?")
     def claimed(self, record: Record, port_id: str | None) -> list[Change]:
-        return [_port_mark(self, record, "claimed", port_id)] if port_id else []
+        return _marks(self, record, "claimed", port_id)
 
     @on("Changing chassis for lport ", r"(\S{1,200})(?: from (\S{1,200}) to (\S{1,200})\.)?")
-    def moved(self, record: Record, port: str, loser: str | None, winner: str) -> list[Change]:
+    def moved(self, record: Record, port: str, old: str | None, new: str) -> list[Change]:
         changes = self.claimed(record, port if _UUIDS.fullmatch(port) else None)
-        return [*changes, Move(port, record.time, loser, winner, True)] if loser else changes
+        return [*changes, Move(port, record.time, old, new, True)] if old else changes
 
     @on("Setting lport ", rf"(?:{_PORT} (ovn-installed|up in))?")
     def installed(self, record: Record, port_id: str | None, what: str) -> list[Change]:
-        event = "installed" if what == "ovn-installed" else "ovn-up"
-        return [_port_mark(self, record, event, port_id)] if port_id else []
+        return _marks(self, record, "installed" if what == "ovn-installed" else "ovn-up", port_id)

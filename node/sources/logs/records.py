@@ -1,10 +1,11 @@
-"""Takes a log line out of its envelope: oslo's formats, JSON, DevStack's, and a container's."""
+"""Parses a log line: oslo's formats, JSON, DevStack's, syslog's, and a container's."""
 
 import json
 import re
 from typing import Any, NamedTuple
 
-from neutop.node.sources.logs.stamps import Calendar, utc
+from neutop.node.clients.journald import Entry
+from neutop.node.sources.logs.stamps import Calendar, zoned
 
 
 class Record(NamedTuple):
@@ -16,7 +17,7 @@ class Record(NamedTuple):
     continued: bool = False
     """A line of a traceback."""
     tag: str = ""
-    """What stood in brackets before the message: Nova's instance, or a connection's id."""
+    """The text in brackets before the message: Nova's instance, or a connection's id."""
 
 
 _LEVEL = r"(TRACE|DEBUG|INFO|AUDIT|WARNING|ERROR|CRITICAL)"
@@ -27,10 +28,10 @@ _SYSLOG = re.compile(
     r"([A-Z][a-z]{2} [ \d]\d \d\d:\d\d):(\d\d(?:\.\d+)?) \S+ \S+?(?:\[(\d+)\])?: (.*)"
 )
 _ISO = re.compile(
-    r"(\d{4}-\d\d-\d\d)T(\d\d:\d\d):(\d\d(?:\.\d+)?)(Z|[+-]\d\d:?\d\d) "
+    r"(\d{4}-\d\d-\d\dT\d\d:\d\d):(\d\d(?:\.\d+)?)(Z|[+-]\d\d:?\d\d) "
     r"(?:std(?:out|err) [FP] |\S+ \S+?(?:\[(\d+)\])?: )(.*)"
 )
-_OVS = re.compile(r"(\d{4}-\d\d-\d\d)T(\d\d:\d\d):(\d\d(?:\.\d+)?)Z\|\d+\|(\w+)[^|]*\|(\w+)\|(.*)")
+_OVS = re.compile(r"(\d{4}-\d\d-\d\dT\d\d:\d\d):(\d\d(?:\.\d+)?)Z\|\d+\|(\w+)[^|]*\|(\w+)\|(.*)")
 _BARE_OVS = re.compile(r"ovs\|\d+\|(\w+)[^|]*\|(\w+)\|(.*)")
 _OVS_LEVELS = {"DBG": "DEBUG", "WARN": "WARNING", "ERR": "ERROR", "EMER": "CRITICAL"}
 _COLOUR = re.compile(r"(?:\x1b|#033)\[[\d;]*m")
@@ -39,7 +40,7 @@ _COLOUR = re.compile(r"(?:\x1b|#033)\[[\d;]*m")
 def parse(
     line: str, stamp: float | None = None, pid: int = 0, calendar: Calendar | None = None
 ) -> Record | None:
-    """``stamp`` and ``pid`` come from an outer envelope, for a line that has none of its own."""
+    """``stamp`` and ``pid`` come from an outer prefix, for a line that has none of its own."""
     if "[" in line and ("\x1b" in line or "#033" in line):
         line = _COLOUR.sub("", line)
     calendar = calendar or Calendar()
@@ -49,25 +50,31 @@ def parse(
             return _record(when, int(found[4]), *found.groups()[4:])
         if line.startswith("{"):
             return _from_json(json.loads(line), calendar)
-        if found := _OVS.match(line):  # Its stamps are UTC.
-            when = utc(f"{found[1]} {found[2]}") + float(found[3])
-            return Record(when, pid, _OVS_LEVELS.get(found[5], found[5]), found[4], found[6])
+        if found := _OVS.match(line):
+            when = zoned(found[1], "Z") + float(found[2])
+            return Record(when, pid, _OVS_LEVELS.get(found[4], found[4]), found[3], found[5])
         if stamp is not None and (found := _BARE_OVS.match(line)):
             return Record(stamp, pid, _OVS_LEVELS.get(found[2], found[2]), found[1], found[3])
         if stamp is not None:
             found = _BARE.match(line)
             return _record(stamp, pid, *found.groups()) if found else None
         if found := _ISO.match(line):
-            zone = found[4].replace(":", "").replace("Z", "+0000")
-            offset = int(zone[:3]) * 3600 + int(zone[0] + zone[3:]) * 60
-            minute = utc(f"{found[1]} {found[2]}")
-            return parse(found[6], minute + float(found[3]) - offset, int(found[5] or 0), calendar)
+            when = zoned(found[1], found[3]) + float(found[2])
+            return parse(found[5], when, int(found[4] or 0), calendar)
         if found := _SYSLOG.match(line):
             when = calendar.yearless(found[1]) + float(found[2])
             return parse(found[4], when, int(found[3] or 0), calendar)
     except (ValueError, TypeError, KeyError, OverflowError, RecursionError):
-        pass
+        pass  # The caller counts the lines that cannot be parsed.
     return None
+
+
+def from_journal(entry: Entry) -> Record | None:
+    record = parse(entry.message, entry.time, entry.pid)
+    if record is None and entry.logger is not None:
+        line = f"{entry.level} {entry.logger} [-] {entry.message}\n{entry.traceback}"
+        record = parse(line.rstrip(), entry.time, entry.pid)
+    return record._replace(time=entry.time) if record else None
 
 
 def _record(

@@ -14,7 +14,7 @@ Action = TypeVar("Action", bound=Callable[..., list[Change]])
 
 class Shape(NamedTuple):
     prefix: str
-    rest: re.Pattern[str]
+    pattern: re.Pattern[str]
     method: str
 
 
@@ -30,14 +30,14 @@ class Reader:
 
     def quote(self, record: Record, longest: int = 140) -> str:
         text = mask(record.message[: longest * 2].partition("\n")[0])
-        return f"{self.origin}: {text[:longest]}{'...' * (len(text) > longest)}"
+        return f"{self.origin}: {text[:longest]}{'...' if len(text) > longest else ''}"
 
 
-def on(prefix: str, rest: str = "") -> Callable[[Action], Action]:
-    """For messages that begin with ``prefix`` and go on as the pattern ``rest``."""
+def on(prefix: str, pattern: str = "") -> Callable[[Action], Action]:
+    """For messages that begin with ``prefix`` and continue as ``pattern``."""
 
     def declare(method: Action) -> Action:
-        shape = Shape(prefix, re.compile(rest, re.S), method.__name__)
+        shape = Shape(prefix, re.compile(pattern, re.S), method.__name__)
         vars(method).setdefault("shapes", []).append(shape)
         return method
 

@@ -1,28 +1,28 @@
-"""Reads each log's recent past, and then follows it."""
+"""Reads the end of each log, and then follows it."""
 
-import contextlib
+import logging
 import os
 import time
 from collections import deque
-from itertools import count
+from contextlib import closing
 
 from neutop.node.clients.discovery import LOG_PATTERNS, Discovery
-from neutop.node.clients.processes import caller_name
+from neutop.node.clients.journald import Journal
 from neutop.node.common.clock import WallClock
+from neutop.node.common.debug_log import ignored
 from neutop.node.common.errors import Unavailable
 from neutop.node.model import Change
 from neutop.node.model.status import Loss
 from neutop.node.model.timeline import NamedLogs
 from neutop.node.sources.logs import files, places
-from neutop.node.sources.logs.dispatch import Interpreter
-from neutop.node.sources.logs.journal import Journal
-from neutop.node.sources.logs.scan import Scanner
-from neutop.node.sources.logs.stamps import Calendar
+from neutop.node.sources.logs.scan import Scanner, Scanners
 from neutop.node.sources.source import Source
 
+log = logging.getLogger(__name__)
 RECENT_BYTES = 16 << 20
 RECENT_ENTRIES = 20_000
-_POLL, _LOOK_AGAIN = 1.0, 10.0
+_LIST = os.R_OK | os.X_OK
+_POLL, _DISCOVER_EVERY = 1.0, 10.0
 
 
 class LogSource(Source):
@@ -30,57 +30,48 @@ class LogSource(Source):
 
     def __init__(self, discovery: Discovery) -> None:
         super().__init__(discovery)
-        self._whole = bool(discovery.options.logs)
-        self._serials = count()
-        self._scanners: dict[str, Scanner] = {}
+        self._named = bool(discovery.options.logs)
+        self._scanners = Scanners(WallClock(zone=discovery.clock.zone))
         self._files: dict[str, tuple[files.LogFile, Scanner]] = {}
         self._journal: Journal | None = None
         self._cursor: str | None = None
-        """Where the last run of journalctl had got to."""
+        """Where the last run of journalctl stopped."""
         self._seen: set[tuple[int, int]] = set()
         self._closed: deque[str] = deque(maxlen=100)
-        """If one of these comes back, its predecessor has been read already."""
+        """If one of these is created again, its previous file has already been read."""
         self._unreadable: dict[str, OSError] = {}
         self._damaged = self._reported = 0
         self._described: list[str] | None = None
-        """What was being read when the health was last worked out."""
+        """What was being read when the health was last reported."""
 
     def read(self) -> None:
-        self.emit([NamedLogs()] if self._whole else [])
+        self.emit([NamedLogs()] if self._named else [])
         try:
             while True:
-                self._look()
-                until = time.monotonic() + _LOOK_AGAIN
+                self._discover()
+                until = time.monotonic() + _DISCOVER_EVERY
                 while time.monotonic() < until:
                     self._follow()
                     self.wait(_POLL, [self._journal.descriptor] if self._journal else [])
         finally:
-            for log, _ in self._files.values():
-                log.close()
+            for file, _ in self._files.values():
+                file.close()
             self._files.clear()
             self._close_journal()
 
     def stop(self) -> None:
         super().stop()
-        self.join(0.2 if self._journal else 0)  # So that journalctl does not outlive us.
+        self.join(0.2 if self._journal else 0)  # So that journalctl ends before neutop does.
 
-    def _scanner(self, service: str) -> Scanner:
-        if service not in self._scanners:
-            self._scanners[service] = Scanner(
-                Interpreter(service, self._serials),
-                Calendar(WallClock(zone=self.discovery.clock.zone)),
-            )
-        return self._scanners[service]
-
-    def _look(self) -> None:
+    def _discover(self) -> None:
         logs = self.discovery.options.logs
         found = places.named(logs) if logs else places.discovered(self.discovery)
         self._unreadable.clear()
         self._described = None
-        self._close_the_gone()
+        self._close_deleted()
         stamped = []
         # Following a log covers the copies that are made of it from then on.
-        # By name, since a second listing in the midst of a rotation can differ from the first.
+        # By name, since a second listing during a rotation can differ from the first.
         new = found.files.keys() - self._files.keys() if logs else ()
         covered = {path for path in new if any(files.is_copy(path, of) for of in self._files)}
         copies = {path for path in new if any(files.is_copy(path, of) for of in found.files)}
@@ -91,18 +82,17 @@ class LogSource(Source):
                 self._unreadable[path] = error
         for _, path in sorted(stamped):
             try:
-                self._open(path, self._scanner(found.files[path]), follow=path not in copies)
+                self._open(path, self._scanners[found.files[path]], follow=path not in copies)
             except OSError as error:
                 self._unreadable[path] = error
-        if self._whole and stamped:
-            for scanner in self._scanners.values():
-                self.emit(scanner.interpreter.calls.reached_end(scanner.last_time))
+        if self._named and stamped:
+            self.emit(self._scanners.open_calls())
         self._open_journal(found.journal_matches)
 
-    def _close_the_gone(self) -> None:
+    def _close_deleted(self) -> None:
         """An open descriptor would keep a deleted log's disk space, or a container's mounts."""
-        for path, (log, _) in list(self._files.items()):
-            status = log.status()
+        for path, (file, _) in list(self._files.items()):
+            status = file.status()
             if not os.path.exists(path) and (path.startswith("/proc/") or not status.st_nlink):
                 self._files.pop(path)[0].close()
                 if not status.st_nlink:
@@ -114,7 +104,7 @@ class LogSource(Source):
             self._close_journal()
         if matches and not self._journal:
             try:
-                lines = None if self._whole else RECENT_ENTRIES
+                lines = None if self._named else RECENT_ENTRIES
                 self._journal = Journal(matches, lines, self._cursor)
             except OSError as error:
                 self._unreadable["journald"] = error
@@ -129,41 +119,40 @@ class LogSource(Source):
         status = os.stat(path)
         known = (status.st_dev, status.st_ino) in self._seen  # Under another name, or before.
         self._seen.add((status.st_dev, status.st_ino))
-        if known and self._whole and self._files:
+        if known and self._named and self._files:
             return
-        if not (self._whole or known or path in self._closed) and status.st_size < RECENT_BYTES:
-            self._read_predecessor(path, RECENT_BYTES - status.st_size, scanner)
-        last_bytes = 0 if known else None if self._whole else RECENT_BYTES
-        log = files.LogFile(path, last_bytes, follow=follow)
-        self._files[path] = log, scanner
-        self._scan(log, scanner, final=self.once)
+        if not (self._named or known or path in self._closed) and status.st_size < RECENT_BYTES:
+            self._read_previous(path, RECENT_BYTES - status.st_size, scanner)
+        last_bytes = 0 if known else None if self._named else RECENT_BYTES
+        file = files.LogFile(path, last_bytes, follow=follow)
+        log.debug("reading %s as the log of %s", path, scanner.interpreter.origin)
+        self._files[path] = file, scanner
+        self._scan(file, scanner, final=self.once)
 
-    def _read_predecessor(self, path: str, budget: int, scanner: Scanner) -> None:
+    def _read_previous(self, path: str, budget: int, scanner: Scanner) -> None:
         """Just after a rotation, the last hour is in the previous file."""
         for previous in files.recent_copies(path, 3600)[:1]:
-            with (
-                contextlib.suppress(OSError),
-                contextlib.closing(files.LogFile(previous, budget, follow=False)) as log,
-            ):
-                self._scan(log, scanner, final=True)
+            with ignored(OSError), closing(files.LogFile(previous, budget, follow=False)) as file:
+                self._scan(file, scanner, final=True)
 
-    def _scan(self, log: files.LogFile, scanner: Scanner, *, final: bool = False) -> None:
-        for block in log.blocks():
+    def _scan(self, file: files.LogFile, scanner: Scanner, *, final: bool = False) -> None:
+        for block in file.blocks():
             self.emit(scanner.scan(block))
             self.wait(0)
-        if final and (rest := log.unfinished_line()):
-            before, changes = scanner.skipped, scanner.scan(rest + b"\n")
-            log.damaged += not changes and scanner.skipped == before
+        if final and (last_line := file.unfinished_line()):
+            before, changes = scanner.skipped, scanner.scan(last_line + b"\n")
+            if not changes and scanner.skipped == before:
+                file.damaged += 1
             self.emit(changes)
-        self._damaged += log.damaged
-        log.damaged = 0
+        self._damaged += file.damaged
+        file.damaged = 0
 
     def _follow(self) -> None:
-        for log, scanner in self._files.values():
-            self._scan(log, scanner)
+        for file, scanner in self._files.values():
+            self._scan(file, scanner)
         if self._journal:
             self._follow_journal(self._journal)
-        skipped = self._damaged + sum(scanner.skipped for scanner in self._scanners.values())
+        skipped = self._damaged + self._scanners.skipped
         skipped += self._journal.damaged if self._journal else 0
         if skipped != self._reported:
             self._reported = skipped
@@ -172,29 +161,25 @@ class LogSource(Source):
             self._report_health()
 
     def _follow_journal(self, journal: Journal) -> None:
-        """If it fails, the files are still followed, and the next look takes it up again."""
+        """If it fails, the files are still followed, and the next discovery restarts it."""
         changes: list[Change] = []
         try:
-            for service, record in journal.entries():
-                changes += self._scanner(caller_name(service)).interpreter.read(record)
+            changes += self._scanners.read_journal(journal.entries())
         except OSError as error:
             self._unreadable["journald"], self._described = error, None
             self._close_journal()
         self.emit(changes)
 
     def _report_health(self) -> None:
-        reading = [
-            *self._files,
-            *(["journald"] if self._journal and self._journal.has_entries else []),
-        ]
+        reading = list(self._files)
+        if self._journal and self._journal.has_entries:
+            reading.append("journald")
         if reading == self._described:
             return
         self._described = reading
         problems = [f"{path}: {error.strerror}" for path, error in self._unreadable.items()]
-        directories = {os.path.dirname(pattern) for pattern in LOG_PATTERNS if not self._whole}
-        hidden = [
-            d for d in directories if os.path.isdir(d) and not os.access(d, os.R_OK | os.X_OK)
-        ]
+        directories = {os.path.dirname(pattern) for pattern in LOG_PATTERNS if not self._named}
+        hidden = [d for d in filter(os.path.isdir, directories) if not os.access(d, _LIST)]
         denied = any(isinstance(error, PermissionError) for error in self._unreadable.values())
         if reading and not (self._cursor and "journald" in self._unreadable):
             self.live(", ".join(reading + [f"not {problem}" for problem in problems]))
@@ -203,7 +188,7 @@ class LogSource(Source):
             remedy = "Run neutop with sudo, or join the group that owns the logs."
             self.down(Unavailable(reason, remedy, denied=True, tried=problems))
         elif problems:
-            self.down(Unavailable(problems[-1], "Mend that; neutop keeps trying.", tried=problems))
+            self.down(Unavailable(problems[-1], "Fix that. neutop tries again.", tried=problems))
         else:
             usual = "running agents' log files", "the usual directories in /var/log", "journald"
             remedy = "Name them with --log FILE, or --log journal:UNIT."

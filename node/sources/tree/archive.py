@@ -1,5 +1,5 @@
-"""A tree in a tar archive. Nothing is unpacked under its own name: the members that matter go
-into one temporary file that has no name, and so is gone however neutop ends."""
+"""A tree in a tar archive. Nothing is unpacked under its own name: the needed members go
+into one temporary file with no name, so it is removed however neutop ends."""
 
 import bz2
 import gzip
@@ -27,16 +27,9 @@ _UNPACKERS: dict[bytes, Callable[[Any], Any]] = {
     b"\x1f\x8b": lambda file: gzip.GzipFile(fileobj=file),
     b"BZh": bz2.BZ2File,
 }
-_DAMAGE = (
-    tarfile.TarError,
-    EOFError,
-    lzma.LZMAError,
-    zlib.error,
-    OSError,
-    ValueError,
-    RecursionError,
-)
-# Any other member can still be read, at the cost of unpacking up to it again.
+_BAD_COMPRESSION = EOFError, lzma.LZMAError, zlib.error
+_DAMAGE = *_BAD_COMPRESSION, tarfile.TarError, OSError, ValueError, RecursionError
+# Any other member can still be read, but the archive is then unpacked again up to that member.
 _LIKELY = re.compile(
     r"(?:neutron|nova|openvswitch|ovn|ovs).*(?:\.log|\.conf$|\.ini$|\.db|_dump|list_interface)"
     r"|sos_commands/(?:date/|host/|general/|process/ps_auxf?www?$|systemd/timedatectl"
@@ -48,7 +41,7 @@ _LIKELY = re.compile(
 
 
 class _Limited:
-    """What tarfile reads through, so that no header can make it go past the limits."""
+    """tarfile reads through this, so that no header can make it exceed the limits."""
 
     def __init__(self, file: IO[bytes], refuse: Callable[[str], BadInput]) -> None:
         self._file, self._refuse = file, refuse
@@ -81,8 +74,8 @@ class _Window(io.RawIOBase):
         return self._position
 
     def readinto(self, buffer: Any) -> int:
-        room = memoryview(buffer)[: max(self._size - self._position, 0)]
-        count = os.preadv(self._descriptor, [room], self._start + self._position)
+        target = memoryview(buffer)[: max(self._size - self._position, 0)]
+        count = os.preadv(self._descriptor, [target], self._start + self._position)
         self._position += count
         return count
 
@@ -114,11 +107,10 @@ class Archive(Tree):
 
     def _unreadable(self, fault: Exception) -> BadInput:
         if isinstance(fault, OSError) and fault.errno:
-            return BadInput(
-                f"cannot unpack {self._path}: {fault.strerror}; set TMPDIR to a place with room"
-            )
-        if self._members or isinstance(fault, EOFError | lzma.LZMAError | zlib.error):
-            return BadInput(f"{self._path} is damaged or cut off ({fault}); fetch it again")
+            remedy = "set TMPDIR to a directory with free space"
+            return BadInput(f"cannot unpack {self._path}: {fault.strerror}; {remedy}")
+        if self._members or isinstance(fault, _BAD_COMPRESSION):
+            return BadInput(f"{self._path} is damaged or truncated ({fault}); copy it again")
         return BadInput(f"{self._path} is not a tar archive; name a sosreport or a directory")
 
     def _index(self, stream: _Limited) -> None:
@@ -132,8 +124,8 @@ class Archive(Tree):
             if member.size < 0:
                 raise tarfile.ReadError("a member's size is negative")
             self._add(member)
-        # tarfile takes a damaged header for the end, where only zeros belong. Reading on to the
-        # real end also checks the packer's checksum.
+        # tarfile treats a damaged header as the end, which must contain only zeros. Reading to the
+        # real end also verifies the checksum of the compression.
         while stream.last:
             if stream.last.count(0) < len(stream.last):
                 raise tarfile.ReadError("a header is not valid")

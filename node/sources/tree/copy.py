@@ -1,25 +1,31 @@
-"""Opens what ``--root`` names, and makes sure that the options lead nowhere else."""
+"""Opens what ``--root`` names, and refuses options that would read a live source."""
 
-import contextlib
+import logging
 import os
+import re
 import stat
 from dataclasses import replace
 from functools import partial
 
-from neutop.node.clients.discovery import Discovery
+from neutop.node.clients.discovery import CONFIG_NAMES, NOVA_CONFIGS, Discovery, usual_files
 from neutop.node.clients.oslo import Config
 from neutop.node.clients.ovsdb.stored import remotes
 from neutop.node.clients.ovsdb.stored.database import Database
-from neutop.node.clients.processes import Service
+from neutop.node.clients.processes import Service, agents_in_ps
 from neutop.node.common.clock import WallClock
-from neutop.node.common.errors import BadInput, Unavailable
+from neutop.node.common.debug_log import ignored
+from neutop.node.common.errors import BadInput, Unavailable, cannot_open
 from neutop.node.common.options import Options
-from neutop.node.sources.tree import databases, logs
+from neutop.node.model.agents import Agents
+from neutop.node.sources.tree import logs
 from neutop.node.sources.tree.clock import ReportDates
-from neutop.node.sources.tree.configs import Configs
+from neutop.node.sources.tree.databases import Databases, Found
 from neutop.node.sources.tree.files import Directory, Tree
 
+log = logging.getLogger(__name__)
 _LONGEST_COLLECTION = 6 * 3600
+_HOST_NAMES = "/sos_commands/host/hostname", "/hostname", "/etc/hostname"
+_PROCESSES = [f"/sos_commands/process/ps_{flags}" for flags in ("auxwww", "auxfwww", "auxww")]
 
 
 class Copy(Discovery):
@@ -30,32 +36,47 @@ class Copy(Discovery):
         _refuse_live_sources(options)
         super().__init__(options)
         self.tree = _open(options.root or "")
-        self.configs = Configs(self.tree)
         dates = ReportDates(self.tree)
         zone, self.zone_origin = dates.zone()
         self._reported = dates.reported(zone)
         self.clock = WallClock(lambda: self.taken, zone)
+        found = Databases(self.tree, self.clock, self._reported)
         self.options = replace(
             options,
             no_api=True,
-            # Given even if it leads to "absent", so that no socket is looked for.
-            ovsdb=options.ovsdb or self._offer("ovsdb", databases.switch),
-            ovn_nb=options.ovn_nb or self._offer_ovn("nb"),
-            ovn_sb=options.ovn_sb or self._offer_ovn("sb"),
+            # Set even if the copy has no database, so that no socket is looked for.
+            ovsdb=self._offer("ovsdb", options.ovsdb, found.switch),
+            ovn_nb=self._offer("nb", options.ovn_nb, found.ovn("nb")),
+            ovn_sb=self._offer("sb", options.ovn_sb, found.ovn("sb")),
         )
         self.taken: float = self._moment()
+        log.debug("copy %s: taken at %.0f, zone %s", options.root, self.taken, self.zone_origin)
 
     def services(self, *, fresh: bool = False) -> list[Service]:
         return []
 
     def config(self, service: Service | None = None) -> Config:
-        return super().config() if self._named_files() else self.configs.node()
+        if self._named_files():
+            return super().config()
+        paths = usual_files(lambda place: self.tree.glob(*(f"{place}/{n}" for n in CONFIG_NAMES)))
+        return Config(paths, self.tree.open)
 
     def nova_config(self) -> Config:
-        return self.configs.nova()
+        with ignored(OSError, BadInput):
+            return Config(self.tree.glob(*NOVA_CONFIGS), self.tree.open)
+        return Config()
+
+    def host_name(self) -> str:
+        with ignored(OSError):
+            if name := re.match(r"\s*([\w.-]{1,253})\s*\Z", self.tree.text(*_HOST_NAMES) or ""):
+                return name[1]
+        return "unnamed"
+
+    def agents(self) -> Agents | None:
+        return agents_in_ps(self.tree.text(*_PROCESSES) or "")
 
     def has_ovn(self) -> bool:
-        with contextlib.suppress(Unavailable):
+        with ignored(Unavailable):
             rows = self._switch().tables.get("Open_vSwitch", {}).values()
             if any("ovn-remote" in row.get("external_ids", ()) for row in rows):
                 return True
@@ -64,26 +85,30 @@ class Copy(Discovery):
     def _switch(self) -> Database:
         return remotes.database_of(self.options.ovsdb or "")[0]
 
-    def _offer(self, name: str, find: databases.Finder) -> str:
-        remote = f"file:{name} of {self.options.root}"
-        remotes.offer(remote, lambda: find(self.tree, self._reported, self.clock))
+    def _offer(self, name: str, given: str | None, load: remotes.Loader | None) -> str | None:
+        """The remote of a database. A file that the user gave replaces that of the copy."""
+        if not (load := partial(self._load_given, given) if given else load):
+            return None
+        remote = f"{given or 'file:' + name} of {self.options.root}"
+        remotes.offer(remote, load)
         return remote
 
-    def _offer_ovn(self, side: str) -> str | None:
-        present = databases.has_ovn(side, self.tree)
-        return self._offer(side, partial(databases.ovn, side)) if present else None
+    def _load_given(self, remote: str) -> Found:
+        """Its description has a time, which must be in the zone of the copy."""
+        database, path = remotes.database_of(remote)[0], remote.removeprefix("file:")
+        return database, remotes.describe(database, path, os.stat(path).st_mtime, self.clock)
 
     def _moment(self) -> float:
-        """sos notes the date early, and goes on collecting for minutes. A plain copy has no date,
-        and its files' own times may be those of the copying."""
+        """sos saves the date early, and then collects for minutes. A plain copy has no date,
+        and the times of its files may be the time of copying."""
         stamps: list[float] = []
-        with contextlib.suppress(OSError):
+        with ignored(OSError):
             stamps = logs.last_stamps(self.tree, self._reported, self.clock.zone)
         if reported := self._reported:
             return max([reported, *(s for s in stamps if s < reported + _LONGEST_COLLECTION)])
         if stamps:
             return max(stamps)
-        with contextlib.suppress(Unavailable):
+        with ignored(Unavailable):
             if date := self._switch().date:
                 return date
         return os.stat(self.options.root or "").st_mtime
@@ -111,8 +136,9 @@ def _open(path: str) -> Tree:
 
         tree = Archive(path)
     except OSError as error:
-        advice = "run neutop with sudo" if isinstance(error, PermissionError) else "check the name"
-        raise BadInput(f"--root {path}: {error.strerror}; {advice}") from None
+        raise cannot_open(f"--root {path}", error) from None
     if not tree.find_top():
-        raise BadInput(f"{path} holds no etc, var or sos_commands; name the sosreport of one node")
+        raise BadInput(
+            f"{path} contains no etc, var or sos_commands; name the sosreport of one node"
+        )
     return tree

@@ -5,10 +5,10 @@ lead outside it.
 """
 
 import errno
+import fnmatch
 import os
 import stat
 from abc import ABC, abstractmethod
-from fnmatch import fnmatchcase
 from typing import IO, Literal, NamedTuple
 
 Parts = tuple[str, ...]
@@ -38,7 +38,7 @@ class Tree(ABC):
     def _open(self, parts: Parts) -> IO[bytes]: ...
 
     def find_top(self) -> bool:
-        """Steps into the one directory that an archive wraps a tree in, if there is one."""
+        """Enters the single top directory of an archive, if there is one."""
         top: Parts = ()
         while _TOP_NAMES.isdisjoint(names := self._names(top)):
             below = [n for n in names if (e := self._entry((*top, n))) and e.kind == "directory"]
@@ -77,7 +77,7 @@ class Tree(ABC):
         return "/" + "/".join(found[0][len(self._top) :]) if found else path
 
     def link_target(self, path: str) -> str:
-        """As it is written, even if it leads nowhere. Empty for anything but a link."""
+        """As it is written, even if the target does not exist. Empty if it is not a link."""
         directory, _, name = path.rpartition("/")
         found = self._resolve(directory)
         entry = self._entry((*found[0], name)) if found else None
@@ -94,9 +94,7 @@ class Tree(ABC):
             paths = [""]
             for part in pattern.strip("/").split("/"):
                 if "*" in part:
-                    paths = [
-                        f"{p}/{n}" for p in paths for n in self.names(p) if fnmatchcase(n, part)
-                    ]
+                    paths = [f"{p}/{n}" for p in paths for n in fnmatch.filter(self.names(p), part)]
                 else:
                     paths = [f"{path}/{part}" for path in paths]
             found += filter(self.file, paths)
@@ -109,7 +107,7 @@ class Tree(ABC):
         return self._open(found[0])
 
     def text(self, *paths: str) -> str | None:
-        """That of the first of them that is there."""
+        """The text of the first of these files that exists."""
         for path in paths:
             if entry := self.file(path):
                 if entry.size > _MOST_TEXT:
@@ -142,14 +140,17 @@ class Directory(Tree):
         return os.listdir(os.path.join(self._path, *parts))
 
     def _open(self, parts: Parts) -> IO[bytes]:
-        """Step by step, since the tree's owner could put a link in after we looked."""
-        held = os.open(self._path, os.O_PATH)
+        """One name at a time, because the tree's owner could add a link after the lookup."""
+        descriptor = os.open(self._path, os.O_PATH)
         try:
             for depth, name in enumerate(parts, 1):
                 how = os.O_PATH | os.O_DIRECTORY if depth < len(parts) else os.O_NONBLOCK
-                above, held = held, os.open(name, how | os.O_NOFOLLOW, dir_fd=held)
+                above, descriptor = (
+                    descriptor,
+                    os.open(name, how | os.O_NOFOLLOW, dir_fd=descriptor),
+                )
                 os.close(above)
         except OSError as error:
-            os.close(held)
+            os.close(descriptor)
             raise OSError(error.errno, error.strerror, os.path.join(self._path, *parts)) from None
-        return os.fdopen(held, "rb")
+        return os.fdopen(descriptor, "rb")

@@ -1,10 +1,10 @@
 """Namespaces, links and neighbours, from what ``ip`` printed for a sosreport."""
 
-import contextlib
 import re
 from collections import defaultdict
 from collections.abc import Iterator
 
+from neutop.node.common.debug_log import ignored
 from neutop.node.model import Change
 from neutop.node.model.kernel import (
     HOST,
@@ -46,33 +46,28 @@ def outputs(tree: Tree) -> dict[str, dict[str, list[str]]]:
 
 
 def neighbours(namespace: str, text: str) -> tuple[list[Neighbour], list[str]]:
-    """The entries, and the lines that are none: sos saves a command's errors with its output."""
-    entries, junk = [], []
+    """The entries, and the other lines: sos saves a command's errors with its output."""
+    entries, invalid = [], []
     for line in filter(str.strip, text.split("\n")):
         try:
             if not (found := _NEIGHBOUR.match(line)):
                 raise ValueError(line)
             ip = canonical_ip(found[1])
+            if state := _STATE.search(found[4]):
+                entries.append(Neighbour(namespace, found[2], ip, found[3], state[0]))
         except (OSError, ValueError):
-            junk.append(line)
-            continue
-        if state := _STATE.search(found[4]):
-            entries.append(Neighbour(namespace, found[2], ip, found[3], state[0]))
-    return entries, junk
+            invalid.append(line)
+    return entries, invalid
 
 
 def links(namespace: str, text: str) -> Iterator[Link]:
-    for name, mtu, rest, details in _LINK.findall(text):
-        state, mac = (
-            re.search(r" state (\w+)", rest),
-            re.search(r"link/\S+ ([\da-f:]+)\s", details + "\n"),
-        )
+    for name, mtu, flags, details in _LINK.findall(text):
+        state = re.search(r" state (\w+)", flags)
+        mac = re.search(r"link/\S+ ([\da-f:]+)\s", details + "\n")
         pairs = re.findall(r"^ +inet6? ([\da-f:.]+)(?: peer [\da-f:.]+)?(/\d+)", details, re.M)
         addresses = tuple(sorted({ip + prefix for ip, prefix in pairs}))
-        yield Link(
-            namespace, name, mac[1] if mac else None, state[1] if state else "UNKNOWN",
-            int(mtu), addresses,
-        )  # fmt: skip
+        mac_address, link_state = mac[1] if mac else None, state[1] if state else "UNKNOWN"
+        yield Link(namespace, name, mac_address, link_state, int(mtu), addresses)
 
 
 def listeners(namespace: str, text: str) -> list[Listeners]:
@@ -88,10 +83,10 @@ def tables(tree: Tree) -> Iterator[Change]:
     def number(path: str) -> int:
         return int(tree.text(f"/proc/sys/net/{path}") or "")
 
-    with contextlib.suppress(OSError, ValueError):
+    with ignored(OSError, ValueError):
         yield Conntrack(*(number(f"netfilter/nf_conntrack_{name}") for name in ("count", "max")))
     for family, name in _TABLES:
-        with contextlib.suppress(OSError, ValueError, IndexError):
+        with ignored(OSError, ValueError, IndexError):
             head, *cpus = map(str.split, (tree.text(f"/proc/net/stat/{name}") or "").splitlines())
             overflows = sum(int(cpu[head.index("table_fulls")], 16) for cpu in cpus)
             limit = number(f"{family.lower()}/neigh/default/gc_thresh3")

@@ -1,4 +1,4 @@
-"""How large an .xz file unpacks to, from the index at its end. ``lzma`` has no call for that."""
+"""The unpacked size of an .xz file, from the index at its end. ``lzma`` has no call for that."""
 
 import os
 import re
@@ -10,7 +10,7 @@ _FOOTER, _LONGEST_INDEX = 12, 1 << 20
 
 
 def unpacked_size(file: IO[bytes]) -> int:
-    """That of its last stream, which is usually its only one; 0 if it does not end with one."""
+    """The size of its last stream, which is usually its only one; 0 if it does not end with one."""
     end = os.fstat(file.fileno()).st_size - _FOOTER
     footer = os.pread(file.fileno(), _FOOTER, max(end, 0))
     length = (int.from_bytes(footer[4:8], "little") + 1) * 4

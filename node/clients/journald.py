@@ -1,19 +1,30 @@
-"""Follows journald through ``journalctl``, the one program that a source runs."""
+"""Reads and follows journald through ``journalctl``."""
 
 import errno
 import json
+import logging
 import os
 import shutil
-import subprocess
 from collections.abc import Iterator, Sequence
-from typing import Any
+from subprocess import DEVNULL, PIPE, Popen
+from typing import Any, NamedTuple
 
-from neutop.node.sources.logs import records
-
+log = logging.getLogger(__name__)
 _AGENTS = "openvswitch", "l3", "dhcp", "metadata", "sriov-nic", "ovn-metadata", "ovn"
 _PROGRAMS = *(f"neutron-{agent}-agent" for agent in _AGENTS), "nova-compute", "nova_compute"
 USUAL_MATCHES = tuple(f"SYSLOG_IDENTIFIER={program}" for program in _PROGRAMS)
 _FIELDS = "MESSAGE,SYSLOG_IDENTIFIER,_PID,LOGGER_NAME,LOGGER_LEVEL,EXCEPTION_INFO,EXCEPTION_TEXT"
+
+
+class Entry(NamedTuple):
+    program: str
+    time: float
+    pid: int
+    message: str
+    logger: str | None
+    """This, the level and the traceback are set by oslo.log's ``use_journal``."""
+    level: str
+    traceback: str
 
 
 def present() -> bool:
@@ -32,23 +43,20 @@ class Journal:
     def __init__(
         self, matches: Sequence[str], last_lines: int | None, cursor: str | None = None
     ) -> None:
-        """With a ``cursor``, it goes on from there."""
+        """With a ``cursor``, it continues from there."""
         self.matches, self.cursor = tuple(matches), cursor
         self.caught_up, self.has_entries = False, cursor is not None
         self.damaged = 0
         self._partial = b""
-        self._process = self._start(f"--lines={(not cursor and last_lines) or 'all'}")
+        self._process = self._start(f"--lines={last_lines if last_lines and not cursor else 'all'}")
 
-    def _start(self, *arguments: str) -> "subprocess.Popen[bytes]":
+    def _start(self, *arguments: str) -> Popen[bytes]:
         either = [word for match in self.matches for word in ("+", match)][1:]
         command = ["journalctl", "--quiet", "--all", "--output=json", f"--output-fields={_FIELDS}"]
         after = [f"--after-cursor={self.cursor}"] if self.cursor else []
-        process = subprocess.Popen(
-            [*command, *arguments, *after, *either],
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
-        )
+        command += [*arguments, *after, *either]
+        log.debug("running %s", " ".join(command))
+        process = Popen(command, stdin=DEVNULL, stdout=PIPE, stderr=DEVNULL)
         assert process.stdout
         self.descriptor = process.stdout.fileno()
         os.set_blocking(self.descriptor, False)
@@ -58,8 +66,8 @@ class Journal:
         self._process.kill()
         self._process.communicate()
 
-    def entries(self) -> Iterator[tuple[str, records.Record]]:
-        """The service and the record, for each entry that has arrived."""
+    def entries(self) -> Iterator[Entry]:
+        """Those that have arrived. Raises OSError if journalctl has ended."""
         for _ in range(16):
             try:
                 data = os.read(self.descriptor, 1 << 16)
@@ -71,30 +79,29 @@ class Journal:
             *lines, self._partial = (self._partial + data).split(b"\n")
             for line in lines:
                 try:
-                    yield from self._entry(json.loads(line))
+                    yield self._entry(json.loads(line))
                 except (ValueError, KeyError, TypeError):
                     self.damaged += 1
 
     def _follow(self) -> None:
         if (status := self._process.wait()) or self.caught_up:
-            denied = status == 1 and os.geteuid()  # So it ends when it may open no journal.
+            denied = status == 1 and os.geteuid()  # Its status when it can open no journal.
             raise OSError(errno.EACCES if denied else 0, f"journalctl ended with status {status}")
         self.close()
         self.caught_up = True
         self._process = self._start("--follow", "--lines=all")
 
-    def _entry(self, entry: dict[str, Any]) -> Iterator[tuple[str, records.Record]]:
-        self.cursor, self.has_entries = entry["__CURSOR"], True
-        when, pid = int(entry["__REALTIME_TIMESTAMP"]) / 1e6, int(entry.get("_PID") or 0)
-        message = _text(entry["MESSAGE"])
-        record = records.parse(message, when, pid)
-        if record is None and "LOGGER_NAME" in entry:  # oslo.log's use_journal.
-            trace = _text(entry.get("EXCEPTION_TEXT") or entry.get("EXCEPTION_INFO") or "")
-            level, logger = _text(entry.get("LOGGER_LEVEL", "INFO")), _text(entry["LOGGER_NAME"])
-            record = records.parse(f"{level} {logger} [-] {message}\n{trace}".rstrip(), when, pid)
-        if record is None:
-            raise ValueError("not an oslo log line")
-        yield _text(entry.get("SYSLOG_IDENTIFIER") or "journal"), record._replace(time=when)
+    def _entry(self, fields: dict[str, Any]) -> Entry:
+        self.cursor, self.has_entries = fields["__CURSOR"], True
+        return Entry(
+            _text(fields.get("SYSLOG_IDENTIFIER") or "journal"),
+            int(fields["__REALTIME_TIMESTAMP"]) / 1e6,
+            int(fields.get("_PID") or 0),
+            _text(fields["MESSAGE"]),
+            _text(fields["LOGGER_NAME"]) if "LOGGER_NAME" in fields else None,
+            _text(fields.get("LOGGER_LEVEL", "INFO")),
+            _text(fields.get("EXCEPTION_TEXT") or fields.get("EXCEPTION_INFO") or ""),
+        )
 
 
 def _text(field: Any) -> str:
