@@ -14,13 +14,6 @@ log = logging.getLogger(__name__)
 SUMMARY_LINES = 4
 
 
-def _faults(error: Exception) -> list[str]:
-    if isinstance(error, BadInput):
-        return list(error.args)
-    bug = "" if isinstance(error, Unavailable) else f"A bug in neutop: {type(error).__name__}: "
-    return [mask(f"{bug}{error}")]
-
-
 class Operation:
     """Plans and runs on a thread, even after its dialog closes. The screen only reads it."""
 
@@ -50,15 +43,17 @@ class Operation:
             self._thread.join(timeout)
 
     def _spawn(self, work: Callable[[], None]) -> None:
-        def guarded() -> None:
-            try:
-                work()
-            except Exception as error:
-                log.debug("the operation failed", exc_info=True)
-                self.faults = _faults(error)
-
-        self._thread = threading.Thread(target=guarded, daemon=True)
+        self._thread = threading.Thread(target=self._guarded, args=(work,), daemon=True)
         self._thread.start()
+
+    def _guarded(self, work: Callable[[], None]) -> None:
+        try:
+            work()
+        except Exception as error:
+            log.debug("the operation failed", exc_info=True)
+            bug = f"A bug in neutop: {type(error).__name__}: {error}"
+            text = str(error) if isinstance(error, Unavailable) else bug
+            self.faults = list(error.args) if isinstance(error, BadInput) else [mask(text)]
 
     def _make(self, make_plan: Callable[[], Plan]) -> None:
         plan = make_plan()

@@ -52,7 +52,7 @@ def job_ids() -> list[str]:
     return sorted((stem for stem in stems if stem.isdecimal()), key=int)
 
 
-class Writer:
+class JournalWriter:
     """Holds the journal's lock, which shows other processes that the job is running."""
 
     def __init__(self, continues: tuple[str, int] | None) -> None:

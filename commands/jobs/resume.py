@@ -23,7 +23,7 @@ OPERATIONS = {
 UNFINISHED = "failed", "cancelled", "interrupted"
 
 
-class Operation(Protocol):
+class Resumable(Protocol):
     """What each module in OPERATIONS has. Both read the current state again, and change nothing."""
 
     def plan_resume(self, history: journal.History, options: Options) -> Plan: ...
@@ -47,7 +47,7 @@ def plan(mode: Mode, job_id: str | None, options: Options) -> Plan:
     history = journal.read(choose(job_id, unfinished=mode == "resume"))
     if reason := why_not(history.job, mode):
         raise BadInput(reason)
-    operation = cast(Operation, import_module(OPERATIONS[history.job.operation]))
+    operation = cast(Resumable, import_module(OPERATIONS[history.job.operation]))
     mode = "undo" if history.job.undoing else mode
     try:
         made = (operation.plan_undo if mode == "undo" else operation.plan_resume)(history, options)

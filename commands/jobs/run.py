@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from neutop.commands.jobs import journal
+from neutop.commands.jobs.journal import JournalWriter, cancel_file
 from neutop.node.common.debug_log import timed
 from neutop.node.common.secrets import mask
 
@@ -39,19 +39,19 @@ class Progress:
         return (self.total - self.done) / self.rate if self.rate else None
 
 
-Report = Callable[[Progress], None]
+OnProgress = Callable[[Progress], None]
 
 
 class Run:
     """What an operation is given while it runs. Each write belongs inside ``step``."""
 
     def __init__(
-        self, writer: journal.Writer, total: int, report: Report, cancel: threading.Event
+        self, writer: JournalWriter, total: int, report: OnProgress, cancel: threading.Event
     ) -> None:
         self.job_id, self.done, self.total = writer.job_id, 0, total
         self._writer, self._report, self._cancel = writer, report, cancel
         self._began, self._status = time.monotonic(), ""
-        self._cancel_file = journal.cancel_file(self.job_id)
+        self._cancel_file = cancel_file(self.job_id)
         self._cancel_file.unlink(missing_ok=True)
 
     @contextlib.contextmanager

@@ -12,9 +12,9 @@ from typing import TypeVar
 from urllib.parse import quote
 
 from neutop.commands.jobs import journal, state
-from neutop.commands.jobs.journal import VERSION
+from neutop.commands.jobs.journal import VERSION, JournalWriter
 from neutop.commands.jobs.plan import Plan
-from neutop.commands.jobs.run import Cancelled, Progress, Report, Run
+from neutop.commands.jobs.run import Cancelled, OnProgress, Progress, Run
 from neutop.node.common.debug_log import ignored, timed
 from neutop.node.common.errors import BadInput, Unavailable
 from neutop.node.common.secrets import mask
@@ -47,7 +47,7 @@ class Runner:
         """The option that forbids changes, if one does."""
 
     def run(
-        self, plan: Plan, report: Report = lambda _: None, cancel: threading.Event | None = None
+        self, plan: Plan, report: OnProgress = lambda _: None, cancel: threading.Event | None = None
     ) -> Outcome:
         """Raises BadInput or Unavailable only if nothing was changed."""
         self._permit()
@@ -57,7 +57,7 @@ class Runner:
         with contextlib.ExitStack() as stack:
             try:
                 locks = [stack.enter_context(_locked(each)) for each in sorted(plan.holds)]
-                writer = stack.enter_context(contextlib.closing(journal.Writer(plan.continues)))
+                writer = stack.enter_context(contextlib.closing(JournalWriter(plan.continues)))
                 _start_journal(writer, plan)
                 for descriptor in locks:
                     os.pwrite(descriptor, writer.job_id.ljust(20).encode(), 0)
@@ -90,7 +90,7 @@ class Runner:
             raise BadInput(f"{self.refusal} forbids this; nothing was changed")
 
 
-def _start_journal(writer: journal.Writer, plan: Plan) -> None:
+def _start_journal(writer: JournalWriter, plan: Plan) -> None:
     try:
         if plan.continues is None:
             writer.append("job", version=VERSION, operation=plan.operation, title=plan.title)

@@ -9,7 +9,9 @@ from typing import TypeVar
 N = TypeVar("N", int, float)
 
 
-def number(kind: type[N], allowed: Callable[[N], bool], expected: str) -> Callable[[str], N]:
+def number(
+    kind: Callable[[str], N], allowed: Callable[[N], bool], expected: str
+) -> Callable[[str], N]:
     def parse(text: str) -> N:
         with contextlib.suppress(ValueError):
             if allowed(value := kind(text)):

@@ -7,6 +7,7 @@ import re
 import threading
 import time
 
+from neutop.console.cli.numbers import number
 from neutop.console.cli.operate import stop_on_signals
 from neutop.console.cli.output import complain, say
 from neutop.console.context import Context
@@ -19,7 +20,6 @@ from neutop.node.recording.ring import RingFile
 from neutop.node.recording.writer import Writer
 from neutop.node.redact.recordings import open_writer
 
-_SMALLEST = 10_000
 _WRITE_EVERY = 1.0
 _RULES_CPU_SHARE = 0.005
 _EXAMPLES = """examples:
@@ -29,21 +29,15 @@ _EXAMPLES = """examples:
 """
 
 
-def size(text: str) -> int:
+def _bytes(text: str) -> int:
     found = re.fullmatch(r"(\d{1,15}(?:\.\d+)?) ?(?:([kmgt])(i?))?b?", text.strip().lower())
     if not found:
-        raise argparse.ArgumentTypeError(f"{text!r} is not a size such as 500k, 200M or 2GiB")
-    octets = int(float(found[1]) * (1024 if found[3] else 1000) ** " kmgt".index(found[2] or " "))
-    if octets < _SMALLEST:
-        raise argparse.ArgumentTypeError(f"{text} is less than {units.size(_SMALLEST)}")
-    return octets
+        raise ValueError(text)
+    return int(float(found[1]) * (1024 if found[3] else 1000) ** " kmgt".index(found[2] or " "))
 
 
-def duration(text: str) -> float:
-    try:
-        return moments.duration(text)
-    except ValueError:
-        raise argparse.ArgumentTypeError(f"{text!r} is not a time such as 90, 15m or 8h") from None
+size = number(_bytes, lambda n: n >= 10_000, "a size of at least 10k, such as 500k, 200M or 2GiB")
+duration = number(moments.duration, math.isfinite, "a time such as 90, 15m or 8h")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -16,7 +16,7 @@ USUAL_MATCHES = tuple(f"SYSLOG_IDENTIFIER={program}" for program in _PROGRAMS)
 _FIELDS = "MESSAGE,SYSLOG_IDENTIFIER,_PID,LOGGER_NAME,LOGGER_LEVEL,EXCEPTION_INFO,EXCEPTION_TEXT"
 
 
-class Entry(NamedTuple):
+class JournalEntry(NamedTuple):
     program: str
     time: float
     pid: int
@@ -66,7 +66,7 @@ class Journal:
         self._process.kill()
         self._process.communicate()
 
-    def entries(self) -> Iterator[Entry]:
+    def entries(self) -> Iterator[JournalEntry]:
         """Those that have arrived. Raises OSError if journalctl has ended."""
         for _ in range(16):
             try:
@@ -91,9 +91,9 @@ class Journal:
         self.caught_up = True
         self._process = self._start("--follow", "--lines=all")
 
-    def _entry(self, fields: dict[str, Any]) -> Entry:
+    def _entry(self, fields: dict[str, Any]) -> JournalEntry:
         self.cursor, self.has_entries = fields["__CURSOR"], True
-        return Entry(
+        return JournalEntry(
             _text(fields.get("SYSLOG_IDENTIFIER") or "journal"),
             int(fields["__REALTIME_TIMESTAMP"]) / 1e6,
             int(fields.get("_PID") or 0),

@@ -6,25 +6,20 @@ import re
 import stat
 from collections.abc import Callable, Iterable
 from glob import escape, glob
-from typing import IO, NamedTuple, TypeVar
+from typing import IO, TypeVar
 
 from neutop.node.common import symlinks
 from neutop.node.common.errors import BadInput
 
 MAX_BYTES = 16 << 20
 _DEEPEST, _LONGEST = 50, 1 << 16
-_VARIABLE = re.compile(r"\$(?:(\$)|([A-Za-z_][\w.]*)|\{([A-Za-z_][\w.]*)\})", re.ASCII)
 _TRUE, _FALSE = ("true", "1", "on", "yes"), ("false", "0", "off", "no")
+_FLAGS = dict.fromkeys(_TRUE, True) | dict.fromkeys(_FALSE, False)
+_VARIABLE = re.compile(r"\$(?:(\$)|([A-Za-z_][\w.]*)|\{([A-Za-z_][\w.]*)\})", re.ASCII)
 
 T = TypeVar("T")
-
-
-class _Value(NamedTuple):
-    place: str
-    lines: list[str]
-
-
-Values = dict[tuple[str, str], _Value]
+Values = dict[tuple[str, str], tuple[str, list[str]]]
+"""By section and option: the file and line of the option, and the lines of its value."""
 
 
 class Config:
@@ -64,12 +59,12 @@ class Config:
                     return value
             return found[0]  # Its default is in Neutron's code, if it has one.
 
-        text = "\n".join(self._values[key].lines)
-        known[key] = _VARIABLE.sub(substitute, text.replace(r"\$", "$$"))
+        _, lines = self._values[key]
+        known[key] = _VARIABLE.sub(substitute, "\n".join(lines).replace(r"\$", "$$"))
         return known[key]
 
     def flag(self, section: str, option: str, default: bool = False) -> bool:
-        return self._typed(section, option, default, _flag, "true or false")
+        return self._typed(section, option, default, lambda t: _FLAGS[t.lower()], "true or false")
 
     def number(self, section: str, option: str, default: float) -> float:
         def convert(text: str) -> float:
@@ -86,18 +81,14 @@ class Config:
         text = self.get(section, option)
         try:
             return default if text is None else convert(text)
-        except (ValueError, OverflowError):
-            place = self._values[_normal(section), option].place
+        except (KeyError, ValueError, OverflowError):
+            place, _ = self._values[_normal(section), option]
             raise BadInput(f"{place}: [{section}] {option} must be {kind}") from None
 
 
 def _normal(section: str) -> str:
     """Case is ignored, except that [default] is not [DEFAULT]."""
     return section if section == "DEFAULT" else section.lower()
-
-
-def _flag(text: str) -> bool:
-    return (*_FALSE, *_TRUE).index(text.lower()) >= len(_FALSE)
 
 
 def directory_files(directory: str) -> list[str]:
@@ -146,6 +137,6 @@ def _parse(path: str, text: str, values: Values) -> None:
             value = found[2].strip()
             quoted = value.startswith(('"', "'")) and value[0] == value[-1]
             last = [value[1:-1] if quoted else value]
-            values[section, found[1].strip()] = _Value(f"{path}, line {number}", last)
+            values[section, found[1].strip()] = f"{path}, line {number}", last
         if fault:  # The line itself is not quoted, because it may contain a password.
             raise BadInput(f"{path}, line {number}: {fault}")

@@ -4,6 +4,7 @@ import contextlib
 import os
 import re
 import time
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -46,13 +47,28 @@ def caller_name(program: str) -> str:
     return _OTHER_NAMES.get(name, name)
 
 
-def state_of(service: Service) -> str | None:
-    """ "running", "stopped" if any of its processes is, or None if they have all ended."""
-    states = set()
-    for pid in service.pids:
-        with contextlib.suppress(OSError), open(f"/proc/{pid}/stat", errors="replace") as file:
-            states.add(file.read().rpartition(") ")[2][:1])
-    return "stopped" if "T" in states else "running" if states - {"Z", "X"} else None
+def agents_of(services: Iterable[Service]) -> Agents:
+    states = []
+    for service in services:
+        for pid in service.pids:
+            with ignored(OSError), open(f"/proc/{pid}/stat", errors="replace") as file:
+                states.append((caller_name(service.name), file.read().rpartition(") ")[2][:1]))
+    return _agents(states)
+
+
+def agents_in_ps(text: str) -> Agents | None:
+    """From the output of ``ps aux``. None unless it is complete, and so lists process 1."""
+    rows = [line.split(None, 10) for line in text.split("\n")]
+    if rows[0][7:8] != ["STAT"] or not any(row[1:2] == ["1"] for row in rows):
+        return None
+    found = [(service_in(row[10].lstrip("|\\_ ")), row[7][0]) for row in rows if len(row) == 11]
+    return _agents([(caller_name(service[0]), state) for service, state in found if service])
+
+
+def _agents(states: list[tuple[str, str]]) -> Agents:
+    """For the name and the state letter of each process."""
+    running = frozenset(name for name, state in states if state not in ("Z", "X"))
+    return Agents(running, frozenset(name for name, state in states if state == "T"))
 
 
 class ProcessScanner:
@@ -89,20 +105,6 @@ def _command_line(pid: str) -> str:
     with contextlib.suppress(OSError), open(f"/proc/{pid}/cmdline", "rb", buffering=0) as file:
         return file.read(16384).decode(errors="replace")
     return ""  # It has ended, which is too common to log.
-
-
-def agents_in_ps(text: str) -> Agents | None:
-    """From the output of ``ps aux``. None unless it is complete, and so lists process 1."""
-    rows = [line.split(None, 10) for line in text.split("\n")]
-    if rows[0][7:8] != ["STAT"] or not any(row[1:2] == ["1"] for row in rows):
-        return None
-    states = [
-        (caller_name(found[0]), row[7][0])
-        for row in rows
-        if len(row) == 11 and (found := service_in(row[10].lstrip("|\\_ ")))
-    ]
-    running = frozenset(name for name, state in states if state not in "ZX")
-    return Agents(running, frozenset(name for name, state in states if state == "T"))
 
 
 def service_in(line: str) -> tuple[str, list[str]] | None:

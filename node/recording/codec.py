@@ -1,6 +1,7 @@
 """Facts as JSON and back, from their declarations. A file can name only registered facts."""
 
 import dataclasses
+import inspect
 import json
 import pkgutil
 import types
@@ -19,7 +20,7 @@ from neutop.node.recording.layout import Damaged
 
 Schema = Mapping[str, Sequence[str]]
 """Each kind's fields, in the order in which a file has them."""
-Reader = Callable[[Sequence[Any]], Iterable[Any]]
+ColumnReader = Callable[[Sequence[Any]], Iterable[Any]]
 """Checks and converts a complete column, which is several times as fast as value by value."""
 
 _NONE = type(None)
@@ -50,13 +51,8 @@ def fields_of(kind: type) -> tuple[str, ...]:
 
 
 def defaults_of(kind: type) -> dict[str, Any]:
-    if not dataclasses.is_dataclass(kind):
-        return getattr(kind, "_field_defaults", {})
-    return {
-        each.name: each.default_factory() if callable(each.default_factory) else each.default
-        for each in dataclasses.fields(kind)
-        if each.default is not dataclasses.MISSING or callable(each.default_factory)
-    }
+    parameters = inspect.signature(kind).parameters.values()
+    return {each.name: each.default for each in parameters if each.default is not each.empty}
 
 
 @cache
@@ -109,7 +105,7 @@ class Decoder:
 
     def __init__(self, schema: Schema) -> None:
         self._schema = schema
-        self._readers: dict[type, dict[str, Reader]] = {}
+        self._readers: dict[type, dict[str, ColumnReader]] = {}
 
     def from_rows(self, kind: type, rows: Sequence[Any]) -> list[Any]:
         return self.from_columns(kind, _transposed(rows), len(rows)) if rows else []
@@ -133,7 +129,7 @@ class Decoder:
             return list(map(tuple.__new__, repeat(kind), zip(*values, strict=True)))
         return list(map(kind, *values)) if values else [kind()] * count
 
-    def _reader(self, hint: Any) -> Reader:
+    def _reader(self, hint: Any) -> ColumnReader:
         origin, arguments = typing.get_origin(hint), typing.get_args(hint)
         choices = arguments if origin in (typing.Union, types.UnionType) else (hint,)
         if all(choice in _SCALARS for choice in choices):
@@ -174,7 +170,7 @@ def _scalars(choices: Sequence[type], column: Sequence[Any]) -> Iterable[Any]:
     return column
 
 
-def _optional(inner: Reader, column: Sequence[Any]) -> Iterable[Any]:
+def _optional(inner: ColumnReader, column: Sequence[Any]) -> Iterable[Any]:
     present = iter(inner([value for value in column if value is not None]))
     return [None if value is None else next(present) for value in column]
 
@@ -185,12 +181,12 @@ def _one_of(choices: Sequence[object], column: Sequence[Any]) -> Iterable[Any]:
     return column
 
 
-def _collections(make: Callable[..., object], inner: Reader, column: Sequence[Any]) -> list[Any]:
+def _collections(make: type, inner: ColumnReader, column: Sequence[Any]) -> list[Any]:
     members, empty = iter(inner(list(chain.from_iterable(_lists(column))))), make()
     return [make(islice(members, len(each))) if each else empty for each in column]
 
 
-def _tuples(readers: Sequence[Reader], column: Sequence[Any]) -> Iterable[Any]:
+def _tuples(readers: Sequence[ColumnReader], column: Sequence[Any]) -> Iterable[Any]:
     if not column:
         return []
     if len(parts := _transposed(column)) != len(readers):

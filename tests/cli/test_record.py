@@ -102,7 +102,7 @@ def test_times_are_those_of_the_recorded_node(tmp_path):
 
 def test_watch_plays_it(tmp_path):
     with recorded(path := tmp_path / "a", [Port("tap1", "br-int")]) as step:
-        step(1, Port("tap2", "br-int"))
+        step(2, Port("tap2", "br-int"))
     command = NEUTOP, "show", "ports", "--watch", "--json", "--interval", "0.1", "--replay", path
     with subprocess.Popen(command, stdout=subprocess.PIPE) as watcher:
         counts = [len(json.loads(watcher.stdout.readline())["rows"]) for _ in range(2)]

@@ -1,3 +1,4 @@
+import contextlib
 import gzip
 import os
 import re
@@ -79,20 +80,33 @@ def test_journalctl_is_restarted_at_its_last_entry(journald, monkeypatch):
         assert len(node.rows("logs")) == 2
 
 
-def test_a_deleted_log_is_closed_and_its_copy_is_not_read_again(monkeypatch):
+def is_open(path):
+    """Other descriptors may close while the list is read."""
+    for link in Path("/proc/self/fd").iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            if os.readlink(link).startswith(str(path)):
+                return True
+    return False
+
+
+@pytest.fixture
+def l3_log():
+    Path("/var/log/neutron").mkdir()
+    yield Path("/var/log/neutron/l3-agent.log")
+    shutil.rmtree("/var/log/neutron")
+
+
+def test_a_deleted_log_is_closed_and_its_copy_is_not_read_again(l3_log, monkeypatch):
     monkeypatch.setattr(source, "_DISCOVER_EVERY", 0.1)
-    log = Path("/var/log/neutron/l3-agent.log")
-    log.parent.mkdir()
-    log.write_text(stamped(late("a")))
+    l3_log.write_text(stamped(late("a")))
     with live("logs") as node:
-        assert str(log) in sh(f"ls -l /proc/{os.getpid()}/fd/")
-        sh("gzip -S .1.gz", log)
+        assert is_open(l3_log)
+        sh("gzip -S .1.gz", l3_log)
         node.until(lambda: node.health("logs").state == "stale")
-        assert str(log) not in sh(f"ls -l /proc/{os.getpid()}/fd/")
-        log.write_text(stamped(late("b")))
+        assert not is_open(l3_log)
+        l3_log.write_text(stamped(late("b")))
         node.until(lambda: len(node.rows("rpc")) == 2)
         assert len(node.rows("logs")) == 2
-    shutil.rmtree(log.parent)
 
 
 def test_a_copy_that_cannot_be_read_hides_no_other(tmp_path):

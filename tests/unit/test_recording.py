@@ -114,9 +114,9 @@ def test_a_file_truncated_at_any_byte_opens_up_to_its_last_complete_record(
             states[START + second] = facts_of(step(second, noise(rng, second)).node)
             files[second] = path.read_bytes()
     for second in range(2, 70):
-        whole, before = files[second], len(files[second - 1])
-        for length in {before, before + 3, before + 40, len(whole) - 5}:
-            cut.write_bytes(whole[:length] + padding * (whole.count(b"SEGM", before) == 0))
+        content, before = files[second], len(files[second - 1])
+        for length in {before, before + 3, before + 40, len(content) - 5}:
+            cut.write_bytes(content[:length] + padding * (content.count(b"SEGM", before) == 0))
             with replayed(cut) as replay:
                 assert not replay.recording.is_whole
                 assert replay.node.now >= START + second - 1

@@ -1,6 +1,7 @@
 import logging
 import re
 import shutil
+import signal
 import threading
 import time
 from dataclasses import replace
@@ -13,11 +14,13 @@ from neutop.commands.jobs import journal, state
 from neutop.commands.jobs import resume as jobs
 from neutop.commands.jobs.plan import Plan
 from neutop.commands.jobs.runner import Runner
+from neutop.console.cli.operate import stop_on_signals
 from neutop.console.tui import settings
 from neutop.console.tui.keys import default_keys
 from neutop.node.common.errors import BadInput, Unavailable
 from neutop.node.common.options import Options
 
+SIGNALS = signal.SIGINT, signal.SIGTERM, signal.SIGHUP
 SAMPLES = Path(__file__).parent.parent / "samples"
 
 
@@ -92,6 +95,24 @@ def test_cancelling_lets_the_current_step_finish():
     cancel = threading.Event()
     assert Runner().run(plan(lambda *_: cancel.set()), cancel=cancel).text == "stopped after 1 of 3"
     assert Runner().run(plan(lambda run, _: Runner().cancel(run.job_id))).state == "cancelled"
+
+
+@pytest.fixture
+def disposition():
+    """Sets how signals are handled, whatever the test run inherited from nohup or a shell."""
+    before = {number: signal.getsignal(number) for number in SIGNALS}
+    yield signal.signal
+    for number, handler in before.items():
+        signal.signal(number, handler)
+
+
+@pytest.mark.parametrize("number", SIGNALS)
+@pytest.mark.parametrize("ignored", [False, True])
+def test_a_signal_cancels_a_job_except_sighup_under_nohup(disposition, number, ignored):
+    disposition(number, signal.SIG_IGN if ignored else lambda *_: pytest.fail("not handled"))
+    with stop_on_signals() as cancel:
+        outcome = Runner().run(plan(lambda *_: signal.raise_signal(number)), cancel=cancel)
+    assert outcome.state == ("done" if ignored and number == signal.SIGHUP else "cancelled")
 
 
 def test_one_job_at_a_time_locks_a_resource():

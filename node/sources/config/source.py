@@ -6,10 +6,10 @@ import time
 
 from neutop.node.clients.discovery import CONFIG_DIRECTORIES, Discovery
 from neutop.node.clients.oslo import Config
-from neutop.node.clients.processes import Service, caller_name, state_of
+from neutop.node.clients.processes import Service, agents_of, caller_name
 from neutop.node.common.errors import BadInput, Unavailable
 from neutop.node.model import Change, Delete
-from neutop.node.model.agents import DEFAULT_RPC_TIMEOUT, DEFAULT_VIF_TIMEOUT, Agents, Settings
+from neutop.node.model.agents import DEFAULT_RPC_TIMEOUT, DEFAULT_VIF_TIMEOUT, Settings
 from neutop.node.sources.source import Source
 
 _REREAD = 9.0
@@ -55,7 +55,9 @@ class ConfigSource(Source):
                 self._read_from, self._read_at = services, now
                 paths, found = self._settings()
             current = {each.agent for each in found}
-            facts: list[Change] = [*found, *self._agents()]
+            facts: list[Change] = [*found]
+            if os.geteuid() == 0:  # /proc may hide other users' processes from everybody else.
+                facts.append(agents_of(services))
             if facts != emitted:  # Anything that is emitted wakes the console.
                 self.emit([*facts, *(Delete(Settings, agent) for agent in self._named - current)])
                 emitted, self._named = facts, current
@@ -79,10 +81,3 @@ class ConfigSource(Source):
                 tried=("running agents' command lines", *CONFIG_DIRECTORIES),
             )
         return ", ".join(config.paths), found
-
-    def _agents(self) -> list[Agents]:
-        if os.geteuid():  # /proc may hide other users' processes from everybody except root.
-            return []
-        states = {caller_name(each.name): state_of(each) for each in self.discovery.services()}
-        stopped = frozenset(name for name, state in states.items() if state == "stopped")
-        return [Agents(frozenset(filter(states.get, states)), stopped)]

@@ -6,12 +6,13 @@ from typing import Any
 from neutop.node.model import Change, Delete
 from neutop.node.model.agents import LoggedCall, RaisedTimeout, ServedCall
 from neutop.node.sources.logs.records import Record
-from neutop.node.sources.logs.shapes import SECONDS, Reader, on
+from neutop.node.sources.logs.shapes import SECONDS, MessageReader, on
 
 _ID = r"([0-9a-f]{32})\b"
 _METHOD = (
     r"(?:\w+\.)*(\w+)"  # The log puts the namespace first; the AMQP message has it separately.
 )
+_ELAPSED = f"Time elapsed: {SECONDS}"
 _REMEMBERED = 2000
 
 TIMED_OUT = "Timed out waiting for a reply"
@@ -19,7 +20,7 @@ TIMED_OUT = "Timed out waiting for a reply"
 TIMED_OUT_ID = re.compile(rf"{TIMED_OUT}.{{0,200}}?\b(?:message ID|msg_id'?:?) '?{_ID}")
 
 
-class CallReader(Reader):
+class CallReader(MessageReader):
     def __init__(self, origin: str) -> None:
         super().__init__(origin)
         self._calls: dict[str, LoggedCall] = {}
@@ -81,8 +82,8 @@ class CallReader(Reader):
         return self._update(message_id, replied=None) if message_id else []
 
     @on("Timeout in RPC method ", rf"{_METHOD}\. Waiting")
-    @on("Failed reporting state!")
-    def method_timed_out(self, record: Record, method: str = "report_state") -> list[Change]:
+    @on("Failed reporting state!", method="report_state")
+    def method_timed_out(self, record: Record, method: str) -> list[Change]:
         self._timing_out[record.pid] = method
         return []
 
@@ -110,13 +111,9 @@ class CallReader(Reader):
         self._calls.update((call.key, call) for call in lost)
         return [*lost, *(Delete(RaisedTimeout, (self.origin, method)) for method in raised)]
 
-    @on(
-        "Replied ", rf"(?:.{{0,40}} with id {_ID} and method: {_METHOD}\. Time elapsed: {SECONDS})?"
-    )
-    def served(
-        self, record: Record, message_id: str | None, method: str, seconds: str
-    ) -> list[Change]:
-        return [ServedCall(message_id, record.time, float(seconds), method)] if message_id else []
+    @on("Replied ", rf"(?:.{{0,40}} with id {_ID} and method: {_METHOD}\. {_ELAPSED})?")
+    def served(self, record: Record, call: str, method: str, seconds: str | None) -> list[Change]:
+        return [ServedCall(call, record.time, float(seconds), method)] if seconds else []
 
     @on("sending reply msg_id: ", rf"{_ID}(?:.{{0,200}} time elapsed: {SECONDS})?")
     def sending_reply(self, record: Record, message_id: str, seconds: str | None) -> list[Change]:

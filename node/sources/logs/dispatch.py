@@ -1,7 +1,8 @@
 """Passes each record of one service's log to the readers that understand it."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from functools import partial
 
 from neutop.node.common.secrets import mask
 from neutop.node.model import Change
@@ -40,9 +41,9 @@ class Interpreter:
         self.truncated = 0
         self.calls, self._incidents = CallReader(origin), IncidentReader(origin)
         others = AgentReader(origin), SwitchReader(origin), StepReader(origin)
-        self._actions: dict[str, list[tuple[str, re.Pattern[str], Callable[..., list[Change]]]]] = {
+        self._actions = {
             prefix: [
-                (shape.prefix, shape.pattern, getattr(reader, shape.method))
+                (shape, partial(getattr(reader, shape.method), **shape.keywords))
                 for reader in (self.calls, *others, self._incidents)
                 for shape in reader.shapes()
                 if prefix.startswith(shape.prefix)
@@ -57,8 +58,8 @@ class Interpreter:
         if notable:
             self.calls.new_error(record)
         known = _PREFIX.match(message)
-        for prefix, pattern, action in self._actions[known[0]] if known else ():
-            if not (found := pattern.match(message, len(prefix))):
+        for shape, action in self._actions[known[0]] if known else ():
+            if not (found := shape.pattern.match(message, len(shape.prefix))):
                 self.truncated += 1
                 return changes
             changes += action(record, *found.groups())

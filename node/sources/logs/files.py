@@ -21,7 +21,7 @@ _HEAD, _TAIL = 256, 64
 _HEADS_KEPT = 100
 
 
-def open_log(path: str) -> BinaryIO:
+def _open(path: str) -> BinaryIO:
     """Never blocks, even if the path is a pipe."""
     descriptor = symlinks.opener(path, os.O_RDONLY | os.O_NONBLOCK)
     if not stat.S_ISREG(os.fstat(descriptor).st_mode):
@@ -34,14 +34,21 @@ def is_copy(path: str, of: str) -> bool:
     return path != of and path.startswith(of) and bool(ROTATED.fullmatch(path[len(of) :]))
 
 
-def rotated_copies(path: str) -> list[str]:
-    return [each for each in glob(escape(path) + "?*") if is_copy(each, path)]
+def _identities(path: str) -> dict[str, int]:
+    """Each copy's inode. A plain copy comes after a gzipped one, which may be incomplete."""
+    found = []
+    for each in glob(escape(path) + "?*"):
+        with ignored(OSError):
+            if is_copy(each, path):
+                status = os.stat(each)
+                found.append((not each.endswith(".gz"), status.st_mtime, each, status.st_ino))
+    return {name: inode for *_, name, inode in sorted(found)}
 
 
 def recent_copies(path: str, seconds: float) -> list[str]:
     """The rotated copies that were written in that time and can be read, the newest first."""
     stamped = []
-    for each in rotated_copies(path):
+    for each in _identities(path):
         with ignored(OSError):
             if time.time() - os.stat(each).st_mtime < seconds:
                 stamped.append((first_stamp(each), each))
@@ -50,7 +57,7 @@ def recent_copies(path: str, seconds: float) -> list[str]:
 
 def first_stamp(path: str) -> float:
     """For putting rotated files in order; their names count either up or down."""
-    with open_log(path) as file:
+    with _open(path) as file:
         return _age(file)[0]
 
 
@@ -68,22 +75,12 @@ def _copies(path: str) -> Iterator[dict[bytes, BinaryIO]]:
             before, found = _identities(path), {}
             for each in before:
                 with ignored(OSError):
-                    file = stack.enter_context(open_log(each))
+                    file = stack.enter_context(_open(each))
                     if head := lines.start_of(file, _HEAD):
                         found[head] = file
             if _identities(path) == before or not attempts_left:
                 yield found
                 return
-
-
-def _identities(path: str) -> dict[str, int]:
-    """Each copy's inode. A plain copy comes after a gzipped one, which may be incomplete."""
-    found = []
-    for each in rotated_copies(path):
-        with ignored(OSError):
-            status = os.stat(each)
-            found.append((not each.endswith(".gz"), status.st_mtime, each, status.st_ino))
-    return {name: inode for *_, name, inode in sorted(found)}
 
 
 class LogFile:
@@ -92,7 +89,7 @@ class LogFile:
         self.path = path
         self.damaged = 0
         """Lines that were truncated or too long."""
-        self._file = open_log(path)
+        self._file = _open(path)
         self._compressed = lines.is_gzip(self._file)
         self._follows = follow and not self._compressed
         size = os.fstat(self._file.fileno()).st_size
@@ -120,10 +117,9 @@ class LogFile:
                 self._finished = True
                 yield from self._remainder(self._file)
             return
-        try:
+        named = None
+        with contextlib.suppress(OSError):  # It is missing during a rotation.
             named = os.stat(self.path) if self._follows else None
-        except OSError:
-            named = None
         state = named and (named.st_ino, named.st_size, named.st_mtime_ns)
         if state and state == self._unchanged_state:
             return
@@ -166,7 +162,7 @@ class LogFile:
         self.damaged, self._splitter.too_long = self.damaged + self._splitter.too_long, 0
 
     def _remainder(self, file: BinaryIO) -> Iterator[bytes]:
-        content, overlap = lines.Content(file, self._position - len(self._tail)), self._tail
+        content, overlap = lines.LogData(file, self._position - len(self._tail)), self._tail
         for data in content:
             if data[: len(overlap)] != overlap[: len(data)]:
                 return
@@ -212,7 +208,7 @@ class LogFile:
         """Reads what was rotated since the last poll, and continues with the newest file."""
         before = _identities(self.path)
         try:
-            successor = open_log(self.path)
+            successor = _open(self.path)
         except OSError:
             return
         with contextlib.closing(successor), _copies(self.path) as copies:

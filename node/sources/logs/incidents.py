@@ -6,17 +6,24 @@ from dataclasses import replace
 from neutop.node.model import Change
 from neutop.node.model.timeline import SAME_RUN, Incident
 from neutop.node.sources.logs.records import Record
-from neutop.node.sources.logs.shapes import SECONDS, Reader, on
+from neutop.node.sources.logs.shapes import SECONDS, MessageReader, on
 
 _SLOW_ROUTER, _SLOW_LOOP, _STALL = 60.0, 30.0, 3.0
 PROBE = "no response to inactivity probe"
 """This follows the peer's name."""
 
 
-class IncidentReader(Reader):
+class IncidentReader(MessageReader):
     def __init__(self, origin: str) -> None:
         super().__init__(origin)
         self._latest: dict[str, Incident] = {}
+
+    @on("AMQP server on ", r"\S+ is unreachable", kind="broker")
+    @on("OVS is dead", kind="switch-dead")
+    @on("Hit retry limit with router update", kind="router")
+    @on("HashRing is empty", kind="hash-ring")
+    def problem(self, record: Record, kind: str) -> list[Change]:
+        return self._count(kind, record)
 
     def _count(self, kind: str, record: Record, seconds: float = 0) -> list[Change]:
         series = self._latest.get(kind)
@@ -29,19 +36,11 @@ class IncidentReader(Reader):
         self._latest[kind] = replace(series, last=record.time, count=count, worst=worst, text=text)
         return [self._latest[kind]]
 
-    @on("AMQP server on ", r"\S+ is unreachable")
-    def broker_lost(self, record: Record) -> list[Change]:
-        return self._count("broker", record)
-
     @on("The broker has blocked the connection")
     def broker_blocks(self, record: Record) -> list[Change]:
         self._count("broker", record)
         self._latest["broker"] = replace(self._latest["broker"], lasting=True)
         return [self._latest["broker"]]
-
-    @on("OVS is dead")
-    def switch_dead(self, record: Record) -> list[Change]:
-        return self._count("switch-dead", record)
 
     @on("Reconnected to AMQP server")
     @on("The broker has unblocked the connection")
@@ -79,10 +78,6 @@ class IncidentReader(Reader):
         took = float(seconds or 0)
         return self._count("router", record, took) if took > _SLOW_ROUTER else []
 
-    @on("Hit retry limit with router update")
-    def router_retry_limit(self, record: Record) -> list[Change]:
-        return self._count("router", record)
-
     @on("Unreasonably long ", r"(\d{1,12})ms poll")
     def stall(self, record: Record, milliseconds: str) -> list[Change]:
         seconds = int(milliseconds) / 1000
@@ -96,10 +91,6 @@ class IncidentReader(Reader):
         if "recompute (" in record.message:
             return self._count("recompute", record, seconds) + changes
         return changes
-
-    @on("HashRing is empty")
-    def hash_ring(self, record: Record) -> list[Change]:
-        return self._count("hash-ring", record)
 
     @on("Attempt ", r"(?:(\d{1,4}) to provision port)?")
     def provisioning(self, record: Record, attempt: str | None) -> list[Change]:

@@ -43,7 +43,7 @@ def is_gzip(file: IO[bytes]) -> bool:
     return magic == b"\x1f\x8b"
 
 
-class Content:
+class LogData:
     """A file's data from some offset on, decompressed if necessary, up to any damage."""
 
     def __init__(self, file: IO[bytes], offset: int = 0, chunk: int = CHUNK) -> None:
@@ -51,16 +51,13 @@ class Content:
         self.damaged = False
 
     def __iter__(self) -> Iterator[bytes]:
-        if not is_gzip(self._file):
-            self._file.seek(self._offset)
-            while data := self._file.read(self._chunk):
-                yield data
-            return
+        file = gzip.GzipFile(fileobj=self._file) if is_gzip(self._file) else self._file
+        # read1 returns what it could decompress before the damage, and read does not.
+        read = file.read1 if isinstance(file, gzip.GzipFile) else file.read
         try:
-            with gzip.GzipFile(fileobj=self._file) as decompressed:
-                decompressed.seek(self._offset)
-                while data := decompressed.read1(self._chunk):
-                    yield data
+            file.seek(self._offset)
+            while data := read(self._chunk):
+                yield data
         except _DAMAGE:
             self.damaged = True
 
@@ -76,7 +73,7 @@ class FinishedFile:
 
     def __iter__(self) -> Iterator[bytes]:
         start = 0 if is_gzip(self._file) else max(self._file.seek(0, os.SEEK_END) - self._most, 0)
-        content, splitter, left = Content(self._file, start), Splitter(midway=start > 0), self._most
+        content, splitter, left = LogData(self._file, start), Splitter(midway=start > 0), self._most
         for data in content:
             if (left := left - len(data)) < 0:
                 break
@@ -88,7 +85,7 @@ class FinishedFile:
 
 def start_of(file: IO[bytes], size: int) -> bytes:
     start = b""
-    for data in Content(file, chunk=size):
+    for data in LogData(file, chunk=size):
         if len(start := start + data) >= size:
             break
     return start[:size]

@@ -9,7 +9,7 @@ from neutop.node.model.ovn import Move
 from neutop.node.model.timeline import STEM, Mark
 from neutop.node.sources.logs.calls import TIMED_OUT_ID
 from neutop.node.sources.logs.records import Record
-from neutop.node.sources.logs.shapes import Reader, on
+from neutop.node.sources.logs.shapes import MessageReader, on
 
 _PORT = f"({UUID})"
 _UUIDS = re.compile(UUID)
@@ -20,7 +20,9 @@ _PLUGGED = re.compile(rf"network-vif-plugged(?:[-:]|', u?')({UUID})")
 _REMEMBERED = 20_000
 
 
-def _marks(reader: Reader, record: Record, event: str, *port_ids: str | None) -> list[Change]:
+def _marks(
+    reader: MessageReader, record: Record, event: str, *port_ids: str | None
+) -> list[Change]:
     server = record.tag.removeprefix("instance: ") if record.tag.startswith("instance: ") else ""
     return [
         Mark(port_id[:STEM], event, record.time, reader.quote(record), port_id, aliases=server)
@@ -29,7 +31,7 @@ def _marks(reader: Reader, record: Record, event: str, *port_ids: str | None) ->
     ]
 
 
-class AgentReader(Reader):
+class AgentReader(MessageReader):
     """The L2 agent logs the same lines for a new port as for any update of an old one. Only the
     count at the end of its loop distinguishes them, so lines about known ports wait for that."""
 
@@ -127,23 +129,21 @@ class AgentReader(Reader):
         return [Mark(bridge, "trunk-failed", record.time, evidence, detail=message_id)]
 
 
-class SwitchReader(Reader):
+class SwitchReader(MessageReader):
     def __init__(self, origin: str) -> None:
         super().__init__(origin)
         self._recent: deque[Mark] = deque(maxlen=_REMEMBERED)
 
     @on("bridge ", r"(?:(\S+): (added|deleted) interface (\S+) on port)?")
     def interface(self, record: Record, bridge: str, verb: str, name: str | None) -> list[Change]:
-        return self._mark(record, "ofport" if verb == "added" else "removed", name, bridge)
+        return self._mark(record, "ofport" if verb == "added" else "removed", name or "", bridge)
 
     @on("could not open network device ", r"(\S+) ")
     def no_device(self, record: Record, name: str) -> list[Change]:
         return self._mark(record, "no-device", name, None)
 
-    def _mark(
-        self, record: Record, event: str, name: str | None, bridge: str | None
-    ) -> list[Change]:
-        found = _INTERFACE.fullmatch(name or "")
+    def _mark(self, record: Record, event: str, name: str, bridge: str | None) -> list[Change]:
+        found = _INTERFACE.fullmatch(name)
         if not found or (found[1] == "spt-" and event != "ofport"):
             return []
         if found[1] == "spt-":
@@ -162,7 +162,7 @@ class SwitchReader(Reader):
         return [Delete(Mark, mark.key) for mark in recent if record.time - mark.time < 60]
 
 
-class StepReader(Reader):
+class StepReader(MessageReader):
     """The services whose lines do not depend on other lines."""
 
     @on("Preparing to wait for external event ")
@@ -175,10 +175,15 @@ class StepReader(Reader):
         ids = _PLUGGED.findall(record.message.partition("Event states")[0])
         return _marks(self, record, events.get(record.message.split()[0], "told"), *ids)
 
-    # The network's id comes later, inside network=Network(...).
-    @on("Successfully plugged vif ", rf".*?\bid={_PORT}")
-    def plugged(self, record: Record, port_id: str) -> list[Change]:
-        return _marks(self, record, "plugged", port_id)
+    # In the first of these, the network's id comes later, inside network=Network(...).
+    @on("Successfully plugged vif ", rf".*?\bid={_PORT}", event="plugged")
+    @on("Provisioning complete for port ", _PORT, event="provisioned")
+    @on("Attempt 1 to provision port ", _PORT, event="provisioned")
+    @on("Failed to bind port ", _PORT, event="unbound")
+    @on("Refusing to bind port ", _PORT, event="unbound")
+    @on("Claiming lport ", rf"{_PORT}?", event="claimed")
+    def step(self, record: Record, port_id: str | None, event: str) -> list[Change]:
+        return _marks(self, record, event, port_id)
 
     @on("Nova event")
     def nova_notified(self, record: Record) -> list[Change]:
@@ -195,23 +200,9 @@ class StepReader(Reader):
     def dhcp_block_removed(self, record: Record, port_id: str, dhcp: str | None) -> list[Change]:
         return _marks(self, record, "dhcp", port_id) if dhcp else []
 
-    @on("Provisioning complete for port ", _PORT)
-    @on("Attempt 1 to provision port ", _PORT)
-    def provisioned(self, record: Record, port_id: str) -> list[Change]:
-        return _marks(self, record, "provisioned", port_id)
-
-    @on("Failed to bind port ", _PORT)
-    @on("Refusing to bind port ", _PORT)
-    def bind_failed(self, record: Record, port_id: str) -> list[Change]:
-        return _marks(self, record, "unbound", port_id)
-
-    @on("Claiming lport ", rf"{_PORT}?")
-    def claimed(self, record: Record, port_id: str | None) -> list[Change]:
-        return _marks(self, record, "claimed", port_id)
-
     @on("Changing chassis for lport ", r"(\S{1,200})(?: from (\S{1,200}) to (\S{1,200})\.)?")
     def moved(self, record: Record, port: str, old: str | None, new: str) -> list[Change]:
-        changes = self.claimed(record, port if _UUIDS.fullmatch(port) else None)
+        changes = _marks(self, record, "claimed", port) if _UUIDS.fullmatch(port) else []
         return [*changes, Move(port, record.time, old, new, True)] if old else changes
 
     @on("Setting lport ", rf"(?:{_PORT} (ovn-installed|up in))?")

@@ -4,7 +4,7 @@ import json
 import re
 from typing import Any, NamedTuple
 
-from neutop.node.clients.journald import Entry
+from neutop.node.clients.journald import JournalEntry
 from neutop.node.sources.logs.stamps import Calendar, zoned
 
 
@@ -69,7 +69,7 @@ def parse(
     return None
 
 
-def from_journal(entry: Entry) -> Record | None:
+def from_journal(entry: JournalEntry) -> Record | None:
     record = parse(entry.message, entry.time, entry.pid)
     if record is None and entry.logger is not None:
         line = f"{entry.level} {entry.logger} [-] {entry.message}\n{entry.traceback}"

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import count
 
-from neutop.node.clients.journald import Entry
+from neutop.node.clients.journald import JournalEntry
 from neutop.node.clients.processes import caller_name
 from neutop.node.common.clock import WallClock
 from neutop.node.model import Change
@@ -65,7 +65,7 @@ class Scanner:
             self.last_time = max(self.last_time, last.time)
         return changes
 
-    def read_entry(self, entry: Entry) -> list[Change]:
+    def read_entry(self, entry: JournalEntry) -> list[Change]:
         if record := records.from_journal(entry):
             return self.interpreter.read(record)
         self._invalid += 1
@@ -89,7 +89,7 @@ class Scanners(dict[str, Scanner]):
     def skipped(self) -> int:
         return sum(scanner.skipped for scanner in self.values())
 
-    def read_journal(self, entries: Iterable[Entry]) -> Iterator[Change]:
+    def read_journal(self, entries: Iterable[JournalEntry]) -> Iterator[Change]:
         for entry in entries:
             yield from self[caller_name(entry.program)].read_entry(entry)
 

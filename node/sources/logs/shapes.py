@@ -16,9 +16,10 @@ class Shape(NamedTuple):
     prefix: str
     pattern: re.Pattern[str]
     method: str
+    keywords: dict[str, str]
 
 
-class Reader:
+class MessageReader:
     """Follows one service's log. Its methods are given the record and the pattern's groups."""
 
     def __init__(self, origin: str) -> None:
@@ -33,11 +34,12 @@ class Reader:
         return f"{self.origin}: {text[:longest]}{'...' if len(text) > longest else ''}"
 
 
-def on(prefix: str, pattern: str = "") -> Callable[[Action], Action]:
-    """For messages that begin with ``prefix`` and continue as ``pattern``."""
+def on(prefix: str, pattern: str = "", **keywords: str) -> Callable[[Action], Action]:
+    """For messages that begin with ``prefix`` and continue as ``pattern``. The method is also
+    given the ``keywords``."""
 
     def declare(method: Action) -> Action:
-        shape = Shape(prefix, re.compile(pattern, re.S), method.__name__)
+        shape = Shape(prefix, re.compile(pattern, re.S), method.__name__, keywords)
         vars(method).setdefault("shapes", []).append(shape)
         return method
 

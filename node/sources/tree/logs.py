@@ -62,7 +62,7 @@ def last_stamps(tree: Tree, reported: float | None, zone: tzinfo | None) -> list
     return [stamp for stamp in stamps if stamp]
 
 
-class Reader:
+class CopiedLogs:
     def __init__(self, tree: Tree, clock: WallClock) -> None:
         self._tree, self._clock = tree, clock
         self._scanners = Scanners(clock)

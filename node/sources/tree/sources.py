@@ -89,7 +89,7 @@ def _kernel(copy: Copy, emit: Sink) -> str:
 
 
 def _logs(copy: Copy, emit: Sink) -> str:
-    reader = logs.Reader(copy.tree, copy.clock)
+    reader = logs.CopiedLogs(copy.tree, copy.clock)
     emit([NamedLogs()])
     for changes in reader.changes():
         emit(changes)
