@@ -63,5 +63,5 @@ def _check_limits(path: str, text: str, max_values: int, shape: str) -> None:
 
 def text_of(node: yaml.Node) -> str:
     if not isinstance(node, yaml.ScalarNode):
-        raise ValueError("expected a single value, and found a list or a mapping")
+        raise ValueError("expected a single value, and found a list or a mapping; flatten it")
     return "" if node.tag.endswith(":null") else str(node.value).strip()
