@@ -8,6 +8,8 @@
 # LAB_DIR     state: etc/, log/ and data/
 # LAB_VENV    the virtualenv that holds Neutron and Keystone
 # LAB_PATH    what "exec" puts first on the PATH
+#
+# The scripts in tests/cloud read this file with "source", for its functions.
 set -euo pipefail
 
 : "${LAB_DIR:?run this through ./dev lab}"
@@ -254,6 +256,25 @@ import openstack, sys
 sys.exit(sum(a.is_alive for a in openstack.connect(api_timeout=10).network.agents()) < $1)"
 }
 
+start_switch() {
+    ovsdb-tool create "$DATA/conf.db" /usr/share/openvswitch/vswitch.ovsschema
+    spawn ovsdb ovsdb-server "$DATA/conf.db" --pidfile --remote=punix:/run/openvswitch/db.sock \
+        --remote=db:Open_vSwitch,Open_vSwitch,manager_options
+    wait_for 20 ovsdb-server ovs-vsctl --no-wait init
+    spawn vswitchd ovs-vswitchd --pidfile -vconsole:off --log-file="$LOG/vswitchd.log"
+    ovs-vsctl --timeout 30 add-br br-ex -- set Bridge br-ex datapath_type=netdev
+}
+
+install_mariadb() {
+    mariadb-install-db --no-defaults --user=root --datadir="$DATA/mysql" --skip-test-db \
+        >"$LOG/mariadb.log" 2>&1
+}
+
+start_mariadb() {
+    spawn mariadb mariadbd --no-defaults --user=root --datadir="$DATA/mysql" --skip-networking \
+        --socket=/run/mysqld/mysqld.sock --innodb-flush-log-at-trx-commit=0
+}
+
 boot_services() {
     ip link set lo up
     ip addr add 198.51.100.1/32 dev lo
@@ -262,18 +283,11 @@ boot_services() {
     say "starting Open vSwitch, MariaDB and $([ "$DRIVER" = ovs ] && echo RabbitMQ || echo OVN)"
     [ "$DRIVER" = ovn ] || spawn rabbit "${RABBIT[@]}" /usr/lib/rabbitmq/bin/rabbitmq-server
 
-    ovsdb-tool create "$DATA/conf.db" /usr/share/openvswitch/vswitch.ovsschema
-    spawn ovsdb ovsdb-server "$DATA/conf.db" --pidfile --remote=punix:/run/openvswitch/db.sock \
-        --remote=db:Open_vSwitch,Open_vSwitch,manager_options
-    wait_for 20 ovsdb-server ovs-vsctl --no-wait init
-    spawn vswitchd ovs-vswitchd --pidfile -vconsole:off --log-file="$LOG/vswitchd.log"
-    ovs-vsctl --timeout 30 add-br br-ex -- set Bridge br-ex datapath_type=netdev
+    start_switch
     [ "$DRIVER" = ovs ] || start_ovn
 
-    mariadb-install-db --no-defaults --user=root --datadir="$DATA/mysql" --skip-test-db \
-        >"$LOG/mariadb.log" 2>&1
-    spawn mariadb mariadbd --no-defaults --user=root --datadir="$DATA/mysql" --skip-networking \
-        --socket=/run/mysqld/mysqld.sock --innodb-flush-log-at-trx-commit=0
+    install_mariadb
+    start_mariadb
     wait_for 60 MariaDB mariadb -e 'create database neutron character set utf8'
     say "making the databases of Neutron and Keystone"
     start_keystone &
@@ -324,6 +338,18 @@ down() {
     rm -rf "$LAB_DIR/init.pid" "$DATA"
 }
 
+mount_private_folders() {
+    mount -n -t proc proc /proc
+    mount -n -t sysfs sysfs /sys
+    mount -n -t tmpfs tmpfs /run
+    # The logs are also where a packaged node has them, so that a dead agent's are found.
+    mount -n -t tmpfs tmpfs /var/log
+    mkdir /var/log/openvswitch
+    ln -s "$LOG/vswitchd.log" /var/log/openvswitch/ovs-vswitchd.log
+}
+
+[ "${BASH_SOURCE[0]}" = "$0" ] || return 0
+
 case ${1:-} in
 up | down) "$1" ;;
 running) init_pid >/dev/null ;;
@@ -332,14 +358,8 @@ restart) inside "$VENV/bin" "$SELF" _restart "${2:?which service?}" ;;
 _init)
     [ $$ = 1 ] || die "internal command"
     read -r outer_pid _ </proc/self/stat  # /proc is still the host's here
-    mount -n -t proc proc /proc
-    mount -n -t sysfs sysfs /sys
-    mount -n -t tmpfs tmpfs /run
-    # The logs are also where a packaged node has them, so that a dead agent's are found.
-    mount -n -t tmpfs tmpfs /var/log
-    mkdir /var/log/openvswitch
+    mount_private_folders
     ln -s "$LOG" /var/log/neutron
-    ln -s "$LOG/vswitchd.log" /var/log/openvswitch/ovs-vswitchd.log
     hostname lab
     printf '127.0.0.1 localhost lab\n' >/run/hosts
     mount -n --bind /run/hosts /etc/hosts
