@@ -10,10 +10,18 @@ from uuid import uuid4
 from neutop.commands.checks.database import SWITCH, Database
 from neutop.commands.checks.scratch import MARK, bridge_name
 from neutop.commands.ovsdb import ports
-from neutop.commands.ovsdb.databases import VSWITCH, Unconfirmed
-from neutop.commands.ovsdb.operations import Operation, insert, mutate, named, pairs, references
-from neutop.commands.ovsdb.writer import Writer
+from neutop.node.clients.ovsdb.operations import (
+    VSWITCH,
+    Operation,
+    Unconfirmed,
+    insert,
+    mutate,
+    named,
+    pairs,
+    references,
+)
 from neutop.node.clients.ovsdb.query import includes
+from neutop.node.clients.ovsdb.writer import Writer
 from neutop.node.common.deadline import Deadline
 from neutop.node.common.errors import Unavailable
 

@@ -1,17 +1,16 @@
-"""Asks an OVSDB server, or a daemon's control socket, within a check's deadline."""
+"""Asks an OVSDB server within a check's deadline. Each request has its own connection, because
+checks run on several threads."""
 
 import os
-import select
 from collections.abc import Sequence
 from contextlib import closing
 from typing import Any
 
 from neutop.node.clients.discovery import Discovery
-from neutop.node.clients.ovsdb.connection import Connection, switch_keys
-from neutop.node.clients.ovsdb.query import Row, result_of, rows_of, selection
+from neutop.node.clients.ovsdb import query
+from neutop.node.clients.ovsdb.connection import Connection, connect, connect_switch, switch_keys
 from neutop.node.clients.ovsdb.streams import Keys
 from neutop.node.common.deadline import Deadline
-from neutop.node.common.errors import Unavailable
 
 SWITCH = "Open_vSwitch"
 
@@ -21,30 +20,17 @@ class Database:
         self.remote, self.deadline, self.keys = remote, deadline, keys
 
     def connect(self) -> Connection:
-        try:
-            return Connection(self.remote, self.keys)
-        except (OSError, ValueError) as error:
-            reason = f"cannot reach {self.remote}: {getattr(error, 'strerror', None) or error}"
-            denied = isinstance(error, PermissionError)
-            remedy = "Run neutop with sudo." if denied else "Start the server that belongs there."
-            raise Unavailable(reason, remedy, denied=denied) from None
+        return connect([self.remote], self.keys)
 
     def call(self, method: str, *params: object) -> Any:
         with closing(self.connect()) as connection:
-            connection.request("neutop", method, *params)
-            poll = select.poll()
-            poll.register(connection.fileno(), select.POLLIN)
-            while True:
-                poll.poll(self.deadline.slice(self.remote) * 1000)
-                for message in connection.receive():
-                    if message.get("id") == "neutop":
-                        return result_of(message, self.remote, method)
+            return connection.call(method, *params, deadline=self.deadline)
 
     def rows(
-        self, table: str, columns: str, *where: Sequence[object], of: str = SWITCH
-    ) -> list[Row]:
-        answer = self.call("transact", of, selection(table, columns, *where))[0]
-        return rows_of(answer, self.remote, table)
+        self, table: str, columns: str, *where: query.Clause, of: str = SWITCH
+    ) -> list[query.Row]:
+        answer = self.call("transact", of, query.selection(table, columns, *where))[0]
+        return query.rows_of(answer, self.remote, table)
 
     def external_ids(self) -> dict[str, str]:
         rows = self.rows(SWITCH, "external_ids")
@@ -58,22 +44,10 @@ class Database:
 
 
 def first_reachable(remotes: Sequence[str], deadline: Deadline, keys: Keys) -> Database:
-    problems = []
-    for remote in dict.fromkeys(remotes):
-        database = Database(remote, deadline, keys)
-        try:
-            database.connect().close()
-        except Unavailable as problem:
-            problems.append(problem)
-        else:
-            return database
-    raise next((each for each in problems if each.denied), problems[0])
+    with closing(connect(remotes, keys)) as connection:
+        return Database(connection.remote, deadline, keys)
 
 
 def find_switch(discovery: Discovery, deadline: Deadline) -> Database:
-    remotes = discovery.ovsdb_remotes()
-    configured = discovery.config_or_empty().get("ovs", "ovsdb_connection")
-    if configured and not discovery.options.ovsdb:
-        # A unix socket goes before a port, because ovs-vswitchd's sockets lie beside it.
-        remotes = sorted([configured, *remotes], key=lambda each: not each.startswith("unix:"))
-    return first_reachable(remotes, deadline, switch_keys(discovery))
+    with closing(connect_switch(discovery)) as connection:
+        return Database(connection.remote, deadline, switch_keys(discovery))

@@ -7,9 +7,9 @@ from neutop.commands.lb import files, northbound
 from neutop.commands.lb.difference import Difference
 from neutop.commands.lb.operation import Manner, make_plan
 from neutop.commands.lb.request import BALANCER
-from neutop.commands.ovsdb.client import Client
-from neutop.commands.ovsdb.databases import NORTHBOUND
 from neutop.node.clients.discovery import Discovery
+from neutop.node.clients.ovsdb.leader import LeaderClient
+from neutop.node.clients.ovsdb.operations import NORTHBOUND
 from neutop.node.clients.ovsdb.servers import locate
 from neutop.node.common.errors import Unavailable
 
@@ -18,7 +18,7 @@ def plan(discovery: Discovery, path: str, manner: Manner, *, prune: bool = False
     request = files.read(path)
     datapaths = any(kinds & {"switch", "router"} for kinds in request.listed.values())
     try:
-        with closing(Client(NORTHBOUND, locate(discovery, "nb"), manner.timeout)) as client:
+        with closing(LeaderClient(NORTHBOUND, locate(discovery, "nb"), manner.timeout)) as client:
             snapshot = northbound.read(client, request.balancers, datapaths=datapaths)
             pruned = [
                 held

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from neutop.commands.lb.request import BALANCER, Kind, Name
-from neutop.commands.ovsdb.client import Client
-from neutop.commands.ovsdb.operations import identified
+from neutop.node.clients.ovsdb.leader import LeaderClient
+from neutop.node.clients.ovsdb.operations import identified
 from neutop.node.clients.ovsdb.query import Row, members, selection
 from neutop.node.common.errors import Unavailable
 from neutop.node.model.balancers import KUBERNETES, owner_of
@@ -106,7 +106,7 @@ class Snapshot:
 
 
 def read(
-    client: Client, names: Collection[str], *, datapaths: bool, ids: Collection[str] = ()
+    client: LeaderClient, names: Collection[str], *, datapaths: bool, ids: Collection[str] = ()
 ) -> Snapshot:
     """The load balancers of these names or ids. ``datapaths`` adds the switches and routers."""
     kinds: list[Kind] = ["switch", "router"] if datapaths else []
@@ -133,7 +133,7 @@ def read(
     return Snapshot(root[0]["_uuid"], root[0]["nb_cfg"], known, balancers, holders)
 
 
-def _balancers(client: Client, wanted: set[str], among: int) -> dict[str, Balancer]:
+def _balancers(client: LeaderClient, wanted: set[str], among: int) -> dict[str, Balancer]:
     table = TABLES[BALANCER]
     if len(wanted) > among / 2:
         answers = client.select(selection(table, _BALANCER))

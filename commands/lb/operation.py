@@ -11,8 +11,8 @@ from neutop.commands.lb import northbound, recomputes, transactions
 from neutop.commands.lb.edits import Edits, remaining
 from neutop.commands.lb.northbound import Snapshot
 from neutop.commands.lb.request import BALANCER
-from neutop.commands.ovsdb.client import Client
-from neutop.commands.ovsdb.databases import NORTHBOUND, Rejected, Unconfirmed
+from neutop.node.clients.ovsdb.leader import LeaderClient
+from neutop.node.clients.ovsdb.operations import NORTHBOUND, Rejected, Unconfirmed
 from neutop.node.clients.ovsdb.servers import Servers
 from neutop.node.common import units
 from neutop.node.common.errors import Unavailable
@@ -29,7 +29,7 @@ class Manner:
     """Neutron's switches and routers may be attached to."""
 
 
-def look(client: Client, edits: Edits) -> Snapshot:
+def look(client: LeaderClient, edits: Edits) -> Snapshot:
     """All that these edits depend on."""
     wide = any(edit.deletes or edit.aspect in ("switch", "router") for edit in edits.values())
     return northbound.read(client, (), ids={edit.uuid for edit in edits.values()}, datapaths=wide)
@@ -37,7 +37,7 @@ def look(client: Client, edits: Edits) -> Snapshot:
 
 def make_plan(
     title: str,
-    client: Client,
+    client: LeaderClient,
     snapshot: Snapshot,
     edits: Edits,
     manner: Manner,
@@ -87,7 +87,7 @@ class _Job:
         wait = self.manner.wait
         if not (self.edits or wait):
             return "nothing was left to change"
-        with closing(Client(NORTHBOUND, self.servers, self.manner.timeout)) as client:
+        with closing(LeaderClient(NORTHBOUND, self.servers, self.manner.timeout)) as client:
             # One transaction's guards see all that matters, except a new holder of a doomed row.
             if len(self.batches) > 1 or any(edit.deletes for edit in self.edits.values()):
                 self._require_unchanged(self.edits, look(client, self.edits), run)
@@ -118,7 +118,7 @@ class _Job:
         return f"{written}, and in southbound {took} later; {cost}"
 
     def _commit(
-        self, client: Client, batch: Edits, snapshot: Snapshot, run: Run, *, count: bool
+        self, client: LeaderClient, batch: Edits, snapshot: Snapshot, run: Run, *, count: bool
     ) -> None:
         doubted = False
         for _ in range(_TRIES):
@@ -173,7 +173,7 @@ class _Job:
                 f"{what} changed after the plan was made, so {state}; apply the file again"
             )
 
-    def _read_back(self, client: Client, run: Run) -> int:
+    def _read_back(self, client: LeaderClient, run: Run) -> int:
         now = look(client, self.edits)
         wrong = [edit for edit in self.edits.values() if edit.held(now) != edit.new]
         for edit in wrong:

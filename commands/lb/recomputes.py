@@ -2,9 +2,10 @@
 
 from contextlib import closing
 
-from neutop.node.clients.ovsdb import query
+from neutop.node.clients.unixctl import open_control
+from neutop.node.common.deadline import Deadline
 from neutop.node.common.errors import Unavailable
-from neutop.node.sources.ovn.control import Runs, open_control, parse_engine
+from neutop.node.sources.ovn.control import Runs, parse_engine
 
 _DAEMON = "ovn-northd"
 _ALWAYS = "northd", "lflow"
@@ -18,10 +19,10 @@ Counters = dict[str, Runs] | str
 def counters(timeout: float) -> Counters:
     try:
         with closing(open_control(_DAEMON)) as control:
-            status = query.call(control, "status", timeout=timeout).split()[-1]
+            status = control.call("status", deadline=Deadline(timeout)).split()[-1]
             if status != "active":
                 return f"the {_DAEMON} on this node is {status}, not active"
-            return parse_engine(query.call(control, "inc-engine/show-stats", timeout=timeout))
+            return parse_engine(control.call("inc-engine/show-stats", deadline=Deadline(timeout)))
     except Unavailable as problem:
         return problem.reason
 

@@ -7,8 +7,8 @@ from neutop.commands.jobs.journal import History
 from neutop.commands.jobs.plan import Plan
 from neutop.commands.lb.edits import Edit, Edits, remaining
 from neutop.commands.lb.operation import Manner, look, make_plan
-from neutop.commands.ovsdb.client import Client, remembered
-from neutop.commands.ovsdb.databases import NORTHBOUND
+from neutop.node.clients.ovsdb.leader import LeaderClient, journal_servers
+from neutop.node.clients.ovsdb.operations import NORTHBOUND
 from neutop.node.common.errors import BadInput
 from neutop.node.common.options import Options
 
@@ -26,7 +26,7 @@ def _written(history: History, *outcomes: str, undoing: bool = False) -> set[int
 def _plan(history: History, options: Options, edits: Edits, *, undoing: bool = False) -> Plan:
     manner = Manner(**history.work["manner"])
     with closing(
-        Client(NORTHBOUND, remembered(history.work["servers"], options), manner.timeout)
+        LeaderClient(NORTHBOUND, journal_servers(history.work["servers"], options), manner.timeout)
     ) as client:
         snapshot = look(client, edits)
     if snapshot.identity != history.work["database"]:

@@ -6,8 +6,8 @@ from itertools import groupby
 from neutop.commands.lb.edits import LINKS, Edit, Edits
 from neutop.commands.lb.northbound import MARK, TABLES, Snapshot
 from neutop.commands.lb.request import BALANCER, Kind
-from neutop.commands.ovsdb import operations as op
-from neutop.commands.ovsdb.operations import Operation, identified, named, references
+from neutop.node.clients.ovsdb import operations as op
+from neutop.node.clients.ovsdb.operations import Operation, identified, named, references
 
 BATCH = 1000
 """Rows. The server answers nobody else while it runs a transaction."""

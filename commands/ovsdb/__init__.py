@@ -1,1 +1,1 @@
-"""The one way to write to an OVSDB database, be it the switch's or OVN's."""
+"""Changes to the switch that several operations make."""

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from uuid import uuid4
 
-from neutop.commands.ovsdb.operations import (
+from neutop.node.clients.ovsdb.operations import (
     Operation,
     insert,
     mutate,

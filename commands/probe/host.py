@@ -6,10 +6,10 @@ from collections.abc import Sequence
 
 from neutop.commands.jobs.runner import Failed
 from neutop.commands.ovsdb import ports as bridge_ports
-from neutop.commands.ovsdb.client import Client
-from neutop.commands.ovsdb.databases import VSWITCH
 from neutop.commands.probe.fabric import MARK, Pause, Port
 from neutop.commands.probe.guest import Guest, bring_up
+from neutop.node.clients.ovsdb.leader import LeaderClient
+from neutop.node.clients.ovsdb.operations import VSWITCH
 from neutop.node.clients.ovsdb.query import Row, includes
 from neutop.node.clients.ovsdb.servers import Servers
 from neutop.node.common.deadline import Deadline
@@ -21,7 +21,7 @@ _LINKS_SECONDS = 30
 
 class Host:
     def __init__(self, servers: Servers, timeout: float) -> None:
-        self._switch = Client(VSWITCH, servers, timeout, lock="neutop_probe")
+        self._switch = LeaderClient(VSWITCH, servers, timeout, lock="neutop_probe")
         self._guests: list[Guest] = []
         self._prefix = f"npr{os.urandom(2).hex()}-"
 

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from uuid import uuid4
 
-from neutop.commands.ovsdb import operations as op
-from neutop.commands.ovsdb.client import Client
-from neutop.commands.ovsdb.databases import NORTHBOUND
 from neutop.commands.probe.fabric import MARK, SUBNET, Pause, Port
+from neutop.node.clients.ovsdb import operations as op
+from neutop.node.clients.ovsdb.leader import LeaderClient
+from neutop.node.clients.ovsdb.operations import NORTHBOUND
 from neutop.node.clients.ovsdb.query import includes
 from neutop.node.clients.ovsdb.servers import Servers
 
@@ -16,7 +16,7 @@ _PREFIX = f"{MARK}-"
 
 class Northbound:
     def __init__(self, servers: Servers, chassis: str, bridge: str, timeout: float) -> None:
-        self._client = Client(NORTHBOUND, servers, timeout)
+        self._client = LeaderClient(NORTHBOUND, servers, timeout)
         self._bridge, self._name = bridge, _PREFIX + chassis
         self.scratch = f"logical switch {self._name} on {self._client.remote}"
         self._id, self._addresses = str(uuid4()), SUBNET.hosts()

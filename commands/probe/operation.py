@@ -10,8 +10,6 @@ from functools import partial
 from neutop.commands.jobs.journal import History
 from neutop.commands.jobs.plan import Plan
 from neutop.commands.jobs.runner import Failed, Run
-from neutop.commands.ovsdb.client import remembered, switch_servers
-from neutop.commands.ovsdb.databases import Unconfirmed
 from neutop.commands.probe import results
 from neutop.commands.probe.fabric import Fabric
 from neutop.commands.probe.host import Host
@@ -21,6 +19,8 @@ from neutop.commands.probe.northbound import Northbound
 from neutop.commands.probe.results import Result
 from neutop.commands.scratch.namespace import Namespace
 from neutop.node.clients.discovery import Discovery
+from neutop.node.clients.ovsdb.leader import journal_servers, switch_servers
+from neutop.node.clients.ovsdb.operations import Unconfirmed
 from neutop.node.clients.ovsdb.servers import Servers, locate
 from neutop.node.common import units
 from neutop.node.common.errors import BadInput, Unavailable
@@ -167,7 +167,7 @@ def _remove(host: Host, fabric: Fabric) -> None:
 def _recalled(history: History, options: Options) -> tuple[_Site, Request]:
     work, request = history.work, Request(**history.work["request"])
     switch = switch_servers(Discovery(options)) if options.ovsdb else Servers(**work["switch"])
-    northbound = work["northbound"] and remembered(work["northbound"], options)
+    northbound = work["northbound"] and journal_servers(work["northbound"], options)
     site = _Site(options, switch, northbound, work["host"], work["bridge"], request.timeout)
     with site.opened() as (_, fabric):
         if (now := fabric.identity()) != work.get("fabric", now):

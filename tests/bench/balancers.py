@@ -4,9 +4,9 @@ import select
 import statistics
 
 from neutop.node.clients.discovery import Discovery
-from neutop.node.clients.ovsdb import query
 from neutop.node.clients.ovsdb.connection import Connection
 from neutop.node.clients.ovsdb.mirror import Mirror
+from neutop.node.common.deadline import Deadline
 from neutop.node.common.options import Options
 from neutop.node.engine.tables import Engine
 from neutop.node.sources.ovn.north import NorthSource
@@ -45,17 +45,19 @@ class Follower:
             ),
         )
         self.source, self.engine = NorthSource(Discovery(Options())), Engine()
-        schema = query.call(self.connection, "get_schema", DATABASE)
+        schema = self.connection.call("get_schema", DATABASE)
         self.source.mirror = Mirror(schema, self.source.columns)
         self.source.begin()
         request = self.source.mirror.monitor_request()
-        self.apply(query.call(self.connection, "monitor_cond", DATABASE, "", request, timeout=60))
+        self.apply(
+            self.connection.call("monitor_cond", DATABASE, "", request, deadline=Deadline(60))
+        )
         views = "ovn-balancers", "ovn-backends", "ovn-groups"
         self.listings = [Listing(self.engine, named(view)) for view in views]
         assert [len(each) for each in self.listings] == [count, 2 * count, 1]
 
     def write(self, *operations):
-        results = query.call(self.writer, "transact", DATABASE, *operations, timeout=60)
+        results = self.writer.call("transact", DATABASE, *operations, deadline=Deadline(60))
         assert not any("error" in each for each in results), results
 
     def apply(self, updates):

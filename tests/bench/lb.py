@@ -7,8 +7,9 @@ import tempfile
 from contextlib import closing
 from pathlib import Path
 
-from neutop.node.clients.ovsdb import query
-from neutop.node.sources.ovn.control import open_control, parse_engine
+from neutop.node.clients.unixctl import open_control
+from neutop.node.common.deadline import Deadline
+from neutop.node.sources.ovn.control import parse_engine
 from tests.bench.measure import process, report, timed
 from tests.ovn import NEW, OLD, Ovn
 from tests.system import NEUTOP, neutop
@@ -45,7 +46,7 @@ def populate(ovn, directory):
 
 def engine_runs():
     with closing(open_control("ovn-northd")) as control:
-        return parse_engine(query.call(control, "inc-engine/show-stats", timeout=60))
+        return parse_engine(control.call("inc-engine/show-stats", deadline=Deadline(60)))
 
 
 def costs(ovn, action, port):

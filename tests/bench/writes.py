@@ -4,8 +4,8 @@ import sys
 from contextlib import closing
 
 from neutop.commands.ovsdb import ports
-from neutop.commands.ovsdb.client import Client
-from neutop.commands.ovsdb.databases import VSWITCH
+from neutop.node.clients.ovsdb.leader import LeaderClient
+from neutop.node.clients.ovsdb.operations import VSWITCH
 from neutop.node.clients.ovsdb.query import includes
 from neutop.node.clients.ovsdb.servers import Servers
 
@@ -16,7 +16,7 @@ PEERS = {f"patch{n}": f"patch{n ^ 1}" for n in range(PORTS)}
 
 def write(action, remote):
     """Runs as a process of its own, so that its start-up counts as ovs-vsctl's does."""
-    with closing(Client(VSWITCH, Servers((remote,)), 120)) as switch:
+    with closing(LeaderClient(VSWITCH, Servers((remote,)), 120)) as switch:
         if action == "add":
             wanted = (
                 ports.Interface(name, "patch", {"peer": peer}) for name, peer in PEERS.items()

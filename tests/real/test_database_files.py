@@ -11,6 +11,7 @@ import pytest
 
 from neutop.node.clients.ovsdb import query
 from neutop.node.clients.ovsdb.connection import Connection
+from neutop.node.common.deadline import Deadline
 from neutop.node.common.errors import Unavailable
 from tests.ovn import NEW, RELEASES, Ovn
 from tests.switch import SCHEMA, accepts
@@ -45,13 +46,13 @@ def canonical(value):
 
 def everything(remote, name):
     with closing(Connection(remote)) as server:
-        wait_for(lambda: name in query.call(server, "list_dbs"))
-        tables = query.call(server, "get_schema", name)["tables"]
+        wait_for(lambda: name in server.call("list_dbs"))
+        tables = server.call("get_schema", name)["tables"]
         columns = {table: list(each["columns"]) for table, each in tables.items()}
         wanted = {table: [{"columns": each}] for table, each in columns.items()}
         selects = [query.selection(t, " ".join(["_uuid", *c])) for t, c in sorted(columns.items())]
-        selected = query.call(server, "transact", name, *selects, timeout=30)
-        return canonical([query.call(server, "monitor_cond", name, "all", wanted), selected])
+        selected = server.call("transact", name, *selects, deadline=Deadline(30))
+        return canonical([server.call("monitor_cond", name, "all", wanted), selected])
 
 
 def assert_same(database, tmp_path, name=SWITCH, release=RELEASES[0]):
@@ -99,7 +100,10 @@ def test_a_log_of_diffs_cut_compacted_and_converted(ovsdb, tmp_path):
     assert b"_is_diff" in data
     assert_same(ovsdb.database, tmp_path)
     middle = data.index(b"\n{", len(data) * 4 // 5) + 5
-    for damaged, why in (data[:-9], "cut off"), (data[:middle] + b"#" + data[middle + 1 :], "dam"):
+    for damaged, why in (
+        (data[:-9], "cut off"),
+        (data[:middle] + b"#" + data[middle + 1 :], "damaged"),
+    ):
         (tmp_path / "damaged").write_bytes(damaged)
         with closing(Connection(f"file:{assert_same(tmp_path / 'damaged', tmp_path)}")) as file:
             assert why in file.remote.partition("; ")[2]
@@ -152,16 +156,15 @@ def test_ovns_databases_and_conditions_on_them(ovn, tmp_path):
         heard, columns = [], "logical_port options chassis datapath"
         with closing(Connection(remote)) as server:
             wanted = {"Port_Binding": [{"columns": columns.split(), "where": [False]}]}
-            server.request("first", "monitor_cond", "OVN_Southbound", 0, wanted)
+            server.send("monitor_cond", "OVN_Southbound", 0, wanted)
             for n, where in enumerate(conditions):
                 change = {"Port_Binding": [{"where": where}]}
-                server.request(f"change {n}", "monitor_cond_change", n, n + 1, change)
+                server.send("monitor_cond_change", n, n + 1, change)
                 select = query.selection("Port_Binding", columns, *where)
-                server.request(f"select {n}", "transact", "OVN_Southbound", select)
+                last = server.send("transact", "OVN_Southbound", select)
                 wait_for(
-                    lambda n=n: (
-                        heard.extend(server.receive())
-                        or any(each["id"] == f"select {n}" for each in heard)
+                    lambda last=last: (
+                        heard.extend(server.receive()) or any(each["id"] == last for each in heard)
                     ),
                     every=0.005,
                 )
@@ -174,10 +177,10 @@ def test_a_file_takes_no_write_and_has_no_server_database(ovsdb):
     before = ovsdb.database.read_bytes()
     with closing(Connection(f"file:{ovsdb.database}")) as file:
         write = {"op": "delete", "table": SWITCH, "where": []}
-        assert query.call(file, "transact", SWITCH, write)[0]["error"] == "not allowed"
-        assert len(query.rows(file, SWITCH, SWITCH, "_uuid")) == 1
+        assert file.call("transact", SWITCH, write)[0]["error"] == "not allowed"
+        assert len(query.rows(file, SWITCH, query.selection(SWITCH, "_uuid"), Deadline(30))) == 1
         with pytest.raises(Unavailable, match="unknown database"):
-            query.call(file, "get_schema", "_Server")
+            file.call("get_schema", "_Server")
     assert ovsdb.database.read_bytes() == before
 
 

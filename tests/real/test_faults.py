@@ -11,6 +11,7 @@ import pytest
 
 from neutop.node.clients.netlink import wire
 from neutop.node.model.agents import WireCall
+from neutop.node.sources.ovsdb.monitor import Timeouts
 from tests.driver import live
 from tests.switch import SCHEMA, Switch
 from tests.system import sh, show, wait_for
@@ -83,10 +84,8 @@ def test_ovsdb_server(ovsdb, tmp_path, fault):
         assert len(node.rows("ports")) == 23
 
 
-def test_a_server_that_is_called_stale_before_it_was_probed_is_still_probed(ovsdb, monkeypatch):
-    """As after Ctrl-Z, when both times have passed at once."""
-    monkeypatch.setattr("neutop.node.sources.ovsdb.source._STALE_AFTER", 0.2)
-    monkeypatch.setattr("neutop.node.sources.ovsdb.source._PROBE_AFTER", 0.2)
+def test_a_server_that_is_called_stale_is_live_again_when_it_answers_the_probe(ovsdb, monkeypatch):
+    monkeypatch.setattr("neutop.node.sources.ovsdb.source._TIMEOUTS", Timeouts(0.2, 0, 60))
     with live("ovsdb") as node:
         first = node.health("ovsdb").since
         node.until(lambda: (it := node.health("ovsdb")).state == "live" and it.since > first)
@@ -133,7 +132,7 @@ def test_an_event_is_not_lost_with_the_interrupted_dump_that_it_came_in(netns):
     addresses = (f"addr add 10.2.{n >> 8}.{n & 255}/32 dev eth0\n" for n in range(2000))
     sh(f"ip -n {name} -batch -", stdin="".join(addresses))
 
-    class Meddled:
+    class Interrupted:
         """Changes the addresses and a link once the dump has begun."""
 
         def __init__(self, sock):
@@ -148,15 +147,14 @@ def test_an_event_is_not_lost_with_the_interrupted_dump_that_it_came_in(netns):
 
     wait_for(lambda: "tentative" not in sh(f"ip -n {name} addr"))
     with wire.open_socket(name, groups=1) as sock:
-        found = wire.dump(meddled := Meddled(sock), wire.RTM_GETADDR)
-    assert meddled.requests == 2
+        found = wire.dump(interrupted := Interrupted(sock), wire.RTM_GETADDR)
+    assert interrupted.requests == 2
     assert 1400 in [wire.device(m).mtu for kind, m in found if kind == wire.RTM_NEWLINK]
     listed = [wire.address(m)[1] for kind, m in found if kind == wire.RTM_NEWADDR]
     assert len([each for each in listed if each.startswith("10.")]) == 2001
 
 
-def test_a_schema_that_lacks_a_column_is_asked_again(tmp_path):
-    """`show` asks for the usual columns before it has seen the schema."""
+def test_a_schema_without_one_of_the_usual_columns_is_read(tmp_path):
     schema = json.loads(Path(SCHEMA).read_text())
     del schema["cksum"], schema["tables"]["Interface"]["columns"]["link_state"]
     (tmp_path / "schema").write_text(json.dumps(schema))

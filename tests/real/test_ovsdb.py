@@ -1,13 +1,20 @@
 import random
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
 from ovsdbapp.backend.ovs_idl import connection, idlutils
 
+from neutop.commands.checks.database import find_switch
+from neutop.node.clients.discovery import Discovery
 from neutop.node.clients.ovsdb.connection import Connection
 from neutop.node.clients.ovsdb.mirror import Mirror
-from neutop.node.sources.ovsdb.opening import COLUMNS, DATABASE
+from neutop.node.clients.ovsdb.operations import VSWITCH, Rejected, Unconfirmed, present
+from neutop.node.clients.ovsdb.writer import Writer
+from neutop.node.common.deadline import Deadline
+from neutop.node.common.options import Options
+from neutop.node.sources.ovsdb.switch import COLUMNS, DATABASE
 from tests.driver import live
 from tests.switch import Switch
 from tests.system import neutop, sh, show, wait_for
@@ -70,10 +77,8 @@ def test_the_mirror_equals_ovsdbapps_idl_under_random_transactions(ovsdb):
     rng, ports = random.Random(7), set()
     tables = {name: COLUMNS[name] for name in ("Bridge", "Port", "Interface")}
     with closing(Connection(ovsdb.remote)) as link, live("ovsdb") as node:
-        link.request("schema", "get_schema", DATABASE)
-        mirror = Mirror(wait_for(link.receive)[0]["result"], tables)
-        link.request("monitor", "monitor_cond", DATABASE, "t", mirror.monitor_request())
-        mirror.apply(wait_for(link.receive)[0]["result"])
+        mirror = Mirror(link.call("get_schema", DATABASE), tables)
+        mirror.apply(link.call("monitor_cond", DATABASE, "t", mirror.monitor_request()))
 
         def equal():
             idl.run()
@@ -185,6 +190,51 @@ def listening(tmp_path):
     switch.add_vm_ports("br-int", range(500))  # Far more than one read's worth.
     yield files
     switch.close()
+
+
+def test_views_and_checks_find_the_switch_in_the_same_order(ovsdb, tmp_path):
+    config, configured = tmp_path / "agent.ini", "tcp:127.0.0.1:6645"
+    config.write_text(f"[ovs]\novsdb_connection = {configured}\n")
+
+    def found(**options):
+        discovery = Discovery(Options(config_files=(str(config),), **options))
+        with live("ovsdb", config_files=(str(config),), **options) as node:
+            assert find_switch(discovery, Deadline(30)).remote == node.health("ovsdb").reason
+            return node.health("ovsdb").reason
+
+    def listen(verb, port):
+        sh(f"ovs-appctl -t ovsdb-server ovsdb-server/{verb}-remote ptcp:{port}:127.0.0.1")
+        wait_for(lambda: (f":{port} " in sh("ss -ltn")) == (verb == "add"))
+
+    listen("add", 6640)
+    listen("add", 6645)
+    assert found(ovsdb="tcp:127.0.0.1:6640") == "tcp:127.0.0.1:6640"
+    assert found() == ovsdb.remote
+    ovsdb.socket.unlink()
+    assert found() == configured
+    listen("remove", 6645)
+    assert found() == "tcp:127.0.0.1:6640"
+
+
+def test_a_write_ends_when_its_server_is_killed_and_does_not_wait_for_the_deadline(ovsdb):
+    writer = Writer(VSWITCH, ovsdb.remote, (), Deadline(30))
+    with closing(writer), ThreadPoolExecutor() as pool:
+        with pytest.raises(Rejected):
+            writer.commit([present("Bridge")], Deadline(30))
+        pending = pool.submit(writer.commit, [present("Bridge", seconds=300)], Deadline(300))
+        wait_for(lambda: "triggers:1" in sh("ovs-appctl -t ovsdb-server memory/show"))
+        ovsdb.stop_server()
+        failure = pending.exception(60)
+    assert type(failure) is Unconfirmed and "during a transaction" in failure.reason
+
+
+def test_the_debug_log_has_each_connection_and_request_but_no_row(ovsdb, tmp_path):
+    ovsdb.vsctl("add-br br-private")
+    neutop("show", "bridges", "--debug-log", tmp_path / "log")
+    logged = (tmp_path / "log").read_text()
+    assert f"connect to {ovsdb.remote}: done in" in logged
+    assert f"{ovsdb.remote} answered get_schema in" in logged
+    assert "br-private" not in logged
 
 
 def test_tcp_and_ssl(listening):

@@ -1,1 +1,1 @@
-"""OVSDB: the switch's database and OVN's."""
+"""The client for the OVSDB databases of Open vSwitch and OVN."""

@@ -15,8 +15,8 @@ _SPACE = re.compile(r"\s+")
 
 
 class Framer:
-    """Counts braces outside strings with C-speed byte operations, so that each message is
-    parsed exactly once, however many reads it took."""
+    """Counts braces outside strings with fast byte operations, so that each message is
+    parsed exactly once, even if it took many reads."""
 
     def __init__(self) -> None:
         self._buffer = bytearray()
@@ -28,29 +28,29 @@ class Framer:
         """Raises ValueError if the stream is not JSON objects."""
         messages: list[Any] = []
         if len(data) > LARGE and not self._buffer:
-            messages, data = _whole_ones(data)
+            messages, data = _parse_large(data)
         return messages + self._count(data)
 
     def _count(self, data: bytes) -> list[Any]:
         self._buffer += data if self._buffer else data.lstrip()
         if not b"{".startswith(self._buffer[:1]) or len(self._buffer) > MAX_MESSAGE:
-            raise ValueError("the peer does not speak JSON-RPC")
+            raise ValueError("the peer does not use JSON-RPC")
         complete = self._completed(data)
         if not complete:
             return []
-        whole, self._buffer = self._buffer, bytearray()
-        return self._split(whole, complete)
+        buffer, self._buffer = self._buffer, bytearray()
+        return self._split(buffer, complete)
 
-    def _split(self, whole: bytearray, complete: int) -> list[Any]:
-        # The rest may end inside a character, and this way its bytes come back as they were.
-        text, position, messages = whole.decode(errors="surrogateescape"), 0, []
+    def _split(self, buffer: bytearray, complete: int) -> list[Any]:
+        # The rest may end inside a character, and this keeps those bytes unchanged.
+        text, position, messages = buffer.decode(errors="surrogateescape"), 0, []
         for _ in range(complete):
             try:
                 message, position = json.JSONDecoder().raw_decode(text, position)
             except RecursionError:
                 raise ValueError("a message is nested too deeply") from None
             if not isinstance(message, dict):
-                raise ValueError("the peer does not speak JSON-RPC")
+                raise ValueError("the peer does not use JSON-RPC")
             messages.append(message)
             if space := _SPACE.match(text, position):
                 position = space.end()
@@ -67,10 +67,10 @@ class Framer:
         return depths[1:].count(0)
 
 
-def _whole_ones(data: bytes) -> tuple[list[Any], bytes]:
-    """The messages at its start, and the rest. A first load's are large and need no counting:
+def _parse_large(data: bytes) -> tuple[list[Any], bytes]:
+    """The messages at its start, and the rest. A first load's large messages need no counting:
     the server puts nothing between them, and a cut inside a string would not parse."""
-    import orjson  # It takes half the time, which pays for importing it only here.
+    import orjson  # Twice as fast as json. Only large messages are worth its import.
 
     messages, start = [], 0
     with contextlib.suppress(ValueError):

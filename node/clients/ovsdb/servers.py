@@ -1,6 +1,7 @@
-"""Finds the servers of OVN's databases, and the keys that they want."""
+"""Finds the servers of OVN's databases, and the keys that they require."""
 
 import contextlib
+import logging
 import os
 from dataclasses import dataclass
 
@@ -9,9 +10,13 @@ from neutop.node.clients.oslo import Config
 from neutop.node.clients.ovsdb import query
 from neutop.node.clients.ovsdb.connection import connect_switch
 from neutop.node.clients.ovsdb.streams import Keys
+from neutop.node.clients.unixctl import ovn_run_directory
+from neutop.node.common import debug_log
+from neutop.node.common.deadline import Deadline
 from neutop.node.common.errors import Unavailable
 from neutop.node.model.ovn import Side as Side
 
+log = logging.getLogger(__name__)
 DATABASES: dict[Side, str] = {"nb": "OVN_Northbound", "sb": "OVN_Southbound"}
 _KEYS = "private_key", "certificate", "ca_cert"
 
@@ -19,16 +24,12 @@ _KEYS = "private_key", "certificate", "ca_cert"
 @dataclass(frozen=True, slots=True)
 class Servers:
     remotes: tuple[str, ...]
-    """The members of a cluster, or one server. With none, this node knows of no such database."""
+    """The members of a cluster, or one server. Empty if the database was not found."""
     keys: Keys = ()
 
 
-def run_directory() -> str:
-    return os.environ.get("OVN_RUNDIR") or "/run/ovn"
-
-
 def split(remotes: str) -> tuple[str, ...]:
-    """OVN lets a cluster's id stand among its members."""
+    """OVN allows a cluster's id in the list of its members."""
     if remotes.startswith("file:"):  # Its name may hold spaces and commas.
         return (remotes,)
     return tuple(word for word in remotes.replace(",", " ").split() if not word.startswith("cid:"))
@@ -41,17 +42,18 @@ def locate(
     options, config = discovery.options, config or discovery.config_or_empty()
     remotes = split(getattr(options, f"ovn_{side}") or "")
     copied = options.root or (options.ovsdb or "").startswith("file:")
-    if copied and not remotes:  # What a copy names is some other cloud's server.
+    if copied and not remotes:  # The servers that a copy names belong to another cloud.
         return Servers(())
     remotes = remotes or split(config.get("ovn", f"ovn_{side}_connection") or "")
     if not remotes and side == "sb":
         remotes = split((switch_ids(discovery, timeout) or {}).get("ovn-remote", ""))
-    if not remotes and os.path.exists(local := f"{run_directory()}/ovn{side}_db.sock"):
+    if not remotes and os.path.exists(local := f"{ovn_run_directory()}/ovn{side}_db.sock"):
         remotes = (f"unix:{local}",)
     keys = tuple(getattr(options, key) or config.get("ovn", f"ovn_{side}_{key}") for key in _KEYS)
     if not all(keys) and any(remote.startswith("ssl:") for remote in remotes):
         own = _switch_row(discovery, "SSL", " ".join(_KEYS), timeout)  # ovn-controller's.
         keys = tuple(map(own.get, _KEYS))
+    log.debug("servers of %s: %s", DATABASES[side], ", ".join(remotes) or "none")
     return Servers(remotes, keys)
 
 
@@ -62,6 +64,7 @@ def switch_ids(discovery: Discovery, timeout: float = 5) -> dict[str, str] | Non
 
 def _switch_row(discovery: Discovery, table: str, columns: str, timeout: float) -> query.Row:
     # A controller node has no switch.
-    with contextlib.suppress(Unavailable), contextlib.closing(connect_switch(discovery)) as switch:
-        return next(iter(query.rows(switch, "Open_vSwitch", table, columns, timeout=timeout)), {})
+    with debug_log.ignored(Unavailable), contextlib.closing(connect_switch(discovery)) as switch:
+        select = query.selection(table, columns)
+        return next(iter(query.rows(switch, "Open_vSwitch", select, Deadline(timeout))), {})
     return {}

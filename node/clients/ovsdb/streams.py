@@ -1,4 +1,4 @@
-"""Opens a stream to an OVSDB remote. TCP and SSL are ``ovs.stream``'s, as OVS has them."""
+"""Opens a stream to an OVSDB remote. TCP and SSL use ``ovs.stream``."""
 
 import errno
 import os
@@ -17,19 +17,18 @@ _SSL = threading.RLock()
 
 
 class UnixStream:
-    """The usual case, with the calls of ``ovs.stream.Stream`` that a connection makes. Importing
-    that library would be a tenth of the time of a short command."""
+    """Has the methods of ``ovs.stream.Stream`` that a connection uses. Importing that library
+    would take a tenth of a short command's time; see ``./dev bench own_ovsdb``."""
 
-    def __init__(self, path: str, connected: int | None = None) -> None:
-        self.socket = socket.socket(socket.AF_UNIX, fileno=connected)
+    def __init__(self, path: str) -> None:
+        self.socket = socket.socket(socket.AF_UNIX)
+        self.socket.settimeout(CONNECT_MS / 1000)
         try:
-            if connected is None:
-                self.socket.settimeout(CONNECT_MS / 1000)
-                self.socket.connect(path)
-            self.socket.setblocking(False)
+            self.socket.connect(path)
         except OSError:
             self.socket.close()
             raise
+        self.socket.setblocking(False)
 
     def recv(self, size: int) -> tuple[int, bytes]:
         try:
@@ -59,7 +58,7 @@ def address(remote: str) -> str:
 
 @contextmanager
 def credentials(remote: str, keys: Keys) -> Iterator[None]:
-    """Connect inside this. The ovs library has one set of SSL files for the whole process, and
+    """Connect inside this. The ovs library has one set of SSL files for the process, and
     OVN's differ from OVS's."""
     if not remote.startswith("ssl:"):
         yield
@@ -86,7 +85,7 @@ def open_stream(remote: str, keys: Keys = ()) -> Any:
         from neutop.node.clients.ovsdb.stored.remotes import open_file
 
         return open_file(remote)
-    if remote.startswith("unix:/") and len(remote) < 100:  # The library copes with longer paths.
+    if remote.startswith("unix:/") and len(remote) < 100:  # The library handles longer paths.
         return UnixStream(remote.removeprefix("unix:"))
     from ovs.stream import Stream
 
@@ -99,7 +98,7 @@ def open_stream(remote: str, keys: Keys = ()) -> Any:
 
 
 def describe(remote: str, error: int) -> str:
-    # The ovs library passes OpenSSL's error class off as an errno.
+    # The ovs library returns OpenSSL's error class as an errno.
     if remote.startswith("ssl:") and error in (1, 6, 8, errno.EPROTO):
         return "the SSL handshake failed (are the key and certificates the right ones?)"
     return os.strerror(error)

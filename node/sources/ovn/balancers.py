@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-from neutop.node.clients.ovsdb.mirror import Row, RowChange
+from neutop.node.clients.ovsdb.mirror import RowChange
+from neutop.node.clients.ovsdb.values import Row
 from neutop.node.model import Change, Delete
 from neutop.node.model.balancers import (
     Backend,

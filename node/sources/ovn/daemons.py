@@ -1,4 +1,4 @@
-"""What ovn-northd, ovn-controller and the databases' servers on this node say of themselves."""
+"""The state of ovn-northd, ovn-controller and the database servers on this node."""
 
 import contextlib
 import os
@@ -7,10 +7,11 @@ from collections.abc import Hashable
 from pathlib import Path
 
 from neutop.node.clients.discovery import Discovery
+from neutop.node.clients.unixctl import sockets_of
 from neutop.node.common.errors import Unavailable
 from neutop.node.model import Delete, Fact
 from neutop.node.model.ovn import CONTROLLER, NORTHD, SIDES, Daemon
-from neutop.node.sources.ovn.presence import OvnSource, is_chassis, sockets_of
+from neutop.node.sources.ovn.presence import OvnSource, is_chassis
 from neutop.node.sources.ovn.samplers import DaemonSampler, Sampler, ServerSampler
 
 
@@ -29,47 +30,51 @@ class DaemonSource(OvnSource):
         super().__init__(discovery)
         self._daemons = [DaemonSampler(NORTHD), DaemonSampler(CONTROLLER)]
         self._samplers: list[Sampler] = [*self._daemons, *map(ServerSampler, SIDES)]
-        self._told: dict[tuple[type, Hashable], Fact] = {}
-        self._missed = 0.0, False
+        self._emitted: dict[tuple[type, Hashable], Fact] = {}
+        self._missing = 0.0, False
 
-    def is_due(self) -> bool:
+    def is_present(self) -> bool:
         return any(sockets_of(each.name) for each in self._samplers) or is_chassis(self.discovery)
 
     def read(self) -> None:
-        self.await_ovn()
+        self.wait_for_ovn()
         try:
             while True:
                 for sampler in self._samplers:
                     sampler.run()
-                self._tell()
+                self._publish()
                 sockets = [each.connection.fileno() for each in self._samplers if each.connection]
-                self.wait(min(each.rest for each in self._samplers), sockets)
+                self.wait(min(each.idle_seconds for each in self._samplers), sockets)
         finally:
             for sampler in self._samplers:
                 sampler.close()
 
-    def _is_missed(self) -> bool:
-        """A controller that was stopped in good order leaves no socket. Nor does one whose
-        container keeps it to itself, so the processes decide; only root sees them all."""
-        if time.monotonic() >= self._missed[0]:
-            missed = os.geteuid() == 0 and not _runs(CONTROLLER) and is_chassis(self.discovery)
-            self._missed = time.monotonic() + 30, missed
-        return self._missed[1]
+    def _controller_is_missing(self) -> bool:
+        """A controller that was stopped cleanly leaves no socket, and a container may hide the
+        socket. So this looks at the processes; only root sees them all."""
+        if time.monotonic() >= self._missing[0]:
+            missing = os.geteuid() == 0 and not _runs(CONTROLLER) and is_chassis(self.discovery)
+            self._missing = time.monotonic() + 30, missing
+        return self._missing[1]
 
-    def _tell(self) -> None:
-        before = self._told
-        self._told = {(type(f), f.key): f for each in self._samplers for f in each.facts}
-        if not self._daemons[1].facts and not self._daemons[1].connection and self._is_missed():
-            self._told[Daemon, CONTROLLER] = Daemon(CONTROLLER, state="dead")
+    def _publish(self) -> None:
+        before = self._emitted
+        self._emitted = {(type(f), f.key): f for each in self._samplers for f in each.facts}
+        if (
+            not self._daemons[1].facts
+            and not self._daemons[1].connection
+            and self._controller_is_missing()
+        ):
+            self._emitted[Daemon, CONTROLLER] = Daemon(CONTROLLER, state="dead")
         self.emit([
-            *(Delete(*key) for key in before.keys() - self._told.keys()),
-            *(fact for key, fact in self._told.items() if before.get(key) != fact),
+            *(Delete(*key) for key in before.keys() - self._emitted.keys()),
+            *(fact for key, fact in self._emitted.items() if before.get(key) != fact),
         ])  # fmt: skip
         silent = [each.name for each in self._daemons if each.silent]
         answering = [each.name for each in self._samplers if each.samples and not each.silent]
         if silent:
             reason = f"no answer from {' or '.join(silent)}"
-            self.down(Unavailable(reason, "It is stopped, or busy with one long run."))
+            self.down(Unavailable(reason, "Check whether it is stopped, or busy with a long run."))
         elif answering:
             self.live(f"the control sockets of {', '.join(answering)}")
             self.settled = all(each.decided for each in self._samplers)

@@ -1,24 +1,24 @@
-"""What lies around this chassis's ports: their switches' metadata ports, their routers, and those
-routers' MAC bindings. It is asked for now and then, because a monitor cannot be made that narrow
-and MAC_Binding can be the largest table of all."""
+"""The datapaths of this chassis's ports: their switches' metadata ports, their routers, and those
+routers' MAC bindings. They are polled, because a monitor's conditions cannot select only these
+rows, and MAC_Binding can be the largest table."""
 
 import time
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from neutop.node.clients.ovsdb import query
 from neutop.node.clients.ovsdb.servers import DATABASES
 from neutop.node.model import Change, Delete, Fact
 from neutop.node.model.ovn import Binding, LogicalRouter, LogicalSwitch, MacBinding
+from neutop.node.sources.ovsdb.monitor import Monitor
 
-Call = Callable[..., Any]
 _MACS_EVERY, _LINKS_EVERY = 30.0, 300.0
-_REST = 50
-"""Rest at least this many times as long as the questions took."""
+_IDLE_FACTOR = 50
+"""Wait at least this many times as long as the requests took."""
 _GATEWAYS = "chassisredirect", "l3gateway"
 
 
-class _Place(NamedTuple):
+class _Links(NamedTuple):
     metadata: str | None
     routers: dict[str, dict[str, str]]
     """Each router's ``external_ids``, by its datapath."""
@@ -30,42 +30,44 @@ def has_address(macs: Iterable[str]) -> bool:
     return any(len(each.split()) > 1 for each in macs)
 
 
-def _select(call: Call, table: str, columns: str, *where: Sequence[object]) -> list[query.Row]:
-    answer = call("transact", DATABASES["sb"], query.selection(table, columns, *where))[0]
+def _select(
+    monitor: Monitor, table: str, columns: str, *where: Sequence[object]
+) -> list[query.Row]:
+    answer = monitor.call("transact", DATABASES["sb"], query.selection(table, columns, *where))[0]
     return query.rows_of(answer, "the southbound database", table)
 
 
-def _ids(call: Call, datapath: str) -> dict[str, str]:
-    rows = _select(call, "Datapath_Binding", "external_ids", ["_uuid", "==", ["uuid", datapath]])
+def _ids(monitor: Monitor, datapath: str) -> dict[str, str]:
+    rows = _select(monitor, "Datapath_Binding", "external_ids", ["_uuid", "==", ["uuid", datapath]])
     return rows[0]["external_ids"] if rows else {}
 
 
-def _place(call: Call, datapath: str) -> _Place:
-    ids, expires = _ids(call, datapath), time.monotonic() + _LINKS_EVERY
+def _read_links(monitor: Monitor, datapath: str) -> _Links:
+    ids, expires = _ids(monitor, datapath), time.monotonic() + _LINKS_EVERY
     if "logical-router" in ids:
-        return _Place(None, {datapath: ids}, expires)
+        return _Links(None, {datapath: ids}, expires)
     special = ["datapath", "==", ["uuid", datapath]], ["type", "!=", ""]
     metadata, routers = None, {}
-    for row in _select(call, "Port_Binding", "type options mac external_ids", *special):
+    for row in _select(monitor, "Port_Binding", "type options mac external_ids", *special):
         owner = row["external_ids"].get("neutron:device_owner")
         if row["type"] == "localport" and owner in ("network:distributed", "network:dhcp"):
             network = ids.get("name", "").removeprefix("neutron-")
             metadata = f"ovnmeta-{network}" if has_address(query.members(row["mac"])) else metadata
         if peer := row["options"].get("peer"):
-            for end in _select(call, "Port_Binding", "datapath", ["logical_port", "==", peer]):
-                routers[end["datapath"]] = _ids(call, end["datapath"])
-    return _Place(metadata, routers, expires)
+            for end in _select(monitor, "Port_Binding", "datapath", ["logical_port", "==", peer]):
+                routers[end["datapath"]] = _ids(monitor, end["datapath"])
+    return _Links(metadata, routers, expires)
 
 
 def _name(datapath: str, ids: dict[str, str]) -> str:
     return ids.get("name") or datapath
 
 
-class Surroundings:
+class Datapaths:
     def __init__(self, clock: Callable[[], float]) -> None:
         self._clock = clock
-        self._places: dict[str, _Place] = {}
-        self._told: set[tuple[type, Hashable]] = set()
+        self._links: dict[str, _Links] = {}
+        self._emitted: set[tuple[type, Hashable]] = set()
         self._macs: dict[str, list[Fact]] = {}
         self._served: set[str] = set()
         self._due = 0.0
@@ -75,48 +77,52 @@ class Surroundings:
         self._expired = True
 
     def forget(self) -> list[Change]:
-        """They stand among the kernel's live rows, where nothing would show that they are old."""
-        self._places, self._macs = {}, {}
+        """They are shown among the kernel's live rows, where nothing would mark them as old."""
+        self._links, self._macs = {}, {}
         return self._changes()
 
-    def look(self, call: Call, bindings: Collection[Binding], macs: bool) -> list[Change]:
+    def read(self, monitor: Monitor, bindings: Collection[Binding], macs: bool) -> list[Change]:
         local = {b.datapath for b in bindings if b.here and b.type in ("", *_GATEWAYS)}
         served = {b.datapath for b in bindings if b.here and b.has_address and not b.type}
         began = time.monotonic()
         is_due = began >= self._due or self._expired
-        if local == self._places.keys() and served == self._served and not is_due:
+        if local == self._links.keys() and served == self._served and not is_due:
             return []
-        kept = {} if self._expired else self._places
+        kept = {} if self._expired else self._links
         self._expired, self._served = False, served
-        self._places = {
-            each: kept[each] if each in kept and kept[each].expires > began else _place(call, each)
+        self._links = {
+            each: kept[each]
+            if each in kept and kept[each].expires > began
+            else _read_links(monitor, each)
             for each in local
         }
-        routers = {k: v for each in self._places.values() for k, v in each.routers.items() if macs}
+        routers = {k: v for each in self._links.values() for k, v in each.routers.items() if macs}
         self._macs = {
-            each: list(_router(call, each, ids, self._clock()))
+            each: list(_router(monitor, each, ids, self._clock()))
             if is_due or each not in self._macs
             else self._macs[each]
             for each, ids in routers.items()
         }
         if is_due:
-            self._due = time.monotonic() + max(_MACS_EVERY, _REST * (time.monotonic() - began))
+            self._due = time.monotonic() + max(
+                _MACS_EVERY, _IDLE_FACTOR * (time.monotonic() - began)
+            )
         return self._changes()
 
     def _changes(self) -> list[Change]:
         facts: list[Fact] = [fact for each in self._macs.values() for fact in each]
-        for datapath, place in self._places.items():
-            if datapath not in place.routers:
-                names = sorted(_name(*router) for router in place.routers.items())
-                metadata = place.metadata if datapath in self._served else None
+        for datapath, links in self._links.items():
+            if datapath not in links.routers:
+                names = sorted(_name(*router) for router in links.routers.items())
+                metadata = links.metadata if datapath in self._served else None
                 facts.append(LogicalSwitch(datapath, metadata, tuple(names)))
-        before, self._told = self._told, {(type(fact), fact.key) for fact in facts}
-        return [*(Delete(*key) for key in before - self._told), *facts]
+        before, self._emitted = self._emitted, {(type(fact), fact.key) for fact in facts}
+        return [*(Delete(*key) for key in before - self._emitted), *facts]
 
 
-def _router(call: Call, datapath: str, ids: dict[str, str], now: float) -> Iterator[Fact]:
+def _router(monitor: Monitor, datapath: str, ids: dict[str, str], now: float) -> Iterator[Fact]:
     name = _name(datapath, ids)
     own = ["datapath", "==", ["uuid", datapath]]
-    for row in _select(call, "MAC_Binding", "logical_port ip mac", own):
+    for row in _select(monitor, "MAC_Binding", "logical_port ip mac", own):
         yield MacBinding(name, row["logical_port"], row["ip"], row["mac"])
     yield LogicalRouter(name, ids.get("name2") or None, now)

@@ -1,32 +1,29 @@
-"""Follows the rows of an OVN database that concern this node, as its interfaces come and go."""
+"""Follows the rows of an OVN database that concern this node, as its interfaces change."""
 
 import time
-from collections import deque
 from collections.abc import Hashable, Iterable, Mapping
 from contextlib import closing
 from dataclasses import replace
 from typing import Any, ClassVar
 
 from neutop.node.clients.discovery import Discovery
-from neutop.node.clients.ovsdb.connection import Connection
+from neutop.node.clients.ovsdb import cluster
 from neutop.node.clients.ovsdb.mirror import Mirror, RowChange
-from neutop.node.clients.ovsdb.query import result_of
 from neutop.node.clients.ovsdb.servers import DATABASES, locate, switch_ids
 from neutop.node.common.errors import Unavailable
 from neutop.node.model import KEPT, Change, Delete
 from neutop.node.model.facts import Facts
 from neutop.node.model.ovn import SIDES, Absent, Role, Server, Side
 from neutop.node.model.switch import Port
-from neutop.node.sources.ovn import members
-from neutop.node.sources.ovn.presence import GLANCE, OvnSource, is_chassis, role_of
+from neutop.node.sources.ovn.presence import SWITCH_TIMEOUT, OvnSource, is_chassis, role_of
+from neutop.node.sources.ovsdb.monitor import Monitor, Timeouts
 
 Conditions = dict[str, list[list[Any]]]
-"""By table, the clauses of which a row must meet one. A table that is left out is read whole."""
+"""By table, clauses of which a row must match one. A table that is left out is read in full."""
 
-_PROBE_AFTER, _STALE_AFTER, _GIVE_UP_AFTER = 3.0, 5.0, 27.0
-"""The last two count from the probe."""
+_TIMEOUTS = Timeouts(probe=3, stale=5, disconnect=27)
 _LEAST_GAP = 0.5
-"""Between changes of condition, since for each the server looks through the whole table."""
+"""Between changes of condition, since for each the server scans the table."""
 
 
 class Follower(OvnSource):
@@ -41,22 +38,19 @@ class Follower(OvnSource):
         self.role = Role()
         self.mirror = Mirror({"tables": {}}, {})
         self.loaded = self.widening = False
-        """While ``widening``, a row that arrives may be old, and only newly asked for."""
+        """While ``widening``, a row that arrives may be an old row that a new condition selects."""
         self._local: frozenset[str] | None = None
         self._answered: frozenset[str] | None = None
         self._absent: set[str] = set()
-        self._told: set[tuple[type, Hashable]] = set()
+        self._emitted: set[tuple[type, Hashable]] = set()
         self._outdated: set[tuple[type, Hashable]] = set()
-        """What earlier connections told. It stands until a load is complete."""
+        """What earlier connections emitted. It is kept until a load is complete."""
         self._server = Server(self.side, "", None)
-        self._standing = Mirror({"tables": {}}, {})
-        self._inbox: deque[dict[str, Any]] = deque()
-        self._heard = self._probed = 0.0
 
     def conditions(self, ports: Iterable[str]) -> Conditions:
         raise NotImplementedError
 
-    def interests(self) -> Hashable:
+    def condition_inputs(self) -> Hashable:
         """What the conditions depend on, besides the ports."""
         return None
 
@@ -64,14 +58,14 @@ class Follower(OvnSource):
         """A new mirror is about to be filled."""
 
     def end(self) -> list[Change]:
-        """What must not outlast the connection."""
+        """Deletes the facts that are not valid without the connection."""
         return []
 
     def translate(self, changed: Mapping[str, list[RowChange]]) -> list[Change]:
         raise NotImplementedError
 
-    def look_around(self, connection: Connection) -> None:
-        """For what is asked for now and then, and not monitored."""
+    def poll(self, monitor: Monitor) -> None:
+        """Reads the rows that are not monitored."""
 
     @property
     def settled(self) -> bool:
@@ -81,9 +75,9 @@ class Follower(OvnSource):
     def settled(self, settled: bool) -> None:
         self._settled = settled
 
-    def is_due(self) -> bool:
+    def is_present(self) -> bool:
         return is_chassis(self.discovery) or bool(
-            locate(self.discovery, self.side, timeout=GLANCE).remotes
+            locate(self.discovery, self.side, timeout=SWITCH_TIMEOUT).remotes
         )
 
     def observe(self, node: Facts, touched: Mapping[type, list[Any]]) -> None:
@@ -95,36 +89,35 @@ class Follower(OvnSource):
                 if self._following:
                     self.wake()
 
-    def tell(self, changes: list[Change]) -> None:
-        """Emits, and remembers what will have to be taken back after a new connection."""
+    def publish(self, changes: list[Change]) -> None:
+        """Emits, and remembers what must be deleted after a new connection."""
         for change in changes:
             if isinstance(change, Delete):
-                self._told.discard((change.kind, change.key))
+                self._emitted.discard((change.kind, change.key))
             elif type(change) not in KEPT:
-                self._told.add((type(change), change.key))
+                self._emitted.add((type(change), change.key))
         self.emit(changes)
 
     def read(self) -> None:
-        self.await_ovn()
-        # A switch that is down for a moment does not make this node any less of a chassis.
+        self.wait_for_ovn()
+        # This node is still a chassis while its switch is down.
         self._had_ovn = self.switch_has_ovn
         if (ids := switch_ids(self.discovery)) is not None or self.role.chassis is None:
             self.role = role_of(self.discovery, ids)
         self.emit([self.role])
-        servers = locate(self.discovery, self.side)
+        servers, title = locate(self.discovery, self.side), f"the {SIDES[self.side]} database"
         if not servers.remotes:
             raise Unavailable(
                 f"this node knows of no {SIDES[self.side]} database",
                 f"If it may be read from here, give --ovn-{self.side}.",
             )
-        connection, role = members.choose(servers, self.side)
+        remedy = f"Say where it is with --ovn-{self.side}."
+        connection, role = cluster.choose(servers, DATABASES[self.side], title, remedy, timeout=3)
         self._server = replace(self._server, remote=connection.remote, role=role, problem=None)
-        self._following, self.loaded, self._inbox = True, False, deque()
-        self._answered = None
-        self._heard, self._probed = time.monotonic(), 0.0
+        self._following, self.loaded, self._answered = True, False, None
         try:
             with closing(connection):
-                self._follow(connection)
+                self._follow(Monitor(self, connection, title, _TIMEOUTS))
         except Unavailable as problem:
             drops = self._server.drops + self.loaded
             self._server = replace(self._server, role=None, problem=problem.reason, drops=drops)
@@ -133,51 +126,50 @@ class Follower(OvnSource):
         finally:
             self._following = False
 
-    def _follow(self, connection: Connection) -> None:
+    def _follow(self, monitor: Monitor) -> None:
         database = DATABASES[self.side]
-        schema = self.call(connection, "get_schema", database)
+        schema = monitor.call("get_schema", database)
+        monitor.connection.on_update = lambda _, updates: self._apply(updates)
         if self._server.role not in ("standalone", "file"):
-            self._watch_standing(connection)
+            self._watch_role(monitor)
         while (local := self._local) is None:
-            self._pump(connection, 0.05)
+            monitor.apply_updates(0.05)
         self.mirror, self._absent, self.widening = Mirror(schema, self.columns), set(), False
-        self._outdated, self._told = self._outdated | self._told, set()
+        self._outdated, self._emitted = self._outdated | self._emitted, set()
         self.begin()
-        wished, free = (local, self.interests()), 0.0
+        requested, next_change = (local, self.condition_inputs()), 0.0
         asked = where = self._where(schema, local)
-        request = self.mirror.monitor_request()
-        for table, (wanted,) in request.items():
-            wanted["where"] = asked.get(table, [])
-        self._apply(self.call(connection, "monitor_cond", database, "neutop", request))
+        request = self.mirror.monitor_request(**asked)
+        self._apply(monitor.call("monitor_cond", database, "neutop", request))
         # A node that turns out to be a chassis starts again, and asks for less.
         while self.role.chassis is not None or self._had_ovn or not self.switch_has_ovn:
             local = local if self._local is None else self._local
-            key = local, self.interests()
-            if key != wished:
-                wished, where = key, self._where(schema, local)
+            key = local, self.condition_inputs()
+            if key != requested:
+                requested, where = key, self._where(schema, local)
             if where != asked:
-                if self.loaded and not self.once and (rest := free - time.monotonic()) > 0:
-                    self._pump(connection, rest)
+                if self.loaded and not self.once and (delay := next_change - time.monotonic()) > 0:
+                    monitor.apply_updates(delay)
                     continue
-                news = {name: [{"where": w}] for name, w in where.items() if w != asked[name]}
+                changed = {name: [{"where": w}] for name, w in where.items() if w != asked[name]}
                 self.widening = True
-                self.call(connection, "monitor_cond_change", "neutop", "neutop", news)
-                asked, free, self.widening = where, time.monotonic() + _LEAST_GAP, False
+                monitor.call("monitor_cond_change", "neutop", "neutop", changed)
+                asked, next_change, self.widening = where, time.monotonic() + _LEAST_GAP, False
                 continue
-            self.look_around(connection)
+            self.poll(monitor)
             if self._answered is not local:
-                self.tell(self._absences(local))
+                self.publish(self._absences(local))
             if not self.loaded:
-                self.emit([self._server, *(Delete(*key) for key in self._outdated - self._told)])
+                self.emit([self._server, *(Delete(*key) for key in self._outdated - self._emitted)])
                 self._outdated = set()
-            if not (self.loaded and self._probed):
-                self.live(f"{connection.remote}, {self._server.role}")
-            self.loaded = True
+            if not (self.loaded and monitor.probed):
+                self.live(f"{self._server.remote}, {self._server.role}")
+            self.loaded = monitor.loaded = True
             self._answered, self.settled = local, True
-            self._pump(connection, 1)
+            monitor.apply_updates(1)
 
     def _where(self, schema: Mapping[str, Any], ports: frozenset[str]) -> dict[str, list[Any]]:
-        """Less the tables and columns that an older schema lacks."""
+        """Without the tables and columns that an older schema does not have."""
         return {
             table: [c for c in clauses if c[0] == "_uuid" or c[0] in known["columns"]] or [False]
             for table, clauses in self.conditions(sorted(ports)).items()
@@ -195,60 +187,25 @@ class Follower(OvnSource):
         changes = self.translate(self.mirror.apply(updates))
         if self.ports_table[0] in updates and self._answered and not self.widening:
             changes += self._absences(self._answered)
-        self.tell(changes)
+        self.publish(changes)
 
-    def _watch_standing(self, connection: Connection) -> None:
-        """A member that loses its cluster goes on serving what it last knew, and says so here."""
-        schema = self.call(connection, "get_schema", "_Server")
-        self._standing = Mirror(schema, {"Database": members.STANDING})
-        request = self._standing.monitor_request()
-        request["Database"][0]["where"] = [["name", "==", DATABASES[self.side]]]
-        self._stand(self.call(connection, "monitor_cond", "_Server", "standing", request))
+    def _watch_role(self, monitor: Monitor) -> None:
+        """A member that loses its cluster still serves its old data, and reports the loss here."""
+        roles = Mirror(monitor.call("get_schema", "_Server"), {"Database": cluster.ROLE_COLUMNS})
 
-    def _stand(self, updates: Mapping[str, Any]) -> None:
-        for _, row, _, _ in self._standing.apply(updates).get("Database", ()):
-            try:
-                role = members.role_in(row)
-            except Unavailable as problem:
-                raise Unavailable(f"left {self._server.remote}: {problem.reason}") from None
-            changes = self._server.leader_changes + (role != self._server.role)
-            self._server = replace(self._server, role=role, leader_changes=changes)
-            self.emit([self._server])
+        def apply(name: str, updates: Mapping[str, Any]) -> None:
+            if name != "role":
+                self._apply(updates)
+                return
+            for _, row, _, _ in roles.apply(updates).get("Database", ()):
+                try:
+                    role = cluster.role_in(row)
+                except Unavailable as problem:
+                    raise Unavailable(f"left {self._server.remote}: {problem.reason}") from None
+                changes = self._server.leader_changes + (role != self._server.role)
+                self._server = replace(self._server, role=role, leader_changes=changes)
+                self.emit([self._server])
 
-    def call(self, connection: Connection, method: str, *params: object) -> Any:
-        """Updates go on being applied meanwhile."""
-        connection.request(method, method, *params)
-        while (reply := self._pump(connection, 1)).get("id") != method:
-            pass
-        return result_of(reply, connection.remote, method)
-
-    def _pump(self, connection: Connection, seconds: float) -> dict[str, Any]:
-        """Stops at a reply and returns it, since the updates behind it may build on it."""
-        if not self._inbox and self.wait(seconds, [connection.fileno()]):
-            self._inbox += connection.receive()
-            self._heard, self._probed = time.monotonic(), 0.0
-        if not self._inbox:
-            self._mind_silence(connection)
-        while self._inbox:
-            message = self._inbox.popleft()
-            if not message.get("method"):
-                return message
-            if message["method"] == "update2":
-                monitor, updates = message["params"]
-                (self._stand if monitor == "standing" else self._apply)(updates)
-        return {}
-
-    def _mind_silence(self, connection: Connection) -> None:
-        now = time.monotonic()
-        if not self._probed and now - self._heard > _PROBE_AFTER:
-            connection.request("echo", "echo")
-            self._probed = now
-        if self._probed and (silence := now - self._probed) > _STALE_AFTER:
-            silent = Unavailable(
-                f"the {SIDES[self.side]} database at {connection.remote} does not answer",
-                "Check whether it is stopped or overloaded.",
-            )
-            if silence > _GIVE_UP_AFTER:
-                raise silent
-            if self.loaded or not self.once:
-                self.down(silent)
+        monitor.connection.on_update = apply
+        request = roles.monitor_request(Database=[["name", "==", DATABASES[self.side]]])
+        apply("role", monitor.call("monitor_cond", "_Server", "role", request))

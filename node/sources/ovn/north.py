@@ -4,8 +4,9 @@ import time
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, ClassVar
 
-from neutop.node.clients.ovsdb.mirror import Row, RowChange
+from neutop.node.clients.ovsdb.mirror import RowChange
 from neutop.node.clients.ovsdb.query import includes
+from neutop.node.clients.ovsdb.values import Row
 from neutop.node.model import Change
 from neutop.node.model.balancers import BalancerChange
 from neutop.node.model.ovn import Sequence
@@ -45,7 +46,7 @@ class NorthSource(Follower):
             requested = row.get("options", {}).get("requested-chassis") == self.role.host
             is_new = delta is row and not deleted and (requested or not self.widening)
             if self.loaded and is_new and not row.get("type"):
-                name, text = row.get("name", ""), "northbound: its logical port is there"
+                name, text = row.get("name", ""), "northbound: its logical port exists"
                 changes.append(Mark(name[:STEM], "logical", time.time(), text, name))
         return changes
 

@@ -1,12 +1,13 @@
-"""Whether this node has anything to do with OVN. If not, OVN's sources keep out of sight."""
+"""Whether this node uses OVN. If not, OVN's sources are not listed."""
 
+import logging
 import time
 from collections.abc import Mapping
-from glob import escape, glob
 from typing import Any
 
 from neutop.node.clients.discovery import Discovery
-from neutop.node.clients.ovsdb.servers import run_directory, switch_ids
+from neutop.node.clients.ovsdb.servers import switch_ids
+from neutop.node.clients.unixctl import sockets_of
 from neutop.node.model import Delete
 from neutop.node.model.facts import Facts
 from neutop.node.model.ovn import CONTROLLER, NORTHD, Role
@@ -14,14 +15,10 @@ from neutop.node.model.status import Health
 from neutop.node.model.switch import Switch
 from neutop.node.sources.source import Source
 
-GLANCE = 1.0
-"""How long to wait for the switch, on a node that may have nothing to do with OVN."""
+log = logging.getLogger(__name__)
+SWITCH_TIMEOUT = 1.0
+"""How long to wait for the switch, on a node that may not use OVN."""
 _LOOK_AGAIN = 120.0
-
-
-def sockets_of(daemon: str) -> list[str]:
-    """With or without a pid in the name."""
-    return glob(f"{escape(run_directory())}/{daemon}.*ctl")
 
 
 def role_of(discovery: Discovery, ids: Mapping[str, str] | None) -> Role:
@@ -35,26 +32,27 @@ def role_of(discovery: Discovery, ids: Mapping[str, str] | None) -> Role:
 
 
 def is_chassis(discovery: Discovery) -> bool:
-    ids = switch_ids(discovery, GLANCE)
+    ids = switch_ids(discovery, SWITCH_TIMEOUT)
     if ids is None:  # Without root, the switch cannot be asked.
         return not discovery.options.root and bool(sockets_of(CONTROLLER))
     return "ovn-remote" in ids
 
 
 class OvnSource(Source):
-    """Until OVN is found it has no health at all, since it is neither missing nor wanted."""
+    """Until OVN is found it has no health, because on a node without OVN nothing is missing."""
 
     def __init__(self, discovery: Discovery) -> None:
         super().__init__(discovery)
         self.found = False
         self.switch_has_ovn = False
 
-    def is_due(self) -> bool:
+    def is_present(self) -> bool:
         raise NotImplementedError
 
-    def await_ovn(self) -> None:
+    def wait_for_ovn(self) -> None:
         while not self.found:
-            if self.switch_has_ovn or self.is_due():
+            if self.switch_has_ovn or self.is_present():
+                log.debug("%s: OVN found (ovn-remote seen: %s)", self.name, self.switch_has_ovn)
                 self.settled, self.found = False, True
                 self.emit([Health(self.name, "starting", time.time())])
                 return

@@ -1,4 +1,4 @@
-"""Asks one control socket the same few questions again and again, without ever waiting on it."""
+"""Sends the same few commands to a control socket regularly, without waiting for replies."""
 
 import re
 import time
@@ -8,12 +8,12 @@ from dataclasses import replace
 
 from neutop.node.clients.ovsdb.connection import Connection
 from neutop.node.clients.ovsdb.servers import DATABASES
+from neutop.node.clients.unixctl import open_control, sockets_of
 from neutop.node.common.errors import Unavailable
 from neutop.node.model import Fact
 from neutop.node.model.ovn import CONTROLLER, NORTHD, Daemon, EngineNode, Server, Side
 from neutop.node.sources.ovn import control
 from neutop.node.sources.ovn.control import Runs
-from neutop.node.sources.ovn.presence import sockets_of
 
 _EVERY, _FIRST_GAP, _SILENT_AFTER, _WINDOW = 2.0, 1.0, 3.0, 10.0
 # The daemons do not say which nodes have no inputs.
@@ -29,7 +29,7 @@ _STATUS = {NORTHD: "status", CONTROLLER: "debug/status"}
 
 
 class Sampler:
-    """The questions go out together, so that they wake the daemon's main loop once. No more are
+    """The commands are sent together, so that they wake the daemon's main loop once. No more are
     sent until it has answered, however long that takes."""
 
     def __init__(self, name: str, commands: Sequence[str]) -> None:
@@ -56,15 +56,15 @@ class Sampler:
                 self._collect(self.connection, now)
             if self._asked is None and now >= self._due:
                 self._due = now + _EVERY
-                self.connection = self.connection or control.open_control(self.name)
+                self.connection = self.connection or open_control(self.name)
                 self._answers, self._asked, self.problem = {}, now, None
                 for command in self._commands:
-                    self.connection.request(command, *command.split())
+                    self.connection.send(*command.split())
         except Unavailable as problem:
             restarted = self.connection is not None
             self.close()
             self.problem, self.silent, self.samples, self._asked = problem, False, 0, None
-            if restarted:  # Its successor may be there already.
+            if restarted:  # A new process may already be running.
                 self._due = 0
                 self.run()
             else:
@@ -73,7 +73,7 @@ class Sampler:
     def _collect(self, connection: Connection, now: float) -> None:
         for message in connection.receive():
             # An error is an answer too: an old release, or a database that is not clustered.
-            self._answers[str(message.get("id"))] = str(message.get("result") or "")
+            self._answers[str(message.get("request"))] = str(message.get("result") or "")
         if self._asked is None:
             return
         if len(self._answers) >= len(self._commands):
@@ -84,7 +84,7 @@ class Sampler:
             self.facts, self.silent = self.unanswered(time.time() - (now - self._asked)), True
 
     @property
-    def rest(self) -> float:
+    def idle_seconds(self) -> float:
         """How long until ``run`` has something to do, if nothing arrives."""
         if self.silent:
             return _EVERY
@@ -110,19 +110,17 @@ class DaemonSampler(Sampler):
         asked = "inc-engine/show-stats", "stopwatch/show", "version", _STATUS[name]
         super().__init__(name, (*asked, *_CONNECTIONS[name]))
         self._daemon = Daemon(name)
-        self._past: deque[tuple[float, dict[str, Runs]]] = deque()
+        self._history: deque[tuple[float, dict[str, Runs]]] = deque()
 
     def answered(self, answers: Mapping[str, str], now: float) -> list[Fact]:
         connections = _CONNECTIONS[self.name].items()
         cut_off = tuple(to for ask, to in connections if answers.get(ask, "").startswith("not "))
-        self._daemon = Daemon(
-            self.name,
-            next(iter(answers.get("version", "").split()[1:2]), None),
-            answers.get(_STATUS[self.name], "").removeprefix("Status:").strip() or None,
-            cut_off=cut_off,
-            drops=self._daemon.drops
-            + len({*cut_off} - {*self._daemon.cut_off}) * bool(self.samples),
-        )
+        drops = self._daemon.drops
+        if self.samples:
+            drops += len({*cut_off} - {*self._daemon.cut_off})
+        version = next(iter(answers.get("version", "").split()[1:2]), None)
+        state = answers.get(_STATUS[self.name], "").removeprefix("Status:").strip() or None
+        self._daemon = Daemon(self.name, version, state, cut_off=cut_off, drops=drops)
         return [
             self._daemon,
             *self._engine(control.parse_engine(answers.get("inc-engine/show-stats", "")), now),
@@ -130,42 +128,41 @@ class DaemonSampler(Sampler):
         ]
 
     def _engine(self, runs: dict[str, Runs], now: float) -> list[EngineNode]:
-        past = self._past
-        if past and (not self.samples or _fell(past[-1][1], runs)):
-            past.clear()
-        while len(past) > 1 and now - past[0][0] > _WINDOW + 0.5:
-            past.popleft()
+        history = self._history
+        if history and (not self.samples or _were_cleared(history[-1][1], runs)):
+            history.clear()
+        while len(history) > 1 and now - history[0][0] > _WINDOW + 0.5:
+            history.popleft()
         nodes, every_run = [], runs.get("SB_port_binding", Runs(0, 0, 0)).recomputes
         for name, counts in runs.items():
-            # A later release's leaves give themselves away, since most runs change nothing.
+            # An unknown leaf is recognised by its count: it recomputes in every run.
             leaf = bool(_LEAF.fullmatch(name)) or counts.recomputes >= every_run > 100
             node = EngineNode(self.name, name, *counts, leaf)
-            if past:
-                began, first = past[0]
+            if history:
+                began, first = history[0]
                 rates = [(a - b) / (now - began) for a, b in zip(counts, first[name], strict=True)]
                 node = node._replace(
                     recompute_rate=round(rates[0], 2),
                     compute_rate=round(rates[1], 2),
                     cancel_rate=round(rates[2], 2),
-                    recomputing=counts.recomputes > past[-1][1][name].recomputes,
+                    recomputing=counts.recomputes > history[-1][1][name].recomputes,
                 )
             nodes.append(node)
-        past.append((now, runs))
+        history.append((now, runs))
         return nodes
 
     def unanswered(self, since: float) -> list[Fact]:
         return [replace(self._daemon, state="silent", since=since), *self.facts[1:]]
 
     def gone(self) -> list[Fact]:
-        """A killed daemon leaves its socket. A northd that left in good order may run elsewhere."""
+        """A killed daemon leaves its socket. A northd that stopped cleanly may run elsewhere."""
         if self.problem and self.problem.denied:
             return []
-        missed = self.name == CONTROLLER and bool(self.facts)
-        return [Daemon(self.name, state="dead")] if missed or sockets_of(self.name) else []
+        was_running = self.name == CONTROLLER and bool(self.facts)
+        return [Daemon(self.name, state="dead")] if was_running or sockets_of(self.name) else []
 
 
-def _fell(before: Mapping[str, Runs], runs: Mapping[str, Runs]) -> bool:
-    """Somebody has cleared the counters."""
+def _were_cleared(before: Mapping[str, Runs], runs: Mapping[str, Runs]) -> bool:
     return before.keys() != runs.keys() or any(
         new < old for name in runs for new, old in zip(runs[name], before[name], strict=True)
     )
@@ -173,8 +170,7 @@ def _fell(before: Mapping[str, Runs], runs: Mapping[str, Runs]) -> bool:
 
 class ServerSampler(Sampler):
     def __init__(self, side: Side) -> None:
-        self._command = f"cluster/status {DATABASES[side]}"
-        super().__init__(f"ovn{side}_db", [self._command])
+        super().__init__(f"ovn{side}_db", [f"cluster/status {DATABASES[side]}"])
         self._server = Server(side, None, None)
         self._leader: str | None = None
 
@@ -184,7 +180,7 @@ class ServerSampler(Sampler):
 
     def answered(self, answers: Mapping[str, str], now: float) -> list[Fact]:
         side, changes = self._server.side, self._server.leader_changes
-        text = answers.get(self._command)
+        text = answers.get("cluster/status")
         server = control.parse_cluster(side, text) if text else Server(side, None, "standalone")
         if server.leader:
             changes += self._leader not in (None, server.leader)

@@ -2,23 +2,23 @@
 
 import time
 from collections.abc import Hashable, Iterable, Iterator, Mapping
-from functools import partial
 from typing import Any, ClassVar
 
 from neutop.node.clients.discovery import Discovery
-from neutop.node.clients.ovsdb.connection import Connection
-from neutop.node.clients.ovsdb.mirror import Row, RowChange
+from neutop.node.clients.ovsdb.mirror import RowChange
+from neutop.node.clients.ovsdb.values import Row
 from neutop.node.model import Change, Delete
 from neutop.node.model.balancers import Service
 from neutop.node.model.facts import Facts
 from neutop.node.model.ovn import Binding, Chassis, Move, Progress, Sequence
 from neutop.node.model.status import Health
 from neutop.node.model.timeline import STEM, Mark
-from neutop.node.sources.ovn.datapaths import Surroundings, has_address
+from neutop.node.sources.ovn.datapaths import Datapaths, has_address
 from neutop.node.sources.ovn.follower import Conditions, Follower
+from neutop.node.sources.ovsdb.monitor import Monitor
 
 _REQUESTS = "requested_chassis", "requested_additional_chassis"
-_MOST_RIVALS = 64
+_MOST_OTHERS = 64
 
 
 class SouthSource(Follower):
@@ -38,24 +38,24 @@ class SouthSource(Follower):
     def __init__(self, discovery: Discovery) -> None:
         super().__init__(discovery)
         self._own: str | None = None
-        self._rivals: tuple[str, ...] = ()
+        self._other_chassis: tuple[str, ...] = ()
         """The other chassis that have held one of our ports, whose names are wanted."""
         self._bindings: dict[str, Binding] = {}
         self._holders: dict[str, str] = {}
-        self._surroundings = Surroundings(self.discovery.clock.now)
-        self._wants_surroundings = False
+        self._datapaths = Datapaths(self.discovery.clock.now)
+        self._reads_datapaths = False
 
     def observe(self, node: Facts, touched: Mapping[type, list[Any]]) -> None:
-        # They stand beside namespaces, so a reader of none has no use for them.
-        self._wants_surroundings = node.get(Health, "netlink") is not None
+        # They are shown with namespaces, so they are needed only if namespaces are read.
+        self._reads_datapaths = node.get(Health, "netlink") is not None
         super().observe(node, touched)
 
     def retry(self) -> None:
-        self._surroundings.expire()
+        self._datapaths.expire()
         super().retry()
 
-    def interests(self) -> Hashable:
-        return self._own, self._rivals
+    def condition_inputs(self) -> Hashable:
+        return self._own, self._other_chassis
 
     def conditions(self, ports: Iterable[str]) -> Conditions:
         named = [["logical_port", "==", port] for port in ports]
@@ -68,25 +68,23 @@ class SouthSource(Follower):
         own: list[list[Any]] = [["name", "==", self.role.chassis or ""]]
         return {
             "Port_Binding": bindings,
-            "Chassis": [*own, *(["_uuid", "==", ["uuid", each]] for each in self._rivals)],
+            "Chassis": [*own, *(["_uuid", "==", ["uuid", each]] for each in self._other_chassis)],
             "Chassis_Private": own,
             "Service_Monitor": [] if self.ports_only else list(named),
         }
 
     def begin(self) -> None:
-        self._bindings, self._holders, self._surroundings = (
-            {},
-            {},
-            Surroundings(self.discovery.clock.now),
-        )
+        self._bindings, self._holders = {}, {}
+        self._datapaths = Datapaths(self.discovery.clock.now)
 
     def end(self) -> list[Change]:
-        return self._surroundings.forget()
+        return self._datapaths.forget()
 
-    def look_around(self, connection: Connection) -> None:
-        if self._wants_surroundings:
-            call = partial(self.call, connection)
-            self.tell(self._surroundings.look(call, self._bindings.values(), not self.ports_only))
+    def poll(self, monitor: Monitor) -> None:
+        if self._reads_datapaths:
+            self.publish(
+                self._datapaths.read(monitor, self._bindings.values(), not self.ports_only)
+            )
 
     def translate(self, changed: Mapping[str, list[RowChange]]) -> list[Change]:
         # Deletions go first: one transaction may delete a row and make another of the same name.
@@ -96,11 +94,11 @@ class SouthSource(Follower):
                 if table == "Port_Binding":
                     changes += self._port(uuid, row, deleted)
                 else:
-                    fact = self._plain(table, uuid, row)
+                    fact = self._fact(table, uuid, row)
                     changes.append(Delete(type(fact), fact.key) if deleted else fact)
         return changes
 
-    def _plain(self, table: str, uuid: str, row: Row) -> Sequence | Chassis | Progress | Service:
+    def _fact(self, table: str, uuid: str, row: Row) -> Sequence | Chassis | Progress | Service:
         get = row.get
         if table == "SB_Global":
             echoed = get("options", {}).get("enable_chassis_nb_cfg_update") != "false"
@@ -138,8 +136,8 @@ class SouthSource(Follower):
         )
         yield new
         if holder:
-            if holder not in (own, *self._rivals):
-                self._rivals = (*self._rivals[-_MOST_RIVALS:], holder)
+            if holder not in (own, *self._other_chassis):
+                self._other_chassis = (*self._other_chassis[-_MOST_OTHERS:], holder)
             last = self._holders.get(uuid) or holder
             self._holders[uuid] = holder
             if last != holder and not new.parent:
@@ -148,10 +146,10 @@ class SouthSource(Follower):
             yield from _marks(old, new, requested or not (self.widening or new.here))
 
 
-def _marks(old: Binding | None, new: Binding, is_news: bool) -> Iterator[Mark]:
-    """``is_news``: a row that was not here before has only now been made, or bound to this host."""
+def _marks(old: Binding | None, new: Binding, is_new: bool) -> Iterator[Mark]:
+    """``is_new``: a row that was not here before has only now been made, or bound to this host."""
     for event, happened, text in (
-        ("bound", old is None and is_news, "its Port_Binding is there"),
+        ("bound", old is None and is_new, "its Port_Binding exists"),
         ("claimed", new.here and not (old and old.here), "this chassis has claimed it"),
         ("ovn-up", new.here and new.up and not (old and old.here and old.up), "it is up"),
     ):

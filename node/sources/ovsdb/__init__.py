@@ -1,1 +1,1 @@
-"""OVSDB: the wire protocol, a mirror of monitored tables, and the switch built from it."""
+"""The switch, built from the monitored tables of its database."""

@@ -1,18 +1,20 @@
-"""Which interfaces a port has, for the few ports that do not say so by their name."""
+"""The interfaces of the few ports whose interface does not have the port's name."""
 
 from collections.abc import Mapping
 from typing import Any
 
+from neutop.node.clients.ovsdb.connection import Connection
 from neutop.node.clients.ovsdb.mirror import Mirror
-from neutop.node.sources.ovsdb.opening import BONDS, Request
 
+BONDS = "bonds"
+"""The id of the monitor of ports' interfaces, which starts with no rows."""
 _MOST_CLAUSES = 50
-"""The server tries each clause on each port. Past this, it is cheaper to ask for all."""
+"""The server tries each clause on each port. With more, it is cheaper to ask for all."""
 
 
 class Bonds:
     """By ovs-vswitchd.conf.db(5), an interface has its port's name unless it is in a bond. So only
-    the ports of the others are asked for their members, which spares the server a third of the
+    the ports of the others are asked for their members, which saves the server a third of the
     Port table's cost."""
 
     def __init__(self, schema: Mapping[str, Any]) -> None:
@@ -27,11 +29,11 @@ class Bonds:
         self.port_of = {i: uuid for uuid, row in self.rows.items() for i in row["interfaces"]}
         return {i for _, row, _, delta in changes for i in row["interfaces"] | delta["interfaces"]}
 
-    def request(self, strays: set[str]) -> Request | None:
-        """For the ports of these interfaces, unless they have been asked for already."""
-        if self._asked == strays:
+    def request(self, connection: Connection, interfaces: set[str]) -> int | None:
+        """Asks for their ports, unless that is already done. Returns the request's id."""
+        if self._asked == interfaces:
             return None
-        self._asked = strays
-        where: list[object] = [["interfaces", "includes", ["uuid", uuid]] for uuid in strays]
+        self._asked = interfaces
+        where: list[object] = [["interfaces", "includes", ["uuid", uuid]] for uuid in interfaces]
         where = [True] if len(where) > _MOST_CLAUSES else where or [False]
-        return BONDS, "monitor_cond_change", [BONDS, BONDS, {"Port": [{"where": where}]}]
+        return connection.send("monitor_cond_change", BONDS, BONDS, {"Port": [{"where": where}]})

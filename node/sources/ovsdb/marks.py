@@ -9,20 +9,18 @@ def marks_between(old: Port | None, new: Port | None, now: float) -> list[Mark]:
     if port is None or port.iface_id is None:
         return []
     if port.name.startswith("spt-"):
+        if old:
+            return []
         evidence = f"ovsdb: {port.name} added"
-        return (
-            []
-            if old
-            else [Mark(port.bridge, "subport", now, evidence, detail=port.iface_id[:STEM])]
-        )
+        return [Mark(port.bridge, "subport", now, evidence, detail=port.iface_id[:STEM])]
     if not port.is_vm:
         return []
     before = old if old and old.iface_id == port.iface_id else None
-    steps = (
-        [("removed", "removed")]
-        if new is None
-        else [("added", f"added to {port.bridge}")] * (not before)
-    )
+    steps = []
+    if new is None:
+        steps.append(("removed", "removed"))
+    elif not before:
+        steps.append(("added", f"added to {port.bridge}"))
     before = before or Port(port.name, port.bridge)
     if port.has_ofport and not before.has_ofport:
         steps.append(("ofport", f"has ofport {port.ofport}"))
@@ -31,15 +29,8 @@ def marks_between(old: Port | None, new: Port | None, now: float) -> list[Mark]:
     if port.installed and not before.installed:
         steps.append(("installed", "is ovn-installed"))
     aliases = " ".join(filter(None, (port.name, port.vm_id, port.mac)))
+    stem, prefix = port.iface_id[:STEM], f"ovsdb: {port.name} "
     return [
-        Mark(
-            port.iface_id[:STEM],
-            event,
-            now,
-            f"ovsdb: {port.name} {text}",
-            port.iface_id,
-            port.bridge,
-            aliases,
-        )
+        Mark(stem, event, now, prefix + text, port.iface_id, port.bridge, aliases)
         for event, text in steps
     ]

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from neutop.node.clients.ovsdb.stored.database import Database, Row
-from neutop.node.clients.ovsdb.stored.values import UUID_COLUMN, Column, Members
+from neutop.node.clients.ovsdb.values import UUID_COLUMN, Column, Members
 
 
 def _ordered(compare: Callable[[Any, Any], bool]) -> Callable[[Members, Members], bool]:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from neutop.node.clients.ovsdb.stored.values import Column, Members
+from neutop.node.clients.ovsdb.values import Column, Members, apply_difference
 
 Row = dict[str, Members]
 """A column at its default may be missing."""
@@ -18,11 +18,11 @@ class Database:
         self.date: float | None = None
         """When it was last changed, if the file says."""
         self.damage = ""
-        """Why it may not be all that the server held."""
+        """Why data may be missing."""
         self.convert(schema)
 
     def convert(self, schema: Mapping[str, Any]) -> None:
-        """Keeps what the new schema has a place for."""
+        """Keeps the tables and columns that the new schema also has."""
         self.schema, self.name = schema, str(schema["name"])
         self.columns = {
             table: {name: Column(column) for name, column in definition["columns"].items()}
@@ -52,17 +52,9 @@ class Database:
                     rows[uuid] = {name: columns[name].read(v) for name, v in change.items()}
                 else:
                     for name, value in change.items():
-                        _change(row, name, columns[name], value, is_diff)
-
-
-def _change(row: Row, name: str, column: Column, value: Any, is_diff: bool) -> None:
-    members = column.read(value)
-    if not (is_diff and column.is_composite):
-        row[name] = members
-        return
-    held = row.setdefault(name, dict(column.default))
-    for key, item in members.items():
-        if key in held and held[key] == item:
-            del held[key]
-        else:
-            held[key] = item
+                        column = columns[name]
+                        if is_diff and column.is_composite:
+                            old = row.setdefault(name, dict(column.default))
+                            apply_difference(old, column.read(value))
+                        else:
+                            row[name] = column.read(value)

@@ -1,9 +1,34 @@
-"""The operations of an OVSDB transaction, as RFC 7047 spells them."""
+"""The operations of an OVSDB transaction (RFC 7047), its databases, and how it can fail."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+from neutop.node.clients.ovsdb.query import Clause
+from neutop.node.common.errors import Unavailable
 
 Operation = dict[str, object]
-Clause = Sequence[object]
+
+
+class Schema(NamedTuple):
+    name: str
+    root: str
+    """The table of its one global row."""
+    requested: str
+    """The sequence number that a client increments."""
+    applied: str
+    """Where the daemon copies that number when it has applied the change."""
+
+
+VSWITCH = Schema("Open_vSwitch", "Open_vSwitch", "next_cfg", "cur_cfg")
+NORTHBOUND = Schema("OVN_Northbound", "NB_Global", "nb_cfg", "sb_cfg")
+
+
+class Unconfirmed(Unavailable):
+    """The server did not confirm the commit. Only reading back shows whether it happened."""
+
+
+class Rejected(Unconfirmed):
+    """A guard failed, so the server wrote nothing."""
 
 
 def identified(uuid: str) -> Clause:
@@ -23,7 +48,7 @@ def pairs(mapping: Mapping[str, str]) -> object:
 
 
 def insert(table: str, uuid: str, **row: object) -> Operation:
-    """ovsdb-server, beyond the RFC, lets the caller choose the id, so a lost answer hides none."""
+    """The caller chooses the id (not in the RFC), and so knows it even if the reply is lost."""
     return {"op": "insert", "table": table, "uuid": uuid, "row": row}
 
 
@@ -40,7 +65,7 @@ def delete(table: str, where: Clause) -> Operation:
 
 
 def present(table: str, *where: Clause, seconds: float = 0) -> Operation:
-    """Fails the whole transaction unless such a row is there, or comes within ``seconds``."""
+    """Fails the transaction unless such a row exists, or appears within ``seconds``."""
     wait = {"op": "wait", "timeout": round(seconds * 1000), "until": "!="}
     return {**wait, "table": table, "where": where, "columns": ["_uuid"], "rows": []}
 
@@ -50,5 +75,5 @@ def absent(table: str, *where: Clause) -> Operation:
 
 
 def exactly(table: str, column: str, values: Iterable[object]) -> Operation:
-    """Fails the whole transaction unless the column has these values and no other."""
+    """Fails the transaction unless the column has these values and no other."""
     return absent(table) | {"columns": [column], "rows": [{column: each} for each in values]}

@@ -1,29 +1,43 @@
-"""An operation's connections to one database. It reads where it writes: on the leader."""
+"""An operation's connections to one database. It reads and writes on the cluster's leader."""
 
+import logging
 import time
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack, closing
+from contextlib import closing
 from typing import TYPE_CHECKING, Any
 
-from neutop.commands.ovsdb.databases import NORTHBOUND, VSWITCH, Schema, Unconfirmed
-from neutop.commands.ovsdb.operations import Clause, Operation, named, present
 from neutop.node.clients.discovery import Discovery
 from neutop.node.clients.ovsdb import query
-from neutop.node.clients.ovsdb.connection import Connection, connect, connect_switch, switch_keys
-from neutop.node.clients.ovsdb.query import Row
+from neutop.node.clients.ovsdb.cluster import choose
+from neutop.node.clients.ovsdb.connection import (
+    SWITCH_REMEDY,
+    Connection,
+    connect_switch,
+    switch_keys,
+)
+from neutop.node.clients.ovsdb.operations import (
+    NORTHBOUND,
+    VSWITCH,
+    Operation,
+    Schema,
+    Unconfirmed,
+    present,
+)
+from neutop.node.clients.ovsdb.query import Clause, Row
 from neutop.node.clients.ovsdb.servers import Servers, split
 from neutop.node.common.deadline import Deadline
 from neutop.node.common.errors import BadInput, Unavailable
 from neutop.node.common.options import Options
 
+log = logging.getLogger(__name__)
 if TYPE_CHECKING:
-    from neutop.commands.ovsdb.writer import Writer
+    from neutop.node.clients.ovsdb.writer import Writer
 
 _MEMBER_SECONDS = 5
 _SLICE = 0.2
 _REMEDIES = {
     NORTHBOUND: "Say where it is with --ovn-nb, and list every member of a cluster.",
-    VSWITCH: "Start Open vSwitch, or say where it is with --ovsdb.",
+    VSWITCH: SWITCH_REMEDY,
 }
 
 
@@ -39,69 +53,58 @@ def switch_servers(discovery: Discovery) -> Servers:
         return Servers((switch.remote,), switch_keys(discovery))
 
 
-def remembered(stored: Mapping[str, Any], options: Options) -> Servers:
+def journal_servers(stored: Mapping[str, Any], options: Options) -> Servers:
     """The northbound servers that a journal names, unless the command line names others."""
     given = options.private_key, options.certificate, options.ca_cert
     remotes = split(options.ovn_nb or "") or tuple(stored["remotes"])
     return Servers(remotes, given if all(given) else tuple(stored["keys"]))
 
 
-class Client:
+class LeaderClient:
     def __init__(
         self, schema: Schema, servers: Servers, timeout: float, lock: str | None = None
     ) -> None:
         _refuse_files(*servers.remotes)
         if not servers.remotes:
-            raise Unavailable(f"this node knows of no {schema.name} database", _REMEDIES[schema])
+            raise Unavailable(f"no {schema.name} database was found", _REMEDIES[schema])
         self.schema, self.servers, self.timeout, self._lock = schema, servers, timeout, lock
         self._writer: Writer | None = None
         self._reader: Connection | None = self._leader()
         self.remote = self._reader.remote
 
     def close(self) -> None:
-        self._drop_reader()
-        self._drop_writer()
+        for connection in self._reader, self._writer:
+            if connection:
+                connection.close()
+        self._reader = self._writer = None
 
     def _leader(self) -> Connection:
-        name, remedy, problems = self.schema.name, _REMEDIES[self.schema], []
-        remotes = self.servers.remotes
-        patience = self.timeout if len(remotes) == 1 else min(self.timeout, _MEMBER_SECONDS)
-        for remote in remotes:
-            try:
-                with ExitStack() as stack:
-                    member = connect([remote], self.servers.keys, name, remedy)
-                    stack.callback(member.close)
-                    asked = "_Server", "Database", "leader connected"
-                    rows = query.rows(member, *asked, named(name), timeout=patience)
-                    if not rows:
-                        raise Unavailable(f"{remote} does not serve {name}", remedy)
-                    if not (rows[0]["leader"] and rows[0]["connected"]):
-                        raise Unavailable(f"{remote} is not the leader of its cluster", remedy)
-                    stack.pop_all()
-                    return member
-            except Unavailable as problem:
-                problems.append(problem)
-        raise Unavailable("; ".join(each.reason for each in problems), problems[0].remedy)
+        name, alone = self.schema.name, len(self.servers.remotes) == 1
+        timeout = self.timeout if alone else min(self.timeout, _MEMBER_SECONDS)
+        return choose(self.servers, name, name, _REMEDIES[self.schema], timeout, write=True)[0]
 
     def _ask(self, operations: Sequence[Operation]) -> Any:
-        """Asking twice does no harm, so this outlasts a restart or an election."""
+        """A read is safe to repeat, so it is tried again after a restart or an election."""
         deadline = Deadline(self.timeout)
         while True:
             try:
                 reader = self._reader = self._reader or self._leader()
-                if reader.remote != self.remote:
-                    self.remote = reader.remote
-                    self._drop_writer()
-                asked = "transact", self.schema.name
-                return query.call(reader, *asked, *operations, timeout=self.timeout + _SLICE)
-            except Unavailable:
-                self._drop_reader()
+                if reader.remote != self.remote and self._writer:
+                    self._writer.close()
+                    self._writer = None
+                self.remote, limit = reader.remote, Deadline(self.timeout + _SLICE)
+                return reader.call("transact", self.schema.name, *operations, deadline=limit)
+            except Unavailable as problem:
+                log.debug("reading %s failed: %s", self.schema.name, problem.reason)
+                if self._reader:
+                    self._reader.close()
+                self._reader = None
                 if deadline.left < _SLICE:
                     raise
                 time.sleep(_SLICE)
 
     def select(self, *selections: Operation) -> list[list[Row]]:
-        """The rows of each, all as of one moment."""
+        """The rows of each, read in one transaction."""
         answers = zip(selections, self._ask(selections), strict=False)
         return [query.rows_of(rows, self.remote, str(asked["table"])) for asked, rows in answers]
 
@@ -109,9 +112,9 @@ class Client:
         return self.select(query.selection(table, columns, *where))[0]
 
     def appears(self, table: str, *where: Clause, pause: Callable[[float], None]) -> bool:
-        """Whether such a row comes in time. The server answers the moment that it does.
+        """Whether such a row appears in time. The server answers as soon as it does.
 
-        ``pause`` is called now and then, and may raise to end the wait.
+        ``pause`` is called regularly, and may raise to end the wait.
         """
         deadline = Deadline(self.timeout)
         while deadline.left:
@@ -128,7 +131,7 @@ class Client:
         return self.appears(self.schema.root, (self.schema.applied, ">=", count), pause=pause)
 
     def writer(self) -> "Writer":
-        from neutop.commands.ovsdb.writer import Writer  # A plan needs none of ovsdbapp.
+        from neutop.node.clients.ovsdb.writer import Writer  # A plan needs no ovsdbapp.
 
         self._writer = self._writer or Writer(
             self.schema, self.remote, self.servers.keys, Deadline(self.timeout), self._lock
@@ -142,13 +145,3 @@ class Client:
         except Unconfirmed:
             self.close()
             raise
-
-    def _drop_reader(self) -> None:
-        if self._reader:
-            self._reader.close()
-        self._reader = None
-
-    def _drop_writer(self) -> None:
-        if self._writer:
-            self._writer.close()
-        self._writer = None
