@@ -8,86 +8,100 @@ from functools import partial
 from neutop.commands.input.faults import Faults
 from neutop.commands.jobs.journal import History
 from neutop.commands.jobs.plan import Plan
-from neutop.commands.subports import cloud, files, forecast, health, job, resume, undo
-from neutop.commands.subports.choice import Choice, World, choose
+from neutop.commands.subports import cloud, files, forecast, job, resume, undo
+from neutop.commands.subports.choice import Choice, CloudState, choose
 from neutop.commands.subports.request import Addition, Row
 from neutop.commands.subports.target import Target
 from neutop.commands.subports.work import Entry
+from neutop.node.clients.neutron import reads
+from neutop.node.clients.neutron.client import ignoring
 from neutop.node.common import units
 from neutop.node.common.errors import BadInput, Unavailable
 from neutop.node.common.options import Options
 from neutop.node.views.trunks import spans
 
 
-def plan(options: Options, wish: Addition) -> Plan:
+def plan(options: Options, request: Addition) -> Plan:
     faults = Faults()
-    rows = files.read(wish.file, faults) if wish.file else [Row(network=wish.network)] * wish.count
+    rows = (
+        files.read(request.file, faults)
+        if request.file
+        else [Row(network=request.network)] * request.count
+    )
     try:
-        target = Target.find(options, wish.trunk, wish.pace)
+        target = Target.find(options, request.trunk, request.pace)
     except (BadInput, Unavailable) as error:
         if isinstance(error, BadInput):
             faults.add(str(error))
-        faults.check()  # A file's own faults need no cloud.
+        faults.check()  # Faults in the file are reported even without a cloud.
         raise
-    makes = any(not row.port for row in rows)
-    room = cloud.room(target.api, target.trunk.project_id) if makes else {}
-    world = _look(target, wish, rows, room or {})
-    choice = choose(wish, rows, world, faults)
+    quota = None
+    with ignoring(403, 404):
+        creates_ports = any(not row.port for row in rows)
+        quota = target.api.quota_left(target.trunk.project_id) if creates_ports else {}
+    state = _read_cloud(target, request, rows, quota or {})
+    choice = choose(request, rows, state, faults)
     if choice.entries:
         target.require_agent()
     mark = f"Made by neutop, {uuid.uuid4().hex}"
-    work = replace(target.work(choice.entries), mark=mark, dhcp=wish.dhcp)
-    work = replace(work, after_boot=wish.after_boot)
-    notes = [*choice.notes, *_notes(target, wish, choice)]
-    notes += ["the project's quota cannot be read, so it was not checked"] * (room is None)
-    if wish.after_boot:
-        target = replace(target, site=replace(target.site, running=True))
-    names = {network.id: network.name or network.id for network in world.networks}
+    work = target.work(choice.entries)
+    work = replace(work, mark=mark, dhcp=request.dhcp, after_boot=request.after_boot)
+    notes = [*choice.notes, *_notes(target, request, choice)]
+    if quota is None:
+        notes.append("the project's quota cannot be read, so it was not checked")
+    if request.after_boot:
+        target = replace(target, placement=replace(target.placement, running=True))
+    names = {network.id: network.name or network.id for network in state.networks}
     making = {entry.name for entry in work.entries if not entry.port_id}
     return target.plan(
         "add",
         f"Add {units.plural(len(work.entries), 'subport')} to trunk {target.trunk.label}",
         work,
-        summary=_summary(choice),
+        summary=[_summary(choice)],
         changes=[_change(entry, names) for entry in work.entries],
         perform=partial(job.attach_all, target, work, job.Scope(work.entries, making)),
         notes=notes,
     )
 
 
-def _look(target: Target, wish: Addition, rows: Sequence[Row], room: dict[str, int]) -> World:
+def _read_cloud(
+    target: Target, request: Addition, rows: Sequence[Row], quota: dict[str, int]
+) -> CloudState:
     api, trunk = target.api, target.trunk
     named = cloud.ports_named(api, {row.port for row in rows})
     ports = list(named)
-    if wish.file and any(not row.port for row in rows):
+    if request.file and any(not row.port for row in rows):
         ports += cloud.ports(api, trunk.vlans).values()
-    if wish.inherit_mac:
-        ports += cloud.ports_where(api, mac_address=target.parent.mac)
+    if request.inherit_mac:
+        ports += reads.ports(api, "mac_address", [target.parent.mac])
     networks = cloud.networks_named(api, {row.network for row in rows})
     networks += cloud.networks(api, {port.network_id for port in (target.parent, *named)})
-    return World(
+    subnets = api.list("subnets", ["cidr"], project_id=trunk.project_id) if request.cidr else ()
+    return CloudState(
         trunk=trunk,
         parent=target.parent,
         ports=ports,
         networks=networks,
         # A port does not say which trunk has it.
         trunks=cloud.trunks(api) if any(port.id not in trunk.vlans for port in named) else (),
-        cidrs=cloud.cidrs(api, trunk.project_id) if wish.cidr else (),
-        room=room,
+        cidrs=[subnet["cidr"] for subnet in subnets],
+        quota_left=quota,
     )
 
 
-def _summary(choice: Choice) -> Iterator[str]:
-    entries = choice.entries
-    ports, networks = sum(not e.port_id for e in entries), sum(bool(e.cidr) for e in entries)
-    parts = [f"make {units.plural(networks, 'network')} with a subnet each"] * bool(networks)
-    parts += [f"make {units.plural(ports, 'port')}"] * bool(ports)
+def _summary(choice: Choice) -> str:
+    entries, parts = choice.entries, []
+    if networks := sum(bool(entry.cidr) for entry in entries):
+        parts.append(f"make {units.plural(networks, 'network')} with a subnet each")
+    if ports := sum(not entry.port_id for entry in entries):
+        parts.append(f"make {units.plural(ports, 'port')}")
     if entries:
-        numbers = spans({entry.vlan for entry in entries})
-        parts.append(f"attach {len(entries):,}" + f" as VLAN {numbers}" * (len(numbers) < 30))
-    parts += [f"{len(choice.present):,} already on the trunk"] * bool(choice.present)
+        vlans, attach = spans({entry.vlan for entry in entries}), f"attach {len(entries):,}"
+        parts.append(f"{attach} as VLAN {vlans}" if len(vlans) < 30 else attach)
+    if choice.present:
+        parts.append(f"{len(choice.present):,} already on the trunk")
     text = ", ".join(parts)
-    yield text[:1].upper() + text[1:]
+    return text[:1].upper() + text[1:]
 
 
 def _change(entry: Entry, networks: dict[str, str]) -> str:
@@ -101,27 +115,22 @@ def _change(entry: Entry, networks: dict[str, str]) -> str:
     return f"VLAN {entry.vlan}: {what}{mac if entry.mac else ''}"
 
 
-def _notes(target: Target, wish: Addition, choice: Choice) -> Iterator[str]:
-    trunk, site = target.trunk, target.site
-    if site.running:
-        broken = sum(
-            health.problem(port, trunk.vlans[port.id], target.parent, site.wiring) is not None
-            for port in choice.present
-        )
-        if broken:
-            yield f"{broken:,} already there are not up; run `neutop subports recover {trunk.id}`"
-    if not choice.entries or site.ovn:  # OVN has no call that binds a whole trunk.
+def _notes(target: Target, request: Addition, choice: Choice) -> Iterator[str]:
+    trunk, placement = target.trunk, target.placement
+    if broken := sum(target.problem(port) is not None for port in choice.present):
+        yield f"{broken:,} existing subports are not up; run `neutop subports recover {trunk.id}`"
+    if not (choice.entries and target.pacing.binds_all_at_start):
         return
     count, cost = len(trunk.vlans) + len(choice.entries), forecast.measured(target.api.endpoint)
-    if not site.running and not wish.after_boot:
-        yield forecast.boot(count, cost, site)
+    if not placement.running and not request.after_boot:
+        yield forecast.boot(count, cost, placement)
         return
-    if not site.running:
+    if not placement.running:
         yield f"nothing is made until the parent port {target.parent.label} is ACTIVE"
-    if cost and count * cost.seconds > site.timeout:
+    if cost and count * cost.seconds > placement.timeout:
         yield (
             f"a reboot, a migration or an agent restart binds all {count:,} in one call, and would"
-            f" time out; {forecast.restart(count, cost, site)}"
+            f" time out; {forecast.restart(count, cost, placement)}"
         )
 
 
@@ -129,5 +138,4 @@ def plan_resume(history: History, options: Options) -> Plan:
     return resume.plan_attaching("add", *resume.reopen(history, options))
 
 
-def plan_undo(history: History, options: Options) -> Plan:
-    return undo.plan(history, options)
+plan_undo = undo.plan

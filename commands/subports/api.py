@@ -1,4 +1,4 @@
-"""Neutron, for a job that must outlast a restart of the API and never write twice."""
+"""Neutron, for a job that must survive a restart of the API, and must not write twice."""
 
 import time
 from collections.abc import Callable, Sequence
@@ -9,27 +9,27 @@ from neutop.node.clients.neutron.client import Json, Neutron, Refused
 from neutop.node.common.errors import Unavailable
 from neutop.node.common.options import Options
 
-PATIENCE = 120.0
+RETRY_SECONDS = 120.0
 _LONGEST_REQUEST = 300.0
 
 T = TypeVar("T")
 
 
-def _may_pass(error: Unavailable) -> bool:
+def _is_temporary(error: Unavailable) -> bool:
     if isinstance(error, Refused):
         return error.status >= 500 or error.status in (408, 429)
     return not error.denied
 
 
-class Api(Neutron):
+class JobApi(Neutron):
     def __init__(self, options: Options) -> None:
         super().__init__(options)
         self._run: Run | None = None
-        self.troubled = False
-        """A write has failed, so it may yet take effect a second time."""
+        self.had_failed_write = False
+        """A write has failed, so the server may have done it twice."""
 
-    def serve(self, run: Run) -> None:
-        """From now on, a failure that may pass is waited out."""
+    def start_job(self, run: Run) -> None:
+        """From now on, a request is retried after a temporary failure."""
         self._run, self.timeout = run, _LONGEST_REQUEST
 
     def request(self, method: str, path: str, **arguments: Any) -> Json:
@@ -40,7 +40,7 @@ class Api(Neutron):
             except Unavailable as error:
                 if method != "GET":
                     raise
-                self._wait_out(error, failures)
+                self._wait_to_retry(error, failures)
 
     def write(
         self,
@@ -48,9 +48,9 @@ class Api(Neutron):
         items: Sequence[T],
         name: Callable[[T], str],
         send: Callable[[Sequence[T]], object],
-        still_due: Callable[[Sequence[T]], Sequence[T]],
+        remaining: Callable[[Sequence[T]], Sequence[T]],
     ) -> bool:
-        """One journalled step. After any failure it reads back, and sends only what is still due.
+        """One journalled step. After any failure it reads back, and sends only what remains.
 
         Returns whether the first try succeeded.
         """
@@ -63,21 +63,21 @@ class Api(Neutron):
                 try:
                     send(items)
                 except Unavailable as error:
-                    failure, self.troubled = error, True
-                    result["in_doubt" if _may_pass(error) else "refused"] = error.reason
+                    failure, self.had_failed_write = error, True
+                    result["in_doubt" if _is_temporary(error) else "refused"] = error.reason
             if failure is None:
                 return not failures
-            if _may_pass(failure):
-                self._wait_out(failure, failures)
-            items = still_due(items)
-            if items and not _may_pass(failure):
+            if _is_temporary(failure):
+                self._wait_to_retry(failure, failures)
+            items = remaining(items)
+            if items and not _is_temporary(failure):
                 raise failure
         return False
 
-    def _wait_out(self, error: Unavailable, failures: list[float]) -> None:
+    def _wait_to_retry(self, error: Unavailable, failures: list[float]) -> None:
         failures.append(time.monotonic())
-        if not (self._run and _may_pass(error)) or failures[-1] - failures[0] > PATIENCE:
+        if not (self._run and _is_temporary(error)) or failures[-1] - failures[0] > RETRY_SECONDS:
             raise error
         if len(failures) == 1:
-            self._run.log(f"{error.reason}; trying for up to {PATIENCE:.0f} s")
+            self._run.log(f"{error.reason}; trying for up to {RETRY_SECONDS:.0f} s")
         self._run.sleep(min(len(failures), 5))

@@ -31,7 +31,7 @@ Record = tuple[int, dict[str, str]]
 def read(path: str, faults: Faults) -> list[Row]:
     """Raises BadInput if the file cannot be read at all. A bad row goes to ``faults``."""
     name, text = name_of(path), read_text(path, MAX_BYTES)
-    has_list = re.search(r"^[ \t]*[-\[]", text, re.M)  # Or else "Subports:" is a table's title.
+    has_list = re.search(r"^[ \t]*[-\[]", text, re.M)  # Otherwise "Subports:" is a table's title.
     parse = (
         _from_document if is_document(path, text, r"\w+:$" if has_list else "$") else _from_sheet
     )
@@ -39,7 +39,7 @@ def read(path: str, faults: Faults) -> list[Row]:
     rows = []
     for position, (line, cells) in enumerate(records):
         if position == len(VLANS):
-            raise BadInput(f"{name}, line {line}: a trunk holds at most {len(VLANS):,} subports")
+            raise BadInput(f"{name}, line {line}: a trunk has at most {len(VLANS):,} subports")
         rows.append(_row(f"{name}, line {line}", cells, faults))
     if not rows:
         faults.check()
@@ -87,7 +87,7 @@ def _row(where: str, cells: dict[str, str], faults: Faults) -> Row:
     vlan = None
     if number:
         with faults.catching(where):
-            vlan = request.vlan(number)
+            vlan = request.parse_vlan(number)
     if kind.lower() not in ("", "vlan"):
         faults.add(f"the segmentation type is {kind[:40]!r}; only vlan is supported", where)
     if not (port or network):

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from neutop.commands.jobs import journal
 from neutop.commands.subports import sizing
-from neutop.commands.subports.host import Site
+from neutop.node.backends.pacing import Placement
 from neutop.node.common import units
 
 _JOBS_READ = 50
@@ -19,7 +19,8 @@ class Cost:
 
 
 def measured(endpoint: str) -> Cost | None:
-    """From the newest job that bound ports in this cloud. Binding one again costs less."""
+    """From the newest job that bound ports in this cloud. Ports that were bound again are left out,
+    because that costs less."""
     for job_id in reversed(journal.job_ids()[-_JOBS_READ:]):
         if journal.read(job_id, whole=False).job.operation != "subports-add":
             continue
@@ -36,30 +37,30 @@ def measured(endpoint: str) -> Cost | None:
     return None
 
 
-def boot(count: int, cost: Cost | None, site: Site) -> str:
+def boot(count: int, cost: Cost | None, placement: Placement) -> str:
     subports = units.plural(count, "subport")
     if cost is None:
         return (
-            f"the boot binds {subports} in one call, which must end in {site.limit}. No cost has"
-            f" been measured on this cloud, so there is no prediction. {_AFTER_BOOT}"
+            f"the boot binds {subports} in one call, which must end in {placement.limit}. No cost"
+            f" has been measured on this cloud, so there is no prediction. {_AFTER_BOOT}"
         )
     seconds = count * cost.seconds
     text = (
-        f"binding {subports} takes about {units.duration(seconds)} of {site.limit},"
+        f"binding {subports} takes about {units.duration(seconds)} of {placement.limit},"
         f" at the {units.duration(cost.seconds)} each that job {cost.job_id} measured"
     )
-    if seconds <= site.timeout * sizing.SHARE:
+    if seconds <= placement.timeout * sizing.SHARE:
         return f"the boot should not time out: {text}"
-    verdict = "would" if seconds > site.timeout else "may"
+    verdict = "would" if seconds > placement.timeout else "may"
     longer = f"or set rpc_response_timeout = {sizing.timeout_for(seconds)}"
     return f"the boot {verdict} time out: {text}. {_AFTER_BOOT}; {longer}"
 
 
-def restart(count: int, cost: Cost | None, site: Site) -> str:
+def restart(count: int, cost: Cost | None, placement: Placement) -> str:
     """What to set before restarting the agent, which then binds the whole trunk in one call."""
-    # Unmeasured, a subport is taken to cost what published figures show at their worst.
+    # Without a measurement, assume the worst published cost per subport.
     wanted = sizing.timeout_for(count * (cost.seconds if cost else 0.6))
     basis = f"as job {cost.job_id} measured" if cost else "an estimate: no cost has been measured"
-    if wanted <= site.timeout:
-        return f"rpc_response_timeout = {site.timeout:g} is enough ({basis})"
+    if wanted <= placement.timeout:
+        return f"rpc_response_timeout = {placement.timeout:g} is enough ({basis})"
     return f"first set rpc_response_timeout = {wanted} ({basis})"

@@ -1,22 +1,17 @@
-"""Judges each subport by itself, since a trunk can be ACTIVE with all of them dead. Pure."""
+"""Checks each subport, because a trunk can be ACTIVE while all of them are broken. Pure."""
 
-from collections.abc import Mapping
-
-from neutop.commands.subports.cloud import Port
-from neutop.node.views.subports import SubportRow
+from neutop.commands.subports.watcher import Wiring
+from neutop.node.model.cloud import NeutronPort
 
 BINDING_FAILED = "its binding failed"
 
-Wiring = Mapping[str, SubportRow] | None
-"""None where the trunk's switch cannot be seen."""
 
-
-def is_wired(port_id: str, vlan: int, wiring: Mapping[str, SubportRow]) -> bool:
-    row = wiring.get(port_id)
+def is_wired(port_id: str, vlan: int, wiring: Wiring) -> bool:
+    row = wiring.get(port_id) if wiring else None
     return row is not None and row.wired and row.vlan == vlan
 
 
-def problem(port: Port, vlan: int, parent: Port, wiring: Wiring) -> str | None:
+def problem(port: NeutronPort, vlan: int, parent: NeutronPort, wiring: Wiring) -> str | None:
     row = wiring.get(port.id) if wiring else None
     if port.vif_type == "binding_failed":
         return BINDING_FAILED
@@ -24,7 +19,7 @@ def problem(port: Port, vlan: int, parent: Port, wiring: Wiring) -> str | None:
         return f"wired to VLAN {row.vlan}" if row and row.wired else "not wired"
     if port.host and parent.host and port.host != parent.host:  # OVN leaves the host empty.
         return f"bound to {port.host}, not {parent.host}"
-    if not port.admin_up:  # It is meant to be DOWN, and on the dead VLAN.
+    if not port.admin_up:  # It should be DOWN, and on the dead VLAN.
         return None
     if row and row.problem:
         return row.problem

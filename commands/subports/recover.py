@@ -7,35 +7,34 @@ from functools import partial
 from neutop.commands.input.faults import refuse
 from neutop.commands.jobs.journal import History
 from neutop.commands.jobs.plan import Plan
-from neutop.commands.subports import cloud, forecast, health, job, obstacles, resume
-from neutop.commands.subports.host import AGENT
+from neutop.commands.subports import cloud, forecast, job, obstacles, resume
 from neutop.commands.subports.request import Pace
 from neutop.commands.subports.target import Target
 from neutop.commands.subports.work import Entry
-from neutop.node.common.errors import BadInput, Unavailable
+from neutop.node.common.errors import BadInput
 from neutop.node.common.options import Options
 
 
 def plan(options: Options, name: str, pace: Pace) -> Plan:
     target = Target.find(options, name, pace)
-    trunk, site = target.trunk, target.site
+    trunk, pacing = target.trunk, target.pacing
     target.require_enabled()
     _require_parent(target)
     ports = cloud.ports(target.api, trunk.vlans)
     broken = {
         Entry.of(ports[id], vlan): problem
         for id, vlan in sorted(trunk.vlans.items(), key=lambda item: item[1])
-        if id in ports and (problem := health.problem(ports[id], vlan, target.parent, site.wiring))
+        if id in ports and (problem := target.problem(ports[id]))
     }
     notes = []
     if hidden := len(trunk.vlans) - len(ports):
-        notes.append(f"{hidden:,} subports cannot be read with this account, and were not judged")
-    if site.wiring is None:
-        notes.append("judged by the API alone; on the trunk's host, the wiring is checked too")
-    if not broken and trunk.status != "ACTIVE" and not site.ovn:
+        notes.append(f"{hidden:,} subports cannot be read with this account, and were not checked")
+    if target.wiring is None:
+        notes.append("checked only in the API; on the trunk's host, the wiring is checked too")
+    if not broken and trunk.status != "ACTIVE" and pacing.binds_all_at_start:
         notes.append(
-            f"no subport is broken, so the status {trunk.status} is left over. Removing a subport"
-            f" clears it, and so does restarting {AGENT}; {_before_restart(target)}"
+            f"no subport is broken, so the status {trunk.status} is out of date. Removing a subport"
+            f" clears it, and so does restarting {pacing.agent}; {_before_restart(target)}"
         )
     stuck = obstacles.to_returning(target.api, target.parent, [ports[e.port_id] for e in broken])
     left = [resume.stays(entry, stuck[entry.port_id]) for entry in broken if entry.port_id in stuck]
@@ -43,14 +42,16 @@ def plan(options: Options, name: str, pace: Pace) -> Plan:
     if not due:
         refuse(left)
     work = target.work(due)
+    summary = [
+        f"The trunk is {trunk.status}; {len(broken):,} of {len(trunk.vlans):,} subports broken"
+    ]
+    if broken:
+        summary.append("Each keeps its port, addresses and VLAN")
     return target.plan(
         "recover",
         f"Recover trunk {trunk.label}",
         work,
-        summary=[
-            f"The trunk is {trunk.status}; {len(broken):,} of {len(trunk.vlans):,} subports broken",
-            *["Each keeps its port, addresses and VLAN"] * bool(broken),
-        ],
+        summary=summary,
         changes=[f"add again VLAN {e.vlan} {e.label}: {why}" for e, why in due.items()],
         perform=partial(job.attach_all, target, work, job.Scope(work.entries)),
         notes=[*left, *notes],
@@ -59,26 +60,16 @@ def plan(options: Options, name: str, pace: Pace) -> Plan:
 
 def _before_restart(target: Target) -> str:
     cost = forecast.measured(target.api.endpoint)
-    return forecast.restart(len(target.trunk.vlans), cost, target.site)
+    return forecast.restart(len(target.trunk.vlans), cost, target.placement)
 
 
 def _require_parent(target: Target) -> None:
-    parent, site = target.parent, target.site
-    if not (site.running or parent.host):
+    parent, placement = target.parent, target.placement
+    if not (placement.running or parent.host):
         raise BadInput(f"trunk {target.trunk.label} is not bound to a host; boot its server first")
-    if site.ovn and not site.running:
-        raise Unavailable(
-            f"the parent port {parent.label} is not up", "See `neutop why` on its host."
-        )
-    if site.running and cloud.agent_is_down(target.api, parent):
-        reason = f"{AGENT} on {parent.host} is down"
-        raise Unavailable(reason, f"Start it; {_before_restart(target)}.")
-    if not (site.running and site.parent_wired):
-        raise Unavailable(
-            f"the parent port {parent.label} is not wired, which no change to subports can mend",
-            f"If its server is running, only a restart of {AGENT} on {parent.host} will do;"
-            f" {_before_restart(target)}.",
-        )
+    target.require_agent(partial(_before_restart, target))
+    if not (placement.running and placement.parent_wired):
+        raise target.pacing.parent_down(parent, partial(_before_restart, target))
 
 
 def plan_resume(history: History, options: Options) -> Plan:
@@ -86,8 +77,10 @@ def plan_resume(history: History, options: Options) -> Plan:
 
 
 def plan_undo(history: History, options: Options) -> Plan:
-    """Nobody wants a subport broken again, so this only puts back those left off the trunk."""
+    """It breaks no subport again. It only attaches those that the job left detached."""
     target, work = resume.reopen(history, options)
     off = resume.touched(history, "detach") - target.trunk.vlans.keys()
     work = replace(work, entries=tuple(entry for entry in work.entries if entry.port_id in off))
-    return resume.plan_attaching("recover", target, work, notes=["mended subports stay mended"])
+    return resume.plan_attaching(
+        "recover", target, work, notes=["recovered subports stay as they are"]
+    )

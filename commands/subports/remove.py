@@ -8,14 +8,15 @@ from neutop.commands.input.faults import Faults
 from neutop.commands.jobs.journal import History
 from neutop.commands.jobs.plan import Plan
 from neutop.commands.jobs.runner import Run
-from neutop.commands.subports import cloud, files, job, request, resume
-from neutop.commands.subports.choice import Directory, disabled
-from neutop.commands.subports.cloud import Network, Port, Trunk
-from neutop.commands.subports.request import Pace, Row
+from neutop.commands.subports import cloud, files, job, obstacles, resume
+from neutop.commands.subports.choice import NameLookup
+from neutop.commands.subports.cloud import Network
+from neutop.commands.subports.request import VLANS, Pace, Row, parse_pace, parse_vlans
 from neutop.commands.subports.target import Target
 from neutop.commands.subports.work import Entry, Work
 from neutop.node.common import units
 from neutop.node.common.options import Options
+from neutop.node.model.cloud import NeutronPort, Trunk
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,13 +39,13 @@ def removal(
     rpc_timeout: str = "",
 ) -> Removal:
     faults = Faults()
-    vlans: Sequence[int] = request.VLANS if everything else ()
+    vlans: Sequence[int] = VLANS if everything else ()
     if sum(map(bool, (ports, file, vlan_ranges, everything))) != 1:
         faults.add("say which to remove, with one of: ports, VLANs, a file, or all")
     if vlan_ranges:
         with faults.catching("--vlans"):
-            vlans = request.vlans(vlan_ranges)
-    pace = request.pace(batch_size, rpc_timeout, faults)
+            vlans = parse_vlans(vlan_ranges)
+    pace = parse_pace(batch_size, rpc_timeout, faults)
     faults.check()
     return Removal(trunk=trunk, ports=ports, file=file, vlans=vlans, pace=pace)
 
@@ -52,21 +53,23 @@ def removal(
 def select(
     rows: Sequence[Row],
     trunk: Trunk,
-    ports: Sequence[Port],
+    ports: Sequence[NeutronPort],
     networks: Sequence[Network],
     faults: Faults,
 ) -> set[str]:
-    """The ids of the subports that the rows name. One that is off the trunk is no fault."""
+    """The ids of the subports that the rows name. Ports that are not on the trunk are ignored."""
     own = [port for port in ports if port.id in trunk.vlans]
     names = {port.name for port in own}
-    by_name = Directory("port", [*own, *(port for port in ports if port.name not in names)])
-    by_network, chosen = Directory("network", networks), set()
+    by_name = NameLookup("port", [*own, *(port for port in ports if port.name not in names)])
+    by_network, chosen = NameLookup("network", networks), set()
     for row in rows:
         with faults.catching(row.where):
             if row.port:
                 port = by_name.find(row.port)
                 if (vlan := trunk.vlans.get(port.id)) and row.vlan not in (None, vlan):
-                    raise ValueError(f"port {port.label} is VLAN {vlan}, not {row.vlan}; mend that")
+                    raise ValueError(
+                        f"port {port.label} is VLAN {vlan}, not {row.vlan}; fix the row"
+                    )
                 chosen.add(port.id)
                 continue
             if not (row.vlan or row.name):
@@ -81,28 +84,32 @@ def select(
     return chosen & trunk.vlans.keys()
 
 
-def plan(options: Options, wish: Removal) -> Plan:
+def plan(options: Options, request: Removal) -> Plan:
     faults = Faults()
-    rows = files.read(wish.file, faults) if wish.file else [Row(port=each) for each in wish.ports]
-    target = Target.find(options, wish.trunk, wish.pace)
-    api, trunk, vlans = target.api, target.trunk, set(wish.vlans)
+    rows = (
+        files.read(request.file, faults)
+        if request.file
+        else [Row(port=each) for each in request.ports]
+    )
+    target = Target.find(options, request.trunk, request.pace)
+    api, trunk, vlans = target.api, target.trunk, set(request.vlans)
     if not trunk.admin_up:
-        faults.add(disabled(trunk))
+        faults.add(obstacles.disabled(trunk))
     chosen = {id for id, vlan in trunk.vlans.items() if vlan in vlans}
     ports = cloud.ports(api, trunk.vlans if any(not row.port for row in rows) else chosen)
     ports.update((port.id, port) for port in cloud.ports_named(api, {row.port for row in rows}))
     networks = cloud.networks_named(api, {row.network for row in rows})
     chosen |= select(rows, trunk, list(ports.values()), networks, faults)
     faults.check()
-    entries = [Entry.of(ports.get(id, Port(id)), trunk.vlans[id]) for id in chosen]
+    entries = [Entry.of(ports[id], trunk.vlans[id]) for id in chosen & ports.keys()]
+    entries += [Entry(trunk.vlans[id], port_id=id) for id in chosen - ports.keys()]
     work = target.work(sorted(entries, key=lambda entry: entry.vlan))
-    made = _plan(target, work)
-    if len(rows) > len(chosen):
-        made = replace(made, notes=(f"{len(rows) - len(chosen):,} named are not on the trunk",))
-    return made
+    if (absent := len(rows) - len(chosen)) > 0:
+        return _plan(target, work, [f"{absent:,} of the given ports are not on the trunk"])
+    return _plan(target, work)
 
 
-def _plan(target: Target, work: Work) -> Plan:
+def _plan(target: Target, work: Work, notes: Sequence[str] = ()) -> Plan:
     vlans = target.trunk.vlans
     due = [entry for entry in work.entries if vlans.get(entry.port_id) == entry.vlan]
     if due:
@@ -114,12 +121,13 @@ def _plan(target: Target, work: Work) -> Plan:
         summary=[f"Detach {len(due):,} and leave {len(vlans) - len(due):,}; no port is deleted"],
         changes=[f"detach VLAN {entry.vlan} {entry.label}" for entry in due],
         perform=partial(_perform, target, {entry.port_id: entry.vlan for entry in due}),
+        notes=notes,
     )
 
 
 def _perform(target: Target, batch: dict[str, int], run: Run) -> str:
-    with target.line(run) as line:
-        job.detach_all(line, batch, target.pace)
+    with target.sender(run) as sender:
+        job.detach_all(sender, batch, target.pace)
     return f"{units.plural(len(batch), 'subport')} detached; their ports remain"
 
 

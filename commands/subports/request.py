@@ -47,59 +47,59 @@ class Addition:
     pace: Pace = Pace()
 
 
-def vlan(text: str) -> int:
-    """Spreadsheets write 1,200 and 100.0 and 3.00E+02. Nobody can tell what 1.000 means."""
+def parse_vlan(text: str) -> int:
+    """Spreadsheets write 1,200 and 100.0 and 3.00E+02. 1.000 is ambiguous, so it is refused."""
     text = unicodedata.normalize("NFKC", text)
     if re.fullmatch(r"[1-9]\.[0-9]{1,6}[eE]\+0?[0-3]", text):
         text = f"{float(text):g}"
     plain = re.sub(r"^(\d)[, '’](\d{3})\b", r"\1\2", text.removeprefix("'"))
     found = re.fullmatch(r"\+?(-?[0-9]{1,9})(?:[.,]00?)?", plain)
     if not found:
-        raise ValueError(f"{text[:40]!r} is not a VLAN; write a whole number from 1 to 4094")
+        raise ValueError(f"{text[:40]!r} is not a VLAN; write an integer from 1 to 4094")
     if int(found[1]) not in VLANS:
         raise ValueError(f"VLAN {int(found[1])} is out of range; use 1 to 4094")
     return int(found[1])
 
 
-def vlans(text: str) -> tuple[int, ...]:
+def parse_vlans(text: str) -> tuple[int, ...]:
     """``100-199,300``, in the order given."""
     chosen: dict[int, None] = {}
     for part in re.split(r"[,\s]+", re.sub(r"\s*[-–:]\s*", "-", text.strip(", "))):
         first, dash, last = part.partition("-")
         if not first or (dash and not last):
             raise ValueError(f"{part[:40]!r} is not a range; write it like 100-199,300")
-        low, high = vlan(first), vlan(last or first)
+        low, high = parse_vlan(first), parse_vlan(last or first)
         if low > high:
-            raise ValueError(f"{part} runs backwards; write {high}-{low}")
+            raise ValueError(f"{part} is in the wrong order; write {high}-{low}")
         chosen.update(dict.fromkeys(range(low, high + 1)))
     return tuple(chosen)
 
 
-def _whole(text: str, most: int) -> int:
+def _integer(text: str, most: int) -> int:
     if not (re.fullmatch(r"[0-9]{1,9}", text) and 1 <= int(text) <= most):
-        raise ValueError(f"{text[:40]!r} is not a whole number from 1 to {most}")
+        raise ValueError(f"{text[:40]!r} is not an integer from 1 to {most}")
     return int(text)
 
 
-def pace(batch_size: str, rpc_timeout: str, faults: Faults) -> Pace:
+def parse_pace(batch_size: str, rpc_timeout: str, faults: Faults) -> Pace:
     size = timeout = None
     if batch_size.lower() not in ("", "auto"):
         with faults.catching("--batch-size takes auto or a number"):
-            size = _whole(batch_size, len(VLANS))
+            size = _integer(batch_size, len(VLANS))
     if rpc_timeout:
         with faults.catching("--rpc-timeout takes seconds"):
-            timeout = float(_whole(rpc_timeout.removesuffix("s").strip(), 86_400))
+            timeout = float(_integer(rpc_timeout.removesuffix("s").strip(), 86_400))
     return Pace(size, timeout)
 
 
-def _carving(cidr: str, prefix_length: str) -> tuple[Cidr, int]:
+def _parse_cidr(cidr: str, prefix_length: str) -> tuple[Cidr, int]:
     try:
         block = ipaddress.ip_network(cidr)
     except ValueError:
         raise ValueError(f"{cidr[:60]!r} is not a network; write it like 10.8.0.0/16") from None
     # A subnet needs room for a gateway, a DHCP server and the subport.
     usual, longest = (28, 29) if block.version == 4 else (64, 125)
-    length = _whole(prefix_length.removeprefix("/"), longest) if prefix_length else usual
+    length = _integer(prefix_length.removeprefix("/"), longest) if prefix_length else usual
     if length < block.prefixlen:
         raise ValueError(f"{block} is smaller than one /{length}; give a larger block")
     return block, length
@@ -129,14 +129,14 @@ def addition(
         faults.add("--prefix-length and --no-dhcp are for new subnets; give --cidr too")
     if count:
         with faults.catching("--count"):
-            number = _whole(count, len(VLANS))
+            number = _integer(count, len(VLANS))
     if cidr:
         with faults.catching("--cidr"):
-            block, length = _carving(cidr, prefix_length)
+            block, length = _parse_cidr(cidr, prefix_length)
     if vlan_ranges:
         with faults.catching("--vlans"):
-            pool = vlans(vlan_ranges)
-    paced = pace(batch_size, rpc_timeout, faults)
+            pool = parse_vlans(vlan_ranges)
+    pace = parse_pace(batch_size, rpc_timeout, faults)
     faults.check()
     return Addition(
         trunk=trunk,
@@ -149,5 +149,5 @@ def addition(
         vlans=pool,
         inherit_mac=inherit_mac,
         after_boot=after_boot,
-        pace=paced,
+        pace=pace,
     )

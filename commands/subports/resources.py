@@ -1,4 +1,4 @@
-"""Makes a job's networks, subnets and ports in bulk, and finds them again by their mark."""
+"""Creates a job's networks, subnets and ports in bulk, and finds them again by their mark."""
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
@@ -6,33 +6,34 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from neutop.commands.subports import cloud, obstacles
-from neutop.commands.subports.api import Api
-from neutop.commands.subports.cloud import Network, Port, Trunk
+from neutop.commands.subports.api import JobApi
+from neutop.commands.subports.cloud import Network
 from neutop.commands.subports.work import Entry, Work
 from neutop.node.clients.neutron.client import Json
+from neutop.node.model.cloud import NeutronPort, Trunk
 
 BULK = 32
 _NAME: Callable[[Entry], str] = attrgetter("name")
 
 
-class Spare(NamedTuple):
+class Duplicate(NamedTuple):
     kind: str
     id: str
     name: str
 
     def __str__(self) -> str:
-        return f"{self.kind} {self.id}, a second {self.name} that a repeated request made"
+        return f"{self.kind} {self.id}, a duplicate of {self.name} that a repeated request created"
 
 
-class Stock:
-    def __init__(self, api: Api, work: Work) -> None:
+class JobResources:
+    def __init__(self, api: JobApi, work: Work) -> None:
         self._api, self._work = api, work
-        self.ports: list[Port] = []
+        self.ports: list[NeutronPort] = []
         self.networks: list[Network] = []
-        """All that bear the mark. A request that was sent twice can leave two of a name."""
+        """All that have the mark. A request that was sent twice can create two with one name."""
         self._port_ids: dict[str, str] = {}
         self._networks: dict[str, Network] = {}
-        self._readdressed: set[str] = set()
+        self._mac_changed: set[str] = set()
         self._parent_mtu: int | None = None
 
     @property
@@ -44,65 +45,58 @@ class Stock:
 
     def is_ready(self, entry: Entry) -> bool:
         return bool(self.port_id(entry)) and (
-            not entry.old_mac or entry.port_id in self._readdressed
+            not entry.old_mac or entry.port_id in self._mac_changed
         )
 
-    def look(self, attached: Collection[str] = ()) -> None:
+    def reread(self, attached: Collection[str] = ()) -> None:
         mark, entries = self._work.mark, self._work.entries
-        # The mark is compared here too, since a server may ignore a filter that it does not know.
         if any(not entry.port_id for entry in entries):
-            found = cloud.ports_where(self._api, description=mark)
-            self.ports = [port for port in found if port.description == mark]
+            self.ports = cloud.ports_marked(self._api, mark)
         if any(entry.cidr for entry in entries):
-            listed = cloud.networks_where(self._api, description=mark)
-            self.networks = [network for network in listed if network.description == mark]
+            self.networks = cloud.networks_marked(self._api, mark)
         chosen, used = set(self._port_ids.values()), {port.network_id for port in self.ports}
         ports = sorted(self.ports, key=lambda port: (port.id in attached, port.id in chosen))
         networks = sorted(self.networks, key=lambda each: (each.id in used, each.has_subnet))
         self._port_ids = {port.name: port.id for port in ports}
         self._networks = {network.name: network for network in networks}
 
-    def spares(self) -> list[Spare]:
-        """The second of each name, unless somebody has put it to use. Ports come first."""
-        twins = [port for port in self.ports if port.id != self._port_ids[port.name]]
-        held = obstacles.holders(cloud.trunks(self._api) if twins else ())
-        ports = [port for port in twins if not obstacles.other_use(port, held.get(port.id))]
+    def duplicates(self) -> list[Duplicate]:
+        """The second of each name, unless it is in use. Ports come first."""
+        extra = [port for port in self.ports if port.id != self._port_ids[port.name]]
+        held = obstacles.holders(cloud.trunks(self._api) if extra else ())
+        ports = [port for port in extra if not obstacles.other_use(port, held.get(port.id))]
         used = {port.network_id for port in self.ports if port not in ports}
         used.update(network.id for network in self._networks.values())
-        return [
-            *(Spare("port", port.id, port.name) for port in ports),
-            *(
-                Spare("network", each.id, each.name)
-                for each in self.networks
-                if each.id not in used
-            ),
+        found = [Duplicate("port", port.id, port.name) for port in ports]
+        return found + [
+            Duplicate("network", n.id, n.name) for n in self.networks if n.id not in used
         ]
 
     def to_make(self, entry: Entry) -> list[str]:
         kinds = ("network", "subnet", "port") if entry.cidr else ("port",)
-        lacking = [kind for kind in kinds if self.lacks(f"make {kind}s", entry.name)]
-        return [] if self.port_id(entry) else lacking
+        missing = [kind for kind in kinds if self.is_missing(f"make {kind}s", entry.name)]
+        return [] if self.port_id(entry) else missing
 
-    def lacks(self, action: str, name: str) -> bool:
+    def is_missing(self, action: str, name: str) -> bool:
         if action == "make ports":
             return name not in self._port_ids
         network = self._networks.get(name)
         return network is None or (action == "make subnets" and not network.has_subnet)
 
     def prepare(self, entries: Sequence[Entry], trunk: Trunk) -> None:
-        """Makes whatever these still lack."""
+        """Creates everything that these still need."""
         due = [entry for entry in entries if not self.is_ready(entry)]
         for start in range(0, len(due), BULK):
             some = due[start : start + BULK]
-            if carved := [entry for entry in some if entry.cidr]:
-                self._make("networks", carved, trunk, lambda entry: {})
-                self._fit_mtu(carved, trunk)
-                self._make("subnets", carved, trunk, self._subnet)
+            if on_new_networks := [entry for entry in some if entry.cidr]:
+                self._make("networks", on_new_networks, trunk, lambda entry: {})
+                self._fit_mtu(on_new_networks, trunk)
+                self._make("subnets", on_new_networks, trunk, self._subnet)
             self._make("ports", [entry for entry in some if not entry.port_id], trunk, self._port)
             for entry in some:
                 if entry.old_mac:
                     update(self._api, "port", entry.port_id, {"mac_address": entry.mac})
-                    self._readdressed.add(entry.port_id)
+                    self._mac_changed.add(entry.port_id)
 
     def _subnet(self, entry: Entry) -> Json:
         return {
@@ -124,26 +118,26 @@ class Stock:
 
         def send(due: Sequence[Entry]) -> None:
             wanted = [{"name": entry.name, **common, **body(entry)} for entry in due]
-            for data in self._api.request("POST", f"/{kind}", json={kind: wanted})[kind]:
+            for data in self._api.create(kind, wanted):
                 name = data["name"]
                 if kind == "ports":
                     self._port_ids[name] = data["id"]
                 elif kind == "networks":
-                    self._networks[name] = Network(data["id"], name, data.get("mtu") or 0, False)
+                    self._networks[name] = cloud.parse_network(data)
                 else:
                     self._networks[name] = replace(self._networks[name], has_subnet=True)
 
-        def lacking(due: Sequence[Entry]) -> list[Entry]:
-            return [entry for entry in due if self.lacks(action, entry.name)]
+        def missing(due: Sequence[Entry]) -> list[Entry]:
+            return [entry for entry in due if self.is_missing(action, entry.name)]
 
         def read_back(due: Sequence[Entry]) -> list[Entry]:
-            self.look()
-            return lacking(due)
+            self.reread()
+            return missing(due)
 
-        self._api.write(action, lacking(entries), _NAME, send, read_back)
+        self._api.write(action, missing(entries), _NAME, send, read_back)
 
     def _fit_mtu(self, entries: list[Entry], trunk: Trunk) -> None:
-        """Afterwards, because asking for more than a network's type allows is an error."""
+        """A separate step, because asking for more than a network's type allows is an error."""
         if self._parent_mtu is None:
             found = cloud.networks(self._api, [cloud.parent(self._api, trunk).network_id])
             self._parent_mtu = found[0].mtu if found else 0
@@ -152,23 +146,20 @@ class Stock:
                 update(self._api, "network", network.id, {"mtu": self._parent_mtu})
 
 
-def update(api: Api, kind: str, id: str, values: Json) -> None:
+def update(api: JobApi, kind: str, id: str, values: Json) -> None:
     def differs(ids: Sequence[str]) -> list[str]:
         found = api.list(f"{kind}s", list(values), id=id)
         return [id for data in found if any(data.get(key) != values[key] for key in values)]
 
-    def send(ids: Sequence[str]) -> None:
-        api.request("PUT", f"/{kind}s/{id}", json={kind: values})
-
-    api.write(f"update {kind}", [id], str, send, differs)
+    api.write(f"update {kind}", [id], str, lambda ids: api.update(kind, id, values), differs)
 
 
-def delete(api: Api, kind: str, id: str) -> None:
-    """Neutron has no bulk delete. A network takes its subnets with it."""
+def delete(api: JobApi, kind: str, id: str) -> None:
+    """Neutron has no bulk delete. Deleting a network also deletes its subnets."""
     api.write(
         f"delete {kind}",
         [id],
         str,
-        lambda ids: api.request("DELETE", f"/{kind}s/{id}"),
+        lambda ids: api.delete(kind, id),
         lambda ids: [data["id"] for data in api.list(f"{kind}s", ["id"], id=id)],
     )

@@ -1,6 +1,6 @@
-"""Takes back ``subports add``: detaches, deletes what the job made, and restores the rest."""
+"""Undoes ``subports add``: detaches, deletes what the job made, and restores the rest."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -8,31 +8,32 @@ from neutop.commands.jobs.journal import History
 from neutop.commands.jobs.plan import Plan
 from neutop.commands.jobs.runner import Failed, Run
 from neutop.commands.subports import cloud, job, obstacles, resources, resume
-from neutop.commands.subports.api import Api
-from neutop.commands.subports.cloud import SUBPORT_OWNER, Network, Port
-from neutop.commands.subports.resources import Stock
+from neutop.commands.subports.api import JobApi
+from neutop.commands.subports.cloud import Network
+from neutop.commands.subports.resources import JobResources
 from neutop.commands.subports.target import Target
 from neutop.commands.subports.work import Entry, Work
 from neutop.node.clients.neutron.client import Json, Refused
 from neutop.node.common import units
 from neutop.node.common.errors import BadInput
 from neutop.node.common.options import Options
+from neutop.node.model.cloud import SUBPORT_OWNER, NeutronPort
 
 
 @dataclass(frozen=True)
-class _Traces:
+class _Leftovers:
     """What is left of the job in the cloud."""
 
     attached: dict[str, int]
-    ports: list[Port]
+    ports: list[NeutronPort]
     networks: list[Network]
-    borrowed: dict[Entry, str]
-    """With what there is to restore of each."""
+    to_restore: dict[Entry, str]
+    """Ports that existed before the job, each with what must be restored."""
     kept: list[str]
-    unseen: list[Port]
+    hidden_bindings: list[NeutronPort]
     """Ports that the job attached, and whose binding this account can neither see nor clear."""
 
-    def within(self, planned: "_Traces") -> "_Traces":
+    def within(self, planned: "_Leftovers") -> "_Leftovers":
         """Without what has appeared since the plan was made."""
         ids = {each.id for each in planned.ports} | {each.id for each in planned.networks}
         unplanned = self.attached.keys() - planned.attached.keys()
@@ -41,10 +42,10 @@ class _Traces:
             attached={id: vlan for id, vlan in self.attached.items() if id not in unplanned},
             ports=[each for each in self.ports if each.id in ids],
             networks=[each for each in self.networks if each.id in ids],
-            borrowed={
+            to_restore={
                 entry: what
-                for entry, what in self.borrowed.items()
-                if entry in planned.borrowed and entry.port_id not in unplanned
+                for entry, what in self.to_restore.items()
+                if entry in planned.to_restore and entry.port_id not in unplanned
             },
         )
 
@@ -52,21 +53,25 @@ class _Traces:
         yield from (f"detach VLAN {vlan} {id}" for id, vlan in self.attached.items())
         yield from (f"delete port {port.label}" for port in self.ports)
         yield from (f"delete network {each.name} and its subnet" for each in self.networks)
-        yield from (f"restore port {e.label}: its {what}" for e, what in self.borrowed.items())
+        yield from (f"restore port {e.label}: its {what}" for e, what in self.to_restore.items())
 
 
-def _traces(api: Api, work: Work, history: History) -> _Traces:
-    trunks, made = cloud.trunks(api), Stock(api, work)
+def _find_leftovers(api: JobApi, work: Work, history: History) -> _Leftovers:
+    trunks, made = cloud.trunks(api), JobResources(api, work)
     vlans = next((trunk.vlans for trunk in trunks if trunk.id == work.trunk_id), {})
-    made.look(vlans)
+    made.reread(vlans)
     ours = resume.touched(history, "attach") | {port.id for port in made.ports}
     planned = {made.port_id(entry): entry.vlan for entry in work.entries}
     attached = {id: vlan for id, vlan in planned.items() if id in ours and vlans.get(id) == vlan}
     used = obstacles.holders(trunks).keys() - attached.keys()
-    kept = [port for port in made.ports if port.id in used or _is_taken(port, attached)]
+    kept = [
+        port
+        for port in made.ports
+        if port.id in used or obstacles.other_use(port, bound=port.id not in attached)
+    ]
     changed = ours | resume.touched(history, "update port")
     given = cloud.ports(api, {entry.port_id for entry in work.entries} & changed - used)
-    return _Traces(
+    return _Leftovers(
         attached,
         [port for port in made.ports if port not in kept],
         [each for each in made.networks if each.id not in {port.network_id for port in kept}],
@@ -76,24 +81,21 @@ def _traces(api: Api, work: Work, history: History) -> _Traces:
             if (port := given.get(entry.port_id))
             and (what := _to_restore(entry, port, attached=port.id in attached))
         },
-        [f"port {port.label} is left alone: somebody has put it to other use" for port in kept],
+        [f"port {port.label} is kept: it now has another use" for port in kept],
         [port for port in given.values() if port.id in ours and not port.shows_binding],
     )
 
 
-def _is_taken(port: Port, attached: Collection[str]) -> bool:
-    return obstacles.other_use(port, bound=port.id not in attached) is not None
-
-
-def _to_restore(entry: Entry, port: Port, *, attached: bool) -> str:
-    """A subport that is not bound yet may be by the time that it is detached."""
+def _to_restore(entry: Entry, port: NeutronPort, *, attached: bool) -> str:
+    """A subport that is not bound yet can become bound before it is detached."""
     keys = {key for values in _restoring(entry, port) for key in values}
-    owner = "device_owner" in keys or (attached and not entry.old_owner)
-    parts = ["owner"] * owner + ["binding"] * (owner and port.shows_binding)
-    return ", ".join(parts + ["MAC"] * ("mac_address" in keys))
+    parts = []
+    if "device_owner" in keys or (attached and not entry.old_owner):
+        parts = ["owner", "binding"] if port.shows_binding else ["owner"]
+    return ", ".join([*parts, "MAC"] if "mac_address" in keys else parts)
 
 
-def _restoring(entry: Entry, port: Port) -> list[Json]:
+def _restoring(entry: Entry, port: NeutronPort) -> list[Json]:
     """Neutron leaves a removed subport bound, and a bound port cannot change its MAC."""
     updates: list[Json] = []
     if port.owner == SUBPORT_OWNER != entry.old_owner and not port.device_id:
@@ -106,21 +108,21 @@ def _restoring(entry: Entry, port: Port) -> list[Json]:
 
 
 def plan(history: History, options: Options) -> Plan:
-    work, api = Work.load(history.work), Api(options)
+    work, api = Work.load(history.work), JobApi(options)
     found = cloud.trunks(api, id=work.trunk_id)
     if not found and api.endpoint != work.endpoint:
         raise BadInput(f"that job ran on {work.endpoint}; choose that cloud with --os-cloud")
-    if not found and work.project_id and not cloud.sees(api, work.project_id):
+    if not found and work.project_id and not api.sees_project(work.project_id):
         raise BadInput(f"that job ran in project {work.project_id}; use its account, or an admin's")
-    resume.await_doubtful(api, work, history)
+    resume.wait_for_writes_in_doubt(api, work, history)
     target = Target.of(options, api, found[0], work.pace) if found else None
-    traces = _traces(api, work, history)
-    if target and traces.attached:
+    leftovers = _find_leftovers(api, work, history)
+    if target and leftovers.attached:
         target.require_enabled()
-    lines = list(traces.lines())
+    lines = list(leftovers.lines())
     counts = (
-        f"Detach {len(traces.attached):,}; delete {len(traces.ports):,} ports and"
-        f" {len(traces.networks):,} networks that the job made"
+        f"Detach {len(leftovers.attached):,}; delete {len(leftovers.ports):,} ports and"
+        f" {len(leftovers.networks):,} networks that the job made"
     )
     return Plan(
         operation="subports-add",
@@ -128,13 +130,13 @@ def plan(history: History, options: Options) -> Plan:
         summary=(counts,),
         changes=lambda: lines,
         total=len(lines),
-        perform=partial(_perform, api, target, work, history, traces),
-        notes=(*traces.kept, *map(_unseen, traces.unseen)),
-        holds=(f"trunk {work.trunk_id}",),
+        perform=partial(_perform, api, target, work, history, leftovers),
+        notes=(*leftovers.kept, *map(_hidden_binding_note, leftovers.hidden_bindings)),
+        holds=(work.lock_name,),
     )
 
 
-def _unseen(port: Port) -> str:
+def _hidden_binding_note(port: NeutronPort) -> str:
     return (
         f"port {port.label} may stay bound to the trunk's host, which this account cannot see or"
         f" change; an admin can run `openstack port unset --host {port.id}`"
@@ -142,15 +144,15 @@ def _unseen(port: Port) -> str:
 
 
 def _perform(
-    api: Api, target: Target | None, work: Work, history: History, planned: _Traces, run: Run
+    api: JobApi, target: Target | None, work: Work, history: History, planned: _Leftovers, run: Run
 ) -> str:
-    api.serve(run)
-    traces = _traces(api, work, history).within(planned)
-    run.total = len(list(traces.lines()))
-    if target and traces.attached:
-        with target.line(run) as line:
-            job.detach_all(line, traces.attached, work.pace)
-    for kind, things in ("port", traces.ports), ("network", traces.networks):
+    api.start_job(run)
+    leftovers = _find_leftovers(api, work, history).within(planned)
+    run.total = len(list(leftovers.lines()))
+    if target and leftovers.attached:
+        with target.sender(run) as sender:
+            job.detach_all(sender, leftovers.attached, work.pace)
+    for kind, things in ("port", leftovers.ports), ("network", leftovers.networks):
         run.status(f"deleting {kind}s")
         for thing in things:
             try:
@@ -160,8 +162,8 @@ def _perform(
                     raise
                 run.log(f"{kind} {thing.name} stays: {error.reason}")
             run.done += 1
-    ports = cloud.ports(api, [entry.port_id for entry in traces.borrowed])
-    for entry in traces.borrowed:
+    ports = cloud.ports(api, [entry.port_id for entry in leftovers.to_restore])
+    for entry in leftovers.to_restore:
         run.status("restoring ports")
         try:
             for values in _restoring(entry, ports[entry.port_id]) if entry.port_id in ports else ():
@@ -172,12 +174,13 @@ def _perform(
             run.log(f"port {entry.label} is not restored: {error.reason}; undo it as an admin")
         run.done += 1
     run.status("reading back")
-    now = _traces(api, work, history)
+    now = _find_leftovers(api, work, history)
     if left := list(now.lines()):
-        why = "the log says why" if now.within(planned) == now else "the plan did not have it all"
+        why = "the log says why" if now.within(planned) == now else "it was not in the plan"
         raise Failed(f"{len(left):,} left to do, such as: {left[0]}; {why}")
-    kept = f", but for {len(traces.kept):,} now in other use" if traces.kept else ""
-    unseen = f"; {units.plural(len(traces.unseen), 'port')} may still be bound" * bool(
-        traces.unseen
-    )
-    return f"nothing that the job made or attached is left{kept}{unseen}"
+    outcome = "nothing that the job made or attached is left"
+    if leftovers.kept:
+        outcome += f", except {len(leftovers.kept):,} that now have another use"
+    if leftovers.hidden_bindings:
+        outcome += f"; {units.plural(len(leftovers.hidden_bindings), 'port')} may still be bound"
+    return outcome

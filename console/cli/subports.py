@@ -20,7 +20,7 @@ _EXAMPLES = """examples:
   neutop subports recover db-gw
 """
 _ADDING = "count", "network", "cidr", "prefix_length", "no_dhcp", "inherit_mac", "after_boot"
-_FOREIGN = {
+_NOT_ACCEPTED = {
     "add": ("ports", "all"),
     "remove": _ADDING,
     "recover": (*_ADDING, "ports", "all", "file", "vlans"),
@@ -31,14 +31,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.usage = _USAGE
     parser.epilog = f"{_EXAMPLES}\n{parser.epilog}"
     add = parser.add_argument
-    add("action", choices=list(_FOREIGN), help=argparse.SUPPRESS)
+    add("action", choices=list(_NOT_ACCEPTED), help=argparse.SUPPRESS)
     add("trunk", metavar="TRUNK", help="its name or id")
     add("ports", nargs="*", default=[], metavar="PORT", help="to remove, by name or id")
     add = parser.add_argument_group("which subports").add_argument
     add("--file", default="", help="CSV, YAML or JSON of port or network, and vlan; - is stdin")
     add("--count", default="", metavar="N", help="make this many ports")
     add("--network", default="", metavar="NET", help="on this network")
-    add("--cidr", default="", help="or each on a new network, with a subnet carved from this")
+    add("--cidr", default="", help="or each on a new network, with a subnet taken from this block")
     add("--prefix-length", default="", metavar="N", help="of those subnets (28; 64 for IPv6)")
     add("--no-dhcp", action="store_true", help="make those subnets without DHCP")
     add("--vlans", default="", metavar="LIST", help="like 100-199,300 (the lowest free)")
@@ -52,52 +52,26 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace, context: Context) -> int:
     action = arguments.action
-    if foreign := [name for name in _FOREIGN[action] if getattr(arguments, name)]:
-        given = ["a list of ports" if n == "ports" else "--" + n.replace("_", "-") for n in foreign]
+    if wrong := [name for name in _NOT_ACCEPTED[action] if getattr(arguments, name)]:
+        given = ["a list of ports" if n == "ports" else "--" + n.replace("_", "-") for n in wrong]
         raise BadInput(f"subports {action} does not take {', '.join(given)}; see --help")
-    make_plan = {"add": _add, "remove": _remove, "recover": _recover}[action]
-    return carry_out(make_plan(arguments, context.options), context)
+    return carry_out(_plan(arguments, context.options), context)
 
 
-def _add(arguments: argparse.Namespace, options: Options) -> Plan:
-    from neutop.commands.subports import add, request
+def _plan(arguments: argparse.Namespace, options: Options) -> Plan:
+    from neutop.commands.subports import add, recover, remove, request
 
-    wish = request.addition(
-        arguments.trunk,
-        file=arguments.file,
-        count=arguments.count,
-        network=arguments.network,
-        cidr=arguments.cidr,
-        prefix_length=arguments.prefix_length,
-        vlan_ranges=arguments.vlans,
-        batch_size=arguments.batch_size,
-        rpc_timeout=arguments.rpc_timeout,
-        dhcp=not arguments.no_dhcp,
-        inherit_mac=arguments.inherit_mac,
-        after_boot=arguments.after_boot,
-    )
-    return add.plan(options, wish)
-
-
-def _remove(arguments: argparse.Namespace, options: Options) -> Plan:
-    from neutop.commands.subports import remove
-
-    wish = remove.removal(
-        arguments.trunk,
-        ports=arguments.ports,
-        file=arguments.file,
-        vlan_ranges=arguments.vlans,
-        everything=arguments.all,
-        batch_size=arguments.batch_size,
-        rpc_timeout=arguments.rpc_timeout,
-    )
-    return remove.plan(options, wish)
-
-
-def _recover(arguments: argparse.Namespace, options: Options) -> Plan:
-    from neutop.commands.subports import recover, request
-
-    faults = Faults()
-    pace = request.pace(arguments.batch_size, arguments.rpc_timeout, faults)
-    faults.check()
-    return recover.plan(options, arguments.trunk, pace)
+    trunk, given = arguments.trunk, vars(arguments)
+    if arguments.action == "recover":
+        faults = Faults()
+        pace = request.parse_pace(arguments.batch_size, arguments.rpc_timeout, faults)
+        faults.check()
+        return recover.plan(options, trunk, pace)
+    values = {name: given[name] for name in ("file", "batch_size", "rpc_timeout")}
+    values["vlan_ranges"] = arguments.vlans
+    if arguments.action == "remove":
+        values.update(ports=arguments.ports, everything=arguments.all)
+        return remove.plan(options, remove.removal(trunk, **values))
+    values.update({name: given[name] for name in _ADDING})
+    values["dhcp"] = not values.pop("no_dhcp")
+    return add.plan(options, request.addition(trunk, **values))

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+from neutop.node.common.units import short
 from neutop.node.model import stored_as
 
 ROUTER_INTERFACE_OWNERS = (
@@ -10,6 +11,7 @@ ROUTER_INTERFACE_OWNERS = (
     "network:router_interface_distributed",
     "network:ha_router_replicated_interface",
 )
+SUBPORT_OWNER = "trunk:subport"
 SNAT_OWNER = "network:router_centralized_snat"
 ROUTER_DEVICE_PREFIX = "qr-"
 """DVR manages the ARP entries of these devices only, and not those of ``rfp-`` or others."""
@@ -49,10 +51,25 @@ class NeutronPort:
     pairs: tuple[AddressPair, ...] = ()
     migrating: bool = False
     has_trunk: bool = False
+    driver: str = ""
+    """The mechanism driver that bound it, if that is known."""
 
     @property
     def key(self) -> str:
         return self.id
+
+    @property
+    def label(self) -> str:
+        return self.name or self.id
+
+    @property
+    def active(self) -> bool:
+        return self.status == "ACTIVE"
+
+    @property
+    def shows_binding(self) -> bool:
+        """Only an admin sees bindings. To other users, every port has no host."""
+        return self.vif_type is not None
 
     @property
     def bound(self) -> bool:
@@ -60,8 +77,8 @@ class NeutronPort:
 
     @property
     def is_held_down(self) -> bool:
-        """Not ACTIVE, though it is neither disabled nor migrating. A fault, once it is wired."""
-        return self.status != "ACTIVE" and self.admin_up and not self.migrating
+        """Not ACTIVE, and neither disabled nor migrating. If it is wired, this is a fault."""
+        return not self.active and self.admin_up and not self.migrating
 
     @property
     def addresses(self) -> set[str]:
@@ -72,7 +89,7 @@ class NeutronPort:
 @dataclass(frozen=True, slots=True)
 class Subport:
     port_id: str
-    vlan: int | None
+    vlan: int
 
 
 @stored_as("cloud.Trunk")
@@ -84,13 +101,18 @@ class Trunk:
     status: str = "ACTIVE"
     admin_up: bool = True
     subports: tuple[Subport, ...] = ()
+    project_id: str = ""
 
     @property
     def key(self) -> str:
         return self.parent_id
 
+    @property
+    def label(self) -> str:
+        return self.name or short(self.id)
+
     @cached_property
-    def vlans(self) -> dict[str, int | None]:
+    def vlans(self) -> dict[str, int]:
         return {subport.port_id: subport.vlan for subport in self.subports}
 
 
@@ -140,7 +162,7 @@ class Unlisted:
 @stored_as("cloud.Reading")
 @dataclass(frozen=True, slots=True)
 class Reading:
-    """When the API was last asked. Apart from the answer, so that a repeat changes no row."""
+    """When the API was last asked. It is a separate fact, so an equal answer changes no row."""
 
     resource: str
     id: str

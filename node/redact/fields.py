@@ -40,7 +40,7 @@ _ROLES: dict[str, dict[str, str]] = {
         "port": "name",
         "host": "host",
         "address": "mac",
-        KEEP: "status vif_type",
+        KEEP: "status vif_type driver",
         TEXT: "owner",
     },
     "Port": {
@@ -62,7 +62,7 @@ _ROLES: dict[str, dict[str, str]] = {
     "Subport": {"id": "port_id"},
     "Switch": {KEEP: "version"},
     "Traffic": {"device": "port"},
-    "Trunk": {"id": "id parent_id", "trunk": "name", KEEP: "status"},
+    "Trunk": {"id": "id parent_id project_id", "trunk": "name", KEEP: "status"},
     "Unlisted": {KEEP: "resource", "id": "id"},
     "WireCall": {KEEP: "message_id method caller doubt", "id": "subject"},
     # OVN. A chassis is often named after its host.

@@ -101,7 +101,7 @@ def measure(rig, node, way, count):
     while not extra and time.time() - began < 120 + 3 * count:
         node.feed.pump_for(0.25 + count / 200)
         if any(call.method == BINDING for call in rpc.timeouts_since(node.node, began)):
-            # The late reply tells how long the call really took.
+            # The late reply shows how long the call really took.
             lost = f"outcome=timeout method={BINDING}"
             while time.time() - began < 120 + 3 * count:
                 if all(call.late for call in node.rows("rpc", lost) if call.time >= began):
@@ -146,8 +146,8 @@ def main():
                 with chosen.results.open("a") as file:
                     print(line, file=file)
                 print(time.strftime("%T"), line, flush=True)
-                troubled = bool(result["timeouts"]) or result["seconds"] is None
-                rig.end(restart=count >= 64 or troubled, server=troubled)
+                failed = bool(result["timeouts"]) or result["seconds"] is None
+                rig.end(restart=count >= 64 or failed, server=failed)
     if "report" in chosen.parts:
         subports_report.write(subports_report.load(chosen.results))
 

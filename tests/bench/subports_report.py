@@ -25,7 +25,8 @@ def _time(result):
         return "not run"
     if result["seconds"] is None:
         return "timed out" if result["timeouts"] else "failed"
-    return f"{result['seconds']:,.0f} s" + ", after a timeout" * bool(result["timeouts"])
+    seconds = f"{result['seconds']:,.0f} s"
+    return f"{seconds}, after a timeout" if result["timeouts"] else seconds
 
 
 def _call(result):
@@ -51,7 +52,7 @@ def figures(results):
     lines = ["Time until every subport is ACTIVE, with the longest binding call in brackets:", ""]
     lines += _table(["N", *WORKFLOWS.values(), "Gain over one by one"], *rows)
     compared = max((n for way, n in results if way in FIXED), default=max(_sizes(results) or [0]))
-    keys = [(way, compared) for way in (*FIXED, "auto")]
+    keys = [(way, compared) for way in FIXED]
     keys += sorted(key for key in results if key[0] == LARGE)
     lines += _table(
         ["N", "Batch size", "Time", "Longest call", "Timeouts", "neutop's peak RSS"],
@@ -73,13 +74,11 @@ def figures(results):
         lines.append(f"The target of 1,024 subports with no timeout and under 150 MB is {met}.")
     else:
         lines.append("1,024 subports have not been measured.")
-    noisy = [r for r in results.values() if r["cores_used_elsewhere"] > QUIET]
     cores = max(result["cores"] for result in results.values())
-    lines.append(
-        f"Each figure is one run, on {cores} cores shared by the whole lab."
-        + f" In {len(noisy)} of them other processes used over {QUIET} of a core, so a quiet"
-        " machine would finish those sooner." * bool(noisy)
-    )
+    lines.append(f"Each figure is one run, on {cores} cores shared by the whole lab.")
+    if busy := [key for key, r in sorted(results.items()) if r["cores_used_elsewhere"] > QUIET]:
+        runs = "; ".join(f"{way} at {n:,}" for way, n in busy)
+        lines.append(f"Other processes used over {QUIET} of a core during these runs: {runs}.")
     return "\n".join([*lines, "", "![Time and longest binding call against N](subports.png)"])
 
 

@@ -1,4 +1,4 @@
-"""A fresh trunk for each case of the subports benchmark, and the quickest way to be rid of it."""
+"""A fresh trunk for each case of the subports benchmark, and the quickest way to remove it."""
 
 import os
 import signal
@@ -40,8 +40,8 @@ class Rig:
         return sh("mariadb -N neutron -e", f"select id from ports where {condition}").split()
 
     def begin(self, ports):
-        while (lacking := ports - len(self.pool)) > 0:
-            made = self.cloud.ports(f"{NAME}-pool", self.network, min(lacking, 64))
+        while (missing := ports - len(self.pool)) > 0:
+            made = self.cloud.ports(f"{NAME}-pool", self.network, min(missing, 64))
             self.pool += [port.id for port in made]
         self.parent = self.cloud.port(f"{NAME}-parent", self.network)
         self.trunk = self.cloud.trunk(f"{NAME}-{self.parent.id[:8]}", self.parent, [])

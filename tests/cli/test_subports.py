@@ -24,7 +24,7 @@ def test_bad_options_are_named_together(arguments, faults):
     assert all(fault in said for fault in faults), said
 
 
-def test_a_files_own_faults_are_told_even_with_no_cloud():
+def test_faults_in_a_file_are_reported_even_with_no_cloud():
     arguments = "subports", "add", "t", "--file", "-", "--no-api"
     said = neutop(*arguments, stdin="port,vlan\na,0\nb,4095", expect=2).stderr
     assert "standard input, line 2: VLAN 0" in said and "line 3: VLAN 4095" in said

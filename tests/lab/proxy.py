@@ -1,4 +1,4 @@
-"""Stands in front of the lab's API, for the faults that Neutron will not produce on demand."""
+"""A proxy for the lab's API, for the faults that Neutron will not produce on demand."""
 
 import http.client
 import json
@@ -67,7 +67,7 @@ def expire_token(exchange):
 @contextmanager
 def proxy(clouds_file):
     """Writes a clouds.yaml that leads through it. ``faults`` is a queue of (words, fault): the
-    first strikes the next request whose method and path hold its words."""
+    first applies to the next request whose method and path contain its words."""
     server = ThreadingHTTPServer(("127.0.0.1", 0), Exchange)
     server.faults, server.seen = [], []
     clouds = yaml.safe_load(lab_file("etc/clouds.yaml").read_text())

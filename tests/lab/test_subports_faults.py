@@ -6,21 +6,21 @@ import pytest
 
 from tests.lab.cloud import restart
 from tests.lab.proxy import expire_token, lose_reply, proxy, refuse
-from tests.lab.subports_yard import started, yard_in
+from tests.lab.trunks import started, trunk_lab
 from tests.system import neutop, wait_for
 
 WRITES = "POST /networks", "POST /subnets", "POST /ports", "PUT add_subports"
 
 
 @pytest.fixture(scope="module")
-def yard(cloud):
-    with yard_in(cloud) as made:
+def lab(cloud):
+    with trunk_lab(cloud) as made:
         yield made
 
 
 @pytest.fixture(scope="module")
-def trunk(yard):
-    return yard.trunk()
+def trunk(lab):
+    return lab.trunk()
 
 
 @pytest.fixture
@@ -33,13 +33,13 @@ def api(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def before(yard, trunk):
-    return yard.inventory()
+def before(lab, trunk):
+    return lab.inventory()
 
 
 def adding(trunk):
-    carve = "--cidr", "10.80.0.0/24", "--no-dhcp", "--inherit-mac"
-    return "subports", "add", trunk.name, "--count", 2, *carve
+    subnets = "--cidr", "10.80.0.0/24", "--no-dhcp", "--inherit-mac"
+    return "subports", "add", trunk.name, "--count", 2, *subnets
 
 
 def signalled(api, write, number, *arguments):
@@ -53,62 +53,62 @@ def signalled(api, write, number, *arguments):
     api.faults.append((write, fault))
     with started(*arguments) as process:
         running.append(process)
-        said = process.stdout.read()
-        assert not api.faults, said
-        return process.wait(), said
+        output = process.stdout.read()
+        assert not api.faults, output
+        return process.wait(), output
 
 
-def assert_complete(yard, trunk, before):
-    yard.assert_up(trunk, [1, 2])
+def assert_complete(lab, trunk, before):
+    lab.assert_up(trunk, [1, 2])
     made = [
         (kind, f"{trunk.name}-{n}") for kind in ("ports", "networks", "subnets") for n in (1, 2)
     ]
-    assert yard.inventory() == sorted(before + made)
+    assert lab.inventory() == sorted(before + made)
 
 
-def assert_undone(yard, trunk, before):
+def assert_undone(lab, trunk, before):
     neutop("jobs", "undo", "--yes")
-    assert (yard.vlans(trunk), yard.wired(trunk), yard.inventory()) == ({}, {}, before)
+    assert (lab.vlans(trunk), lab.wired(trunk), lab.inventory()) == ({}, {}, before)
 
 
-def test_a_job_killed_at_every_step_resumes_and_so_does_its_undo(yard, trunk, api, before):
+def test_a_job_killed_at_every_step_resumes_and_so_does_its_undo(lab, trunk, api, before):
     assert signalled(api, WRITES[0], signal.SIGKILL, *adding(trunk))[0] == -signal.SIGKILL
     for write in WRITES[1:]:
         signalled(api, write, signal.SIGKILL, "jobs", "resume")
     neutop("jobs", "resume", "--yes")
-    assert_complete(yard, trunk, before)
-    ports = list(yard.api.ports(id=list(yard.vlans(trunk).values())))
-    assert {port.mac_address for port in ports} == {yard.api.get_port(trunk.port_id).mac_address}
+    assert_complete(lab, trunk, before)
+    ports = list(lab.api.ports(id=list(lab.vlans(trunk).values())))
+    assert {port.mac_address for port in ports} == {lab.api.get_port(trunk.port_id).mac_address}
     assert {port.fixed_ips[0]["ip_address"].rpartition(".")[0] for port in ports} == {"10.80.0"}
     for write in "PUT remove_subports", "DELETE /ports", "DELETE /networks":
         signalled(api, write, signal.SIGKILL, "jobs", "undo")
-    assert_undone(yard, trunk, before)
+    assert_undone(lab, trunk, before)
 
 
 @pytest.mark.parametrize("write", WRITES)
 def test_a_killed_job_is_undone_with_what_the_server_made_afterwards(
-    yard, trunk, api, before, write
+    lab, trunk, api, before, write
 ):
     signalled(api, write, signal.SIGKILL, *adding(trunk))
-    assert_undone(yard, trunk, before)
+    assert_undone(lab, trunk, before)
 
 
 def test_ctrl_c_a_409_and_an_expired_token_each_stop_a_job_that_then_resumes(
-    yard, trunk, api, before
+    lab, trunk, api, before
 ):
-    status, said = signalled(api, "POST /networks", signal.SIGINT, *adding(trunk))
-    assert status == 1 and "cancelled" in said and "jobs resume 1" in said
+    status, output = signalled(api, "POST /networks", signal.SIGINT, *adding(trunk))
+    assert status == 1 and "cancelled" in output and "jobs resume 1" in output
     api.faults += [("POST /ports", refuse(409))]
     assert "a staged 409" in neutop("jobs", "resume", "--yes", expect=1).stderr
     api.faults += [("PUT add_subports", expire_token)] * 2  # The new token too.
     assert "401" in neutop("jobs", "resume", "--yes", expect=1).stderr
     neutop("jobs", "resume", "--yes")
-    assert_complete(yard, trunk, before)
-    assert_undone(yard, trunk, before)
+    assert_complete(lab, trunk, before)
+    assert_undone(lab, trunk, before)
 
 
-def test_a_job_rides_out_503s_lost_replies_an_expired_token_and_an_api_restart(
-    yard, trunk, api, before
+def test_a_job_survives_503s_lost_replies_an_expired_token_and_an_api_restart(
+    lab, trunk, api, before
 ):
     api.faults += [
         ("POST /networks", lose_reply),
@@ -121,19 +121,19 @@ def test_a_job_rides_out_503s_lost_replies_an_expired_token_and_an_api_restart(
     neutop(*adding(trunk), "--yes")
     assert not api.faults
     assert sum("add_subports" in line for line in api.seen) == 1
-    assert_complete(yard, trunk, before)
+    assert_complete(lab, trunk, before)
     api.faults += [("PUT remove_subports", lose_reply), ("DELETE /ports", lose_reply)]
-    assert_undone(yard, trunk, before)
+    assert_undone(lab, trunk, before)
 
 
-def test_ports_made_twice_by_a_request_that_landed_late_are_deleted(yard, trunk, api, before):
+def test_ports_made_twice_by_a_request_that_arrived_late_are_deleted(lab, trunk, api, before):
     held = []
 
-    def land_both(exchange):
+    def send_both(exchange):
         held[0].forward()
         exchange.relay()
 
-    api.faults += [("POST /ports", held.append), ("POST /ports", land_both)]
-    neutop("subports", "add", trunk.name, "--count", 1, "--network", yard.net.name, "--yes")
-    assert yard.inventory() == sorted([*before, ("ports", f"{trunk.name}-1")])
-    assert_undone(yard, trunk, before)
+    api.faults += [("POST /ports", held.append), ("POST /ports", send_both)]
+    neutop("subports", "add", trunk.name, "--count", 1, "--network", lab.net.name, "--yes")
+    assert lab.inventory() == sorted([*before, ("ports", f"{trunk.name}-1")])
+    assert_undone(lab, trunk, before)

@@ -1,4 +1,4 @@
-"""What a real Neutron will not do on demand: hang, answer in HTML, or link to the wrong host."""
+"""Faults that a real API does not produce on demand, such as hanging or answering in HTML."""
 
 import json
 import threading
@@ -7,7 +7,9 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
+from neutop.node.clients.neutron import reads
 from neutop.node.clients.neutron.client import Neutron
+from neutop.node.common.errors import Unavailable
 from neutop.node.common.options import Options
 from tests.driver import live
 from tests.system import neutop, show
@@ -31,13 +33,15 @@ def api(tmp_path, monkeypatch):
                 if url.path == "/"
                 else server.answer(parse_qs(url.query))
             )
-            self.send_response(200 if url.path == "/" else server.status)
+            self.send_response(
+                200 if url.path == "/" else server.statuses.get(url.path, server.status)
+            )
             self.end_headers()
             self.wfile.write(body.encode())
 
     server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
-    server.status = 200
-    server.handle_error = lambda *_: None  # A client that gave up has closed its end.
+    server.status, server.statuses = 200, {}
+    server.handle_error = lambda *_: None  # A client that timed out has closed its end.
     base = f"http://127.0.0.1:{server.server_port}"
     clouds = {"clouds": {"only": {"auth_type": "none", "auth": {"endpoint": base}}}}
     (tmp_path / "clouds.yaml").write_text(json.dumps(clouds))
@@ -47,7 +51,7 @@ def api(tmp_path, monkeypatch):
     server.shutdown()
 
 
-def test_a_hanging_api_holds_up_nothing_else(api, ovsdb):
+def test_a_hanging_api_delays_nothing_else(api, ovsdb):
     over = threading.Event()
     api.answer = lambda query: over.wait(60) and "{}"
     ovsdb.vsctl("add-br br-int")
@@ -57,7 +61,7 @@ def test_a_hanging_api_holds_up_nothing_else(api, ovsdb):
     assert "api has not finished answering" in done.stderr
 
 
-def test_refused_credentials_are_tried_again_only_when_the_user_insists(api):
+def test_refused_credentials_are_tried_again_only_when_the_user_asks(api):
     asked = []
     api.status, api.answer = 403, lambda query: asked.append(query) or "{}"
     neutop("wait", "port", "x", "--timeout", "4", expect=1)
@@ -79,8 +83,8 @@ def test_why_finds_a_server_by_name_through_nova(api, ovsdb, tmp_path):
     port |= {"admin_state_up": True, "binding:host_id": "compute-9"}
 
     def answer(query):
-        servers = [{"id": "s1"}] * (query.get("name") == [r"^web\-0$"])
-        ports = [port] * (query.get("id") == [port["id"]])
+        servers = [{"id": "s1"}] if query.get("name") == [r"^web\-0$"] else []
+        ports = [port] if query.get("id") == [port["id"]] else []
         return json.dumps(
             {"servers": servers, "interfaceAttachments": [{"port_id": port["id"]}], "ports": ports}
         )
@@ -89,7 +93,41 @@ def test_why_finds_a_server_by_name_through_nova(api, ovsdb, tmp_path):
     assert "Run neutop on compute-9" in neutop("why", "web-0", expect=1).stdout
 
 
-def test_html_is_not_taken_for_an_answer(api):
+SERVER = "5b0c8e0e-6f0d-4a57-9d0b-3c1f2a7e9b11"
+NOTHING = '{"servers": [], "ports": []}'
+
+
+@pytest.mark.parametrize("status", [403, 404, 500])
+@pytest.mark.parametrize("word", ["web-0", SERVER])
+def test_an_error_from_nova_is_not_reported_as_no_such_server(api, status, word):
+    api.answer, api.statuses = lambda query: NOTHING, {"/v2.0/servers": status}
+    with pytest.raises(Unavailable, match=f"cannot ask Nova for the server {word}: .* {status}"):
+        reads.ports_called(Neutron(Options()), word)
+
+
+def test_only_a_404_for_a_server_id_means_that_there_is_no_such_server(api):
+    path = f"/v2.0/servers/{SERVER}/os-interface"
+    api.answer, api.statuses = lambda query: NOTHING, {path: 404}
+    assert reads.ports_called(Neutron(Options()), SERVER) == []
+    api.statuses[path] = 503
+    with pytest.raises(Unavailable, match=r"cannot ask Nova .* 503"):
+        reads.ports_called(Neutron(Options()), SERVER)
+
+
+def test_a_nova_that_does_not_answer_is_reported(api):
+    over = threading.Event()
+    api.answer = lambda query: over.wait(60) and "{}" if "all_tenants" in query else NOTHING
+    with pytest.raises(Unavailable, match=r"cannot ask Nova .* timed out"):
+        reads.ports_called(Neutron(Options(), timeout=2), "web-0")
+    over.set()
+
+
+def test_why_exits_3_when_nova_fails(api, ovsdb):
+    api.answer, api.statuses = lambda query: NOTHING, {"/v2.0/servers": 500}
+    assert "cannot ask Nova" in neutop("why", "web-0", expect=3).stderr
+
+
+def test_html_is_not_accepted_as_an_answer(api):
     api.answer = lambda query: "<html>Please log in</html>"
     assert "not in JSON" in " ".join(neutop("doctor", expect=1).stdout.split())
 
@@ -97,10 +135,8 @@ def test_html_is_not_taken_for_an_answer(api):
 def test_paging_takes_only_the_marker_from_the_link(api):
     def answer(query):
         page = int(query.get("marker", ["0"])[0])
-        links = [{"rel": "next", "href": f"http://127.0.0.1:9/ports?marker={page + 1}"}] * (
-            page < 2
-        )
-        return json.dumps({"ports": [{"id": page}], "ports_links": links})
+        link = {"rel": "next", "href": f"http://127.0.0.1:9/ports?marker={page + 1}"}
+        return json.dumps({"ports": [{"id": page}], "ports_links": [link] if page < 2 else []})
 
     api.answer = answer
     assert [port["id"] for port in Neutron(Options()).list("ports", ["id"])] == [0, 1, 2]
@@ -108,9 +144,9 @@ def test_paging_takes_only_the_marker_from_the_link(api):
 
 def test_a_broken_clouds_file_is_not_quoted(api, tmp_path):
     (tmp_path / "clouds.yaml").write_text("clouds:\n  a:\n    password: [hunter2\n")
-    said = neutop("doctor", expect=1).stdout
-    assert "not YAML" in " ".join(said.split())
-    assert "hunter2" not in said
+    output = neutop("doctor", expect=1).stdout
+    assert "not YAML" in " ".join(output.split())
+    assert "hunter2" not in output
 
 
 def test_a_server_that_fails_only_its_lists_is_never_live_again(api, ovsdb):

@@ -1,5 +1,6 @@
 """How often the API is asked, on a clock that the test drives."""
 
+from neutop.node.sources.api.resources import RESOURCES
 from neutop.node.sources.api.schedule import Schedule
 
 TAKES = 0.2
@@ -13,14 +14,14 @@ def asked(schedule, start, end, shown=()):
             requests.append((now, *batch))
             now += TAKES
             for each in batch[1]:
-                schedule.answered((batch[0], each), now, in_flux=False)
+                schedule.answered((batch[0], each), now, changing=False)
         else:
-            now += schedule.rest(now)
+            now += schedule.idle_time(now)
     return requests
 
 
 def loaded(ports):
-    schedule = Schedule()
+    schedule = Schedule(RESOURCES)
     for question in ("trunk", "t"), *(("port", str(number)) for number in range(ports)):
         schedule.want(question)
     asked(schedule, 0, 19)
@@ -39,7 +40,7 @@ def test_a_change_is_asked_about_at_once_and_a_port_on_screen_soon():
     schedule = loaded(3000)
     asked(schedule, 100, 300)
     schedule.want(("port", "2000"))
-    requests = asked(schedule, 300, 400, shown=["2999"])
+    requests = asked(schedule, 300, 400, shown=[("port", "2999")])
     changed, shown = ([t - 300 for t, _, ids in requests if i in ids] for i in ("2000", "2999"))
     assert changed[0] == 0 and len([each for each in changed if each < 15]) == 4
     assert shown[0] < 25 and len(shown) >= 2

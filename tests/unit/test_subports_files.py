@@ -64,7 +64,7 @@ def test_the_shapes_that_neutron_and_people_write_are_understood(name, text, tmp
     assert read(written(tmp_path, name, text)) == [(ID, "", "", 7)]
 
 
-def test_yaml_does_not_turn_names_into_numbers_or_truths(tmp_path):
+def test_yaml_does_not_turn_names_into_numbers_or_booleans(tmp_path):
     path = written(tmp_path, "a.yaml", "- {port: no, vlan: 010}\n- 1e3")
     assert read(path) == [("no", "", "", 10), ("1e3", "", "", None)]
 
@@ -126,7 +126,7 @@ def test_any_text_gives_usable_rows_or_a_refusal(tmp_path, pieces, name):
         "web\nport\ndb-2",
     ],
 )
-def test_a_short_row_above_the_header_is_not_taken_for_a_title(text, tmp_path):
+def test_a_short_row_above_the_header_is_not_read_as_a_title(text, tmp_path):
     with pytest.raises(BadInput, match="line 1: this row is above the header on line 2"):
         read(written(tmp_path, "sorted.csv", text))
 

@@ -32,7 +32,7 @@ def test_a_fast_server_gets_the_largest_batches():
 
 
 @given(st.integers(1, 2000), st.floats(4, 180), st.floats(0.01, 0.5), st.integers(0, 2000))
-def test_no_call_times_out_though_the_cost_rises_and_suddenly_doubles(total, timeout, cost, when):
+def test_no_call_times_out_even_if_the_cost_rises_and_suddenly_doubles(total, timeout, cost, when):
     past = simulate(total, timeout, lambda done: cost * (1 + done / 1000) * (1 + (done > when)))
     assert max(each.seconds for each in past) < timeout
 
@@ -44,17 +44,17 @@ def test_a_slow_batch_shrinks_the_next_and_one_fast_batch_does_not_undo_that():
     assert next_size([*past, Measure(40, 8, 180)], 900, 60).count < 60
 
 
-def test_a_batch_lost_inside_the_supposed_timeout_caps_all_later_ones():
+def test_a_batch_lost_inside_the_assumed_timeout_caps_all_later_ones():
     past = [Measure(24, 5, lost=True), Measure(12, 2), Measure(12, 2)]
     assert next_size(past[:1], 500, 60).count == next_size(past, 500, 60).count == 12
 
 
-def test_a_fixed_size_holds_until_it_loses_a_batch():
+def test_a_fixed_size_is_kept_until_a_batch_is_lost():
     assert [each.size for each in simulate(40, 1, lambda done: 1, fixed=16)] == [16, 16, 8]
     assert next_size([Measure(64, 70, lost=True)], 500, 60, fixed=64).count <= 32
 
 
-def test_the_agent_is_left_less_to_do_when_its_own_calls_near_the_timeout():
+def test_the_agent_is_left_less_to_do_when_its_own_calls_are_close_to_the_timeout():
     past = [Measure(3, 1.5)]
     assert (backlog(past, 3, 60), backlog(past, 40, 60), backlog(past, 3, 5)) == (8, 80, 3)
 

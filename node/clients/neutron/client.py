@@ -1,16 +1,27 @@
-"""An authenticated session with Neutron, with errors that say what to do."""
+"""An authenticated session with Neutron, with errors that say what to do.
 
-import contextlib
+Lists are raw requests on the SDK's session, because its resource objects are several times slower
+(tests/bench/own_neutron.py). Writes are raw too: in openstacksdk 4.13 and older, resource methods
+send a request again when the connection is lost, which can create everything twice.
+"""
+
+import logging
 import os
 import re
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import islice
 from typing import Any
+from urllib.parse import parse_qs, urlencode, urlsplit
 
+from neutop.node.common import debug_log
 from neutop.node.common.errors import Unavailable
 from neutop.node.common.options import Options
 from neutop.node.common.secrets import mask
 from neutop.node.model import UUID
+
+log = logging.getLogger(__name__)
 
 Json = dict[str, Any]
 
@@ -19,24 +30,42 @@ _GIVE_CREDENTIALS = (
     "Source an admin's openrc and use sudo -E,"
     " or put a clouds.yaml in /etc/openstack and give --os-cloud."
 )
+_NO_RETRIES = {"raise_exc": False, "connect_retries": 0, "status_code_retries": 0}
 _FILTER_BYTES = 3200  # gunicorn refuses a request line over 4,094 bytes, and fields take some.
 _PAGE = 1000
+_MAX_SERVERS = 20
 
 
 class Refused(Unavailable):
-    """Neutron answered with an error."""
+    """The API answered with an error status."""
 
-    def __init__(self, status: int, kind: str, message: str) -> None:
-        denied = status in (401, 403)
+    def __init__(self, response: Any) -> None:
+        self.status: int = response.status_code
+        message = response.reason
+        # Neutron and Nova both answer {"SomeError": {"message": ...}}.
+        with debug_log.ignored(ValueError, KeyError, TypeError, AttributeError, StopIteration):
+            message = next(iter(response.json().values()))["message"] or message
+        denied = self.status in (401, 403)
         remedy = _GIVE_CREDENTIALS if denied else "Read the Neutron server's log."
-        super().__init__(f"the API answered {status}: {mask(message)[:300]}", remedy, denied=denied)
-        self.status, self.kind = status, kind
+        reason = f"the API answered {self.status}: {mask(str(message))[:300]}"
+        super().__init__(reason, remedy, denied=denied)
+
+
+@contextmanager
+def ignoring(*statuses: int) -> Iterator[None]:
+    """Leaves the block without an error if the API answers with one of these statuses."""
+    try:
+        yield
+    except Refused as error:
+        if error.status not in statuses:
+            raise
+        log.debug("ignored the status %s", error.status)
 
 
 def _require_credentials(options: Options) -> None:
-    """Importing openstacksdk takes half a second, so first see whether it could find anything."""
+    """Importing openstacksdk takes half a second, so first check that it can find credentials."""
     if options.no_api:
-        raise Unavailable("turned off by --no-api", "Leave that option out.")
+        raise Unavailable("turned off by --no-api", "Remove that option.")
     directories = (*_DIRECTORIES, os.environ.get("XDG_CONFIG_HOME", "/nonexistent") + "/openstack")
     files = [f"{d}/clouds.{ending}" for d in directories for ending in ("yaml", "yml", "json")]
     if not (
@@ -48,88 +77,107 @@ def _require_credentials(options: Options) -> None:
         raise Unavailable("no OpenStack credentials", _GIVE_CREDENTIALS, tried=tried)
 
 
+def _connect(options: Options, timeout: float) -> Any:
+    import openstack.config
+    import openstack.connection
+
+    # Both would write over the console, and the SDK's debug log contains headers.
+    warnings.simplefilter("ignore")
+    for name in "openstack", "keystoneauth", "urllib3":
+        logging.getLogger(name).addHandler(logging.NullHandler())
+    loader = openstack.config.OpenStackConfig(app_name="neutop")
+    names = [name for name in loader.get_cloud_names() if name != "defaults"]
+    cloud = options.os_cloud or os.environ.get("OS_CLOUD")
+    if not cloud and "envvars" not in names and len(names) != 1:
+        if not names:
+            reason = "no OpenStack credentials: any clouds.yaml is empty, or is not YAML"
+            raise Unavailable(reason, _GIVE_CREDENTIALS)
+        remedy = f"Choose one with --os-cloud: {', '.join(names)}."
+        raise Unavailable("clouds.yaml has several clouds", remedy)
+    connection = openstack.connection.Connection(config=loader.get_one(cloud, api_timeout=timeout))
+    connection.session.session.hooks["response"].append(_log_response)
+    return connection
+
+
+def _log_response(response: Any, **_: object) -> None:
+    method, path = response.request.method, urlsplit(response.url).path
+    milliseconds = response.elapsed.total_seconds() * 1000
+    log.debug("%s %s: %s in %.1f ms", method, path, response.status_code, milliseconds)
+
+
 class Neutron:
+    """Every method raises Unavailable when it fails."""
+
     def __init__(self, options: Options, timeout: float = 30) -> None:
         _require_credentials(options)
         self.timeout = timeout
-        self.cloud = ""
-        self._network = _translating(lambda: self._connect(options))
-        self.endpoint = mask(_translating(self._network.get_endpoint))
+        self._is_admin: bool | None = None
+        with _explaining_errors("connect"):
+            self._connection = _connect(options, timeout)
+            self._network = self._connection.network
+            self.endpoint = mask(self._network.get_endpoint())
+        self.cloud: str = self._connection.config.name or ""
+        log.debug("connected to %s as cloud %s", self.endpoint, self.cloud)
 
-    def _connect(self, options: Options) -> Any:
-        import logging
-
-        import openstack
-        import openstack.config
-
-        # Both would write over the console, and the SDK's debug log holds headers.
-        warnings.simplefilter("ignore")
-        for name in "openstack", "keystoneauth", "urllib3":
-            logging.getLogger(name).addHandler(logging.NullHandler())
-        loader = openstack.config.OpenStackConfig(app_name="neutop")
-        names = [name for name in loader.get_cloud_names() if name != "defaults"]
-        cloud = options.os_cloud or os.environ.get("OS_CLOUD")
-        if not cloud and "envvars" not in names and len(names) != 1:
-            if not names:
-                reason = "no OpenStack credentials: any clouds.yaml is empty, or is not YAML"
-                raise Unavailable(reason, _GIVE_CREDENTIALS)
-            remedy = f"Choose one with --os-cloud: {', '.join(names)}."
-            raise Unavailable("clouds.yaml has several clouds", remedy)
-        region = loader.get_one(cloud, api_timeout=self.timeout)
-        self.cloud = region.name or ""
-        self._connection = openstack.connection.Connection(config=region)
-        return self._connection.network
+    def _send(self, method: str, path: str, **arguments: Any) -> Any:
+        with _explaining_errors(f"{method} {path}"):
+            arguments.update(_NO_RETRIES, timeout=self.timeout)
+            return self._network.request(path, method, **arguments)
 
     def request(self, method: str, path: str, **arguments: Any) -> Json:
-        """Never retries: only the caller knows whether that is safe. Raises Unavailable."""
-        response = _translating(
-            lambda: self._network.request(
-                path, method, raise_exc=False, connect_retries=0, timeout=self.timeout, **arguments
-            )
-        )
-        try:
-            body = response.json() if response.content else {}
-        except ValueError:
-            body = None
+        """Never retries: only the caller knows whether that is safe."""
+        response = self._send(method, path, **arguments)
         if response.status_code >= 400:
-            error = body.get("NeutronError") if isinstance(body, dict) else None
-            error = error if isinstance(error, dict) else {}
-            message = str(error.get("message") or response.reason)
-            raise Refused(response.status_code, str(error.get("type", "")), message)
-        if not isinstance(body, dict):
-            reason = f"{self.endpoint} answered, but not in JSON"
-            raise Unavailable(reason, "Check the endpoint, and any proxy in front of it.")
-        return body
+            raise Refused(response)
+        with debug_log.ignored(ValueError):
+            if isinstance(body := response.json() if response.content else {}, dict):
+                return body
+        reason = f"{self.endpoint} answered, but not in JSON"
+        raise Unavailable(reason, "Check the endpoint, and any proxy in front of it.")
+
+    def create(self, resource: str, items: Sequence[Json]) -> Sequence[Json]:
+        return tuple(self.request("POST", f"/{resource}", json={resource: items})[resource])
+
+    def update(self, kind: str, id: str, values: Json) -> None:
+        self.request("PUT", f"/{kind}s/{id}", json={kind: values})
+
+    def delete(self, kind: str, id: str) -> None:
+        self.request("DELETE", f"/{kind}s/{id}")
+
+    def change_subports(self, verb: str, trunk_id: str, vlans: dict[str, int]) -> None:
+        """``verb`` is add or remove, and ``vlans`` is by port id."""
+        subports = [
+            {"port_id": id, "segmentation_type": "vlan", "segmentation_id": vlan}
+            for id, vlan in vlans.items()
+        ]
+        self.request("PUT", f"/trunks/{trunk_id}/{verb}_subports", json={"sub_ports": subports})
+
+    def ping(self) -> None:
+        self.request("GET", "/networks", params={"id": "none", "fields": "id"})
 
     def date(self) -> str | None:
-        """The server's own clock, from the Date header of a cheap answer."""
-        limits = {"raise_exc": False, "connect_retries": 0, "timeout": self.timeout}
-        response = _translating(lambda: self._network.get("/extensions/agent", **limits))
-        date: str | None = response.headers.get("Date")
+        """The server's clock, from the Date header of a cheap answer."""
+        date: str | None = self._send("GET", "/extensions/agent").headers.get("Date")
         return date
 
     def list(self, resource: str, fields: Sequence[str], **filters: object) -> Iterator[Json]:
-        """As plain dictionaries: the SDK's objects cost a millisecond each to build."""
-        from urllib.parse import parse_qs, urlsplit
-
         query: dict[str, object] = {"limit": _PAGE, **filters, "fields": sorted({"id", *fields})}
-        passed: list[str] = []
-        gone: set[object] = {None}
+        seen: list[str] = []
+        deleted: set[object] = {None}
         while True:
             try:
                 body = self.request("GET", f"/{resource}", params=query)
             except Refused as error:
-                # The marker was deleted since its page was read, so go on from the one before it.
-                if error.status != 404 or query.get("marker") in gone:
+                # The marker was deleted after its page was read. Continue from the id before it.
+                if error.status != 404 or query.get("marker") in deleted:
                     raise
-                gone.add(query.pop("marker"))
-                passed = [each for each in passed if each not in gone]
-                query.update({"marker": passed[-1]} if passed else {})
+                deleted.add(query["marker"])
+                query["marker"] = next((id for id in reversed(seen) if id not in deleted), None)
                 continue
             if not isinstance(body.get(resource), list):
-                raise Unavailable(f"{self.endpoint} does not answer as Neutron does")
+                raise Unavailable(f"{self.endpoint} does not answer like Neutron")
             yield from body[resource]
-            passed += [each["id"] for each in body[resource] if "id" in each]
+            seen += [each["id"] for each in body[resource] if "id" in each]
             # Only the marker is taken from the link. Behind a proxy its host is often wrong.
             links = [k["href"] for k in body.get(f"{resource}_links", ()) if k["rel"] == "next"]
             markers = parse_qs(urlsplit(links[0]).query).get("marker") if links else None
@@ -138,67 +186,93 @@ class Neutron:
             query["marker"] = markers[0]
 
     def list_by(
-        self,
-        resource: str,
-        fields: Sequence[str],
-        key: str,
-        values: Iterable[str],
-        **filters: object,
+        self, resource: str, fields: Sequence[str], key: str, values: Iterable[str], **more: object
     ) -> Iterator[Json]:
         """Those whose ``key`` is any of ``values``. No values means none, not all."""
-        for lot in _lots(key, sorted(set(values))):
-            chunk: Mapping[str, object] = {key: lot, **filters}
-            yield from self.list(resource, fields, **chunk)
+        for chunk in _url_sized_chunks(key, sorted(set(values))):
+            yield from self.list(resource, fields, **{key: chunk}, **more)
+
+    def is_admin(self) -> bool:
+        """Neutron shows a member no bindings, and no ports of other projects."""
+        if self._is_admin is None:  # It stays unknown while the cloud has no port.
+            for port in islice(self.list("ports", ["binding:vif_type"], limit=1), 1):
+                self._is_admin = "binding:vif_type" in port
+        return bool(self._is_admin)
+
+    def has_extension(self, alias: str) -> bool:
+        with _explaining_errors("list extensions"):
+            return any(each.alias == alias for each in self._network.extensions())
+
+    def quota_left(self, project_id: str) -> dict[str, int]:
+        """How many more ports, networks and subnets it may have. Unlimited kinds are left out."""
+        with _explaining_errors("read a quota"):
+            quota = self._network.get_quota(project_id, details=True)
+        return {
+            kind: max(usage["limit"] - usage["used"] - usage["reserved"], 0)
+            for kind in ("port", "network", "subnet")
+            if (usage := quota[f"{kind}s"]) and usage["limit"] >= 0
+        }
+
+    def sees_project(self, project_id: str) -> bool:
+        """Only its own accounts and admins do. To other accounts the project looks empty."""
+        with ignoring(403):
+            with ignoring(404), _explaining_errors("read a quota"):
+                self._network.get_quota(project_id)
+            return True
+        return False
 
     def server_ports(self, name: str) -> Sequence[str]:
-        """The ids of the ports of the servers of that name or id, if Nova will tell."""
+        """The port ids of the servers with that name or id. A cloud with no Nova has none."""
+        ports: list[str] = []
+        try:
+            with _explaining_errors("list servers"):
+                if self._connection.get_session_endpoint("compute") is None:
+                    return []
+                nova, pattern = self._connection.compute, f"^{re.escape(name)}$"
+                servers = nova.servers(details=False, all_projects=True, name=pattern)
+                ids = [server.id for server in islice(servers, _MAX_SERVERS)]
+            for id in ids or re.findall(f"^{UUID}$", name):
+                with ignoring(404), _explaining_errors("list a server's ports"):
+                    ports += [each.port_id for each in nova.server_interfaces(id)]
+        except Unavailable as error:
+            reason = f"cannot ask Nova for the server {name}: {error.reason}"
+            remedy = "Give the port's id, or check Nova and that this account is an admin."
+            raise Unavailable(reason, remedy, denied=error.denied) from None
+        return ports
 
-        def ask() -> Sequence[str]:
-            compute: Any = self._connection.compute
-            query = {"name": f"^{re.escape(name)}$", "all_tenants": 1}  # Nova takes a regex.
-            listed = compute.get("/servers", params=query).json()["servers"]
-            ids = [each["id"] for each in listed] or [name] * bool(re.fullmatch(UUID, name))
-            answers = [compute.get(f"/servers/{each}/os-interface").json() for each in ids[:20]]
-            return [
-                each["port_id"] for answer in answers for each in answer["interfaceAttachments"]
-            ]
 
-        with contextlib.suppress(Unavailable):
-            found: Sequence[str] = _translating(ask)
-            return found
-        return ()
-
-
-def _lots(key: str, values: Iterable[str]) -> Iterator[list[str]]:
-    """As many as fit in a URL, where one character of a name can take twelve bytes."""
-    from urllib.parse import urlencode
-
-    lot: list[str] = []
+def _url_sized_chunks(key: str, values: Iterable[str]) -> Iterator[list[str]]:
+    """In a URL, one character of a name can take twelve bytes."""
+    chunk: list[str] = []
     used = 0
     for value in values:
         size = len(urlencode({key: value}, errors="replace")) + 1
-        if lot and used + size > _FILTER_BYTES:
-            yield lot
-            lot, used = [], 0
-        lot.append(value)
+        if chunk and used + size > _FILTER_BYTES:
+            yield chunk
+            chunk, used = [], 0
+        chunk.append(value)
         used += size
-    if lot:
-        yield lot
+    if chunk:
+        yield chunk
 
 
-def _translating(call: Callable[[], Any]) -> Any:
+@contextmanager
+def _explaining_errors(action: str) -> Iterator[None]:
     try:
-        return call()
+        yield
     except Unavailable:
         raise
     except Exception as error:  # The SDK, keystoneauth, requests and YAML share no base class.
-        name = type(error).__name__
+        name, library = type(error).__name__, type(error).__module__.partition(".")[0]
+        log.debug("%s: failed with %s", action, name)
+        if library == "openstack" and (response := getattr(error, "response", None)) is not None:
+            raise Refused(response) from None
         if name in ("Unauthorized", "Forbidden"):
             reason = "Keystone refused the credentials"
             raise Unavailable(reason, _GIVE_CREDENTIALS, denied=True) from None
-        if type(error).__module__.startswith("yaml"):  # Its message quotes the line.
+        if library == "yaml":  # Its message quotes the line, which can be a password.
             line = getattr(getattr(error, "problem_mark", None), "line", -1) + 1
-            raise Unavailable(f"clouds.yaml is not YAML at line {line}", "Mend it.") from None
+            raise Unavailable(f"clouds.yaml is not YAML at line {line}", "Fix that line.") from None
         text = mask(str(error)).partition(": HTTP")[0][:300]
         if any(word in name for word in ("Connect", "Discovery", "Timeout", "SSL")):
             remedy = "Check that this node can reach Keystone and Neutron."

@@ -1,10 +1,10 @@
-"""The questions that neutop asks Neutron, each filtered and limited to the fields it needs."""
+"""Reads from Neutron into the model. Each request is filtered, and names the fields it needs."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from ipaddress import ip_address, ip_network
-from itertools import islice
 
-from neutop.node.clients.neutron.client import Json, Neutron, Refused
+from neutop.node.clients.neutron.client import Json, Neutron, ignoring
+from neutop.node.common import debug_log
 from neutop.node.common.errors import Unavailable
 from neutop.node.model.cloud import (
     ROUTER_INTERFACE_OWNERS,
@@ -19,15 +19,15 @@ from neutop.node.model.cloud import (
 )
 from neutop.node.model.kernel import canonical_ip
 
-_PORT_FIELDS = (
+PORT_FIELDS = (
     "id", "name", "network_id", "mac_address", "status", "admin_state_up", "device_owner",
     "device_id", "binding:host_id", "binding:vif_type", "fixed_ips", "allowed_address_pairs",
-    "binding:profile", "trunk_details",
+    "binding:profile", "trunk_details", "binding:vif_details",
 )  # fmt: skip
-_TRUNK_FIELDS = "id", "name", "status", "admin_state_up", "port_id", "sub_ports"
+TRUNK_FIELDS = "id", "name", "status", "admin_state_up", "port_id", "project_id", "sub_ports"
 
 
-def _port(data: Json) -> NeutronPort:
+def parse_port(data: Json) -> NeutronPort:
     mac, pairs = data["mac_address"].lower(), []
     for pair in data.get("allowed_address_pairs") or ():
         network = ip_network(pair["ip_address"], strict=False)
@@ -50,46 +50,45 @@ def _port(data: Json) -> NeutronPort:
         tuple(sorted(pairs, key=lambda each: (each.ip, each.mac))),
         "migrating_to" in (data.get("binding:profile") or ()),
         bool(data.get("trunk_details")),
+        _driver(data.get("binding:vif_details") or {}),
+    )
+
+
+def _driver(details: Json) -> str:
+    if by_level := details.get("bound_drivers"):
+        return str(by_level[max(by_level)])
+    # An older server does not name the driver, but only the agent's driver sets ovs_hybrid_plug.
+    return "ovn" if details.get("port_filter") and "ovs_hybrid_plug" not in details else ""
+
+
+def parse_trunk(data: Json) -> Trunk:
+    vlans = sorted((each["port_id"], each["segmentation_id"]) for each in data["sub_ports"])
+    return Trunk(
+        data["id"],
+        data["port_id"],
+        data.get("name") or "",
+        data["status"],
+        data["admin_state_up"],
+        tuple(Subport(*each) for each in vlans),
+        data.get("project_id") or "",
     )
 
 
 def ports(api: Neutron, key: str, values: Iterable[str]) -> list[NeutronPort]:
-    return [_port(data) for data in api.list_by("ports", _PORT_FIELDS, key, values)]
-
-
-def is_admin(api: Neutron) -> bool | None:
-    """Neutron leaves other projects' ports, and every port's binding, out of a member's lists."""
-    listed = api.request("GET", "/ports", params={"limit": 1, "fields": ["id", "binding:vif_type"]})
-    return next(("binding:vif_type" in port for port in listed.get("ports", ())), None)
+    return [parse_port(data) for data in api.list_by("ports", PORT_FIELDS, key, values)]
 
 
 def _optional(
-    api: Neutron, resource: str, fields: Iterable[str], key: str, values: Iterable[str]
+    api: Neutron, resource: str, fields: Sequence[str], key: str, values: Iterable[str]
 ) -> list[Json]:
     """For a resource that belongs to a service plugin, which the cloud may not run."""
-    try:
-        return list(api.list_by(resource, list(fields), key, values))
-    except Refused as error:
-        if error.status != 404:
-            raise
-        return []
+    with ignoring(404):
+        return list(api.list_by(resource, fields, key, values))
+    return []
 
 
 def trunks(api: Neutron, key: str, values: Iterable[str]) -> list[Trunk]:
-    return [
-        Trunk(
-            data["id"],
-            data["port_id"],
-            data.get("name") or "",
-            data["status"],
-            data["admin_state_up"],
-            tuple(
-                Subport(sub["port_id"], sub.get("segmentation_id"))
-                for sub in sorted(data["sub_ports"], key=lambda sub: sub["port_id"])
-            ),
-        )
-        for data in _optional(api, "trunks", _TRUNK_FIELDS, key, values)
-    ]
+    return [parse_trunk(data) for data in _optional(api, "trunks", TRUNK_FIELDS, key, values)]
 
 
 def router_names(api: Neutron, ids: Iterable[str]) -> dict[str, str]:
@@ -115,60 +114,46 @@ def routers(
     subnet_ids = {fixed.subnet_id for port in owned.values() for fixed in port.fixed_ips}
     cidrs = {s["id"]: s["cidr"] for s in api.list_by("subnets", ("id", "cidr"), "id", subnet_ids)}
     neighbours = ports(api, "network_id", {port.network_id for port in owned.values()})
-    # Without the bindings there is no telling which ports count, so nothing may be judged.
-    blind = any(port.vif_type is None for port in owned.values())
+    # Without the bindings it is unknown which ports need an entry, so nothing can be checked.
+    hidden = any(not port.shows_binding for port in owned.values())
     result = []
     for data in found:
         interfaces = []
         for device, mac in sorted(devices[data["id"]].items()):
-            if not blind and (port := owned.get((data["id"], mac))):
+            if not hidden and (port := owned.get((data["id"], mac))):
                 ids = sorted({fixed.subnet_id for fixed in port.fixed_ips} & cidrs.keys())
                 subnets = tuple(Subnet(each, cidrs[each]) for each in ids)
                 interfaces.append(RouterInterface(device, port.network_id, subnets))
-        distributed = None if blind else data.get("distributed")
+        distributed = None if hidden else data.get("distributed")
         result.append(Router(data["id"], data.get("name") or "", distributed, tuple(interfaces)))
     return result, neighbours
 
 
 def ports_called(api: Neutron, word: str) -> list[NeutronPort]:
-    """By id, name, MAC or address; failing those, the ports of the server of that id or name."""
-    for key, value in (
-        ("id", word),
-        ("name", word),
-        ("mac_address", word.lower()),
-        ("fixed_ips", f"ip_address={word}"),
-    ):
-        plausible = {"mac_address": word.count(":") == 5, "fixed_ips": _is_address(word)}.get(
-            key, True
-        )
-        if plausible and (found := ports(api, key, [value])):
+    """By id, name, MAC or address. If none matches, the ports of the server with that id or name.
+
+    Raises Unavailable if Neutron or Nova cannot answer.
+    """
+    filters = {"id": word, "name": word}
+    if word.count(":") == 5:
+        filters["mac_address"] = word.lower()
+    with debug_log.ignored(ValueError):
+        filters["fixed_ips"] = f"ip_address={ip_address(word)}"
+    for key, value in filters.items():
+        if found := ports(api, key, [value]):
             return found
     return ports(api, "id", api.server_ports(word))
 
 
-def _is_address(word: str) -> bool:
-    try:
-        return bool(ip_address(word))
-    except ValueError:
-        return False
-
-
-def _has_dvr(api: Neutron) -> bool:
-    return any(each["alias"] == "dvr" for each in api.request("GET", "/extensions")["extensions"])
-
-
 def routers_needed_by(api: Neutron, host: str) -> dict[str, set[str]]:
     """The distributed routers of the VMs that are bound to a host, each with those networks."""
-    fields = "device_owner", "device_id", "network_id", "fixed_ips", "binding:host_id"
+    fields = "device_owner", "device_id", "network_id", "fixed_ips"
     bound = list(api.list_by("ports", fields, "binding:host_id", [host]))
-    if not bound and not any(
-        "binding:host_id" in p for p in islice(api.list("ports", fields, limit=1), 1)
-    ):
-        raise Unavailable(
-            "the API does not show this user how ports are bound", "Use an admin's credentials."
-        )
-    # OVN has no DVR, and listing its agents wakes every chassis in the cloud.
-    if not bound and _has_dvr(api) and not any(api.list("agents", ("id",), host=host)):
+    if not bound and not api.is_admin():
+        reason = "the API does not show this user how ports are bound"
+        raise Unavailable(reason, "Use an admin's credentials.")
+    # Without DVR the agents may be OVN's, and listing those wakes every chassis in the cloud.
+    if not bound and api.has_extension("dvr") and not any(api.list("agents", ("id",), host=host)):
         reason = f"Neutron knows no agent or port of a host called {host}"
         raise Unavailable(reason, "Give the agents' config with --config-file.")
     own = [port for port in bound if port["device_owner"].startswith(("compute:", "trunk:"))]

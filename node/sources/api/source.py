@@ -1,64 +1,51 @@
-"""Asks the API about the ports, trunks and routers that are on this node, and nothing else."""
+"""Asks the API about the resources that this node uses, and nothing else."""
 
 import time
-from collections.abc import Collection, Iterable, Mapping
-from typing import Any
+from collections.abc import Collection, Sequence
 
 from neutop.node.clients.discovery import Discovery
-from neutop.node.clients.neutron import reads
 from neutop.node.clients.neutron.client import Neutron
 from neutop.node.common.errors import Unavailable
-from neutop.node.model import Change, Delete, indexes
-from neutop.node.model.cloud import (
-    ROUTER_DEVICE_PREFIX,
-    NeutronPort,
-    Reading,
-    Router,
-    Trunk,
-    Unlisted,
-)
-from neutop.node.model.facts import Facts
-from neutop.node.model.kernel import (
-    PERMANENT,
-    Link,
-    Namespace,
-    Neighbour,
-    router_id,
-    router_namespace,
-)
-from neutop.node.model.switch import Port, Switch
-from neutop.node.sources.api.schedule import Question, Schedule
+from neutop.node.model import Change, Delete
+from neutop.node.model.cloud import Reading, Unlisted
+from neutop.node.model.facts import Facts, Touched
+from neutop.node.model.switch import Port
+from neutop.node.sources.api.resources import PORTS, RESOURCES, Question, Resource
+from neutop.node.sources.api.schedule import Schedule
 from neutop.node.sources.source import Source
 
 _TIMEOUT = 20.0
-_MIN_GAP = 0.1
-_REST = 3
-"""After a request, rest this many times as long as it took: a slow server is asked less."""
-_PROBE_EVERY = 20.0
+_MIN_PAUSE, _MAX_PAUSE = 0.1, 15.0
+_PAUSE_FACTOR = 3
+"""After a request, pause this many times as long as it took, so a slow server is asked less."""
+_PING_EVERY = 20.0
 
 
 class ApiSource(Source):
     name, urgent = "api", False
     longest_backoff = 15
 
-    def __init__(self, discovery: Discovery) -> None:
+    def __init__(self, discovery: Discovery, resources: Sequence[Resource] = RESOURCES) -> None:
         super().__init__(discovery)
-        self._schedule = Schedule()
-        self._devices: dict[str, dict[str, str]] = {}
+        self._resources = {resource.name: resource for resource in resources}
+        self._schedule = Schedule(resources)
+        self._local_data: dict[Question, object] = {}
         self._shown: Collection[str] = ()
-        self._urgent: list[str] = []
+        self._on_screen: set[Question] = set()
         self._unwanted: list[Question] = []
-        self._networks_of: dict[str, set[str]] = {}
-        self._ports_on: dict[str, set[str]] = {}
-        self._reachable = self._behind = False
-        self._resting_until = 0.0
-        self._asking: str | None = None
+        self._lists_needed_by: dict[Question, set[str]] = {}
+        self._lists: dict[str, set[Delete]] = {}
+        """The facts in each of ``Answer.lists``, as the changes that would delete them."""
+        self._reachable = self._missed_changes = False
+        self._paused_until = 0.0
+        self._failing: str | None = None
         """The resource whose last request has not been answered."""
-        self._is_admin: bool | None = None
 
     @property
     def settled(self) -> bool:
-        return self._schedule.complete and not self._behind if self._reachable else self._failed
+        if self._reachable:
+            return self._schedule.complete and not self._missed_changes
+        return self._failed
 
     @settled.setter
     def settled(self, failed: bool) -> None:
@@ -78,39 +65,33 @@ class ApiSource(Source):
         self.wake()
 
     def retry(self) -> None:
-        self._resting_until = 0.0
+        self._paused_until = 0.0
         super().retry()
 
-    def observe(self, node: Facts, touched: Mapping[type, list[Any]]) -> None:
-        if self._failed and not self._was_live:  # Usually for want of credentials, and for good.
-            self._behind = True
+    def observe(self, node: Facts, touched: Touched) -> None:
+        if self._failed and not self._was_live:  # Usually there are no credentials.
+            self._missed_changes = True
             return
-        if self._behind:
-            touched = {kind: list(node.all(kind).values()) for kind in (Port, Namespace)}
         shown = filter(None, (node.get(Port, name) for name in self._shown))
-        self._urgent = [port.iface_id for port in shown if port.iface_id]
-        questions = _affected(node, touched)
-        on_ovn: set[Question] = set()
-        if (switch := node.get(Switch, None)) and switch.ovn:
-            from neutop.node.sources.api import ovn  # Late, or `show ports` would pay for it.
-
-            questions |= ovn.affected(node, touched, everything=self._behind)
-            on_ovn = {question for question in questions if ovn.is_wanted(node, question)}
-        for question in questions:
-            if not (question in on_ovn or _is_wanted(node, question)):
-                self._schedule.forget(question)
-                self._unwanted.append(question)
-                continue
-            if question[0] == "router":
-                links = node.find(indexes.LINKS_BY_NAMESPACE, router_namespace(question[1]))
-                self._devices[question[1]] = {
-                    k.name: k.mac
-                    for k in links
-                    if k.mac and k.name.startswith(ROUTER_DEVICE_PREFIX)
-                }
-            self._schedule.want(question)
-        self._behind = False
-        if questions and self._reachable:
+        self._on_screen = {(PORTS.name, port.iface_id) for port in shown if port.iface_id}
+        changed = False
+        for resource in self._resources.values():
+            ids: set[str] = set()
+            for kind, affected in resource.on.items():
+                facts = list(node.all(kind).values()) if self._missed_changes else touched.get(kind)
+                ids.update(filter(None, affected(node, facts or [])))
+            for id in ids:
+                question = resource.name, id
+                if resource.is_wanted(node, id):
+                    self._local_data[question] = resource.local_data(node, id)
+                    self._schedule.want(question)
+                    changed = True
+                elif question in self._schedule:
+                    self._schedule.forget(question)
+                    self._unwanted.append(question)
+                    changed = True
+        self._missed_changes = False
+        if changed and self._reachable:
             self.wake()
 
     def down(self, problem: Unavailable) -> None:
@@ -119,142 +100,87 @@ class ApiSource(Source):
 
     def read(self) -> None:
         try:
-            self._ask(Neutron(self.discovery.options, _TIMEOUT))
+            self._follow(Neutron(self.discovery.options, _TIMEOUT))
         except Unavailable as problem:
             if problem.denied:
                 self.down(problem)
-                # Trying a refused password again and again could lock the account.
-                self._resting_until = time.monotonic() + 900
-                while (left := self._resting_until - time.monotonic()) > 0:
-                    self.wait(left)
+                self._pause(900)  # Sending a refused password many times could lock the account.
             raise
 
-    def _ask(self, api: Neutron) -> None:
-        asked = self._is_admin = None
+    def _pause(self, seconds: float) -> None:
+        self._paused_until = time.monotonic() + seconds
+        while (left := self._paused_until - time.monotonic()) > 0:
+            self.wait(left)
+
+    def _follow(self, api: Neutron) -> None:
+        asked = None
         self._schedule.want_all()
         while True:
-            self.emit(self._take_back())
+            self.emit(self._delete_unwanted())
             began = time.monotonic()
-            batch = self._schedule.take(began, self._urgent) if self._reachable else None
+            batch = self._schedule.take(began, self._on_screen) if self._reachable else None
             if batch:
-                refused, self._asking = self._asking, batch[0]
-                self._answer(api, *batch)
-                self._asking = None if refused == batch[0] else refused
-            elif asked is None or began - asked > _PROBE_EVERY:
-                api.request("GET", "/networks", params={"id": "none", "fields": "id"})
+                name, ids = batch
+                failed_before, self._failing = self._failing, name
+                self._fetch(api, self._resources[name], ids)
+                self._failing = None if failed_before == name else failed_before
+            elif asked is None or began - asked > _PING_EVERY:
+                api.ping()
             else:
-                self.wait(min(self._schedule.rest(began), asked + _PROBE_EVERY + 0.1 - began))
+                self.wait(min(self._schedule.idle_time(began), asked + _PING_EVERY + 0.1 - began))
                 continue
-            # Or a server that fails one kind of request would look well, and get a login each time.
-            if not (self._asking and self._schedule.has_any(self._asking)):
+            # A server that fails one kind of request must not look healthy between the failures.
+            if not (self._failing and self._schedule.has_any(self._failing)):
                 self.live(f"{api.endpoint} as cloud {api.cloud}")
-            self._reachable = True
-            asked = time.monotonic()
-            # A first answer is worth a quicker pace than a repeat, but one request at a time.
-            rest = (asked - began) * (_REST if self._schedule.complete else 0.5)
-            while (
-                not self.once
-                and (left := asked + min(max(rest, _MIN_GAP), 15) - time.monotonic()) > 0
-            ):
-                self.wait(left)
+            self._reachable, asked = True, time.monotonic()
+            if not self.once:  # First readings are more urgent than repeated ones.
+                pause = (asked - began) * (_PAUSE_FACTOR if self._schedule.complete else 0.5)
+                self._pause(min(max(pause, _MIN_PAUSE), _MAX_PAUSE))
 
-    def _answer(self, api: Neutron, resource: str, ids: list[str]) -> None:
+    def _fetch(self, api: Neutron, resource: Resource, ids: list[str]) -> None:
+        name = resource.name
+        answer = resource.fetch(api, {id: self._local_data.get((name, id)) for id in ids})
+        for question in answer.next_questions:  # Before this question counts as answered.
+            if question not in self._schedule:
+                self._schedule.want(question)
         changes: list[Change] = []
-        found: Mapping[str, NeutronPort | Trunk | Router]
-        if resource == "port":
-            found = {port.id: port for port in reads.ports(api, "id", ids)}
-        elif resource == "trunk":
-            found = {trunk.parent_id: trunk for trunk in reads.trunks(api, "port_id", ids)}
-            for trunk in found.values():
-                for subport in trunk.subports:  # Before the trunk counts as answered.
-                    if ("port", subport.port_id) not in self._schedule:
-                        self._schedule.want(("port", subport.port_id))
-        else:
-            routers, ports = reads.routers(api, {i: self._devices.get(i, {}) for i in ids})
-            found = {router.id: router for router in routers}
-            changes += self._networks(routers, ports)
-        conclusive = resource != "port" or len(found) == len(ids) or self._sees_every_port(api)
-        for each in ids:
-            if (resource, each) not in self._schedule:
-                self._unwanted.append((resource, each))
-            elif each in found:
-                changes += found[each], Delete(Unlisted, (resource, each))
+        for id, lists in answer.lists.items():
+            self._lists_needed_by[name, id] = set(lists)
+            for list_name, facts in lists.items():
+                members = {Delete(type(fact), fact.key) for fact in facts}
+                changes += *facts, *(self._lists.get(list_name, members) - members)
+                self._lists[list_name] = members
+        found = {fact.key: fact for fact in answer.facts}
+        for id in ids:
+            if (name, id) not in self._schedule:
+                self._unwanted.append((name, id))
+            elif id in found:
+                changes += found[id], Delete(Unlisted, (name, id))
             else:
-                changes.append(Delete(_KINDS[resource], each))
-                if conclusive:
-                    changes.append(Unlisted(resource, each))
-            changes.append(Reading(resource, each, time.time()))
+                changes.append(Delete(resource.fact, id))
+                if answer.proves_absence:
+                    changes.append(Unlisted(name, id))
+            changes.append(Reading(name, id, self.discovery.clock.now()))
         self.emit(changes)
-        for each in ids:
-            in_flux = getattr(found.get(each), "status", "ACTIVE") != "ACTIVE"
-            self._schedule.answered((resource, each), time.monotonic(), in_flux=in_flux)
+        for id in ids:
+            changing = getattr(found.get(id), "status", "ACTIVE") != "ACTIVE"
+            self._schedule.answered((name, id), time.monotonic(), changing=changing)
 
-    def _sees_every_port(self, api: Neutron) -> bool:
-        if self._is_admin is None:  # An empty cloud does not tell.
-            self._is_admin = reads.is_admin(api)
-        return bool(self._is_admin)
-
-    def _networks(self, routers: list[Router], ports: list[NeutronPort]) -> list[Change]:
-        """Replaces what is known of the ports on these routers' networks."""
-        now: dict[str, set[str]] = {}
-        for router in routers:
-            self._networks_of[router.id] = {each.network_id for each in router.interfaces}
-            now.update((network, set()) for network in self._networks_of[router.id])
-        ports = [port for port in ports if port.network_id in now]
-        for port in ports:
-            now[port.network_id].add(port.id)
-        gone = [i for network, ids in now.items() for i in self._ports_on.get(network, ids) - ids]
-        self._ports_on.update(now)
-        return [*ports, *(Delete(NeutronPort, port_id) for port_id in gone)]
-
-    def _take_back(self) -> list[Change]:
-        """Forgets what has left the node, so that memory stays flat."""
-        changes: list[Change] = []
-        ports: list[str] = []
+    def _delete_unwanted(self) -> list[Change]:
+        """Deletes the facts that this node no longer needs, so that memory does not grow."""
+        deletes: list[Delete] = []
         while self._unwanted:
-            question = resource, each = self._unwanted.pop()
-            if question in self._schedule:
-                continue
-            changes += Delete(Reading, question), Delete(Unlisted, question)
-            if resource == "port":
-                ports.append(each)
-            else:
-                changes.append(Delete(_KINDS[resource], each))
-                self._networks_of.pop(each, None)
-                self._devices.pop(each, None)
-        for network in self._ports_on.keys() - set().union(*self._networks_of.values()):
-            ports += [i for i in self._ports_on.pop(network) if ("port", i) not in self._schedule]
-        held = self._ports_on.values()
-        return changes + [Delete(NeutronPort, i) for i in ports if not any(i in on for on in held)]
+            question = name, id = self._unwanted.pop()
+            if question not in self._schedule:
+                deletes += Delete(Reading, question), Delete(Unlisted, question)
+                deletes.append(Delete(self._resources[name].fact, id))
+                self._lists_needed_by.pop(question, None)
+                self._local_data.pop(question, None)
+        for list_name in self._lists.keys() - set().union(*self._lists_needed_by.values()):
+            deletes += self._lists.pop(list_name)
+        return [delete for delete in deletes if not self._is_needed(delete)]
 
-
-_KINDS: dict[str, type] = {"port": NeutronPort, "trunk": Trunk, "router": Router}
-
-
-def _affected(node: Facts, touched: Mapping[type, list[Any]]) -> set[Question]:
-    """The questions whose answer, or whose reason to be asked, may have just changed."""
-    questions: set[Question] = set()
-    for port in touched.get(Port, ()):
-        if port.iface_id:
-            questions.add(("port", port.iface_id))
-    for bridge in {port.bridge for port in touched.get(Port, ()) if port.bridge.startswith("tbr-")}:
-        ports: Iterable[Port] = (*node.find(indexes.PORTS_BY_BRIDGE, bridge), *touched[Port])
-        questions.update(("trunk", p.iface_id) for p in ports if p.iface_id and p.is_trunk_parent)
-    for trunk in touched.get(Trunk, ()):
-        gone = [s.port_id for s in trunk.subports if not _is_wanted(node, ("port", s.port_id))]
-        questions.update(("port", port_id) for port_id in gone)
-    namespaces = {namespace.name for namespace in touched.get(Namespace, ())}
-    namespaces.update(link.namespace for link in touched.get(Link, ()))
-    namespaces.update(n.namespace for n in touched.get(Neighbour, ()) if n.state == PERMANENT)
-    questions.update(("router", each) for each in map(router_id, namespaces) if each)
-    return questions
-
-
-def _is_wanted(node: Facts, question: Question) -> bool:
-    resource, each = question
-    if resource == "router":
-        return node.get(Namespace, router_namespace(each)) is not None
-    local = node.find(indexes.PORTS_BY_IFACE_ID, each)
-    if resource == "trunk":
-        return any(port.is_trunk_parent for port in local)
-    return bool(local or node.find(indexes.TRUNKS_BY_SUBPORT, each))
+    def _is_needed(self, fact: Delete) -> bool:
+        names = [name for name, each in self._resources.items() if each.fact is fact.kind]
+        is_scheduled = any((name, str(fact.key)) in self._schedule for name in names)
+        return is_scheduled or any(fact in members for members in self._lists.values())
