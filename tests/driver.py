@@ -1,7 +1,10 @@
-"""Runs the engine, or the whole console, in the test's own process."""
+"""Runs the engine, or the console, in the test's own process."""
 
 import time
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import asynccontextmanager, contextmanager, suppress
+
+from textual.errors import NoWidget
+from textual.strip import Strip
 
 from neutop.console.context import ALL_SOURCES, Context
 from neutop.console.tui.app import NeutopApp
@@ -50,7 +53,23 @@ class Console:
 
     @property
     def strips(self):
-        return self.app.screen._compositor.render_strips()
+        """The screen's lines. Textual has no public way to read them, so this draws each widget
+        over those behind it."""
+        screen = self.app.screen
+        lines = list(screen.render_lines(screen.outer_size.region))
+        placed = []
+        for widget in screen.walk_children():
+            with suppress(NoWidget):  # It is not displayed.
+                placed.append((screen.find_widget(widget), widget))
+        for place, widget in sorted(placed, key=lambda each: each[0].order):
+            area = place.visible_region
+            if area.area:
+                strips = widget.render_lines(area.translate(-place.region.offset))
+                for y, strip in enumerate(strips, area.y):
+                    if y < len(lines):
+                        left, right = lines[y].crop(0, area.x), lines[y].crop(area.right)
+                        lines[y] = Strip.join([left, strip, right])
+        return lines
 
     @property
     def text(self):
@@ -83,7 +102,7 @@ class Console:
         await self.until(lambda: text not in self.text, timeout)
 
     async def find(self, text, expected):
-        """Jumps to it through the palette."""
+        """Goes to it with the Find dialog."""
         await self.until(lambda: search(self.app.main.feed.node, text), 60)
         await self.press("colon", *text)
         await self.sees(expected)
@@ -97,6 +116,6 @@ async def console(size=(80, 24), read_only=False, keymap=None, replay=None, at=N
         app = NeutopApp(context, feed, keymap)
         async with app.run_test(size=size) as pilot:
             screen = Console(app, pilot)
-            await screen.until(lambda: app.screen is getattr(app, "main", None))
+            await screen.until(lambda: app.screen is app.main)
             await pilot.pause()
             yield screen

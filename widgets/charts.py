@@ -1,6 +1,7 @@
 """Small charts, drawn as text."""
 
 from collections.abc import Sequence
+from math import ceil
 
 from rich.text import Text
 
@@ -25,9 +26,9 @@ def histogram(buckets: Sequence[tuple[str, int]], width: int) -> Text:
     room = max(width - labels - digits - 2, 1)
     return look.lines(
         *(
-            # Rounded up: one slow call among thousands is the one to see.
+            # Rounded up, so that one slow call among thousands is visible.
             look.safe(
-                f"{label:>{labels}} {count:>{digits},} ", ("█" * -(-count * room // top), look.KEY)
+                f"{label:>{labels}} {count:>{digits},} ", ("█" * ceil(count * room / top), look.KEY)
             )
             for label, count in buckets
         )

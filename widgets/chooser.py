@@ -1,4 +1,4 @@
-"""Pick one of a list: a menu, or with ``search`` a palette."""
+"""Pick one of a list: a menu, or the results of ``search``."""
 
 from collections.abc import Callable, Sequence
 from typing import ClassVar, TypeVar
@@ -31,31 +31,29 @@ class Chooser(Dialog[T]):
         hint: str = "",
     ) -> None:
         super().__init__()
-        self._title, self._choices, self._search, self._hint = title, choices, search, hint
+        self._heading, self._choices, self._search, self._hint = title, choices, search, hint
         self._table = VirtualTable([Heading(""), Heading("")], header=False)
-        self._table.always_lit, self._table.can_focus = True, search is None
+        self._table.always_shows_cursor, self._table.can_focus = True, search is None
         self._table.empty_text = "Nothing matches."
 
     def compose(self) -> ComposeResult:
-        with self.frame(self._title, ("enter", "choose"), ("esc", "close")):
+        with self.frame(self._heading, ("enter", "choose"), ("esc", "close")):
             if self._search:
                 yield Input(placeholder=self._hint, compact=True)
             yield self._table
 
     def on_mount(self) -> None:
         self._table.styles.height = 14 if self._search else min(len(self._choices), 18)
-        self._offer(self._search("") if self._search else self._choices)
+        self._set_choices(self._search("") if self._search else self._choices)
 
     def on_input_changed(self, event: Input.Changed) -> None:
-        event.stop()
         if self._search:
-            self._offer(self._search(event.value))
+            self._set_choices(self._search(event.value))
 
-    def on_input_submitted(self, event: Input.Submitted) -> None:
-        event.stop()
+    def on_input_submitted(self) -> None:
         self.action_choose()
 
-    def _offer(self, choices: Choices[T]) -> None:
+    def _set_choices(self, choices: Choices[T]) -> None:
         self._choices, self._table.pinned = choices, True
         self._table.load(FixedRows([choice[:2] for choice in choices]))
 

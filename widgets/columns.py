@@ -8,34 +8,37 @@ from rich.cells import cell_len, set_cell_size
 from neutop.widgets.look import glyphs
 
 GAP = 2
-_ENOUGH = 22
-"""Text longer than this is cut short before another column is put off the page."""
-_LEAST = 12
-"""The same, for a column that is not spare."""
+_NORMAL_WIDTH = 22
+"""Text longer than this is shortened before another column moves to the next page."""
+_MINIMUM_WIDTH = 12
+"""The same, for a column whose ``drop_order`` is 0."""
 
 
 @dataclass(frozen=True, slots=True)
 class Heading:
     title: str
     right: bool = False
-    spare: int = 0
-    """The highest go first when there is no room."""
+    drop_order: int = 0
+    """The highest move to the next page first when there is no room."""
 
 
 def pages(headings: Sequence[Heading], sizes: Sequence[int], width: int) -> list[dict[int, int]]:
     """Each page maps columns to widths. Later pages repeat the first column, and hold those that
     did not fit. A column of size 0 has nothing in it, and is on no page."""
-    waiting = [column for column, size in enumerate(sizes) if size]
+    remaining = [column for column, size in enumerate(sizes) if size]
     result: list[dict[int, int]] = []
-    while waiting and (not result or len(waiting) > 1):
-        page = list(waiting)
-        while len(page) > 2 and _total([min(sizes[column], _ENOUGH) for column in page]) > width:
-            spare = max(reversed(page[1:]), key=lambda column: headings[column].spare)
-            if not headings[spare].spare and _total([min(sizes[c], _LEAST) for c in page]) <= width:
+    while remaining and (not result or len(remaining) > 1):
+        page = list(remaining)
+        while (
+            len(page) > 2 and _total([min(sizes[column], _NORMAL_WIDTH) for column in page]) > width
+        ):
+            last = max(reversed(page[1:]), key=lambda column: headings[column].drop_order)
+            narrowest = _total([min(sizes[column], _MINIMUM_WIDTH) for column in page])
+            if not headings[last].drop_order and narrowest <= width:
                 break
-            page.remove(spare)
-        result.append(_share(page, sizes, width))
-        waiting = [waiting[0], *(column for column in waiting if column not in page)]
+            page.remove(last)
+        result.append(_widths(page, sizes, width))
+        remaining = [remaining[0], *(column for column in remaining if column not in page)]
     return result or [{}]
 
 
@@ -43,16 +46,16 @@ def _total(widths: Sequence[int]) -> int:
     return sum(widths) + GAP * (len(widths) - 1)
 
 
-def _share(page: list[int], sizes: Sequence[int], width: int) -> dict[int, int]:
-    widths = {column: min(sizes[column], _ENOUGH) for column in page}
-    spare = width - _total(list(widths.values()))
-    for _ in range(-spare):
+def _widths(page: list[int], sizes: Sequence[int], width: int) -> dict[int, int]:
+    widths = {column: min(sizes[column], _NORMAL_WIDTH) for column in page}
+    free = width - _total(list(widths.values()))
+    for _ in range(-free):
         widest = max(widths, key=widths.__getitem__)
         widths[widest] = max(widths[widest] - 1, 1)
     for column in sorted(page, key=sizes.__getitem__):
-        extra = min(sizes[column] - widths[column], max(spare, 0))
+        extra = min(sizes[column] - widths[column], max(free, 0))
         widths[column] += extra
-        spare -= extra
+        free -= extra
     return widths
 
 

@@ -27,15 +27,17 @@ class Field:
 class Switch(Label, can_focus=True):
     """Says yes or no in words. Textual's checkbox shows its state by colour alone."""
 
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("space", "flip")]
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("space", "switch")]
 
     def __init__(self, value: bool, id: str) -> None:
         super().__init__(id=id)
-        self.value = not value
-        self.action_flip()
+        self.value = value
 
-    def action_flip(self) -> None:
+    def action_switch(self) -> None:
         self.value = not self.value
+        self.on_mount()
+
+    def on_mount(self) -> None:
         self.set(look.safe("[x] yes" if self.value else "[ ] no", ("  space changes it", look.DIM)))
 
 
@@ -43,17 +45,16 @@ class Form(Dialog[dict[str, str | bool]]):
     """Returns each field's value by name."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("enter", "submit"),  # With priority it would overtake the end of pasted text.
-        # With priority they act at once, so that text typed straight after lands in the new field.
+        Binding("enter", "submit"),  # With priority it would act before pasted text ends.
+        # With priority they act at once, so that the text typed next goes into the new field.
         Binding("up,shift+tab", "move(-1)", priority=True),
         Binding("down,tab", "move(1)", priority=True),
     ]
 
-    def __init__(self, title: str, fields: Sequence[Field], then: str) -> None:
-        """``then`` says what Enter does."""
+    def __init__(self, title: str, fields: Sequence[Field], enter_hint: str) -> None:
         super().__init__()
-        self._then = then
-        self._title, self._fields, self._help = title, fields, Label(classes="help")
+        self._enter_hint = enter_hint
+        self._heading, self._fields, self._help = title, fields, Label(classes="help")
         self._inputs = {
             field.name: Switch(field.value, field.name)
             if isinstance(field.value, bool)
@@ -62,8 +63,8 @@ class Form(Dialog[dict[str, str | bool]]):
         }
 
     def compose(self) -> ComposeResult:
-        keys = ("↑↓", "field"), ("enter", self._then), ("esc", "close")
-        with self.frame(self._title, *keys):
+        keys = ("↑↓", "field"), ("enter", self._enter_hint), ("esc", "close")
+        with self.frame(self._heading, *keys):
             for field in self._fields:
                 with Horizontal(classes="field"):
                     yield Label(look.safe(field.label), classes="name")
@@ -71,9 +72,9 @@ class Form(Dialog[dict[str, str | bool]]):
             yield self._help
 
     def on_mount(self) -> None:
-        """A first field that is filled in names what the form was opened on, and is passed over."""
-        first, *rest = self._inputs.values()
-        self.set_focus(rest[0] if first.value and rest else first)
+        """A first field that is filled in names the row under the cursor, so it is skipped."""
+        first, *others = self._inputs.values()
+        self.set_focus(others[0] if first.value and others else first)
 
     def on_descendant_focus(self, event: events.DescendantFocus) -> None:
         for field in self._fields:
@@ -85,8 +86,7 @@ class Form(Dialog[dict[str, str | bool]]):
         position = next((n for n, widget in enumerate(widgets) if widget is self.focused), 0)
         self.set_focus(widgets[(position + direction) % len(widgets)])
 
-    def on_input_submitted(self, event: Input.Submitted) -> None:
-        event.stop()
+    def on_input_submitted(self) -> None:
         self.action_submit()
 
     def action_submit(self) -> None:

@@ -1,7 +1,9 @@
-"""A piece of text that is set often and changes seldom."""
+"""Text that is set often and rarely changes."""
 
 from rich.text import Text
 from textual.widgets import Static
+
+from neutop.widgets import charts, look
 
 
 class Label(Static):
@@ -17,3 +19,10 @@ class Label(Static):
             self.text = text
             grows = self.styles.height is None or self.styles.height.is_auto
             self.update(text, layout=grows)
+
+
+class ProgressBar(Label):
+    def show(self, done: int, total: int, *text: str) -> None:
+        percent = f" {100 * done // total if total else 100:3}%"
+        bar = charts.bar(done, total, max(self.size.width - len(percent), 10))
+        self.set(look.lines(look.safe((bar, look.GOOD), percent), *map(look.safe, text)))

@@ -22,6 +22,5 @@ class Line(Widget):
 
     def render_line(self, y: int) -> Strip:
         segments = (Text(" ") + self._text).render(self.app.console)
-        return (
-            Strip(segments).apply_style(look.PLAIN).adjust_cell_length(self.size.width, look.PLAIN)
-        )
+        strip = Strip(segments).apply_style(look.PLAIN)
+        return strip.adjust_cell_length(self.size.width, look.PLAIN)

@@ -2,6 +2,8 @@
 
 import os
 import sys
+import textwrap
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 
@@ -22,19 +24,16 @@ class Glyphs:
     plain: bool
 
 
-_RICH = Glyphs("✖", "▲", "●", "○", "…", "▁▂▃▄▅▆", plain=False)
+_UNICODE = Glyphs("✖", "▲", "●", "○", "…", "▁▂▃▄▅▆", plain=False)
 _PLAIN = Glyphs("X", "!", "+", "-", "~", "_.-=▒█", plain=True)
 
 
 @cache
 def glyphs() -> Glyphs:
     """A node's own console has the box and block characters of code page 437, and few others."""
-    bare = os.environ.get("TERM", "").startswith(("linux", "vt", "ansi"))
-    return (
-        _PLAIN
-        if bare or "utf" not in ((sys.__stdout__ and sys.__stdout__.encoding) or "").lower()
-        else _RICH
-    )
+    basic = os.environ.get("TERM", "").startswith(("linux", "vt", "ansi"))
+    encoding = sys.__stdout__.encoding if sys.__stdout__ else ""
+    return _PLAIN if basic or "utf" not in encoding.lower() else _UNICODE
 
 
 PLAIN, DIM, BOLD = Style(), Style(dim=True), Style(bold=True)
@@ -50,7 +49,7 @@ def use_light_colours() -> None:
 
 
 def mark(tone: str | None) -> str:
-    """So that colour is never the only signal."""
+    """A glyph for the tone, so that colour is never the only signal."""
     return {"bad": glyphs().bad, "warn": glyphs().warn}.get(tone or "", " ")
 
 
@@ -62,6 +61,22 @@ def safe(*parts: str | tuple[str, Style]) -> Text:
 
 def lines(*each: Text) -> Text:
     return Text("\n").join(each)
+
+
+def labelled(pairs: Sequence[tuple[str, str]], width: int) -> Text:
+    """Each name with its value beside it. A pair whose value is empty is left out."""
+    margin = min(max((len(name) for name, value in pairs if value), default=0), 15) + 1
+    result, previous = [], ""
+    for name, value in pairs:
+        for line in wrap(value, max(width - margin, 10)):
+            label = "" if name == previous else name[: margin - 1]
+            result.append(safe((label.ljust(margin), DIM), line))
+            previous = name
+    return lines(*result)
+
+
+def wrap(text: str, width: int, max_lines: int | None = None) -> list[str]:
+    return textwrap.wrap(printable(text), width, max_lines=max_lines, break_on_hyphens=False)
 
 
 def hints(*pairs: tuple[str, str]) -> Text:

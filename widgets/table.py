@@ -1,6 +1,5 @@
 """A table that draws only the lines on screen, so that its size does not matter."""
 
-import textwrap
 import time
 from collections.abc import Collection, Hashable, Sequence
 from typing import ClassVar, Protocol
@@ -19,8 +18,8 @@ from neutop.widgets.columns import GAP, Heading, fit, pages
 from neutop.widgets.text import printable
 
 _FLASH_SECONDS = 0.9
-_MEASURED = 200
-_CURSOR, _RESTING = Style(reverse=True), Style(underline=True)
+_MEASURED_ROWS = 200
+_CURSOR, _UNFOCUSED_CURSOR = Style(reverse=True), Style(underline=True)
 
 
 class Rows(Protocol):
@@ -58,12 +57,12 @@ class VirtualTable(Widget, can_focus=True):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("up,k", "step(-1)"),
         Binding("down,j", "step(1)"),
-        Binding("pageup", "leap(-1)"),
-        Binding("pagedown", "leap(1)"),
+        Binding("pageup", "page(-1)"),
+        Binding("pagedown", "page(1)"),
         Binding("home,g", "step(-1000000000)"),
         Binding("end,G", "step(1000000000)"),
-        Binding("left", "turn(-1)"),
-        Binding("right", "turn(1)"),
+        Binding("left", "column_page(-1)"),
+        Binding("right", "column_page(1)"),
     ]
 
     class Moved(Message):
@@ -77,9 +76,9 @@ class VirtualTable(Widget, can_focus=True):
         self.rows: Rows = FixedRows()
         self.cursor_key: Hashable = None
         self.pinned = True
-        """The cursor keeps to the top, whichever row that is, until the user moves it."""
-        self.stale = self.always_lit = False
-        self.marks_its_row = False
+        """The cursor stays at the top, whichever row that is, until the user moves it."""
+        self.stale = self.always_shows_cursor = False
+        self.underlines_cursor = False
         """The cursor stays visible without the focus, because something else depends on it."""
         self.empty_text = ""
         self._header = int(header)
@@ -104,14 +103,12 @@ class VirtualTable(Widget, can_focus=True):
 
     def load(self, rows: Rows) -> None:
         self.rows, self._sizes = rows, [0] * len(self.headings)
-        self._measure([rows.cells(rows.key_at(n)) for n in range(min(len(rows), _MEASURED))])
+        self._measure([rows.cells(rows.key_at(n)) for n in range(min(len(rows), _MEASURED_ROWS))])
         self.redraw()
 
-    def select(self, key: Hashable) -> bool:
-        position = self.rows.position(key)
-        if position is not None:
+    def select(self, key: Hashable) -> None:
+        if (position := self.rows.position(key)) is not None:
             self._place(position)
-        return position is not None
 
     def redraw(self, changed: Collection[Hashable] = ()) -> None:
         """Call it when the rows have changed. Only lines that differ reach the terminal."""
@@ -119,26 +116,25 @@ class VirtualTable(Widget, can_focus=True):
         if found is not None:  # Its row stays on the same line of the screen.
             self._top += found - self._cursor if self._top else 0
             self._cursor = found
-        self._settle()
+        self._clamp_cursor()
         now, keys = time.monotonic(), self.visible_keys
         self._flashes = {key: until for key, until in self._flashes.items() if until > now}
-        if len(changed) < len(self.rows):  # A first load is no news.
+        if len(changed) < len(self.rows):  # Nothing flashes on the first load.
             self._flashes.update((key, now + _FLASH_SECONDS) for key in keys if key in changed)
         cells = [self.rows.cells(key) for key in keys]
         self._measure(cells)
         self._pages = pages(self.headings, self._sizes, self.size.width - 2)
         self._page = min(self._page, len(self._pages) - 1)
-        strips = [self._line(" ", [each.title for each in self.headings], look.BOLD)] * self._header
+        titles = [each.title for each in self.headings]
+        strips = [self._line(" ", titles, look.BOLD)] if self._header else []
         strips += [self._row(key, each) for key, each in zip(keys, cells, strict=True)]
         self._show(strips if keys else self._placeholder())
         self._label()
 
     def render_line(self, y: int) -> Strip:
-        return (
-            self._strips[y] if y < len(self._strips) else Strip.blank(self.size.width, look.PLAIN)
-        )
+        return self._strips[y] if y < len(self._strips) else self._strip("")
 
-    def _settle(self) -> None:
+    def _clamp_cursor(self) -> None:
         count = len(self.rows)
         self._cursor = max(min(self._cursor, count - 1), 0)
         self.cursor_key = self.rows.key_at(self._cursor) if count else None
@@ -146,20 +142,20 @@ class VirtualTable(Widget, can_focus=True):
         self._top = max(min(top, count - self.room), 0)
 
     def _measure(self, rows: Sequence[Sequence[str]]) -> None:
-        """Columns only grow, so that the table does not jitter."""
+        """Columns only grow, so that the table does not move sideways."""
         for column, cells in enumerate(zip(*rows, strict=True)):
             if size := max(cell_len(printable(cell[:400])) for cell in cells):
-                title = len(self.headings[column].title) * self._header
+                title = len(self.headings[column].title) if self._header else 0
                 self._sizes[column] = max(self._sizes[column], size, title)
 
     def _row(self, key: Hashable, cells: Sequence[str]) -> Strip:
         tone = self.rows.tone(key)
         style = look.DIM if self.stale else look.TONES[tone]
         style += look.BOLD if key in self._flashes else look.PLAIN
-        if key == self.cursor_key and (self.has_focus or self.always_lit):
+        if key == self.cursor_key and (self.has_focus or self.always_shows_cursor):
             style += _CURSOR
-        elif key == self.cursor_key and self.marks_its_row:
-            style += _RESTING
+        elif key == self.cursor_key and self.underlines_cursor:
+            style += _UNFOCUSED_CURSOR
         return self._line(look.mark(tone), cells, style)
 
     def _line(self, mark: str, cells: Sequence[str], style: Style) -> Strip:
@@ -167,15 +163,14 @@ class VirtualTable(Widget, can_focus=True):
             fit(printable(cells[column][:400]), width, self.headings[column].right)
             for column, width in self._pages[self._page].items()
         )
-        return Strip([Segment(f"{mark} {text}", style)]).adjust_cell_length(self.size.width, style)
+        return self._strip(f"{mark} {text}", style)
+
+    def _strip(self, text: str, style: Style = look.PLAIN) -> Strip:
+        return Strip([Segment(text, style)]).adjust_cell_length(self.size.width, style)
 
     def _placeholder(self) -> list[Strip]:
-        width = self.size.width
-        wrapped = textwrap.wrap(printable(self.empty_text), max(width - 3, 1))
-        return [
-            Strip([Segment(f"  {line}", look.PLAIN)]).adjust_cell_length(width, look.PLAIN)
-            for line in wrapped
-        ]
+        wrapped = look.wrap(self.empty_text, max(self.size.width - 3, 1))
+        return [self._strip(f"  {line}") for line in wrapped]
 
     def _show(self, strips: list[Strip]) -> None:
         before, self._strips = self._strips, strips
@@ -184,7 +179,9 @@ class VirtualTable(Widget, can_focus=True):
                 self.refresh(Region(0, y, self.size.width, 1))
 
     def _label(self) -> None:
-        parts = [f"{self._cursor + 1:,} of {len(self.rows):,}"] * (len(self.rows) > self.room)
+        parts = (
+            [f"{self._cursor + 1:,} of {len(self.rows):,}"] if len(self.rows) > self.room else []
+        )
         if len(self._pages) > 1:
             parts.insert(0, f"←→ columns {self._page + 1}/{len(self._pages)}")
         if (label := "  ".join(parts) or None) != self.border_subtitle:
@@ -192,18 +189,18 @@ class VirtualTable(Widget, can_focus=True):
 
     def _place(self, position: int) -> None:
         self.pinned, self._cursor = False, position
-        self._settle()
+        self._clamp_cursor()
         self.redraw()
         self.post_message(self.Moved())
 
     def action_step(self, rows: int) -> None:
         self._place(self._cursor + rows)
 
-    def action_leap(self, screens: int) -> None:
+    def action_page(self, screens: int) -> None:
         self._top += screens * self.room
         self.action_step(screens * self.room)
 
-    def action_turn(self, direction: int) -> None:
+    def action_column_page(self, direction: int) -> None:
         self._page = (self._page + direction) % len(self._pages)
         self.redraw()
 

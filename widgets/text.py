@@ -2,7 +2,7 @@
 
 
 def printable(text: str) -> str:
-    """Spells out escape, control and direction characters, so that they stay text."""
+    """Writes escape, control and direction characters as codes, such as ``\\x1b``."""
     if text.isprintable():
         return text
     return "".join(

@@ -9,7 +9,7 @@ from neutop.node.common.errors import BadInput
 
 _EXAMPLES = """examples:
   neutop                       the console; ? lists its keys
-  neutop --read-only --no-api  change nothing, and ask the API nothing
+  neutop --read-only --no-api  change nothing, and do not use the API
   neutop why --help            each command has help of its own
 """
 
@@ -35,7 +35,7 @@ def open_console(context: Context, theme: str | None = None) -> int:
         if context.replay is not None:
             from neutop.node.recording.reader import Recording
 
-            Recording(context.replay).close()  # What is wrong with the file comes first.
+            Recording(context.replay).close()  # A fault in the file is reported first.
             show += f" findings --replay {shlex.quote(context.replay)}"
         raise BadInput(f"the console needs a terminal (ssh -t gives one); or use `{show}`")
     from neutop.console.tui.launch import launch

@@ -1,4 +1,4 @@
-"""The main screen's parts, kept in step with the engine and with where the user is."""
+"""The main screen's parts, which follow the engine and the navigator."""
 
 import socket
 import time
@@ -11,6 +11,7 @@ from textual.containers import Horizontal
 from textual.screen import Screen
 from textual.widgets import Input
 
+from neutop.commands.checks.board import Board
 from neutop.console.context import Context
 from neutop.console.operation import Operation
 from neutop.console.tui import bars, details, keys
@@ -18,9 +19,8 @@ from neutop.console.tui.actions import ACTIONS
 from neutop.console.tui.actions.action import Action
 from neutop.console.tui.navigation import Navigator
 from neutop.console.tui.pane import Pane
-from neutop.console.tui.tabs import TABS
-from neutop.console.tui.tabs.checks import ChecksTab
-from neutop.console.tui.tabs.past_checks import PastChecksTab
+from neutop.console.tui.tabs import make_tabs
+from neutop.console.tui.tabs.checks import ChecksTab, PastChecksTab
 from neutop.console.tui.tabs.tables import JobsTab
 from neutop.console.wording import ending
 from neutop.node.feed.feed import Feed
@@ -38,11 +38,17 @@ class Frame(Screen[None]):
 
     def __init__(self, context: Context, feed: Feed, keymap: Mapping[str, str]) -> None:
         super().__init__()
-        self.context, self.feed, self._keymap = context, feed, keymap
-        tabs = [PastChecksTab if context.elsewhere and tab is ChecksTab else tab for tab in TABS]
-        self.navigator = Navigator([tab(feed) for tab in tabs])
-        self._host, self._mark = ("", "COPY") if context.elsewhere else (socket.gethostname(), "")
-        self._mark = self._mark or "FILE" * context.options.names_a_database_file
+        self.context, self.feed, self.keymap = context, feed, keymap
+        self.board = Board(context.discovery)
+        if context.elsewhere:
+            self.navigator = Navigator(make_tabs(feed, PastChecksTab(feed)))
+            self._host, self._mark = "", "COPY"
+        else:
+            self.navigator = Navigator(
+                make_tabs(feed, ChecksTab(feed, self.board, context.runner()))
+            )
+            self._host = socket.gethostname()
+            self._mark = "FILE" if context.options.names_a_database_file else ""
         self.operations: list[Operation] = []
         self._header, self._tab_bar, self._footer = Line(), Line(), Line()
         self._side = Label(id="side", classes="box")
@@ -65,7 +71,7 @@ class Frame(Screen[None]):
         yield from (self._filter_bar, self._footer)
 
     def on_mount(self) -> None:
-        self._arrive()
+        self._show_current_tab()
 
     def on_resize(self) -> None:
         self._side.display = self.size.width >= _WIDE
@@ -81,9 +87,13 @@ class Frame(Screen[None]):
         """After the engine has changed."""
         self.navigator.tab.sync()
         if self._side.display:
-            row = self.pane.row
-            pairs = details.flagged(self.feed.node, self.pane.view, row) if row else []
-            self._side.set(details.as_text(pairs, self._side.size.width))
+            node, view, row = self.feed.node, self.pane.view, self.pane.row
+            pairs = (
+                [details.outage_warning(node, view), *details.values(node, view, row)]
+                if row
+                else []
+            )
+            self._side.set(look.labelled(pairs, self._side.size.width))
         self._footer.set(self._footer_text())
 
     def tick(self) -> None:
@@ -98,36 +108,35 @@ class Frame(Screen[None]):
         width = self.app.size.width - 2
         node, paused = self.feed.node, self.feed.paused
         self._header.set(bars.header(node, width, self._host, self._mark, paused=paused))
-        self._tab_bar.set(bars.tab_bar(tuple(self.navigator.tabs), self.navigator.tab, width))
+        self._tab_bar.set(bars.tab_bar(self.navigator.tabs, self.navigator.tab, width))
 
     def _footer_text(self) -> Text:
         if time.monotonic() < self._message[1]:
             return look.safe((self._message[0], look.BOLD))
         if self._input.has_focus:
             return look.hints(("enter", "keep the filter"), ("esc", "clear it"))
-        return bars.footer(self._hints(), self._named("help", "quit"), self.app.size.width - 2)
+        last = tuple(self._hints_for("help", "quit"))
+        return bars.footer(tuple(self._hints()), last, self.app.size.width - 2)
 
-    def _named(self, *names: str) -> list[tuple[str, str]]:
+    def _hints_for(self, *names: str) -> list[tuple[str, str]]:
         labels = {key.name: key.label for key in self.KEYS}
         labels |= {action.name: action.label for action in ACTIONS}
-        return [(keys.shown(self._keymap[name]), labels[name]) for name in names]
+        return [(keys.shown(self.keymap[name]), labels[name]) for name in names]
 
     def _hints(self) -> list[tuple[str, str]]:
-        usable = [action.name for action in self._actions() if not self._why_not(action)]
-        back = ["back"] * self.navigator.can_go_back
+        back = ["back"] if self.navigator.can_go_back else []
         table = ["open", *back, "filter", "find", "sort", "copy"]
-        table = [*back, "find"] if self.pane.has_class("folded") else table
-        rest = *["actions"] * bool(self._actions()), "pause", "logs"
+        table = [*back, "find"] if self.pane.has_class("hidden") else table
+        menu = ["actions"] if self._actions() else []
         refusal = None if self._mark else self.context.runner().refusal  # The header has the mark.
         modes = [(refusal, "")] if refusal else []
         if any(operation.running for operation in self.operations):
             modes.append(("JOB RUNNING", f"(tab {JobsTab.key})"))
         if self.feed.paused:
-            modes.append(("PAUSED", f"({keys.shown(self._keymap['pause'])} resumes)"))
-        return modes + self._named(*usable, *table, *rest)
+            modes.append(("PAUSED", f"({keys.shown(self.keymap['pause'])} resumes)"))
+        return modes + self._hints_for(*self._usable_actions(), *table, *menu, "pause", "logs")
 
-    def _arrive(self) -> None:
-        """Makes the screen show where the navigator is."""
+    def _show_current_tab(self) -> None:
         current = self.navigator.tab
         for tab in self.navigator.tabs:
             tab.display = tab is current
@@ -158,14 +167,17 @@ class Frame(Screen[None]):
             tab.current = other
 
     def on_input_submitted(self) -> None:
-        self._arrive()
+        self._show_current_tab()
 
     def _actions(self) -> list[Action]:
         return [action for action in ACTIONS if self.pane.view.name in action.views]
 
+    def _usable_actions(self) -> list[str]:
+        return [action.name for action in self._actions() if not self._why_not(action)]
+
     def _why_not(self, action: Action) -> str | None:
-        """Even making a plan would read the live node."""
-        if other := self.context.not_the_node:
+        # Even a plan is refused, because making it would read the live node.
+        if (other := self.context.not_the_node) and not action.only_reads:
             return f"this is {other}, not the node"
         return action.why_not(self.feed.node, self.pane.row)
 

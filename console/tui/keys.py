@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Key:
     name: str
     """Its name in the settings file. The main screen has an ``action_`` method of that name."""
@@ -14,28 +14,33 @@ class Key:
 
 KEYS = (
     Key("filter", "slash", "filter", "Filter this tab: word, key=value, a|b, !word"),
-    Key("open", "enter", "open", "Go into the row, or show its details and relations"),
-    Key("details", "d", "details", "Show the row's details and relations"),
+    Key("open", "enter", "open", "Open the row, or show its details and related rows"),
+    Key("details", "d", "details", "Show the row's details and related rows"),
     Key("back", "escape", "back", "Clear the filter, or go back"),
     Key("find", "colon,ctrl+p", "find", "Find a port, trunk, router, MAC or address"),
     Key("sort", "s", "sort", "Sort by a column; choose it again to reverse"),
-    Key("actions", "a", "actions", "List what can be done from here"),
+    Key("actions", "a", "actions", "List the actions for this table"),
     Key("copy", "y", "copy", "Copy the row or one of its values"),
     Key("logs", "l", "logs", "Show the agents' log lines"),
-    Key("pause", "space", "pause", "Freeze the screen, or let it run again"),
+    Key("pause", "space", "pause", "Pause the screen, or resume it"),
     Key("refresh", "f5,ctrl+r", "refresh", "Ask the API again, and retry failed sources"),
     Key("save", "w", "save", "Save the last 15 minutes as a recording"),
     Key("help", "question_mark", "help", "Show the keys, and what this table's columns mean"),
-    Key("quit", "q,ctrl+c", "quit", "Leave"),
+    Key("quit", "q,ctrl+c", "quit", "Quit neutop"),
 )
 
 REPLAY_KEYS = (
     Key("next_finding", "right_square_bracket", "next finding", "Replay: go to the next finding"),
     Key("last_finding", "left_square_bracket", "previous", "Replay: go to the previous finding"),
-    Key("forward", "greater_than_sign,full_stop", "on", "Replay: go on 10 s, times the speed"),
-    Key("rewind", "less_than_sign,comma", "back", "Replay: go back as far"),
-    Key("leap", "right_curly_bracket", "leap", "Replay: go on by a twentieth of the recording"),
-    Key("leap_back", "left_curly_bracket", "leap back", "Replay: go back as far as that"),
+    Key(
+        "forward",
+        "greater_than_sign,full_stop",
+        "forward",
+        "Replay: forward by 10 s times the speed",
+    ),
+    Key("rewind", "less_than_sign,comma", "back", "Replay: back by 10 s times the speed"),
+    Key("leap", "right_curly_bracket", "far forward", "Replay: forward by 5% of the recording"),
+    Key("leap_back", "left_curly_bracket", "far back", "Replay: back by 5% of the recording"),
     Key("faster", "plus,equals_sign", "faster", "Replay: play faster"),
     Key("slower", "minus", "slower", "Replay: play slower"),
     Key("go_to", "at", "go to", "Replay: go to a time"),
@@ -48,20 +53,15 @@ NAVIGATION = (
     ("← →", "Show the columns that did not fit"),
 )
 
-SHOWN = {
-    "slash": "/",
-    "colon": ":",
-    "question_mark": "?",
-    "exclamation_mark": "!",
-    "escape": "esc",
-}
+SHOWN = {"slash": "/", "colon": ":", "question_mark": "?", "exclamation_mark": "!", "at": "@"}
 SHOWN |= {"right_square_bracket": "]", "left_square_bracket": "[", "full_stop": ".", "comma": ","}
 SHOWN |= {"right_curly_bracket": "}", "left_curly_bracket": "{", "plus": "+", "minus": "-"}
-SHOWN |= {"greater_than_sign": ">", "less_than_sign": "<", "equals_sign": "=", "at": "@"}
+SHOWN |= {"greater_than_sign": ">", "less_than_sign": "<", "equals_sign": "=", "escape": "esc"}
+SHOWN |= {"number_sign": "#"}
 
 
 def default_keys() -> dict[str, str]:
-    from neutop.console.tui.actions import ACTIONS  # The first frame does without them.
+    from neutop.console.tui.actions import ACTIONS  # The first frame does not need them.
 
     return {key.name: key.default for key in KEYS + REPLAY_KEYS} | {a.name: a.key for a in ACTIONS}
 

@@ -1,6 +1,5 @@
 """Starts the console, and makes sure that it ends."""
 
-import contextlib
 import os
 import select
 import signal
@@ -20,30 +19,29 @@ def launch(context: Context, theme: str | None = None) -> int:
     if light:
         look.use_light_colours()
     feed = context.feed(diagnose=True)
-    app = NeutopApp(context, feed, chosen.keys, light=light)  # It starts the feed once it is drawn.
+    app = NeutopApp(context, feed, chosen.keys, light)  # It starts the feed after its first frame.
     try:
         signal.signal(signal.SIGHUP, signal.SIG_IGN)
         signal.signal(signal.SIGTERM, lambda *_: app.exit())
-        threading.Thread(target=_end_with_terminal, args=(app, feed), daemon=True).start()
+        threading.Thread(target=_exit_when_terminal_closes, args=(app, feed), daemon=True).start()
         # Without mouse reporting, the terminal's own selection keeps working.
         app.run(mouse=False)
         _stop_jobs(app)
     finally:
-        feed.close(app.crash)  # A replay knows when its file is the cause.
+        feed.close(app.crash)  # A replay reports a crash as a fault of its file.
     if app.crash:
         raise app.crash
-    return 0
+    return app.return_code or 0
 
 
 def _stop_jobs(app: NeutopApp) -> None:
-    """A job that cannot stop in time has its intent in the journal, and can be resumed."""
-    with contextlib.suppress(AttributeError):  # It ended before it had a screen.
-        for operation in list(app.main.operations):
-            operation.stop(0.5)
+    """A job that cannot stop in time has its next step in the journal, and can be resumed."""
+    for operation in list(app.main.operations) if app.main else ():
+        operation.stop(0.5)
 
 
-def _end_with_terminal(app: NeutopApp, feed: Feed) -> None:
-    """Textual does not notice a lost SSH link, and would go on drawing for ever."""
+def _exit_when_terminal_closes(app: NeutopApp, feed: Feed) -> None:
+    """Textual does not notice a lost SSH link, and would never exit."""
     poll = select.poll()
     poll.register(sys.stdin.fileno(), select.POLLHUP)
     poll.poll()

@@ -9,11 +9,11 @@ from textual.binding import Binding, BindingType
 
 from neutop.console.operation import SUMMARY_LINES, Operation
 from neutop.console.wording import ending, pace
+from neutop.node.common import units
 from neutop.widgets import look
 from neutop.widgets.columns import Heading
 from neutop.widgets.dialog import Dialog
-from neutop.widgets.label import Label
-from neutop.widgets.progress import ProgressBar
+from neutop.widgets.label import Label, ProgressBar
 from neutop.widgets.table import FixedRows, VirtualTable
 
 
@@ -63,47 +63,45 @@ class OperationDialog(Dialog[None]):
             ]
             self._lines.load(FixedRows([[part] for part in parts]))
         self._bar.display = it.progress is not None
-        if it.progress:
-            self._bar.show(
-                it.progress.done, it.progress.total, pace(it.progress), it.progress.status
-            )
-        prompt, keys = self._say()
+        if progress := it.progress:
+            self._bar.show(progress.done, progress.total, pace(progress), progress.status)
+        prompt, keys = self._prompt_and_keys()
         self._prompt.set(prompt)
         self._box.border_subtitle = look.hints(*keys)
 
-    def _say(self) -> tuple[Text, list[tuple[str, str]]]:
+    def _prompt_and_keys(self) -> tuple[Text, list[tuple[str, str]]]:
         it, close = self.operation, [("esc", "close")]
         if it.faults:
             text = "The job stopped; see the Jobs tab." if it.progress else "Nothing was changed."
             return look.safe((f"{look.mark('bad')} {text}", look.TONES["bad"])), close
         if it.outcome:
-            then = {"done": " The Jobs tab can undo it." * bool(it.plan and it.plan.lasting)}
-            after = (then | {"undone": ""}).get(
-                it.outcome.state, " The Jobs tab can resume or undo it."
-            )
+            after = " The Jobs tab can resume or undo it."
+            if it.outcome.state == "done" and it.plan and it.plan.lasting:
+                after = " The Jobs tab can undo it."
+            elif it.outcome.state in ("done", "undone"):
+                after = ""
             style = look.GOOD if it.outcome.succeeded else look.TONES["bad"]
             return look.safe((ending(it.outcome), style), after), close
         if it.started:
-            text = "Stopping after this step..." if it.cancel.is_set() else "Running..."
+            text = "Stopping after the current step..." if it.cancel.is_set() else "Running..."
             return look.safe(text), [("c", "cancel"), ("esc", "leave it running")]
         if it.plan is None:
             return look.safe("Reading the node and making a plan..."), close
         if self._confirmable:
-            question = f"Make {it.plan.total:,} change{'s' * (it.plan.total != 1)}?"
+            question = f"Make {units.plural(it.plan.total, 'change')}?"
             return look.safe((question, look.BOLD)), [("y", "yes"), ("n", "no")]
         refusal = f"{it.runner.refusal} is on, so this will not be run."
         return look.safe(refusal if it.plan.total else "Nothing to change."), close
 
     def action_confirm(self) -> None:
-        # Only a plan that is on screen can be confirmed; a key typed ahead must not do it.
+        # Only a plan that is on screen can be confirmed; a key typed earlier must not do it.
         if self._confirmable and self._prompt.text.plain.startswith("Make"):
             self.operation.start()
             self._update()
 
     def action_acknowledge(self) -> None:
-        if not (self._confirmable or self.operation.running) and (
-            self.operation.plan or self.operation.faults
-        ):
+        planned = self.operation.plan or self.operation.faults
+        if planned and not (self._confirmable or self.operation.running):
             self.action_close()
 
     def action_cancel(self) -> None:

@@ -53,12 +53,13 @@ class Pane(VirtualTable):
         self.view, self.under, self.names = view, under, list(columns)
         self.filter = ""
         self.sort: tuple[str | None, bool] = None, False
-        self._feed, self._title, self._newest_first = feed, title, newest_first
+        self._feed, self._heading, self._newest_first = feed, title, newest_first
         self._listing: Listing[Any] | None = None
-        self._made_for: tuple[object, ...] = ()
+        self._listing_options: tuple[object, ...] = ()
         self._caption = ""
-        self.looking = False
-        """An empty table is not an answer yet."""
+        self.no_rows = view.empty
+        self.incomplete = False
+        """Rows may still come, so an empty table does not mean that there are none."""
 
     @property
     def row(self) -> Any:
@@ -72,12 +73,12 @@ class Pane(VirtualTable):
         )
         before = self.stale, self.empty_text
         self._describe()
-        if self._listing is not None and self._made_for == (self.filter, scope, self.sort):
+        if self._listing is not None and self._listing_options == (self.filter, scope, self.sort):
             changed = self._listing.sync()
             if changed or self.flashing or before != (self.stale, self.empty_text):
                 self.redraw(changed)
         else:
-            self._made_for = self.filter, scope, self.sort
+            self._listing_options = self.filter, scope, self.sort
             self._listing = Listing(
                 self._feed.engine,
                 self.view,
@@ -88,7 +89,7 @@ class Pane(VirtualTable):
             )
             self.pinned |= self._listing.position(self.cursor_key) is None
             self.load(_ViewRows(self._listing, self.names, scope[0] if scope else None))
-        # Rows arrive in no order at first, so the cursor takes hold of one only after that.
+        # Rows arrive in no order at first, so the cursor stays on top until all are read.
         settled = self._feed.is_settled(self.view.needs + self.view.uses)
         if len(self.rows) and not self._newest_first and settled:
             self.pinned = False
@@ -97,9 +98,9 @@ class Pane(VirtualTable):
         node = self._feed.node
         outage = self.view.outage(node)
         self.stale = outage is not None and outage.state == "stale"
-        self.empty_text = "No row passes the filter." if self.filter else self.view.empty
-        self.empty_text = "Looking..." if self.looking else self.empty_text
-        title, warning = self._title, ""
+        self.empty_text = "No row matches the filter." if self.filter else self.no_rows
+        self.empty_text = "Looking..." if self.incomplete else self.empty_text
+        title, warning = self._heading, ""
         if self.under and not self.filter and (above := self.under[0].row):
             title += f" {self.under[0].view.columns[above._fields[0]].show(above[0], node.clock)}"
         elif self.under:

@@ -1,9 +1,12 @@
 """The main screen on a recording: a line for the position, and the keys that move it."""
 
 from collections.abc import Callable, Mapping
+from datetime import timedelta
+from typing import ClassVar
 
 from rich.text import Text
 from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
 from textual.widgets import Input
 
 from neutop.console.context import Context
@@ -20,8 +23,8 @@ from neutop.widgets.dialog import Dialog
 from neutop.widgets.label import Label
 
 _SPEEDS = 0.25, 0.5, 1, 2, 4, 8, 15, 30, 60, 120, 300, 600
-_FRAME = 0.25
-_STEP, _LEAPS = 10, 20
+_FRAME_SECONDS = 0.25
+_STEP_SECONDS, _LONG_STEP_SHARE = 10, 0.05
 
 
 class GoTo(Dialog[float]):
@@ -35,11 +38,7 @@ class GoTo(Dialog[float]):
             yield Input(placeholder=moments.FORMS, compact=True)
             yield self._note
 
-    def on_input_changed(self, event: Input.Changed) -> None:
-        event.stop()
-
     def on_input_submitted(self, event: Input.Submitted) -> None:
-        event.stop()
         try:
             self.dismiss(moments.moment(event.value, *self._range))
         except BadInput as fault:
@@ -47,29 +46,30 @@ class GoTo(Dialog[float]):
 
 
 def _elapsed(seconds: float) -> str:
-    minutes, rest = divmod(int(seconds), 60)
-    return (
-        f"{minutes // 60}:{minutes % 60:02}:{rest:02}" if minutes > 59 else f"{minutes}:{rest:02}"
-    )
+    """Such as 0:07, 10:00 or 1:06:39."""
+    return str(timedelta(seconds=int(seconds))).removeprefix("0:").removeprefix("0")
 
 
 def position_line(replay: Replay, width: int) -> Text:
     recording = replay.recording
-    done, whole = replay.position - recording.start, recording.end - recording.start
+    done, total = replay.position - recording.start, recording.end - recording.start
     ended = "ended" if recording.is_whole else "cut off"
     doing = ended if replay.ended else "paused" if replay.paused else "playing"
     left = look.safe((f"{doing:7} {replay.speed:g}x ", look.BOLD))
     right = look.safe(
-        f" {_elapsed(done):>{len(_elapsed(whole))}} of {_elapsed(whole)}  ",
+        f" {_elapsed(done):>{len(_elapsed(total))}} of {_elapsed(total)}  ",
         (f"{replay.node.clock.local(replay.position):%a %F %Z}", look.DIM),
-        (" redacted" * recording.origin.redacted, look.DIM),
+        (" redacted" if recording.origin.redacted else "", look.DIM),
     )
-    bar = charts.bar(done, whole, max(width - left.cell_len - right.cell_len, 0))
+    bar = charts.bar(done, total, max(width - left.cell_len - right.cell_len, 0))
     return left + look.safe((bar, look.TONES["warn"])) + right
 
 
 class ReplayScreen(MainScreen):
     KEYS = keys.REPLAY_KEYS + keys.KEYS
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding(key.default, key.name, id=key.name) for key in keys.REPLAY_KEYS
+    ]
 
     def __init__(self, context: Context, replay: Feed, keymap: Mapping[str, str]) -> None:
         assert isinstance(replay, Replay)
@@ -79,12 +79,12 @@ class ReplayScreen(MainScreen):
         replay.paused, replay.speed = context.at is not None, context.speed
 
     def compose(self) -> ComposeResult:
-        header, *rest = super().compose()
-        yield from (header, self._position, *rest)
+        header, *others = super().compose()
+        yield from (header, self._position, *others)
 
     def on_mount(self) -> None:
         self.replay.warn = lambda text: self.call_later(self.say, text)
-        self.set_interval(_FRAME, self._play)
+        self.set_interval(_FRAME_SECONDS, self._play)
 
     def _play(self) -> None:
         before = self.feed.node.now
@@ -101,19 +101,20 @@ class ReplayScreen(MainScreen):
 
     def _hints(self) -> list[tuple[str, str]]:
         def both(first: str, second: str, label: str) -> tuple[str, str]:
-            return " ".join(keys.shown(self._keymap[name]) for name in (first, second)), label
+            return " ".join(keys.shown(self.keymap[name]) for name in (first, second)), label
 
-        doing = "again" if self.replay.ended else "play" if self.replay.paused else "pause"
+        doing = "restart" if self.replay.ended else "play" if self.replay.paused else "pause"
         return [
-            (keys.shown(self._keymap["pause"]), doing),
+            (keys.shown(self.keymap["pause"]), doing),
+            *self._hints_for(*self._usable_actions()),
             both("last_finding", "next_finding", "finding"),
             both("rewind", "forward", "seek"),
             both("slower", "faster", "speed"),
-            *self._named("go_to", "open", "filter", "find", "sort", "copy", "logs"),
+            *self._hints_for("go_to", "open", "filter", "find", "sort", "copy", "logs"),
         ]
 
     def _move(self, move: Callable[[], object]) -> None:
-        """A damaged stretch is refused, and the rest of the recording stays open."""
+        """A damaged part is refused. The other parts of the recording can still be played."""
         try:
             move()
         except BadInput as fault:
@@ -141,14 +142,14 @@ class ReplayScreen(MainScreen):
         self._move(lambda: self._to_finding(forward=False))
 
     def action_forward(self) -> None:
-        self._seek(self.replay.position + _STEP * self.replay.speed)
+        self._seek(self.replay.position + _STEP_SECONDS * self.replay.speed)
 
     def action_rewind(self) -> None:
-        self._seek(self.replay.position - _STEP * self.replay.speed)
+        self._seek(self.replay.position - _STEP_SECONDS * self.replay.speed)
 
     def action_leap(self, direction: int = 1) -> None:
-        recording = self.replay.recording
-        self._seek(self.replay.position + direction * (recording.end - recording.start) / _LEAPS)
+        length = self.replay.recording.end - self.replay.recording.start
+        self._seek(self.replay.position + direction * length * _LONG_STEP_SHARE)
 
     def action_leap_back(self) -> None:
         self.action_leap(-1)
@@ -163,10 +164,8 @@ class ReplayScreen(MainScreen):
         self.tick()
 
     def action_go_to(self) -> None:
-        self._open(
-            GoTo(self.replay.recording.start, self.replay.recording.end, self.replay.node.clock),
-            self._seek,
-        )
+        recording = self.replay.recording
+        self._open(GoTo(recording.start, recording.end, self.feed.node.clock), self._seek)
 
     def action_pause(self) -> None:
         if self.replay.ended:

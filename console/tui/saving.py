@@ -1,4 +1,4 @@
-"""Saves the console's last minutes as a recording, without holding up a key."""
+"""Saves the console's last minutes as a recording, on a thread, so that keys still work."""
 
 import asyncio
 import itertools
@@ -16,7 +16,7 @@ from neutop.node.model import Change
 from neutop.node.recording.layout import Origin
 from neutop.node.recording.live import Recent, origin_of
 
-_TIME_TO_COPY_A_PATH = 15
+_MESSAGE_SECONDS = 15  # Long enough to copy the path.
 
 
 class Saver:
@@ -27,7 +27,7 @@ class Saver:
     def save(self) -> None:
         if not self._busy:
             self._busy = True
-            self._say("Saving...", _TIME_TO_COPY_A_PATH)
+            self._say("Saving...", _MESSAGE_SECONDS)
             self._owner.run_worker(self._save())
 
     async def _save(self) -> None:
@@ -36,7 +36,7 @@ class Saver:
         except (BadInput, Unavailable, OSError) as error:
             text = f"Not saved: {error}"
         self._busy = False
-        self._say(text, _TIME_TO_COPY_A_PATH)
+        self._say(text, _MESSAGE_SECONDS)
 
 
 def _write(origin: Origin, steps: Iterable[Sequence[Change]]) -> str:

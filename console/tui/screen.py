@@ -3,7 +3,10 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
+
+from rich.text import Text
+from textual.binding import Binding, BindingType
 
 from neutop.commands.jobs.plan import Plan
 from neutop.console.context import Context
@@ -11,10 +14,9 @@ from neutop.console.operation import Operation
 from neutop.console.tui import clipboard, details, keys
 from neutop.console.tui.actions import ACTIONS
 from neutop.console.tui.frame import Frame
-from neutop.console.tui.help import Help
+from neutop.console.tui.help import help_text
 from neutop.console.tui.operation import OperationDialog
 from neutop.console.tui.saving import Saver
-from neutop.console.tui.tabs import TABS
 from neutop.node.feed.feed import Feed
 from neutop.node.views.search import search
 from neutop.node.views.view import Relation
@@ -22,31 +24,32 @@ from neutop.widgets.chooser import Chooser
 from neutop.widgets.dialog import Dialog
 from neutop.widgets.form import Field, Form
 from neutop.widgets.text import printable
+from neutop.widgets.text_dialog import TextDialog
 
 T = TypeVar("T")
 
 
 class MainScreen(Frame):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        # With priority it acts at once, so that the text typed next goes into the filter.
+        *(Binding(k.default, k.name, id=k.name, priority=k.name == "filter") for k in keys.KEYS),
+        *(Binding(action.key, f"act('{action.name}')", id=action.name) for action in ACTIONS),
+        *(Binding(digit, f"tab('{digit}')") for digit in "123456789"),
+    ]
+
     def __init__(self, context: Context, feed: Feed, keymap: Mapping[str, str]) -> None:
         super().__init__(context, feed, keymap)
         self._saver = None if context.elsewhere else Saver(self, feed.engine, self.say)
-        for key in self.KEYS:
-            # With priority it acts at once, so that text typed straight after lands in the filter.
-            self._bindings.bind(keymap[key.name], key.name, priority=key.name == "filter")
-        for action in ACTIONS:
-            self._bindings.bind(keymap[action.name], f"act('{action.name}')")
-        for tab in filter(lambda tab: tab.key, TABS):
-            self._bindings.bind(tab.key, f"tab('{tab.key}')")
 
     def _open(self, dialog: Dialog[T], then: Callable[[T], None]) -> None:
         self.app.push_screen(dialog, lambda answer: None if answer is None else then(answer))
 
     def _follow(self, relation: Relation) -> None:
         self.navigator.follow(relation)
-        self._arrive()
+        self._show_current_tab()
 
     def operate(
-        self, make_plan: Callable[[], Plan], refused: Callable[[], None] | None = None
+        self, make_plan: Callable[[], Plan], on_failed_plan: Callable[[], None] | None = None
     ) -> None:
         operation = Operation(make_plan, self.context.runner())
         self.operations.append(operation)
@@ -55,8 +58,8 @@ class MainScreen(Frame):
         def closed(_: None) -> None:
             if not operation.started:
                 self.operations.remove(operation)
-                if operation.faults and refused:
-                    refused()
+                if operation.faults and on_failed_plan:
+                    on_failed_plan()
 
         self.app.push_screen(OperationDialog(operation), closed)
 
@@ -69,9 +72,12 @@ class MainScreen(Frame):
 
         self._open(Form(title, fields, "show the plan"), answered)
 
+    def show(self, title: str, text: Callable[[int], Text]) -> None:
+        self.app.push_screen(TextDialog(title, text))
+
     def action_tab(self, key: str) -> None:
         self.navigator.open(next(tab for tab in self.navigator.tabs if tab.key == key))
-        self._arrive()
+        self._show_current_tab()
 
     def action_act(self, name: str) -> None:
         for action in self._actions():
@@ -83,14 +89,18 @@ class MainScreen(Frame):
 
     def action_actions(self) -> None:
         choices = [
-            (keys.shown(self._keymap[a.name]), f"{a.help} (no: {why})" if why else a.help, a.name)
+            (
+                keys.shown(self.keymap[a.name]),
+                f"{a.help} (not possible: {why})" if why else a.help,
+                a.name,
+            )
             for a in self._actions()
             for why in [self._why_not(a)]
         ]
         if choices:
             self._open(Chooser("Actions", choices), self.action_act)
         else:
-            self.say("Nothing can be changed from this table.")
+            self.say("This table has no actions.")
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return action != "filter" or self.focused is not self._input
@@ -104,20 +114,20 @@ class MainScreen(Frame):
         child = self.navigator.tab.child_of(self.pane)
         if child and len(child.rows) and not child.filter:
             self.navigator.tab.current = child
-            self._arrive()
+            self._show_current_tab()
         else:
             self.action_details()
 
     def action_details(self) -> None:
         self.sync()
         if self.pane.row:
-            dialog = details.Details(self.feed.engine, self.pane.view, self.pane.cursor_key)
+            dialog = details.dialog(self.feed.node, self.pane.view, self.pane.cursor_key)
             self._open(dialog, self._follow)
 
     def action_back(self) -> None:
         if self.navigator.tab.filter or not self._input.has_focus:
             self.navigator.back()
-        self._arrive()
+        self._show_current_tab()
 
     def action_find(self) -> None:
         def find(text: str) -> list[tuple[str, str, Relation]]:
@@ -143,14 +153,11 @@ class MainScreen(Frame):
 
     def action_copy(self) -> None:
         if row := self.pane.row:
-            pairs = [
-                (n, printable(v)) for n, v in details.facts(self.feed.node, self.pane.view, row)
-            ]
-            whole = "\n".join(f"{name}: {value}" for name, value in pairs)
-            choices = [("the whole row", "", whole), *((n, value, value) for n, value in pairs)]
-            self._open(
-                Chooser("Copy", choices), lambda text: self.say(clipboard.copy(self.app, text))
-            )
+            values = details.values(self.feed.node, self.pane.view, row)
+            choices = [(name, printable(value), printable(value)) for name, value in values]
+            everything = "\n".join(f"{name}: {value}" for name, value, _ in choices)
+            dialog = Chooser("Copy", [("all values", "", everything), *choices])
+            self._open(dialog, lambda text: self.say(clipboard.copy(self.app, text)))
 
     def action_pause(self) -> None:
         self.feed.paused = not self.feed.paused
@@ -169,17 +176,13 @@ class MainScreen(Frame):
 
     def action_help(self) -> None:
         named = [(each.name, each.help) for each in self.KEYS] + [(a.name, a.help) for a in ACTIONS]
-        listed = [(keys.shown(self._keymap[name], every=True), text) for name, text in named]
-        self.app.push_screen(Help([*keys.NAVIGATION, *listed], self.pane.view))
+        listed = [(keys.shown(self.keymap[name], every=True), text) for name, text in named]
+        self.show("Help", partial(help_text, [*keys.NAVIGATION, *listed], self.pane.view))
 
     def action_quit(self) -> None:
         if any(operation.running for operation in self.operations):
-            choices = [
-                ("Stay", "and let it finish", False),
-                ("Quit", "it stops, and can be resumed", True),
-            ]
-            self._open(
-                Chooser("A job is running", choices), lambda sure: self.app.exit() if sure else None
-            )
+            stay = "Stay", "and let it finish", None
+            stop = "Quit", "the job stops, and can be resumed", True
+            self._open(Chooser("A job is running", [stay, stop]), lambda _: self.app.exit())
         else:
             self.app.exit()

@@ -15,20 +15,9 @@ from neutop.node.common.errors import BadInput, nearest
 VERSION = 1
 _NAMED = {key.value for key in Keys} | SHOWN.keys() | {"space"}
 _SPELLINGS = {shown: name for name, shown in SHOWN.items()}
-_SPARE = {"save": "exclamation_mark"}
-"""For actions newer than some files, which may have given their keys to others."""
-_RESERVED = {
-    *"123456789jkgG",
-    "tab",
-    "up",
-    "down",
-    "left",
-    "right",
-    "home",
-    "end",
-    "pageup",
-    "pagedown",
-}
+_FALLBACK_KEYS = {"save": "exclamation_mark", "why": "number_sign"}
+"""For an action that is newer than a settings file, which may use its key for something else."""
+_RESERVED = re.compile("[1-9jkgG]|tab|up|down|left|right|home|end|pageup|pagedown")
 
 
 def _path() -> Path | None:
@@ -49,46 +38,48 @@ def terminal_theme() -> str:
     return "light" if os.environ.get("COLORFGBG", "").endswith((";7", ";15")) else "dark"
 
 
+def _key_name(word: str) -> str:
+    word = word if len(word) == 1 else word.lower()
+    return _SPELLINGS.get(word, word)
+
+
+def _is_usable(key: str) -> bool:
+    return not _RESERVED.fullmatch(key) and bool(key in _NAMED or re.fullmatch("[a-zA-Z0]", key))
+
+
 def load() -> Settings:
-    """Each action's keys and the theme, if there is a settings file to have its say."""
+    """Each action's keys and the theme, if there is a settings file."""
     if (path := _path()) is None:
         return Settings()
     keys, defaults = default_keys(), default_keys()
     parser = configparser.ConfigParser(interpolation=None)
     try:
         parser.read_string("\n".join(map(str.strip, read_text(str(path)).splitlines())), str(path))
-        sections = {name.strip().lower(): parser[name] for name in parser.sections()}
-        version = int(sections["neutop"].get("version", "1")) if "neutop" in sections else 1
+        sections = {name.strip().lower(): dict(parser[name]) for name in parser.sections()}
+        general = sections.get("neutop", {})
+        version = int(general.get("version", "1"))
     except (configparser.Error, ValueError) as error:
         raise BadInput(f"{path}: {' '.join(str(error).split())}") from None
     if version > VERSION:
         raise BadInput(f"{path} is version {version}, which needs a newer neutop")
-    faults = [
-        f"no section [{name}]; keys go under [keys]"
-        for name in sections.keys() - {"neutop", "keys"}
-    ]
-    theme = sections["neutop"].get("theme", "").strip("\"'").lower() if "neutop" in sections else ""
+    unknown = sections.keys() - {"neutop", "keys"}
+    faults = [f"no section [{name}]; keys go under [keys]" for name in unknown]
+    theme = general.get("theme", "").strip("\"'").lower()
     if theme not in ("", "dark", "light"):
-        faults.append(f"theme = {theme}: it is dark or light")
-    for name, text in sections["keys"].items() if "keys" in sections else ():
-        words = [
-            word if len(word) == 1 else word.lower() for word in re.findall(r"[^\s,\"']+", text)
-        ]
-        chosen = [_SPELLINGS.get(word, word) for word in words]
-        unusable = [
-            k for k in chosen if k in _RESERVED or not (k in _NAMED or re.fullmatch("[a-zA-Z0]", k))
-        ]
+        faults.append(f"theme = {theme}: use dark or light")
+    for name, text in sections.get("keys", {}).items():
+        chosen = [_key_name(word) for word in re.findall(r"[^\s,\"']+", text)]
         if name not in defaults:
             faults.append(f"no action {name}{nearest(name, defaults)}")
-        elif unusable or not chosen:
+        elif not chosen or not all(map(_is_usable, chosen)):
             faults.append(f"{name} = {text}: use a free letter, or a key such as f2 or ctrl+f")
         keys[name] = ",".join(chosen)
-    for name, spare in _SPARE.items():
+    for name, fallback in _FALLBACK_KEYS.items():
         if (
-            sum(keys[name] in text.split(",") for text in keys.values()) > 1
-            and keys[name] == defaults[name]
+            keys[name] == defaults[name]
+            and ",".join(keys.values()).split(",").count(keys[name]) > 1
         ):
-            keys[name] = spare
+            keys[name] = fallback
     owners: dict[str, str] = {}
     for name, text in keys.items():
         for key in text.split(","):

@@ -75,7 +75,7 @@ async def test_copy_pause_and_help(patched):
         await screen.press("p")
         await screen.sees("tap3")
         await screen.press("question_mark")
-        await screen.until(lambda: " p " in screen.line("Freeze the screen"))
+        await screen.until(lambda: " p " in screen.line("Pause the screen"))
 
 
 @pytest.mark.parametrize("size", [(160, 50), (20, 5)])

@@ -1,12 +1,11 @@
 """Everything that can be done from a row. Each imports its operation only when it is started."""
 
-from neutop.console.tui.actions import arp, checks, jobs, remedy, subports
-from neutop.console.tui.actions.action import Action
+from neutop.console.tui.actions import arp, checks, jobs, remedy, subports, why
 
-ACTIONS: tuple[Action, ...] = (
-    *remedy.ACTIONS,
-    *subports.ACTIONS,
-    *arp.ACTIONS,
-    *checks.ACTIONS,
-    *jobs.ACTIONS,
+ACTIONS = (
+    *(why.explain, remedy.repair),
+    *(subports.add, subports.remove, subports.recover),
+    arp.repair_many,
+    *(checks.run_one, checks.run_all),
+    *(jobs.resume, jobs.undo, jobs.cancel),
 )

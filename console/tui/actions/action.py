@@ -1,41 +1,61 @@
 """How something that the user can do from a row is declared."""
 
+import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
+from rich.text import Text
+
+from neutop.commands.checks.board import Board
 from neutop.commands.jobs.plan import Plan
 from neutop.console.context import Context
+from neutop.node.common.errors import BadInput
 from neutop.node.engine.state import Node
 from neutop.node.feed.feed import Feed
 from neutop.widgets.form import Field
 
 
-class Host(Protocol):
-    """What an action may use of the screen."""
+class ActionScreen(Protocol):
+    """The part of the main screen that an action may use."""
 
     context: Context
     feed: Feed
+    board: Board
 
     def operate(self, make_plan: Callable[[], Plan]) -> None:
-        """Opens the plan, asks, and runs it."""
+        """Shows the plan, asks for confirmation, and runs it."""
 
     def ask(
         self, title: str, fields: Sequence[Field], make_plan: Callable[[dict[str, Any]], Plan]
     ) -> None:
-        """A form, and then ``operate``. If the plan fails, the form comes back as it was."""
+        """A form, and then ``operate``. If the plan fails, the form opens again, filled in."""
 
+    def show(self, title: str, text: Callable[[int], Text]) -> None: ...
     def say(self, text: str) -> None: ...
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass
 class Action:
+    """Decorates the function that starts it. That gets the screen and the row under the cursor,
+    which is None in an empty table."""
+
     name: str
     """Its name in the settings file."""
     key: str
     label: str
     help: str
     views: tuple[str, ...]
-    start: Callable[[Host, Any], None]
-    """Given the row under the cursor, which is None in an empty table."""
     why_not: Callable[[Node, Any], str | None] = lambda node, row: None
+    only_reads: bool = False
+    """It also works on a replay, a copy or a file."""
+
+    def __call__(self, start: Callable[[ActionScreen, Any], None]) -> "Action":
+        self.start = start
+        return self
+
+
+def file_path(answer: str) -> str:
+    if answer.strip() == "-":
+        raise BadInput("the console cannot read standard input; name a file")
+    return os.path.expanduser(answer.strip())

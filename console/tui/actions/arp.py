@@ -1,50 +1,34 @@
 """Repairing ARP tables."""
 
-import os
 import shlex
 from typing import Any
 
 from neutop.commands.jobs.plan import Plan
-from neutop.console.tui.actions.action import Action, Host
+from neutop.console.tui.actions.action import Action, ActionScreen, file_path
 from neutop.node.common.errors import BadInput
 from neutop.widgets.form import Field
 
+_HELP = "Repair several routers or all, prune, or use a file"
 
-def _choose(host: Host, row: object) -> None:
+
+@Action("repair_many", "R", "repair many", _HELP, ("namespaces", "arp"))
+def repair_many(screen: ActionScreen, row: object) -> None:
     def plan(answers: dict[str, Any]) -> Plan:
         from neutop.commands.arp import from_api, from_file
 
         try:
             routers = shlex.split(answers["routers"].replace(",", " "))
         except ValueError:
-            raise BadInput("a quote in the list of routers is never closed") from None
-        if path := answers["file"].strip():
+            raise BadInput("a quote in the list of routers is not closed") from None
+        if path := file_path(answers["file"]):
             if routers:
                 raise BadInput("name routers or a file, not both: the file names its namespaces")
-            if path == "-":
-                raise BadInput("the console cannot read standard input; name a file")
-            return from_file.plan(os.path.expanduser(path), prune=answers["prune"])
-        return from_api.plan(host.context.options, routers, prune=answers["prune"])
+            return from_file.plan(path, prune=answers["prune"])
+        return from_api.plan(screen.context.options, routers, prune=answers["prune"])
 
     fields = [
-        Field(
-            "routers", "Routers", "", "Names or ids, with spaces between. Leave it empty for all."
-        ),
-        Field(
-            "file", "Or a file", "", "A CSV of namespace,device,ip,mac, to use in place of the API."
-        ),
-        Field("prune", "Prune", False, "Also remove permanent entries that do not belong."),
+        Field("routers", "Routers", "", "Names or ids, separated by spaces. Empty means all."),
+        Field("file", "Or a file", "", "A CSV of namespace,device,ip,mac. The API is not asked."),
+        Field("prune", "Prune", False, "Also remove permanent entries that are not expected."),
     ]
-    host.ask("Repopulate ARP", fields, plan)
-
-
-ACTIONS = (
-    Action(
-        name="repair_many",
-        key="R",
-        label="repair many",
-        help="Repair several routers or all, prune, or use a file",
-        views=("namespaces", "arp"),
-        start=_choose,
-    ),
-)
+    screen.ask("Repopulate ARP", fields, plan)

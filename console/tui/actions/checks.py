@@ -1,35 +1,29 @@
 """Running sanity checks."""
 
-from neutop.commands.checks.board import board_of
-from neutop.console.tui.actions.action import Action, Host
+from typing import Any
+
+from neutop.console.tui.actions.action import Action, ActionScreen
 from neutop.node.common.errors import BadInput
+from neutop.node.engine.state import Node
 
 
-def _start(host: Host, name: str | None) -> None:
-    feed = host.feed
+def _start(screen: ActionScreen, name: str | None) -> None:
     try:
-        board_of(feed).start(name, host.context.runner(), lambda: feed.on_arrival())
-        feed.paused = False
+        screen.board.start(name, screen.context.runner(), screen.feed.on_arrival)
+        screen.feed.paused = False
     except BadInput as fault:
-        host.say(f"Cannot run: {fault}.")
+        screen.say(f"Cannot run: {fault}.")
 
 
-ACTIONS = (
-    Action(
-        name="run_check",
-        key="x",
-        label="run",
-        help="Run this check",
-        views=("checks",),
-        start=lambda host, row: _start(host, row.name),
-        why_not=lambda node, row: None if row else "no check is under the cursor",
-    ),
-    Action(
-        name="run_checks",
-        key="X",
-        label="run all",
-        help="Run every check that the config selects",
-        views=("checks",),
-        start=lambda host, row: _start(host, None),
-    ),
-)
+def _why_not(node: Node, row: object) -> str | None:
+    return None if row else "no check is under the cursor"
+
+
+@Action("run_check", "x", "run", "Run this check", ("checks",), _why_not)
+def run_one(screen: ActionScreen, row: Any) -> None:
+    _start(screen, row.name)
+
+
+@Action("run_checks", "X", "run all", "Run every check that the config selects", ("checks",))
+def run_all(screen: ActionScreen, row: object) -> None:
+    _start(screen, None)

@@ -3,7 +3,7 @@
 from functools import partial
 
 from neutop.commands import remedies
-from neutop.console.tui.actions.action import Action, Host
+from neutop.console.tui.actions.action import Action, ActionScreen
 from neutop.node.backends.ml2_ovs.arp import ArpRow
 from neutop.node.diagnosis.boots.table import BootRow, boot_of
 from neutop.node.engine.state import Node
@@ -12,6 +12,8 @@ from neutop.node.model.remedy import NO_REMEDY, Remedy, repopulate_arp
 from neutop.node.queries import why
 from neutop.node.views.namespaces import NamespaceRow
 from neutop.node.views.overview import FindingRow, finding_of
+
+_HELP = "Plan the remedy for this finding or boot, or repair this router's ARP table"
 
 
 def _remedy_for(node: Node, row: object) -> Remedy:
@@ -30,19 +32,7 @@ def _why_not(node: Node, row: object) -> str | None:
     return None if can_run else "neutop has no remedy that it can run for this row"
 
 
-def _start(host: Host, row: object) -> None:
-    remedy = _remedy_for(host.feed.node, row)
-    host.operate(partial(remedies.PLANNERS[remedy.operation], remedy, host.context.options))
-
-
-ACTIONS = (
-    Action(
-        name="repair",
-        key="r",
-        label="repair",
-        help="Plan the remedy for this finding or boot, or repair this router's ARP table",
-        views=("findings", "boots", "namespaces", "arp"),
-        start=_start,
-        why_not=_why_not,
-    ),
-)
+@Action("repair", "r", "repair", _HELP, ("findings", "boots", "namespaces", "arp"), _why_not)
+def repair(screen: ActionScreen, row: object) -> None:
+    remedy = _remedy_for(screen.feed.node, row)
+    screen.operate(partial(remedies.PLANNERS[remedy.operation], remedy, screen.context.options))

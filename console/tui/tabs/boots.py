@@ -1,7 +1,5 @@
 """The Boots tab."""
 
-import textwrap
-
 from textual.app import ComposeResult
 
 from neutop.console import waterfall
@@ -12,14 +10,13 @@ from neutop.node.queries import why
 from neutop.node.views.boots import BOOT_STAGES, BOOTS
 from neutop.widgets import look
 from neutop.widgets.label import Label
-from neutop.widgets.text import printable
 from neutop.widgets.waterfall import waterfall as draw
 
 _TALL = 40
 
 
 class BootsTab(Tab):
-    """A short terminal has room for the waterfall or the stages' times, and Tab swaps them."""
+    """A short terminal shows the waterfall or the times of the stages. Tab switches them."""
 
     key, title = "2", "Boots"
 
@@ -37,13 +34,13 @@ class BootsTab(Tab):
         boots.sync()
         tall = self.size.height >= _TALL
         self._waterfall.display = tall or self.current is boots
-        stages.set_class(not tall and self.current is boots, "folded")
+        stages.set_class(not tall and self.current is boots, "hidden")
         if self.current is stages:
             stages.sync()
         self._draw()
 
     def tick(self) -> None:
-        if not self.panes[1].has_class("folded"):
+        if not self.panes[1].has_class("hidden"):
             self.panes[1].sync()
 
     def _draw(self) -> None:
@@ -57,12 +54,11 @@ class BootsTab(Tab):
             look.safe((line, look.DIM if bar.start is None else look.TONES[bar.tone]))
             for bar, line in zip(bars, draw(bars, width), strict=True)
         ]
-        said = answer.verdict
-        text = " ".join(
-            filter(None, (said.text, str(said.remedy), said.missing and f"Missing: {said.missing}"))
-        )
+        verdict = answer.verdict
+        missing = f"Missing: {verdict.missing}" if verdict.missing else ""
+        text = " ".join(filter(None, (verdict.text, str(verdict.remedy), missing)))
         style = look.PLAIN if answer.is_fine else look.BOLD
-        wrapped = textwrap.wrap(printable(text), width, max_lines=3, break_on_hyphens=False)
+        wrapped = look.wrap(text, width, max_lines=3)
         self._waterfall.set(look.lines(*lines, *(look.safe((line, style)) for line in wrapped)))
         self._waterfall.border_title = look.safe(f"Boot of {boot.name}")
         self._waterfall.border_subtitle = "enter: evidence  tab: time in each stage"

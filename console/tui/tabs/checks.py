@@ -2,38 +2,54 @@
 
 import asyncio
 from collections import Counter
+from functools import cache
 
 from rich.text import Text
 from textual.app import ComposeResult
 
-from neutop.commands.checks.board import board_of
-from neutop.console.tui import details
+from neutop.commands.checks.board import Board
+from neutop.commands.jobs.runner import Runner
 from neutop.console.tui.pane import Pane
 from neutop.console.tui.tabs.tab import Tab
+from neutop.node.common import debug_log
+from neutop.node.common.errors import BadInput
+from neutop.node.feed.feed import Feed
 from neutop.node.model.checks import CheckResult
 from neutop.node.views.checks import CHECKS, tally
 from neutop.widgets import charts, look
 from neutop.widgets.label import Label
 
 
+class PastChecksTab(Tab):
+    """For a replay or a copy, where no check can run."""
+
+    key, title = "8", "Checks"
+
+    def make_panes(self) -> list[Pane]:
+        pane = Pane(self.feed, CHECKS, "Checks, problems first")
+        pane.no_rows = "No check had been run. They run only on the live node."
+        return [pane]
+
+
 class ChecksTab(Tab):
     key, title = "8", "Checks"
-    DEFAULT_CSS = """
-    ChecksTab #verdict { height: 6; padding: 0 1; text-wrap: nowrap; text-overflow: clip; }
-    """
+
+    def __init__(self, feed: Feed, board: Board, runner: Runner) -> None:
+        super().__init__(feed)
+        self._board = board
+        self._announcement = cache(lambda name: board.announcement(name, runner))
 
     def make_panes(self) -> list[Pane]:
         self._status, self._verdict = Label(classes="line"), Label(id="verdict")
-        self._shown = False
+        self._changes = Label(id="announcement")
         return [Pane(self.feed, CHECKS, "Checks, problems first")]
 
     def compose(self) -> ComposeResult:
-        yield from (self._status, self.panes[0], self._verdict)
+        yield from (self._status, self.panes[0], self._verdict, self._changes)
 
     def sync(self) -> None:
-        self._shown = True
         if not (self.feed.paused and self.feed.node.all(CheckResult)):
-            self.feed.engine.apply(board_of(self.feed).take())
+            self.feed.engine.apply(self._board.take())
         super().sync()
         self._status.set(self._summary())
         # A wide screen has the details beside the table.
@@ -41,27 +57,30 @@ class ChecksTab(Tab):
         row, pairs = self.panes[0].row, []
         if row:
             found = ("Observed", row.reason) if row.ended else ("Pass means", row.about)
-            pairs = [found, ("Fix", row.fix or ""), ("Why", row.why)]
-        self._verdict.set(details.as_text(pairs, self.size.width - 2))
+            pairs = [found, ("Remedy", row.fix or ""), ("Why", row.why)]
+        self._verdict.set(look.labelled(pairs, self.size.width - 2))
+        with debug_log.ignored(BadInput):  # Then no check can run, and the summary says why.
+            one = self._announcement(row.name) if row else ""
+            pairs = [("run", one), ("run all", self._announcement(None))]
+            self._changes.set(look.labelled(pairs, self.size.width - 2))
 
     def _summary(self) -> Text:
-        board, results = board_of(self.feed), self.feed.node.all(CheckResult).values()
+        board, results = self._board, self.feed.node.all(CheckResult).values()
         if board.running:
             bar = charts.bar(board.done, board.total, 20)
             return look.safe((bar, look.GOOD), f" {board.done} of {board.total}")
         if board.fault:
             return look.safe((f"Cannot read the config: {board.fault}", look.TONES["bad"]))
         if not (counts := tally(results)):
-            return look.safe("Nothing has been run. Probes use a scratch bridge and namespaces.")
-        unrun = Counter(
+            return look.safe("Nothing has been run.")
+        not_run = Counter(
             "not selected by the config" if each.reason else "not run"
             for each in results
             if not each.is_final
         )
-        rest = "".join(f", {number} {why}" for why, number in sorted(unrun.items()))
+        others = "".join(f", {number} {why}" for why, number in sorted(not_run.items()))
         tone = "bad" if any(each.is_problem for each in results) else None
-        return look.safe((counts, look.TONES[tone]), (rest, look.DIM))
+        return look.safe((counts, look.TONES[tone]), (others, look.DIM))
 
     async def on_unmount(self) -> None:
-        if self._shown:
-            await asyncio.to_thread(board_of(self.feed).stop)
+        await asyncio.to_thread(self._board.stop)

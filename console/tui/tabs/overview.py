@@ -32,7 +32,7 @@ class OverviewTab(Tab):
     def make_panes(self) -> list[Pane]:
         self._trends, self._counts = Label(id="trends", classes="box"), Label(classes="line")
         self._trends.border_title = "Trends"
-        self._cure = Label(id="cure")
+        self._remedy = Label(id="remedy")
         self._drawn: object = None
         shown: tuple[str, ...] = "subject", "summary"
         findings = Pane(
@@ -48,7 +48,7 @@ class OverviewTab(Tab):
         return [findings, sources, self._waiting]
 
     def compose(self) -> ComposeResult:
-        yield from (self.panes[0], self._cure, self._waiting)
+        yield from (self.panes[0], self._remedy, self._waiting)
         yield from (self._status, self._counts)
 
     def sync(self) -> None:
@@ -56,20 +56,18 @@ class OverviewTab(Tab):
         waiting.sync()
         waiting.display = bool(len(waiting.rows)) or self.current is waiting
         findings.filter = self.filter
-        findings.looking = bool(self.feed.undecided) or not self.feed.is_settled()
+        findings.incomplete = bool(self.feed.undecided) or not self.feed.is_settled()
         findings.sync()
         node = self.feed.node
         optional = optional_sources(node)
-        # If one of the first two fails, that is a finding.
+        # If jobs or history fails, a finding says so.
         sources.filter = f"!name={'|'.join(['jobs', 'history', *optional])}"
         sources.sync()
         # An OVN node has more sources, but on a short terminal the findings come first.
-        height = max(min(len(sources.rows) + 2, self.size.height // 3), 8)
-        if self._status.styles.height is None or self._status.styles.height.cells != height:
-            self._status.styles.height = height
+        self._status.styles.height = max(min(len(sources.rows) + 2, self.size.height // 3), 8)
         row = self.current.row
         advice = getattr(row, "cure", None) or getattr(row, "remedy", None)
-        self._cure.set(look.safe(("Remedy: ", look.DIM), advice) if advice else look.safe())
+        self._remedy.set(look.safe(("Remedy: ", look.DIM), advice) if advice else look.safe())
 
     def tick(self) -> None:
         rows = self.feed.engine.table(OVERVIEW).rows

@@ -50,7 +50,7 @@ class OvnTab(Tab):
             showing = in_use and self.current in page
             parts.append((f"[{name}] ", look.KEY) if showing else (f" {name}  ", look.DIM))
             for pane in page:
-                pane.set_class(not showing, "folded")
+                pane.set_class(not showing, "hidden")
                 if showing:
                     pane.filter = self.filter
                     pane.sync()
@@ -58,20 +58,18 @@ class OvnTab(Tab):
             self._status.set(self._daemons())
             self._sections.set(look.safe(*parts, ("  tab: next table", look.DIM)))
         else:
-            self._status.set(
-                look.safe("This node does not use OVN, so this tab has no meaning here.")
-            )
+            self._status.set(look.safe("This node does not use OVN."))
             self._sections.set(look.safe())
 
     def _daemons(self) -> Text:
         rows, parts = self.feed.engine.table(OVN_DAEMONS).rows, []
         health = self.feed.node.get(Health, "ovn-ctl")
-        lacking = "unknown" if health and health.state in ("starting", "denied") else "not here"
+        absence = "unknown" if health and health.state in ("starting", "denied") else "not here"
         for name in NORTHD, CONTROLLER:
             if row := rows.get(name):
                 state = f"cut off from {row.cut_off}" if row.cut_off else row.state
                 text = " ".join(filter(None, (name, row.version, state)))
                 parts.append((f"{text}   ", look.TONES[OVN_DAEMONS.tone(row)]))
             else:
-                parts.append((f"{name} {lacking}   ", look.DIM))
+                parts.append((f"{name} {absence}   ", look.DIM))
         return look.safe(*parts)

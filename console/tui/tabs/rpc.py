@@ -34,7 +34,7 @@ class RpcTab(Tab):
         calls, methods = self.panes
         calls.filter = self.filter
         calls.sync()
-        if methods.has_focus:  # Percentiles are worth computing only once a second otherwise.
+        if methods.has_focus:  # Otherwise the percentiles are computed only once a second.
             methods.sync()
 
     def tick(self) -> None:
@@ -54,8 +54,8 @@ class RpcTab(Tab):
             f"{name} {units.duration(v)}" for name, v in figures.items() if v is not None
         )
         silence = node.now - loops.logged
-        since = f"; none {'ended' if loops.unfinished else 'logged'} for {units.age(silence)}"
-        tone = "warn" if silence > 10 else AGENT_LOOPS.tone(loops)
-        self._loops.set(
-            look.safe((f"Agent loop: {text}{since * (silence > 10)}", look.TONES[tone]))
-        )
+        tone = AGENT_LOOPS.tone(loops)
+        if silence > 10:
+            text += f"; none {'ended' if loops.unfinished else 'logged'} for {units.age(silence)}"
+            tone = "warn"
+        self._loops.set(look.safe((f"Agent loop: {text}", look.TONES[tone])))

@@ -24,7 +24,7 @@ class Tab(Vertical):
         self.filter = ""
         for pane in self.panes:
             if pane.under:
-                pane.under[0].marks_its_row = True
+                pane.under[0].underlines_cursor = True
 
     def make_panes(self) -> list[Pane]:
         raise NotImplementedError
@@ -40,11 +40,9 @@ class Tab(Vertical):
         for pane in self.panes:
             pane.filter = self.filter
             pane.sync()
-            if self.child_of(pane):  # A parent is as tall as its rows need, up to its share.
-                height = min(max(len(pane.rows), 1) + 3, max(self.size.height * 2 // 5, 4))
-                height = max(height, 5) if not len(pane.rows) else height
-                if pane.styles.height is None or pane.styles.height.cells != height:
-                    pane.styles.height = height
+            if self.child_of(pane):  # A parent is as tall as its rows need, up to 40% of the tab.
+                limit = max(self.size.height * 2 // 5, 4)
+                pane.styles.height = min(len(pane.rows) + 3, limit) if len(pane.rows) else 5
 
     def tick(self) -> None:
         """Called once a second while the tab is showing, for what is not a pane."""

@@ -14,8 +14,7 @@ from neutop.node.views.namespaces import NAMESPACES
 from neutop.node.views.subports import SUBPORTS
 from neutop.node.views.trunks import TRUNKS
 from neutop.widgets import look
-from neutop.widgets.label import Label
-from neutop.widgets.progress import ProgressBar
+from neutop.widgets.label import Label, ProgressBar
 
 
 class BridgesTab(Tab):
@@ -43,10 +42,8 @@ class ArpTab(Tab):
     def make_panes(self) -> list[Pane]:
         self._kernel = Label(classes="line")
         namespaces = Pane(self.feed, NAMESPACES, "Namespaces")
-        return [
-            namespaces,
-            Pane(self.feed, ARP, "Neighbours in", under=(namespaces, "namespace")),
-        ]
+        neighbours = Pane(self.feed, ARP, "Neighbours in", under=(namespaces, "namespace"))
+        return [namespaces, neighbours]
 
     def compose(self) -> ComposeResult:
         yield from (*self.panes, self._kernel)
@@ -57,8 +54,9 @@ class ArpTab(Tab):
         overflows = units.plural(sum(table.overflows for table in tables), "overflow")
         tone = "bad" if any(table.last_overflow for table in tables) else None
         text = f"Kernel table: {', '.join(use)}; {overflows}" if tables else "Kernel table: unknown"
-        stale = (outage := ARP_TABLES.outage(self.feed.node)) and outage.state == "stale"
-        self._kernel.set(look.safe((text + " (NOT LIVE)" * bool(stale), look.TONES[tone])))
+        if (outage := ARP_TABLES.outage(self.feed.node)) and outage.state == "stale":
+            text += " (NOT LIVE)"
+        self._kernel.set(look.safe((text, look.TONES[tone])))
 
 
 class JobsTab(Tab):
@@ -76,7 +74,7 @@ class JobsTab(Tab):
         super().sync()
         if job := self.feed.node.get(Job, self.panes[0].cursor_key):
             log = job.log[-max(self._bar.size.height - 1, 1) :]
-            # With nothing to do, a bar would be full, whatever became of the job.
+            # A total of 0 draws a full bar, which is wrong for a job that did not finish.
             self._bar.show(job.done, job.total or int(job.state not in ("done", "undone")), *log)
         else:
             self._bar.set(look.safe())
