@@ -74,20 +74,12 @@ async def test_a_boot_that_times_out_is_seen_and_recovered(lab):
         await screen.until(
             lambda: "trunk-failed" in lookup.latest_boots(node, boot.port_id)[0].timeline.first, 60
         )
-<<<<<<< HEAD
         said = verdict(node, lookup.latest_boots(node, boot.port_id)[0])
         assert (
             f"was spent on one {BINDING} call for {COUNT} subports, which timed out at "
             in said.text
         )
         assert str(said.remedy) == f"neutop subports recover {trunk.name}"
-=======
-        output = verdict(node, lookup.latest_boots(node, boot.port_id)[0])
-        assert (
-            f"went to one {BINDING} call for {COUNT} subports, which timed out at " in output.text
-        )
-        assert output.cure == f"neutop subports recover {trunk.name}"
->>>>>>> bfdd1f6 (wip)
         await screen.press("1")
         await screen.sees(f"trunk {trunk.name}", "the agent gave up")
     agent, vlans = Path("/run/ovs-agent.pid").read_text(), lab.vlans(trunk)
