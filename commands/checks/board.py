@@ -4,7 +4,6 @@ import threading
 from collections import deque
 from collections.abc import Callable
 from functools import cached_property
-from weakref import WeakKeyDictionary
 
 from neutop.commands.checks import catalogue, suite
 from neutop.commands.checks.check import Check
@@ -12,19 +11,8 @@ from neutop.commands.jobs.runner import Runner
 from neutop.node.clients.discovery import Discovery
 from neutop.node.clients.oslo import Config
 from neutop.node.common.errors import BadInput
-from neutop.node.feed.feed import Feed
-from neutop.node.feed.live import LiveFeed
 from neutop.node.model import Change, Delete
 from neutop.node.model.checks import CheckResult
-
-_BOARDS: "WeakKeyDictionary[Feed, Board]" = WeakKeyDictionary()
-
-
-def board_of(feed: Feed) -> "Board":
-    assert isinstance(feed, LiveFeed)
-    if feed not in _BOARDS:
-        _BOARDS[feed] = Board(feed.sources[0].discovery)
-    return _BOARDS[feed]
 
 
 class Board:

@@ -18,7 +18,7 @@ from neutop.node.clients.neutron.client import ignoring
 from neutop.node.common import units
 from neutop.node.common.errors import BadInput, Unavailable
 from neutop.node.common.options import Options
-from neutop.node.views.trunks import spans
+from neutop.node.diagnosis.trunks import spans
 
 
 def plan(options: Options, request: Addition) -> Plan:

@@ -11,6 +11,7 @@ from neutop.commands.subports.request import Pace
 from neutop.node import sources
 from neutop.node.backends.choice import backend_of, backend_of_driver
 from neutop.node.backends.pacing import Placement, SubportPacing
+from neutop.node.backends.trunks import SubportRow
 from neutop.node.clients.discovery import Discovery
 from neutop.node.common.options import Options
 from neutop.node.feed.feed import Feed
@@ -18,7 +19,7 @@ from neutop.node.feed.live import LiveFeed
 from neutop.node.model.agents import LoggedCall, WireCall
 from neutop.node.model.cloud import NeutronPort, Trunk
 from neutop.node.model.switch import bridge_of_trunk
-from neutop.node.views.subports import SUBPORTS, SubportRow
+from neutop.node.views.subports import SUBPORTS
 
 log = logging.getLogger(__name__)
 

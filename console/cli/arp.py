@@ -6,7 +6,7 @@ from neutop.console.cli.operate import carry_out
 from neutop.console.context import Context
 from neutop.node.common.errors import BadInput
 
-_EXAMPLES = """examples:
+EXAMPLES = """examples:
   neutop arp repopulate --dry-run         the entries missing in each DVR router here
   neutop arp repopulate edge-a --prune    one router, and remove its extra entries
   neutop arp repopulate --from saved.csv  rows of namespace,device,ip,mac; needs no API
@@ -15,7 +15,6 @@ _EXAMPLES = """examples:
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.usage = "neutop arp repopulate [ROUTER... | --from FILE] [--prune] [OPTION...]"
-    parser.epilog = f"{_EXAMPLES}\n{parser.epilog}"
     add = parser.add_argument
     add("action", choices=["repopulate"], metavar="repopulate", help=argparse.SUPPRESS)
     add("routers", nargs="*", default=[], metavar="ROUTER", help="name, id or prefix; default: all")

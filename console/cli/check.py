@@ -24,7 +24,7 @@ from neutop.node.model.checks import CheckResult
 from neutop.node.views.checks import CHECKS, row_of, tally
 from neutop.widgets.text import printable
 
-_EPILOG = """Probes make temporary things on this host and then remove them: an OVS bridge with
+EPILOG = """Probes make temporary things on this host and then remove them: an OVS bridge with
 no uplink, network namespaces, keepalived processes and their files, and a minimum
 rate on an idle SR-IOV virtual function. A run also removes what a killed run left.
 It says so on stderr before it starts, and does not ask. --read-only forbids all this.
@@ -43,7 +43,6 @@ exit status: 0 fine, 1 a check failed or could not run, 2 bad input"""
 def configure(parser: argparse.ArgumentParser) -> None:
     checks = catalogue.load()
     parser.usage = "neutop check [NAME...] [--list] [--json] [--junit FILE] [OPTION...]"
-    parser.epilog = _EPILOG
     parser.set_defaults(catalogue=checks)
     add = parser.add_argument
     add(

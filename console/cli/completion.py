@@ -13,7 +13,7 @@ from neutop.console.cli import main
 from neutop.console.context import Context
 from neutop.node import views
 
-_EXAMPLES = """examples:
+EXAMPLES = """examples:
   neutop completion bash    save it as /etc/bash_completion.d/neutop
   neutop completion zsh     source it in ~/.zshrc, after compinit
   neutop completion fish    save it as ~/.config/fish/completions/neutop.fish
@@ -22,7 +22,6 @@ _EXAMPLES = """examples:
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.usage = "neutop completion bash|zsh|fish"
-    parser.epilog = f"{_EXAMPLES}\n{parser.epilog}"
     parser.add_argument("shell", choices=["bash", "zsh", "fish"], help="the shell")
 
 

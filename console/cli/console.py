@@ -7,7 +7,7 @@ import sys
 from neutop.console.context import Context
 from neutop.node.common.errors import BadInput
 
-_EXAMPLES = """examples:
+EXAMPLES = """examples:
   neutop                       the console; ? lists its keys
   neutop --read-only --no-api  change nothing, and do not use the API
   neutop why --help            each command has help of its own
@@ -15,7 +15,6 @@ _EXAMPLES = """examples:
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = f"{_EXAMPLES}\n{parser.epilog}"
     parser.add_argument("--theme", choices=["dark", "light"], help="the terminal's background")
     parser.add_argument("--version", action="store_true", help="print the version")
 

@@ -12,7 +12,7 @@ from neutop.node.recording.reader import Recording
 
 RECORDING = Path(__file__).parents[1] / "demo.neutop"
 _SECONDS = 60
-_EPILOG = """A real Neutron node, recorded. A VM boots with a trunk, the call that binds
+EPILOG = """A real Neutron node, recorded. A VM boots with a trunk, the call that binds
 its subports times out, and `neutop subports recover` wires them. Then a router
 loses ARP entries, and `neutop arp repopulate` puts them back. The digits open
 the tabs, and ? lists the keys.
@@ -24,7 +24,7 @@ examples:
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.usage, parser.epilog = "neutop demo [--path] [--at TIME]", _EPILOG
+    parser.usage = "neutop demo [--path] [--at TIME]"
     parser.add_argument("--path", action="store_true", help="print where the recording is")
 
 

@@ -26,7 +26,7 @@ _GIVES = {
     "ovn-ctl": "the engines and stopwatches of northd and ovn-controller, and Raft",
     "jobs": "past operations, to resume or undo",
 }
-_EPILOG = """examples:
+EPILOG = """examples:
   neutop doctor
   neutop doctor --root sosreport-cmp-7/    what a sosreport has, and what is missing
 
@@ -35,7 +35,6 @@ exit status: 0 if every source that this node needs is live, and otherwise 1"""
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.usage = "neutop doctor [--json] [OPTION...]"
-    parser.epilog = _EPILOG
     add = parser.add_argument
     add("--json", action="store_true", help="with the keys of `show sources --json`")
     add_timeout(parser, 25)

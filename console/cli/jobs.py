@@ -8,7 +8,7 @@ from neutop.console.cli import output, show
 from neutop.console.cli.operate import carry_out
 from neutop.console.context import Context
 
-_EXAMPLES = """examples:
+EXAMPLES = """examples:
   neutop jobs          list them
   neutop jobs log 7    what job 7 did
   neutop jobs resume   finish the newest unfinished job
@@ -19,7 +19,6 @@ _EXAMPLES = """examples:
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.usage = """neutop jobs [--json | --csv]
        neutop jobs log|cancel|resume|undo [JOB] [OPTION...]"""
-    parser.epilog = f"{_EXAMPLES}\n{parser.epilog}"
     add = parser.add_argument
     actions = "log", "cancel", "resume", "undo"
     add("action", nargs="?", choices=actions, help="leave it out to list jobs")

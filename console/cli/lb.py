@@ -6,7 +6,7 @@ from neutop.console.cli.numbers import seconds
 from neutop.console.cli.operate import carry_out
 from neutop.console.context import Context
 
-_EXAMPLES = """examples:
+EXAMPLES = """examples:
   neutop lb apply web.yaml --dry-run   the difference between the file and OVN
   neutop lb apply vips.csv --yes       rows of name,vip,backends,protocol,group
   neutop lb apply web.yaml --prune     and remove the VIPs and attachments that it leaves out
@@ -15,7 +15,6 @@ _EXAMPLES = """examples:
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.usage = "neutop lb apply FILE [--prune] [--no-wait] [OPTION...]"
-    parser.epilog = f"{_EXAMPLES}\n{parser.epilog}"
     add = parser.add_argument
     add("action", choices=["apply"], metavar="apply", help=argparse.SUPPRESS)
     add("file", metavar="FILE", help="YAML, JSON or CSV; - is stdin")

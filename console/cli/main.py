@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import dataclasses
 import gc
 import io
 import os
@@ -74,12 +75,12 @@ def shared_options() -> argparse.ArgumentParser:
     add("--ca-cert", metavar="FILE", help="for an ssl: remote")
     add("--os-cloud", metavar="NAME", help="a cloud in clouds.yaml")
     add("--no-api", action="store_true", help="never call the Neutron API")
-    many: dict[str, Any] = {"action": "append", "default": []}
+    logs: dict[str, Any] = {"action": "append", "default": [], "dest": "logs"}
     # One list, because oslo.config reads files and directories in the order given.
-    configs: dict[str, Any] = many | {"dest": "configs"}
+    configs: dict[str, Any] = logs | {"dest": "config_files"}
     add("--config-file", metavar="FILE", help="Neutron's config; later files win", **configs)
     add("--config-dir", metavar="DIR", help="every *.conf in it, by name", **configs)
-    add("--log", metavar="FILE", help="read only these, in full; or journal[:UNIT]", **many)
+    add("--log", metavar="FILE", help="read only these, in full; or journal[:UNIT]", **logs)
     add = parser.add_argument_group("instead of this host").add_argument
     add("--root", metavar="DIR", help="a sosreport, unpacked or .tar.xz, or any copied tree")
     add("--replay", metavar="FILE", help="a recording")
@@ -96,16 +97,17 @@ def shared_options() -> argparse.ArgumentParser:
 def command_parser(command: str | None) -> argparse.ArgumentParser:
     listing = "\n".join(f"  {name:10} {text}" for name, text in COMMANDS.items())
     about = f"top for an OpenStack network node. With no command, opens the console.\n\n{listing}"
+    exit_codes = _JOB_EXIT_CODES if command in _RUN_JOBS else _EXIT_CODES
+    module = import_module(f"neutop.console.cli.{command or 'console'}")
     parser = argparse.ArgumentParser(
         prog=f"neutop {command}" if command else "neutop",
         usage=None if command else "neutop [COMMAND] [OPTION...]",
         description=COMMANDS[command] if command else about,
-        epilog=_JOB_EXIT_CODES if command in _RUN_JOBS else _EXIT_CODES,
+        epilog=getattr(module, "EPILOG", None) or f"{module.EXAMPLES}\n{exit_codes}",
         parents=[shared_options()],
         formatter_class=argparse.RawDescriptionHelpFormatter,
         allow_abbrev=False,
     )
-    module = import_module(f"neutop.console.cli.{command or 'console'}")
     module.configure(parser)
     parser.set_defaults(run=module.run)
     return parser
@@ -126,20 +128,9 @@ def dispatch(arguments: Sequence[str]) -> int:
     for flag in ("ovsdb", "ovn-nb", "ovn-sb") if command in _LIVE_ONLY else ():
         if (getattr(shared, flag.replace("-", "_")) or "").startswith("file:"):
             raise BadInput(f"{command} needs a running server; --{flag} names a file")
-    options = Options(
-        ovsdb=shared.ovsdb,
-        private_key=shared.private_key,
-        certificate=shared.certificate,
-        ca_cert=shared.ca_cert,
-        os_cloud=shared.os_cloud,
-        no_api=shared.no_api,
-        config_files=tuple(shared.configs),
-        logs=tuple(shared.log),
-        ovn_nb=shared.ovn_nb,
-        ovn_sb=shared.ovn_sb,
-        root=shared.root,
-    )
-    discovery = sources.discover(options)
+    given = {field.name: getattr(shared, field.name) for field in dataclasses.fields(Options)}
+    given.update(config_files=tuple(shared.config_files), logs=tuple(shared.logs))
+    discovery = sources.discover(Options(**given))
     context = Context(
         discovery, shared.read_only, shared.dry_run, shared.yes, shared.replay, shared.at
     )

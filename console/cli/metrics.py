@@ -21,7 +21,7 @@ from neutop.node.metrics.totals import UPDATED, Totals
 from neutop.node.model.agents import LoggedCall, WireCall
 
 _ADDRESS = "127.0.0.1", 9698
-_EPILOG = """examples:
+EPILOG = """examples:
   neutop metrics                          serve http://127.0.0.1:9698/metrics
   neutop metrics --listen 0.0.0.0:9698    to other hosts too
   neutop metrics --textfile /var/lib/prometheus/node-exporter/neutop.prom
@@ -41,7 +41,6 @@ def address(text: str) -> tuple[str, int]:
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.usage = "neutop metrics [--listen [IP:]PORT | --textfile FILE | --rules] [OPTION...]"
-    parser.epilog = _EPILOG
     add = parser.add_mutually_exclusive_group().add_argument
     add("--listen", type=address, metavar="[IP:]PORT", help="serve there (127.0.0.1:9698)")
     add("--textfile", metavar="FILE", help="keep this file current, for node_exporter")

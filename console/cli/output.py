@@ -5,7 +5,6 @@ import csv
 import io
 import json
 import sys
-import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice, repeat
 from typing import TYPE_CHECKING, Any
@@ -101,10 +100,9 @@ def as_csv(rows: Iterable[Sequence[Any]]) -> str:
 
 
 def _width(text: str) -> int:
-    if text.isascii():
-        return len(text)
-    wide = sum(unicodedata.east_asian_width(character) in "WF" for character in text)
-    return len(text) + wide - sum(map(bool, map(unicodedata.combining, text)))
+    from rich.cells import cell_len  # Late, because JSON and CSV do not need it.
+
+    return cell_len(text)
 
 
 def as_table(

@@ -12,7 +12,7 @@ from neutop.console.cli.operate import carry_out
 from neutop.console.context import Context
 from neutop.node.common.errors import BadInput
 
-_EXAMPLES = """examples:
+EXAMPLES = """examples:
   neutop probe                                20 ports, one after another
   neutop probe --ports 10 --save before.json  ten at a time, and keep the result
   neutop probe show before.json               its table again
@@ -26,7 +26,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "neutop probe [--iterations N] [--ports N] [--save FILE] [OPTION...]\n"
         "       neutop probe show FILE | compare BEFORE AFTER"
     )
-    parser.epilog = f"{_EXAMPLES}\n{parser.epilog}"
     add = parser.add_argument
     add("action", nargs="?", choices=["show", "compare"], help="leave it out to measure")
     add("files", nargs="*", default=[], metavar="FILE", help="saved runs")
@@ -53,11 +52,9 @@ def run(arguments: argparse.Namespace, context: Context) -> int:
     if result.measurements and arguments.json:
         print(result.as_json())
     elif result.measurements:
-        output.say(
-            *[""] * (not saved),
-            f"Seconds, {probe_tables.setting(result)}:",
-            *probe_tables.table(result),
-        )
+        if not saved:
+            print()
+        output.say(f"Seconds, {probe_tables.setting(result)}:", *probe_tables.table(result))
     return status
 
 

@@ -3,7 +3,7 @@
 from neutop.commands.probe import results
 from neutop.commands.probe.results import Result, Summary
 from neutop.console.cli import output
-from neutop.node.views.view import Column
+from neutop.node.engine.rows import Column
 
 
 def setting(result: Result) -> str:

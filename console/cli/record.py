@@ -22,7 +22,7 @@ from neutop.node.redact.recordings import open_writer
 
 _WRITE_EVERY = 1.0
 _RULES_CPU_SHARE = 0.005
-_EXAMPLES = """examples:
+EXAMPLES = """examples:
   neutop record night.neutop --max-size 200M       until Ctrl-C; keeps the newest data
   neutop record boot.neutop --duration 10m
   systemd-run neutop record /var/tmp/night.neutop  continues after you log out
@@ -42,7 +42,6 @@ duration = number(moments.duration, math.isfinite, "a time such as 90, 15m or 8h
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.usage = "neutop record FILE [--max-size SIZE] [--duration TIME] [--redact] [OPTION...]"
-    parser.epilog = f"{_EXAMPLES}\n{parser.epilog}"
     add = parser.add_argument
     add("file", metavar="FILE", help="a new file, which only you can read")
     add("--max-size", type=size, default="1G", metavar="SIZE", help="keep the newest SIZE (1G)")

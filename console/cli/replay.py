@@ -16,7 +16,7 @@ from neutop.node.recording import moments
 from neutop.node.recording.reader import Recording
 from neutop.node.recording.ring import RingFile
 
-_EXAMPLES = """examples:
+EXAMPLES = """examples:
   neutop replay night.neutop --speed 30
   neutop replay night.neutop --at 03:12:44                     paused there
   neutop replay night.neutop --save shared.neutop --redact     a copy to share
@@ -31,7 +31,6 @@ def speed(text: str) -> float:
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.usage = "neutop replay FILE [--at TIME] [--speed N | --save COPY [--redact]]"
-    parser.epilog = f"{_EXAMPLES}\n{parser.epilog}"
     add = parser.add_argument
     add("file", metavar="FILE", help="from `neutop record`, or saved in the console")
     add("--speed", type=speed, default=1, metavar="N", help="play N times as fast (1)")

@@ -20,7 +20,7 @@ from neutop.node.model.checks import CheckResult
 from neutop.node.redact import Redactor
 
 _LISTEN = 5.0
-_EPILOG = """examples:
+EPILOG = """examples:
   neutop report node.html                     this node, now
   neutop report --markdown --redact           to paste into a public ticket
   neutop report night.html --replay night.neutop --at 03:12
@@ -32,7 +32,6 @@ exit status: 0 if the report was written, whatever it says; 2 bad input
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.usage = "neutop report [FILE] [--markdown] [--redact] [OPTION...]"
-    parser.epilog = _EPILOG
     add = parser.add_argument
     add("file", nargs="?", default="-", metavar="FILE", help="leave it out for standard output")
     add("--markdown", action="store_true", help="instead of HTML; a FILE.md implies it")

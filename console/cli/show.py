@@ -21,7 +21,7 @@ from neutop.widgets.text import printable
 
 _LISTEN = 2.0
 _METERED_PORTS = 200
-_EPILOG = """examples:
+EPILOG = """examples:
   neutop show ports --filter 'bridge=br-int !status=active'
   neutop show arp --filter 'verdict=missing|wrong-mac' --csv
   neutop show rpc --watch
@@ -32,7 +32,6 @@ exit status: 0 whatever the rows say, 2 bad input, 3 the view's source is unreac
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.usage = "neutop show [VIEW] [--json | --csv] [--filter TEXT] [--watch] [OPTION...]"
-    parser.epilog = _EPILOG
     parser.add_argument("view", nargs="?", metavar="VIEW", help="leave it out to list the views")
     form = parser.add_mutually_exclusive_group()
     form.add_argument("--json", action="store_true", help="one object; with --watch, one a line")

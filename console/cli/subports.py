@@ -12,7 +12,7 @@ from neutop.node.common.options import Options
 _USAGE = """neutop subports add TRUNK (--file F | --count N (--network NET | --cidr CIDR))
        neutop subports remove TRUNK (PORT... | --vlans LIST | --file F | --all)
        neutop subports recover TRUNK"""
-_EXAMPLES = """examples:
+EXAMPLES = """examples:
   neutop subports add db-gw --file subports.csv --dry-run
   neutop subports add db-gw --count 200 --network db --vlans 200-399
   neutop subports add db-gw --count 50 --cidr 10.8.0.0/16 --inherit-mac
@@ -29,7 +29,6 @@ _NOT_ACCEPTED = {
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.usage = _USAGE
-    parser.epilog = f"{_EXAMPLES}\n{parser.epilog}"
     add = parser.add_argument
     add("action", choices=list(_NOT_ACCEPTED), help=argparse.SUPPRESS)
     add("trunk", metavar="TRUNK", help="its name or id")

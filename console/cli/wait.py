@@ -15,7 +15,7 @@ from neutop.node.common import units
 from neutop.node.common.errors import BadInput
 from neutop.node.queries import wait
 
-_EPILOG = """examples:
+EPILOG = """examples:
   neutop wait port web-0 --timeout 60   until it is wired, and ACTIVE if the API can be asked
   neutop wait trunk db-gw               until each of its subports is
   neutop wait metadata                  until this host's routers have ARP entries and proxies;
@@ -28,16 +28,11 @@ exit status: 0 when ready, and 1 with what is missing when the time is up
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.usage = "neutop wait metadata | trunk TRUNK | port PORT  [--timeout S] [OPTION...]"
-    parser.epilog = _EPILOG
     add = parser.add_argument
     add("gate", choices=["metadata", "trunk", "port"], help="what to wait for")
     add("what", nargs="?", metavar="NAME", help="the trunk or port, as `neutop why` takes it")
     add("--timeout", type=delay, default=120, metavar="S", help="give up after this long (120)")
-    add(
-        "--print-unit",
-        action="store_true",
-        help="print a systemd unit that delays nova-compute",
-    )
+    add("--print-unit", action="store_true", help="print a systemd unit that delays nova-compute")
 
 
 def run(arguments: argparse.Namespace, context: Context) -> int:

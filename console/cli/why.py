@@ -17,7 +17,7 @@ from neutop.node.queries import why
 from neutop.widgets.text import printable
 from neutop.widgets.waterfall import waterfall as draw
 
-_EPILOG = """examples:
+EPILOG = """examples:
   neutop why web-0              a port, server or trunk by name
   neutop why 3f9d04b1           or by id, id prefix, tap name, MAC or address
   neutop why 3f9d04b1 --log ovs-vswitchd.log --log openvswitch-agent.log --log server.log
@@ -27,7 +27,7 @@ exit status: 0 if nothing is or was wrong, 1 if something is or is unknown, 2 if
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.usage, parser.epilog = "neutop why PORT|SERVER [--json] [OPTION...]", _EPILOG
+    parser.usage = "neutop why PORT|SERVER [--json] [OPTION...]"
     add = parser.add_argument
     add("what", metavar="PORT|SERVER", help="a name, id, id prefix, tap name, MAC or address")
     add("--json", action="store_true", help="a row for each port, with its stages and verdict")

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from itertools import filterfalse
 from typing import Any
 
 from neutop.console import waterfall
@@ -30,7 +31,7 @@ from neutop.node.evidence import rpc
 from neutop.node.evidence.boot import Boot
 from neutop.node.evidence.timeline import LABELS
 from neutop.node.model.agents import Settings
-from neutop.node.model.checks import CheckResult
+from neutop.node.model.checks import FINAL, CheckResult
 from neutop.node.model.ovn import OVN_SOURCES
 from neutop.node.model.remedy import Remedy
 from neutop.node.model.status import Finding, Health
@@ -63,18 +64,12 @@ def report(engine: Engine, origin: str, most_boots: int, about_checks: str) -> R
         if (number := MEASURES[f"{noun}s"](node)) is not None
     ]
     as_of = f"{node.clock.local(node.now):%F %T %Z}"
-    sections = [
-        _findings(engine),
-        _boots(engine, most_boots),
-        *([_ovn(engine)] if any(node.get(Health, name) for name in OVN_SOURCES) else []),
-        *(
-            []
-            if "amqp" in optional_sources(node) and not engine.table(RPC).rows
-            else [_rpc(engine)]
-        ),
-        _checks(engine, about_checks),
-        _sources(engine),
-    ]
+    sections = [_findings(engine), _boots(engine, most_boots)]
+    if any(node.get(Health, name) for name in OVN_SOURCES):
+        sections.append(_ovn(engine))
+    if "amqp" not in optional_sources(node) or engine.table(RPC).rows:
+        sections.append(_rpc(engine))
+    sections += _checks(engine, about_checks), _sources(engine)
     return Report(
         f"neutop report: {settings.host}" if settings and settings.host else "neutop report",
         [f"As of {as_of}, {origin}", *([", ".join(counts) + "."] if counts else [])],
@@ -86,10 +81,7 @@ def _table(node: Node, view: View[Any], rows: Iterable[Any], keys: str) -> list[
     rows, columns = list(rows), {key: view.columns[key] for key in keys.split()}
     most = len(rows) if view in (CHECKS, SOURCES) else _MOST_ROWS
     cells = [
-        (
-            view.tone(row),
-            [column.show(getattr(row, key), node.clock) for key, column in columns.items()],
-        )
+        (view.tone(row), [columns[key].show(getattr(row, key), node.clock) for key in columns])
         for row in rows[:most]
     ]
     titles = [column.title or key.capitalize() for key, column in columns.items()]
@@ -201,9 +193,7 @@ def _rpc(engine: Engine) -> Section:
         blocks.append(Scatter(points, node.clock))
     if answered:
         blocks.append(Histogram([(b.latency, b.calls) for b in Listing(engine, RPC_HISTOGRAM)]))
-    blocks += _table(
-        engine.node, RPC_METHODS, Listing(engine, RPC_METHODS), " ".join(RPC_METHODS.columns)
-    )
+    blocks += _table(node, RPC_METHODS, Listing(engine, RPC_METHODS), " ".join(RPC_METHODS.columns))
     unanswered = [call for call in calls if call.outcome in ("pending", "timeout")]
     if table := _table(engine.node, RPC, unanswered, "time method outcome seconds caller note"):
         blocks += Text("Calls that are pending or timed out:"), *table
@@ -242,34 +232,24 @@ def _ovn(engine: Engine) -> Section:
 
 
 def _checks(engine: Engine, about: str) -> Section:
-    results = [each for each in engine.node.all(CheckResult).values() if each.is_final]
-    rows = [
-        row for row in Listing(engine, CHECKS) if engine.node.all(CheckResult)[row.name].is_final
-    ]
+    rows = [row for row in Listing(engine, CHECKS) if row.result in FINAL]
     blocks: list[Block] = [Text(about, "quiet")] if about else []
-    blocks += [
-        Card(
-            row.result,
-            CHECKS.tone(row),
-            f"{row.name}: {row.reason}",
-            row.about,
-            [Note(row.why), *_remedy(Remedy(row.fix or ""))],
+    for row in filter(CHECKS.tone, rows):
+        title, advice = f"{row.name}: {row.reason}", _remedy(Remedy(row.fix or ""))
+        blocks.append(
+            Card(row.result, CHECKS.tone(row), title, row.about, [Note(row.why), *advice])
         )
-        for row in rows
-        if CHECKS.tone(row)
-    ]
-    blocks += _table(
-        engine.node, CHECKS, (row for row in rows if not CHECKS.tone(row)), "name result reason"
-    )
+    blocks += _table(engine.node, CHECKS, filterfalse(CHECKS.tone, rows), "name result reason")
     passed = any(row.result == "pass" for row in rows)
     tone = _worst(map(CHECKS.tone, rows), "good" if passed else "quiet")
-    return Section("Checks", tally(results) or "not run", tone, blocks)
+    return Section(
+        "Checks", tally(engine.node.all(CheckResult).values()) or "not run", tone, blocks
+    )
 
 
 def _sources(engine: Engine) -> Section:
-    rows = [
-        row for row in Listing(engine, SOURCES) if row.name not in optional_sources(engine.node)
-    ]
+    optional = optional_sources(engine.node)
+    rows = [row for row in Listing(engine, SOURCES) if row.name not in optional]
     live = sum(row.state == "live" for row in rows)
     blocks = _table(engine.node, SOURCES, rows, "name state reason")
     blocks += [Text(row.remedy, "quiet", row.name) for row in rows if row.remedy]

@@ -3,20 +3,7 @@
 import re
 from html import escape
 
-from neutop.console.report import plots
-from neutop.console.report.blocks import (
-    SIGNATURE,
-    Block,
-    Card,
-    Code,
-    Histogram,
-    Note,
-    Report,
-    Scatter,
-    Table,
-    Text,
-    Waterfall,
-)
+from neutop.console.report import blocks, plots
 from neutop.widgets.text import printable
 
 _STYLE = """
@@ -74,10 +61,10 @@ def _safe(text: str) -> str:
     return escape(printable(text))
 
 
-def page(report: Report) -> str:
+def page(report: blocks.Report) -> str:
     lines = [
         "<!doctype html>",
-        SIGNATURE,
+        blocks.SIGNATURE,
         '<html lang="en"><head><meta charset="utf-8">',
         f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">',
         '<meta name="viewport" content="width=device-width, initial-scale=1">',
@@ -98,33 +85,33 @@ def page(report: Report) -> str:
     return "\n".join([*lines, "</body></html>\n"])
 
 
-def _block(block: Block) -> str:
+def _block(block: blocks.Block) -> str:
     match block:
-        case Text(text, tone, label):
+        case blocks.Text(text, tone, label):
             lead = f"<b>{_safe(label)}:</b> " if label else ""
             return f'<p class="{tone or ""}">{lead}{_safe(text)}</p>'
-        case Note(text):
+        case blocks.Note(text):
             marked = re.sub("`([^`]+)`", r"<code>\1</code>", _safe(text))
             return f'<p class="quiet">{marked}</p>'
-        case Code(label, lines):
+        case blocks.Code(label, lines):
             return f"<h4>{label}</h4><pre>" + "\n".join(map(_safe, lines)) + "</pre>"
-        case Card(badge, tone, title, aside, blocks):
+        case blocks.Card(badge, tone, title, aside, inner):
             return (
                 f'<article class="{tone or ""}"><h3><mark>{_safe(badge)}</mark> {_safe(title)}</h3>'
-                f"<small>{_safe(aside)}</small>{''.join(map(_block, blocks))}</article>"
+                f"<small>{_safe(aside)}</small>{''.join(map(_block, inner))}</article>"
             )
-        case Table():
+        case blocks.Table():
             wide = _table(block)
-        case Waterfall(bars):
+        case blocks.Waterfall(bars):
             wide = plots.waterfall(bars)
-        case Scatter(points, clock):
+        case blocks.Scatter(points, clock):
             wide = plots.scatter(points, clock)
-        case Histogram(buckets):
+        case blocks.Histogram(buckets):
             wide = plots.histogram(buckets)
     return f'<div class="wide">{wide}</div>'
 
 
-def _table(table: Table) -> str:
+def _table(table: blocks.Table) -> str:
     styles = [' class="number"' if numeric else "" for numeric in table.numeric]
     rows = [("th", None, table.headings), *(("td", *row) for row in table.rows)]
     lines = [

@@ -3,20 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from neutop.console.report.blocks import (
-    SIGNATURE,
-    Block,
-    Card,
-    Code,
-    Histogram,
-    Note,
-    Point,
-    Report,
-    Scatter,
-    Table,
-    Text,
-    Waterfall,
-)
+from neutop.console.report import blocks
 from neutop.node.common import units
 from neutop.node.common.clock import WallClock
 from neutop.widgets.text import printable
@@ -46,43 +33,43 @@ def _fenced(lines: Sequence[str]) -> str:
     return f"{fence}text\n{text}\n{fence}"
 
 
-def page(report: Report) -> str:
-    parts = [SIGNATURE, f"# {_safe(report.title)}", *map(_safe, report.about)]
+def page(report: blocks.Report) -> str:
+    parts = [blocks.SIGNATURE, f"# {_safe(report.title)}", *map(_safe, report.about)]
     parts.append("\n".join(f"- **{s.title}:** {_safe(s.headline)}" for s in report.sections))
     for section in report.sections:
         parts += f"## {section.title}", *map(_block, section.blocks)
     return "\n\n".join(parts) + "\n"
 
 
-def _block(block: Block) -> str:
+def _block(block: blocks.Block) -> str:
     match block:
-        case Text(text, _, label):
+        case blocks.Text(text, _, label):
             return f"**{_safe(label)}:** {_safe(text)}" if label else _safe(text)
-        case Note(text):
-            parts = enumerate(re.split("`([^`]+)`", printable(text)))
-            joined = " ".join(f"`{part}`" if n % 2 else _safe(part) for n, part in parts)
+        case blocks.Note(text):
+            pieces = enumerate(re.split("`([^`]+)`", printable(text)))
+            joined = " ".join(f"`{part}`" if n % 2 else _safe(part) for n, part in pieces)
             return re.sub(r"` ([.,;:] )", r"`\1", f"{joined} ").strip()
-        case Code(label, lines):
+        case blocks.Code(label, lines):
             return f"**{label}:**\n\n{_fenced(lines)}"
-        case Card(badge, _, title, aside, blocks):
+        case blocks.Card(badge, _, title, aside, inner):
             heading = f"### {_safe(badge.upper())}: {_safe(title)}"
-            return "\n\n".join([heading, _safe(aside), *map(_block, blocks)])
-        case Table(headings, numeric, rows):
+            return "\n\n".join([heading, _safe(aside), *map(_block, inner)])
+        case blocks.Table(headings, numeric, rows):
             rule = ["---:" if each else "---" for each in numeric]
             cells = [headings, rule, *([*map(_safe, row)] for _, row in rows)]
             return "\n".join(f"| {' | '.join(line)} |" for line in cells)
-        case Waterfall(bars):
+        case blocks.Waterfall(bars):
             return _fenced(waterfall(bars, _WIDTH))
-        case Scatter(points, clock):
+        case blocks.Scatter(points, clock):
             return _bars("The slowest call, by when it began", _slowest(points, clock))
-        case Histogram(buckets):
+        case blocks.Histogram(buckets):
             return _bars("Answered calls, by latency", [(a, units.count(n), n) for a, n in buckets])
 
 
-def _slowest(points: Sequence[Point], clock: WallClock) -> list[tuple[str, str, float]]:
+def _slowest(points: Sequence[blocks.Point], clock: WallClock) -> list[tuple[str, str, float]]:
     first = min(point.time for point in points)
     step = max((max(point.time for point in points) - first) / _PERIODS * 1.001, 1)
-    periods: dict[int, list[Point]] = {}
+    periods: dict[int, list[blocks.Point]] = {}
     for point in points:
         periods.setdefault(int((point.time - first) / step), []).append(point)
     rows = []

@@ -21,6 +21,7 @@ from neutop.console.tui.navigation import Navigator
 from neutop.console.tui.pane import Pane
 from neutop.console.tui.tabs import make_tabs
 from neutop.console.tui.tabs.checks import ChecksTab, PastChecksTab
+from neutop.console.tui.tabs.tab import Tab
 from neutop.console.tui.tabs.tables import JobsTab
 from neutop.console.wording import ending
 from neutop.node.feed.feed import Feed
@@ -41,14 +42,13 @@ class Frame(Screen[None]):
         self.context, self.feed, self.keymap = context, feed, keymap
         self.board = Board(context.discovery)
         if context.elsewhere:
-            self.navigator = Navigator(make_tabs(feed, PastChecksTab(feed)))
+            checks: Tab = PastChecksTab(feed)
             self._host, self._mark = "", "COPY"
         else:
-            self.navigator = Navigator(
-                make_tabs(feed, ChecksTab(feed, self.board, context.runner()))
-            )
+            checks = ChecksTab(feed, self.board, context.runner())
             self._host = socket.gethostname()
             self._mark = "FILE" if context.options.names_a_database_file else ""
+        self.navigator = Navigator(make_tabs(feed, checks))
         self.operations: list[Operation] = []
         self._header, self._tab_bar, self._footer = Line(), Line(), Line()
         self._side = Label(id="side", classes="box")
@@ -88,11 +88,9 @@ class Frame(Screen[None]):
         self.navigator.tab.sync()
         if self._side.display:
             node, view, row = self.feed.node, self.pane.view, self.pane.row
-            pairs = (
-                [details.outage_warning(node, view), *details.values(node, view, row)]
-                if row
-                else []
-            )
+            pairs = []
+            if row:
+                pairs = [details.outage_warning(node, view), *details.values(node, view, row)]
             self._side.set(look.labelled(pairs, self._side.size.width))
         self._footer.set(self._footer_text())
 

@@ -88,15 +88,11 @@ class MainScreen(Frame):
                     action.start(self, self.pane.row)
 
     def action_actions(self) -> None:
-        choices = [
-            (
-                keys.shown(self.keymap[a.name]),
-                f"{a.help} (not possible: {why})" if why else a.help,
-                a.name,
-            )
-            for a in self._actions()
-            for why in [self._why_not(a)]
-        ]
+        choices = []
+        for action in self._actions():
+            why = self._why_not(action)
+            text = f"{action.help} (not possible: {why})" if why else action.help
+            choices.append((keys.shown(self.keymap[action.name]), text, action.name))
         if choices:
             self._open(Chooser("Actions", choices), self.action_act)
         else:

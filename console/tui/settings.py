@@ -75,10 +75,8 @@ def load() -> Settings:
             faults.append(f"{name} = {text}: use a free letter, or a key such as f2 or ctrl+f")
         keys[name] = ",".join(chosen)
     for name, fallback in _FALLBACK_KEYS.items():
-        if (
-            keys[name] == defaults[name]
-            and ",".join(keys.values()).split(",").count(keys[name]) > 1
-        ):
+        in_use = ",".join(keys.values()).split(",")
+        if keys[name] == defaults[name] and in_use.count(keys[name]) > 1:
             keys[name] = fallback
     owners: dict[str, str] = {}
     for name, text in keys.items():

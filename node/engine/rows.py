@@ -6,6 +6,7 @@ from typing import Any, Generic, TypeVar
 
 from neutop.node.common.clock import WallClock
 from neutop.node.engine.state import Node
+from neutop.node.model.facts import F
 from neutop.node.model.status import Health
 
 R = TypeVar("R", bound=tuple[Any, ...])
@@ -56,6 +57,11 @@ def everything(node: Node, _: Any) -> Iterable[Hashable]:
 
 def own_key(node: Node, fact: Any) -> Iterable[Hashable]:
     return (fact.key,)
+
+
+def from_fact(kind: type[F], make: Callable[[Node, F], R]) -> Callable[[Node, Any], R | None]:
+    """The ``row`` of a table that has one row for each fact of a kind."""
+    return lambda node, key: make(node, fact) if (fact := node.get(kind, key)) else None
 
 
 def on_health(*sources: str) -> Handler:

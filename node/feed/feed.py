@@ -4,7 +4,6 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection
 from datetime import tzinfo
-from types import TracebackType
 from typing import TypeVar
 
 from neutop.node.engine.tables import Engine
@@ -32,9 +31,7 @@ class Feed(ABC):
         self.start()
         return self
 
-    def __exit__(
-        self, kind: object, error: BaseException | None, traceback: TracebackType | None
-    ) -> None:
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         self.close(error)
 
     def start(self) -> None:  # noqa: B027

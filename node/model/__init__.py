@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import Any, Protocol, TypeVar
 
 Kind = TypeVar("Kind", bound=type)
@@ -34,6 +35,11 @@ def stored_as(name: str) -> Callable[[Kind], Kind]:
         return kind
 
     return register
+
+
+def keyed_by(*fields: str) -> Any:
+    """A fact's ``key``: the value of one field, or a tuple of several."""
+    return property(attrgetter(*fields))
 
 
 def history(most: int) -> Callable[[Kind], Kind]:

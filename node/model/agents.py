@@ -1,9 +1,9 @@
 """Neutron's agents: their settings, their RPC calls and their logs."""
 
 from dataclasses import dataclass
-from typing import ClassVar, NamedTuple
+from typing import NamedTuple
 
-from neutop.node.model import history, stored_as
+from neutop.node.model import history, keyed_by, stored_as
 
 L2_AGENT = "openvswitch-agent"
 DEFAULT_VIF_TIMEOUT = 300.0
@@ -26,10 +26,7 @@ class Settings:
     metadata_port: int = 9697
     vif_timeout: float = DEFAULT_VIF_TIMEOUT
     """Nova's ``vif_plugging_timeout``."""
-
-    @property
-    def key(self) -> str:
-        return self.agent
+    key = keyed_by("agent")
 
 
 @stored_as("agents.Agents")
@@ -39,7 +36,7 @@ class Agents:
 
     running: frozenset[str]
     stopped: frozenset[str]
-    key: ClassVar[None] = None
+    key = None
 
 
 @stored_as("agents.WireCall")
@@ -60,14 +57,11 @@ class WireCall:
     doubt: str | None = None
     """Why the reply may have been missed."""
     subports: int = 0
+    key = keyed_by("message_id")
 
     @property
     def time(self) -> float:
         return self.started
-
-    @property
-    def key(self) -> str:
-        return self.message_id
 
 
 @stored_as("agents.LoggedCall")
@@ -111,10 +105,7 @@ class ServedCall:
     time: float
     seconds: float
     method: str | None = None
-
-    @property
-    def key(self) -> str:
-        return self.message_id
+    key = keyed_by("message_id")
 
 
 @stored_as("agents.RaisedTimeout")
@@ -125,10 +116,7 @@ class RaisedTimeout:
     caller: str
     method: str
     seconds: float
-
-    @property
-    def key(self) -> tuple[str, str]:
-        return self.caller, self.method
+    key = keyed_by("caller", "method")
 
 
 @stored_as("agents.Loop")
@@ -142,14 +130,11 @@ class Loop:
     started: float
     seconds: float | None = None
     ports: int = 0
+    key = keyed_by("agent", "started")
 
     @property
     def time(self) -> float:
         return self.started
-
-    @property
-    def key(self) -> tuple[str, float]:
-        return self.agent, self.started
 
 
 @stored_as("agents.LogLine")
@@ -161,7 +146,4 @@ class LogLine:
     origin: str
     level: str
     text: str
-
-    @property
-    def key(self) -> int:
-        return self.serial
+    key = keyed_by("serial")

@@ -3,9 +3,9 @@ group of 10,000 changes one small fact."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from typing import ClassVar, NamedTuple
+from typing import NamedTuple
 
-from neutop.node.model import stored_as
+from neutop.node.model import keyed_by, stored_as
 
 ServiceKey = tuple[str, str, int, str]
 """A logical port, an address, a port and a protocol."""
@@ -42,10 +42,7 @@ class Balancer(NamedTuple):
 class BalancerGroup:
     id: str
     name: str
-
-    @property
-    def key(self) -> str:
-        return self.id
+    key = keyed_by("id")
 
 
 @stored_as("balancers.Datapath")
@@ -82,7 +79,7 @@ class BalancerChange:
     """When a balancer or an attachment was last seen to change."""
 
     time: float
-    key: ClassVar[None] = None
+    key = None
 
 
 NEUTRON, KUBERNETES = "Neutron", "ovn-kubernetes"

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from neutop.node.model import stored_as
+from neutop.node.model import keyed_by, stored_as
 
 Verdict = Literal["fail", "error", "pass", "skip", "running", "waiting", "not run"]
 FINAL = "pass", "fail", "skip", "error"
@@ -22,10 +22,7 @@ class CheckResult:
     probes: bool = False
     seconds: float | None = None
     ended: float | None = None
-
-    @property
-    def key(self) -> str:
-        return self.name
+    key = keyed_by("name")
 
     @property
     def is_final(self) -> bool:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from neutop.node.common.units import short
-from neutop.node.model import stored_as
+from neutop.node.model import keyed_by, stored_as
 
 ROUTER_INTERFACE_OWNERS = (
     "network:router_interface",
@@ -53,10 +53,7 @@ class NeutronPort:
     has_trunk: bool = False
     driver: str = ""
     """The mechanism driver that bound it, if that is known."""
-
-    @property
-    def key(self) -> str:
-        return self.id
+    key = keyed_by("id")
 
     @property
     def label(self) -> str:
@@ -102,10 +99,7 @@ class Trunk:
     admin_up: bool = True
     subports: tuple[Subport, ...] = ()
     project_id: str = ""
-
-    @property
-    def key(self) -> str:
-        return self.parent_id
+    key = keyed_by("parent_id")
 
     @property
     def label(self) -> str:
@@ -140,10 +134,7 @@ class Router:
     """None where policy hides it, and with it the ports of other projects."""
     interfaces: tuple[RouterInterface, ...] = ()
     """Only those that have a device on this node, and whose ports have been read."""
-
-    @property
-    def key(self) -> str:
-        return self.id
+    key = keyed_by("id")
 
 
 @stored_as("cloud.Unlisted")
@@ -153,10 +144,7 @@ class Unlisted:
 
     resource: str
     id: str
-
-    @property
-    def key(self) -> tuple[str, str]:
-        return self.resource, self.id
+    key = keyed_by("resource", "id")
 
 
 @stored_as("cloud.Reading")
@@ -167,7 +155,4 @@ class Reading:
     resource: str
     id: str
     time: float
-
-    @property
-    def key(self) -> tuple[str, str]:
-        return self.resource, self.id
+    key = keyed_by("resource", "id")

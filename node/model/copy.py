@@ -1,7 +1,6 @@
 """How a copied tree differs from a live node."""
 
 from dataclasses import dataclass
-from typing import ClassVar
 
 from neutop.node.model import stored_as
 
@@ -11,4 +10,4 @@ from neutop.node.model import stored_as
 class Copied:
     """The facts are those of one moment, so waiting shows nothing new."""
 
-    key: ClassVar[None] = None
+    key = None

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from neutop.node.model import stored_as
+from neutop.node.model import keyed_by, stored_as
 
 JobState = Literal["running", "done", "failed", "cancelled", "interrupted", "undone", "unreadable"]
 
@@ -23,7 +23,4 @@ class Job:
     """The latest run was an undo."""
     outcome: str = ""
     log: tuple[str, ...] = ()
-
-    @property
-    def key(self) -> str:
-        return self.id
+    key = keyed_by("id")

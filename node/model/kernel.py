@@ -2,22 +2,16 @@
 
 import socket
 from dataclasses import dataclass
-from typing import ClassVar, NamedTuple
+from typing import NamedTuple
 
-from neutop.node.model import stored_as
+from neutop.node.model import keyed_by, stored_as
 
 HOST = "(host)"
 """The name given to the namespace that neutop itself runs in."""
 
 PERMANENT = "PERMANENT"
 
-_KINDS = {
-    "qrouter": "router",
-    "qdhcp": "dhcp",
-    "snat": "snat",
-    "fip": "fip",
-    "ovnmeta": "metadata",
-}
+_KINDS = {"qrouter": "router", "qdhcp": "dhcp", "snat": "snat", "fip": "fip", "ovnmeta": "metadata"}
 
 
 @stored_as("kernel.Namespace")
@@ -26,10 +20,7 @@ class Namespace:
     name: str
     error: str | None = None
     """Why its contents cannot be read."""
-
-    @property
-    def key(self) -> str:
-        return self.name
+    key = keyed_by("name")
 
     @property
     def kind(self) -> str:
@@ -54,10 +45,7 @@ class Link:
     state: str = "UP"
     mtu: int = 1500
     addresses: tuple[str, ...] = ()
-
-    @property
-    def key(self) -> tuple[str, str]:
-        return self.namespace, self.name
+    key = keyed_by("namespace", "name")
 
 
 @stored_as("kernel.Neighbour")
@@ -87,10 +75,7 @@ class NeighbourTable:
     overflows: int
     last_overflow: float | None = None
     """When ``overflows`` was last seen to increase."""
-
-    @property
-    def key(self) -> str:
-        return self.family
+    key = keyed_by("family")
 
 
 @stored_as("kernel.Listeners")
@@ -100,10 +85,7 @@ class Listeners:
 
     namespace: str
     ports: frozenset[int]
-
-    @property
-    def key(self) -> str:
-        return self.namespace
+    key = keyed_by("namespace")
 
 
 @stored_as("kernel.Conntrack")
@@ -111,7 +93,7 @@ class Listeners:
 class Conntrack:
     entries: int
     limit: int
-    key: ClassVar[None] = None
+    key = None
 
 
 def canonical_ip(text: str) -> str:

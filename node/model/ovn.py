@@ -1,9 +1,9 @@
 """OVN: its daemons, its servers, and what its databases say about this node."""
 
 from dataclasses import dataclass
-from typing import ClassVar, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
-from neutop.node.model import history, stored_as
+from neutop.node.model import history, keyed_by, stored_as
 
 Side = Literal["nb", "sb"]
 SIDES: dict[Side, str] = {"nb": "northbound", "sb": "southbound"}
@@ -33,7 +33,7 @@ class Role:
     host: str = ""
     central: bool = False
     """It is not a chassis, or also runs northd or southbound, so it watches the whole cloud."""
-    key: ClassVar[None] = None
+    key = None
 
 
 @stored_as("ovn.Daemon")
@@ -48,10 +48,7 @@ class Daemon:
     cut_off: tuple[str, ...] = ()
     """The databases that it is not connected to."""
     drops: int = 0
-
-    @property
-    def key(self) -> str:
-        return self.name
+    key = keyed_by("name")
 
     @property
     def answers(self) -> bool:
@@ -131,10 +128,7 @@ class Sequence:
     """On the clock of whoever wrote it."""
     echoed: bool = True
     """Chassis are asked to write their number back."""
-
-    @property
-    def key(self) -> str:
-        return self.hop
+    key = keyed_by("hop")
 
 
 @stored_as("ovn.Chassis")
@@ -143,10 +137,7 @@ class Chassis:
     id: str
     name: str
     host: str
-
-    @property
-    def key(self) -> str:
-        return self.id
+    key = keyed_by("id")
 
 
 @stored_as("ovn.Progress")
@@ -157,10 +148,7 @@ class Progress:
     chassis: str
     number: int
     time: float | None = None
-
-    @property
-    def key(self) -> str:
-        return self.chassis
+    key = keyed_by("chassis")
 
 
 @stored_as("ovn.Binding")
@@ -194,10 +182,7 @@ class Absent:
 
     side: Side
     port: str
-
-    @property
-    def key(self) -> tuple[str, str]:
-        return self.side, self.port
+    key = keyed_by("side", "port")
 
 
 @stored_as("ovn.Move")
@@ -212,10 +197,7 @@ class Move:
     winner: str
     """Each is a chassis's name in a log, and its row's id in the database."""
     logged: bool = False
-
-    @property
-    def key(self) -> tuple[str, float, bool]:
-        return self.port, self.time, self.logged
+    key = keyed_by("port", "time", "logged")
 
 
 @stored_as("ovn.LogicalSwitch")
@@ -227,10 +209,7 @@ class LogicalSwitch:
     metadata: str | None = None
     """The namespace of its metadata proxy, if it needs one."""
     routers: tuple[str, ...] = ()
-
-    @property
-    def key(self) -> str:
-        return self.datapath
+    key = keyed_by("datapath")
 
 
 @stored_as("ovn.LogicalRouter")
@@ -242,10 +221,7 @@ class LogicalRouter:
     label: str | None
     """Its name in Neutron."""
     read: float
-
-    @property
-    def key(self) -> str:
-        return self.name
+    key = keyed_by("name")
 
 
 @stored_as("ovn.MacBinding")

@@ -1,9 +1,9 @@
 """Time, source health, trends and findings."""
 
 from dataclasses import dataclass
-from typing import ClassVar, Literal
+from typing import Literal
 
-from neutop.node.model import history, stored_as
+from neutop.node.model import history, keyed_by, stored_as
 from neutop.node.model.remedy import Remedy
 
 HealthState = Literal["starting", "live", "stale", "absent", "denied"]
@@ -14,7 +14,7 @@ Severity = Literal["critical", "warning", "info"]
 @dataclass(frozen=True, slots=True)
 class Clock:
     now: float
-    key: ClassVar[None] = None
+    key = None
 
 
 @stored_as("status.ClockStep")
@@ -25,10 +25,7 @@ class ClockStep:
 
     time: float
     seconds: float
-
-    @property
-    def key(self) -> float:
-        return self.time
+    key = keyed_by("time")
 
 
 @stored_as("status.Health")
@@ -40,10 +37,7 @@ class Health:
     reason: str = ""
     remedy: str = ""
     tried: tuple[str, ...] = ()
-
-    @property
-    def key(self) -> str:
-        return self.source
+    key = keyed_by("source")
 
 
 @stored_as("status.Loss")
@@ -54,10 +48,7 @@ class Loss:
     source: str
     count: int
     unit: str
-
-    @property
-    def key(self) -> str:
-        return self.source
+    key = keyed_by("source")
 
 
 @stored_as("status.Sample")
@@ -68,10 +59,7 @@ class Sample:
 
     time: float
     values: tuple[tuple[str, float | None], ...]
-
-    @property
-    def key(self) -> float:
-        return self.time
+    key = keyed_by("time")
 
 
 @stored_as("status.Finding")

@@ -1,9 +1,9 @@
 """Open vSwitch, as OVSDB describes it."""
 
 from dataclasses import dataclass
-from typing import ClassVar, NamedTuple
+from typing import NamedTuple
 
-from neutop.node.model import stored_as
+from neutop.node.model import keyed_by, stored_as
 
 DEAD_VLAN = 4095
 
@@ -21,7 +21,7 @@ class Switch:
     ovn: bool
     applied: int = 0
     """The number of the last configuration that it did apply."""
-    key: ClassVar[None] = None
+    key = None
 
 
 @stored_as("switch.Bridge")
@@ -30,10 +30,7 @@ class Bridge:
     name: str
     datapath_type: str
     fail_mode: str | None = None
-
-    @property
-    def key(self) -> str:
-        return self.name
+    key = keyed_by("name")
 
 
 @stored_as("switch.Port")
@@ -109,7 +106,4 @@ class Traffic:
     rx_bytes: float
     tx_bytes: float
     drops: float
-
-    @property
-    def key(self) -> str:
-        return self.port
+    key = keyed_by("port")

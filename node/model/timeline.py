@@ -1,9 +1,9 @@
 """Things that happened: steps in a port's boot, and faults that a service logged."""
 
 from dataclasses import dataclass
-from typing import ClassVar, NamedTuple
+from typing import NamedTuple
 
-from neutop.node.model import history, stored_as
+from neutop.node.model import history, keyed_by, stored_as
 
 SAME_RUN = 70.0
 """oslo.messaging's retries are at most 30 s apart, so a longer silence ends an incident."""
@@ -50,10 +50,7 @@ class Incident:
     """It is logged once, and lasts until its end is logged."""
     over: bool = False
     """The log says that it ended, at ``last``."""
-
-    @property
-    def key(self) -> tuple[str, str, float]:
-        return self.kind, self.origin, self.time
+    key = keyed_by("kind", "origin", "time")
 
 
 @stored_as("timeline.NamedLogs")
@@ -61,4 +58,4 @@ class Incident:
 class NamedLogs:
     """The user named the logs, so all that is in them matters, however old."""
 
-    key: ClassVar[None] = None
+    key = None

@@ -1,7 +1,6 @@
 """The progress of the rules."""
 
 from dataclasses import dataclass
-from typing import ClassVar
 
 from neutop.node.model import stored_as
 
@@ -12,4 +11,4 @@ class Undecided:
     """How many symptoms are too recent to be findings. If any is, the node may have a fault."""
 
     count: int
-    key: ClassVar[None] = None
+    key = None

@@ -5,7 +5,7 @@ from typing import Annotated, NamedTuple
 
 from neutop.node.backends.ml2_ovs.arp import ArpKey, ArpRow, arp_keys, arp_row, entries_of
 from neutop.node.common import units
-from neutop.node.engine.rows import Column, Within, on_health, own_key
+from neutop.node.engine.rows import Column, Within, from_fact, on_health, own_key
 from neutop.node.engine.state import Node
 from neutop.node.model.cloud import NeutronPort, Router, Unlisted
 from neutop.node.model.facts import Index
@@ -99,11 +99,8 @@ class TableRow(NamedTuple):
     ]
 
 
-def _table_row(node: Node, family: str) -> TableRow | None:
-    table = node.get(NeighbourTable, family)
-    if table is None:
-        return None
-    return TableRow(family, table.entries, table.limit, table.overflows, table.last_overflow)
+def _table_row(node: Node, table: NeighbourTable) -> TableRow:
+    return TableRow(table.family, table.entries, table.limit, table.overflows, table.last_overflow)
 
 
 ARP_TABLES = View(
@@ -111,7 +108,7 @@ ARP_TABLES = View(
     help="How full the kernel's neighbour tables are",
     row_type=TableRow,
     keys=lambda node: node.all(NeighbourTable),
-    row=_table_row,
+    row=from_fact(NeighbourTable, _table_row),
     on={NeighbourTable: own_key},
     needs=("netlink",),
     tone=lambda row: "bad" if row.last_overflow else None,

@@ -9,18 +9,12 @@ from functools import lru_cache
 from typing import Annotated, NamedTuple
 
 from neutop.node.common import units
+from neutop.node.engine.rows import Column, from_fact, on_health, own_key
 from neutop.node.engine.state import Node
-from neutop.node.model.balancers import (
-    Backend,
-    Balancer,
-    BalancerGroup,
-    Datapath,
-    Holders,
-    Service,
-)
+from neutop.node.model.balancers import Backend, Balancer, BalancerGroup, Datapath, Holders, Service
 from neutop.node.model.facts import Index
 from neutop.node.model.status import Health
-from neutop.node.views.view import Column, Relation, Tone, View, on_health, own_key
+from neutop.node.views.view import Relation, Tone, View
 
 _MEMBERS = Index(Holders, lambda holders: holders.groups)
 _BY_SERVICE = Index(
@@ -44,7 +38,7 @@ def _names(*sets: frozenset[Datapath]) -> tuple[Names, Names]:
 
 
 def _some(names: Names) -> str:
-    more = f" and {len(names) - _MOST_NAMED:,} more" * (len(names) > _MOST_NAMED)
+    more = f" and {len(names) - _MOST_NAMED:,} more" if len(names) > _MOST_NAMED else ""
     return " ".join(names[:_MOST_NAMED]) + more
 
 
@@ -75,11 +69,8 @@ class BalancerRow(NamedTuple):
     id: Annotated[str, Column("", "Its row's UUID")]
 
 
-def _balancer_row(node: Node, id: str) -> BalancerRow | None:
-    it = node.get(Balancer, id)
-    if it is None:
-        return None
-    holders = _holders(node, id)
+def _balancer_row(node: Node, it: Balancer) -> BalancerRow:
+    holders = _holders(node, it.id)
     through = [_holders(node, group).datapaths for group in sorted(holders.groups)]
     switches, routers = _names(holders.datapaths, *through)
     groups = sorted(
@@ -100,7 +91,7 @@ def _balancer_row(node: Node, id: str) -> BalancerRow | None:
         it.owner,
         switches,
         routers,
-        id,
+        it.id,
     )
 
 
@@ -137,7 +128,7 @@ OVN_BALANCERS = View(
     help="Load balancers, with their health and what they reach, directly or through a group",
     row_type=BalancerRow,
     keys=lambda node: node.all(Balancer),
-    row=_balancer_row,
+    row=from_fact(Balancer, _balancer_row),
     on={
         Balancer: own_key,
         Holders: _itself_and_members,
@@ -218,13 +209,10 @@ class GroupRow(NamedTuple):
     id: Annotated[str, Column("", "Its row's UUID")]
 
 
-def _group_row(node: Node, id: str) -> GroupRow | None:
-    group = node.get(BalancerGroup, id)
-    if group is None:
-        return None
-    switches, routers = _names(_holders(node, id).datapaths)
-    size = len(node.find(_MEMBERS, id))
-    return GroupRow(group.name, size, len(switches), len(routers), switches, routers, id)
+def _group_row(node: Node, group: BalancerGroup) -> GroupRow:
+    switches, routers = _names(_holders(node, group.id).datapaths)
+    size = len(node.find(_MEMBERS, group.id))
+    return GroupRow(group.name, size, len(switches), len(routers), switches, routers, group.id)
 
 
 OVN_GROUPS = View(
@@ -232,7 +220,7 @@ OVN_GROUPS = View(
     help="Load balancer groups, and the switches and routers that have them",
     row_type=GroupRow,
     keys=lambda node: node.all(BalancerGroup),
-    row=_group_row,
+    row=from_fact(BalancerGroup, _group_row),
     on={BalancerGroup: own_key, Holders: lambda node, holders: [holders.id, *holders.groups]},
     needs=("ovn-nb",),
     empty=_EMPTY,

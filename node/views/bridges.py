@@ -5,7 +5,7 @@ from operator import attrgetter
 from typing import Annotated, NamedTuple
 
 from neutop.node.common import units
-from neutop.node.engine.rows import Column, on_health, own_key
+from neutop.node.engine.rows import Column, from_fact, on_health, own_key
 from neutop.node.engine.state import Node
 from neutop.node.evidence.ports import describe
 from neutop.node.model import indexes
@@ -28,15 +28,12 @@ class BridgeRow(NamedTuple):
     fail_mode: Annotated[str | None, Column("Fail mode", "What it does without a controller")]
 
 
-def _bridge_row(node: Node, name: str) -> BridgeRow | None:
-    bridge = node.get(Bridge, name)
-    if bridge is None:
-        return None
-    members = node.find(indexes.BOND_MEMBERS_BY_BRIDGE, name)
+def _bridge_row(node: Node, bridge: Bridge) -> BridgeRow:
+    members = node.find(indexes.BOND_MEMBERS_BY_BRIDGE, bridge.name)
     bonds = {member.bond for member in members}
-    ports = len(node.find(indexes.PORTS_BY_BRIDGE, name)) - len(members) + len(bonds)
-    errors = len(node.find(indexes.FAILED_PORTS_BY_BRIDGE, name))
-    return BridgeRow(name, ports, errors, bridge.datapath_type, bridge.fail_mode)
+    ports = len(node.find(indexes.PORTS_BY_BRIDGE, bridge.name)) - len(members) + len(bonds)
+    errors = len(node.find(indexes.FAILED_PORTS_BY_BRIDGE, bridge.name))
+    return BridgeRow(bridge.name, ports, errors, bridge.datapath_type, bridge.fail_mode)
 
 
 def _bridge_relations(node: Node, row: BridgeRow) -> Iterator[Relation]:
@@ -50,7 +47,7 @@ BRIDGES = View(
     help="Open vSwitch bridges",
     row_type=BridgeRow,
     keys=lambda node: node.all(Bridge),
-    row=_bridge_row,
+    row=from_fact(Bridge, _bridge_row),
     on={Bridge: own_key, Port: lambda node, port: [port.bridge]},
     needs=("ovsdb",),
     empty="Open vSwitch has no bridges.",
@@ -122,9 +119,7 @@ def _port_detail(node: Node, row: PortRow) -> Iterator[tuple[str, str]]:
         yield "owner", port.owner
         yield "binding", f"{port.vif_type or 'hidden'} on {port.host or 'no host'}"
         yield "admin state", "up" if port.admin_up else "down"
-    from neutop.node.backends.ml2_ovn import (
-        bindings,  # Late, or `show ports` would pay for OVN's facts.
-    )
+    from neutop.node.backends.ml2_ovn import bindings  # Late, to keep `show ports` quick.
 
     if binding := bindings.binding_of(node, row.iface_id):
         chassis = bindings.chassis_name(node, binding.chassis_id)

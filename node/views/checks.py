@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from typing import Annotated, NamedTuple
 
 from neutop.node.common import units
-from neutop.node.engine.state import Node
+from neutop.node.engine.rows import Column, from_fact, own_key
 from neutop.node.model.checks import FINAL, CheckResult
-from neutop.node.views.view import Column, Tone, View, own_key
+from neutop.node.views.view import Tone, View
 
 _TONES: dict[str, Tone] = {"fail": "bad", "error": "warn"}
 _RANKS = {"fail": 0, "error": 1, "skip": 3}
@@ -35,11 +35,6 @@ def tally(results: Iterable[CheckResult]) -> str:
     return ", ".join(f"{counts[result]} {result}" for result in FINAL if counts[result])
 
 
-def _row(node: Node, name: str) -> CheckRow | None:
-    fact = node.get(CheckResult, name)
-    return row_of(fact) if fact else None
-
-
 def _order(row: CheckRow) -> tuple[int, str]:
     unselected = row.result == "not run" and row.reason
     return 4 if unselected else _RANKS.get(row.result, 2), row.name
@@ -50,7 +45,7 @@ CHECKS = View(
     help="Whether this host can do what its config asks, problems first",
     row_type=CheckRow,
     keys=lambda node: node.all(CheckResult),
-    row=_row,
+    row=from_fact(CheckResult, lambda node, result: row_of(result)),
     on={CheckResult: own_key},
     order=_order,
     tone=lambda row: _TONES.get(row.result),

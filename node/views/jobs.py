@@ -3,7 +3,7 @@
 from typing import Annotated, NamedTuple
 
 from neutop.node.common import units
-from neutop.node.engine.rows import Column, own_key
+from neutop.node.engine.rows import Column, from_fact, own_key
 from neutop.node.engine.state import Node
 from neutop.node.model.jobs import Job
 from neutop.node.views.view import Tone, View
@@ -31,9 +31,8 @@ class JobRow(NamedTuple):
     ended: Annotated[float | None, Column("", "When its latest run ended", moment=True)]
 
 
-def _job_row(node: Node, job_id: str) -> JobRow | None:
-    job = node.get(Job, job_id)
-    return JobRow(*(getattr(job, name) for name in JobRow._fields)) if job else None
+def _job_row(node: Node, job: Job) -> JobRow:
+    return JobRow(*(getattr(job, name) for name in JobRow._fields))
 
 
 def _job_log(node: Node, row: JobRow) -> list[tuple[str, str]]:
@@ -46,7 +45,7 @@ JOBS = View(
     help="Running and past operations, newest first",
     row_type=JobRow,
     keys=lambda node: node.all(Job),
-    row=_job_row,
+    row=from_fact(Job, _job_row),
     on={Job: own_key},
     needs=("jobs",),
     order=lambda row: -row.started,

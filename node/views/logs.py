@@ -2,7 +2,7 @@
 
 from typing import Annotated, NamedTuple
 
-from neutop.node.engine.rows import Column, own_key
+from neutop.node.engine.rows import Column, from_fact, own_key
 from neutop.node.engine.state import Node
 from neutop.node.model.agents import LogLine
 from neutop.node.views.view import Tone, View
@@ -17,9 +17,8 @@ class LogRow(NamedTuple):
     text: Annotated[str, Column("Message", "Its text, with passwords and tokens masked")]
 
 
-def _log_row(node: Node, serial: int) -> LogRow | None:
-    line = node.get(LogLine, serial)
-    return LogRow(line.time, line.origin, line.level, line.text) if line else None
+def _log_row(node: Node, line: LogLine) -> LogRow:
+    return LogRow(line.time, line.origin, line.level, line.text)
 
 
 LOGS = View(
@@ -27,7 +26,7 @@ LOGS = View(
     help="Recent warnings, errors, and log lines about ports and routers, newest first",
     row_type=LogRow,
     keys=lambda node: node.all(LogLine),
-    row=_log_row,
+    row=from_fact(LogLine, _log_row),
     on={LogLine: own_key},
     needs=("logs",),
     order=lambda row: -row.time,

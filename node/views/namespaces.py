@@ -5,16 +5,11 @@ from typing import Annotated, NamedTuple
 
 from neutop.node.backends.ml2_ovs import arp
 from neutop.node.common import units
-from neutop.node.engine.rows import Column, own_key
+from neutop.node.engine.rows import Column, from_fact, own_key
 from neutop.node.engine.state import Node
 from neutop.node.model import indexes
 from neutop.node.model.cloud import Router
-from neutop.node.model.kernel import (
-    HOST,
-    Link,
-    Namespace,
-    router_id,
-)
+from neutop.node.model.kernel import HOST, Link, Namespace, router_id
 from neutop.node.model.ovn import LogicalRouter, MacBinding
 from neutop.node.model.switch import Port
 from neutop.node.views.arp import MACS_BY_ROUTER, reading_age
@@ -122,9 +117,10 @@ class LinkRow(NamedTuple):
     addresses: Annotated[str, Column("Addresses", "Its addresses")]
 
 
-def _link_row(node: Node, key: tuple[str, str]) -> LinkRow | None:
-    link = node.get(Link, key)
-    return LinkRow(*key, link.state, link.mtu, link.mac, " ".join(link.addresses)) if link else None
+def _link_row(node: Node, link: Link) -> LinkRow:
+    return LinkRow(
+        link.namespace, link.name, link.state, link.mtu, link.mac, " ".join(link.addresses)
+    )
 
 
 LINKS = View(
@@ -132,7 +128,7 @@ LINKS = View(
     help="The devices in every namespace",
     row_type=LinkRow,
     keys=lambda node: node.all(Link),
-    row=_link_row,
+    row=from_fact(Link, _link_row),
     on={Link: own_key},
     needs=("netlink",),
 )

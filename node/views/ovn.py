@@ -4,15 +4,9 @@ from collections.abc import Hashable, Iterator
 from typing import Annotated, NamedTuple
 
 from neutop.node.common import units
-from neutop.node.engine.rows import Column, everything, own_key
+from neutop.node.engine.rows import Column, everything, from_fact, own_key
 from neutop.node.engine.state import Node
-from neutop.node.model.ovn import (
-    COSTLY,
-    STORM_RATE,
-    Daemon,
-    EngineNode,
-    Stopwatch,
-)
+from neutop.node.model.ovn import COSTLY, STORM_RATE, Daemon, EngineNode, Stopwatch
 from neutop.node.views.view import Tone, View
 
 NO_DAEMON = "Neither ovn-northd nor ovn-controller runs on this node."
@@ -50,10 +44,7 @@ class EngineRow(NamedTuple):
     ]
 
 
-def _engine_row(node: Node, key: tuple[str, str]) -> EngineRow | None:
-    it = node.get(EngineNode, key)
-    if it is None:
-        return None
+def _engine_row(node: Node, it: EngineNode) -> EngineRow:
     daemon = node.get(Daemon, it.daemon)
     rates = it.recompute_rate, it.compute_rate, it.cancel_rate
     if daemon and not daemon.answers:
@@ -84,7 +75,7 @@ OVN = View(
     help="Each node of northd's and ovn-controller's engines, those that recompute first",
     row_type=EngineRow,
     keys=lambda node: node.all(EngineNode),
-    row=_engine_row,
+    row=from_fact(EngineNode, _engine_row),
     on={EngineNode: own_key, Daemon: everything},
     needs=("ovn-ctl",),
     order=_engine_order,
@@ -104,9 +95,8 @@ class StopwatchRow(NamedTuple):
     samples: Annotated[int, Column("Samples", "How often it ran", units.count, True, 2)]
 
 
-def _stopwatch_row(node: Node, key: tuple[str, str]) -> StopwatchRow | None:
-    it = node.get(Stopwatch, key)
-    return StopwatchRow(it.name, it.daemon, *it[3:], it.samples) if it else None
+def _stopwatch_row(node: Node, it: Stopwatch) -> StopwatchRow:
+    return StopwatchRow(it.name, it.daemon, *it[3:], it.samples)
 
 
 OVN_STOPWATCHES = View(
@@ -114,7 +104,7 @@ OVN_STOPWATCHES = View(
     help="How long the steps of northd and ovn-controller take, slowest first",
     row_type=StopwatchRow,
     keys=lambda node: node.all(Stopwatch),
-    row=_stopwatch_row,
+    row=from_fact(Stopwatch, _stopwatch_row),
     on={Stopwatch: own_key},
     needs=("ovn-ctl",),
     order=lambda row: (-round(row.recent, 3), -row.max, row.name),
@@ -135,11 +125,8 @@ class DaemonRow(NamedTuple):
     drops: Annotated[int, Column("Drops", "Times that it was seen to lose a database", number=True)]
 
 
-def _daemon_row(node: Node, name: str) -> DaemonRow | None:
-    it = node.get(Daemon, name)
-    if it is None:
-        return None
-    return DaemonRow(name, it.version, it.state, " and ".join(it.cut_off) or None, it.drops)
+def _daemon_row(node: Node, it: Daemon) -> DaemonRow:
+    return DaemonRow(it.name, it.version, it.state, " and ".join(it.cut_off) or None, it.drops)
 
 
 OVN_DAEMONS = View(
@@ -147,7 +134,7 @@ OVN_DAEMONS = View(
     help="The release and the state of northd and ovn-controller",
     row_type=DaemonRow,
     keys=lambda node: node.all(Daemon),
-    row=_daemon_row,
+    row=from_fact(Daemon, _daemon_row),
     on={Daemon: own_key},
     needs=("ovn-ctl",),
     empty=NO_DAEMON,

@@ -5,7 +5,7 @@ from typing import Annotated, NamedTuple
 
 from neutop.node.backends.ml2_ovn.sequences import host_of, is_echoed, north, south
 from neutop.node.common import units
-from neutop.node.engine.rows import Column, everything, on_health, own_key
+from neutop.node.engine.rows import Column, everything, from_fact, on_health, own_key
 from neutop.node.engine.state import Node
 from neutop.node.model.ovn import SIDES, Chassis, Progress, Role, Sequence, Server
 from neutop.node.model.status import Health
@@ -101,10 +101,7 @@ class ServerRow(NamedTuple):
     ]
 
 
-def _server_row(node: Node, key: tuple[str, bool]) -> ServerRow | None:
-    it = node.get(Server, key)
-    if it is None:
-        return None
+def _server_row(node: Node, it: Server) -> ServerRow:
     return ServerRow(
         SIDES[it.side], it.remote or "this node", it.role, it.term, it.leader_changes, it.drops,
         it.problem, it.leader, it.backlog, it.election,
@@ -116,7 +113,7 @@ OVN_SERVERS = View(
     help="The databases' servers: Raft role, leader changes and lost connections",
     row_type=ServerRow,
     keys=lambda node: node.all(Server),
-    row=_server_row,
+    row=from_fact(Server, _server_row),
     on={Server: own_key},
     needs=("ovn-sb", "ovn-nb", "ovn-ctl"),
     order=lambda row: (row.database, row.server != "this node"),

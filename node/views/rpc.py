@@ -6,13 +6,7 @@ from neutop.node.backends.choice import backend_of
 from neutop.node.engine.rows import everything, own_key
 from neutop.node.engine.state import Node
 from neutop.node.evidence.rpc import CallRow, call_row, open_ids
-from neutop.node.model.agents import (
-    LoggedCall,
-    RaisedTimeout,
-    ServedCall,
-    Settings,
-    WireCall,
-)
+from neutop.node.model.agents import LoggedCall, RaisedTimeout, ServedCall, Settings, WireCall
 from neutop.node.model.cloud import Trunk
 from neutop.node.model.status import Clock, ClockStep
 from neutop.node.views.view import Relation, Tone, View

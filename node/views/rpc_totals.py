@@ -8,10 +8,7 @@ from neutop.node.common import units
 from neutop.node.engine.rows import Column, everything
 from neutop.node.engine.state import Node
 from neutop.node.evidence.rpc import OPEN_ON_WIRE, call_row, calls_of, latency_of
-from neutop.node.model.agents import (
-    LoggedCall,
-    WireCall,
-)
+from neutop.node.model.agents import LoggedCall, WireCall
 from neutop.node.model.facts import Index
 from neutop.node.views.rpc import SOURCES
 from neutop.node.views.view import Relation, View

@@ -1,6 +1,6 @@
 """Subports: what the API says, beside what is wired."""
 
-from neutop.node.backends.trunks import SubportRow as SubportRow
+from neutop.node.backends.trunks import SubportRow
 from neutop.node.diagnosis.trunks import SUBPORT_ROWS
 from neutop.node.views.bridges import api_age, port_relations
 from neutop.node.views.view import Relation, Tone, View

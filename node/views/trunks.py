@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 from neutop.node.backends.choice import wiring_of
 from neutop.node.diagnosis.trunks import TRUNK_ROWS, TrunkRow
-from neutop.node.diagnosis.trunks import spans as spans
 from neutop.node.engine.state import Node
 from neutop.node.views.bridges import api_age, port_relations
 from neutop.node.views.view import Relation, View

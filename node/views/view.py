@@ -5,13 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
 
-from neutop.node.engine.rows import EVERYTHING as EVERYTHING
-from neutop.node.engine.rows import Column as Column
-from neutop.node.engine.rows import R, Rows, nothing
-from neutop.node.engine.rows import Within as Within
-from neutop.node.engine.rows import everything as everything
-from neutop.node.engine.rows import on_health as on_health
-from neutop.node.engine.rows import own_key as own_key
+from neutop.node.engine.rows import Column, R, Rows, nothing
 from neutop.node.engine.state import Node
 from neutop.node.model.status import Health
 

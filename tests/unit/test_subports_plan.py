@@ -13,9 +13,9 @@ from neutop.commands.subports.cloud import Network
 from neutop.commands.subports.request import Addition, Pace, Row
 from neutop.commands.subports.work import Entry, Work
 from neutop.node.backends.pacing import Placement
+from neutop.node.backends.trunks import SubportRow
 from neutop.node.common.errors import BadInput
 from neutop.node.model.cloud import NeutronPort, Subport, Trunk
-from neutop.node.views.subports import SubportRow
 
 PARENT = NeutronPort("p0", "n0", "fa:16:3e:00:00:01", "parent", host="here", vif_type="ovs")
 OLD = NeutronPort("p1", "n1", "", "old", vif_type="unbound")

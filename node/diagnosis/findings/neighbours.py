@@ -11,11 +11,7 @@ from neutop.node.engine.state import Node
 from neutop.node.engine.tables import Engine
 from neutop.node.evidence.ports import router_label
 from neutop.node.model.cloud import Reading
-from neutop.node.model.kernel import (
-    Conntrack,
-    NeighbourTable,
-    router_id,
-)
+from neutop.node.model.kernel import Conntrack, NeighbourTable, router_id
 from neutop.node.model.remedy import Remedy, repopulate_arp
 
 
@@ -49,9 +45,8 @@ def arp_missing(engine: Engine) -> Iterator[Symptom]:
             summary = f"{units.count(row.repairable)} of {total} {how}"
             symptom = _arp_symptom(node, namespace, summary, row.wanting or "", prune=False)
             # A few are late on any busy node, because the agent learns of a port after the API.
-            yield (
-                symptom if row.repairable * 2 > (row.expected or 0) else replace(symptom, grace=15)
-            )
+            are_most = row.repairable * 2 > (row.expected or 0)
+            yield symptom if are_most else replace(symptom, grace=15)
 
 
 @rule("arp-extra", "info", needs="netlink api", grace=15, remedy_for_all=repopulate_arp(prune=True))
@@ -89,11 +84,8 @@ def conntrack_full(engine: Engine) -> Iterator[Symptom]:
     table = engine.node.get(Conntrack, None)
     if table and table.limit and table.entries >= table.limit * 0.99:
         summary = f"{units.count(table.entries)} of {units.count(table.limit)} entries in use"
-        yield Symptom(
-            "conntrack table",
-            summary,
-            Remedy("Raise nf_conntrack_max and its buckets; find the busy guest."),
-        )
+        remedy = Remedy("Raise nf_conntrack_max and its buckets; find the busy guest.")
+        yield Symptom("conntrack table", summary, remedy)
 
 
 @rule("metadata-missing", "critical", needs="netlink", grace=45)

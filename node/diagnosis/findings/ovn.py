@@ -25,10 +25,7 @@ _LAG = 10.0
 
 
 @rule(
-    "ovn-daemon-down",
-    "critical",
-    grace=2,
-    explains="boot-slow ovn-not-installed trunk-half-wired",
+    "ovn-daemon-down", "critical", grace=2, explains="boot-slow ovn-not-installed trunk-half-wired"
 )
 def ovn_daemon_down(engine: Engine) -> Iterator[Symptom]:
     """ovn-controller or ovn-northd is dead, paused, disconnected from a database, or has not
@@ -149,10 +146,8 @@ def ovn_up_api_down(engine: Engine) -> Iterator[Symptom]:
             readings.append(read)
     if ports:
         evidence = [f"{port.name}: {port.iface_id} is ovn-installed and up" for port in ports]
-        oldest, summary = (
-            min(readings, key=lambda each: each.time),
-            "up in OVN, but DOWN in Neutron",
-        )
+        oldest = min(readings, key=lambda each: each.time)
+        summary = "up in OVN, but DOWN in Neutron"
         symptom = about_ports(
             ports, summary, faults.CHECK_SERVER, evidence, _names(ports), oldest.time
         )

@@ -39,9 +39,8 @@ def trunk_half_wired(engine: Engine) -> Iterator[Symptom]:
     node = engine.node
     for trunk in engine.table(TRUNK_ROWS).rows.values() if node.live("ovsdb") else ():
         key = trunk.trunk_key
-        if trunk.problem not in (None, NO_VM, UNKNOWN) and not wiring_of(key).waits_for_parent(
-            node, key
-        ):
+        is_faulty = trunk.problem not in (None, NO_VM, UNKNOWN)
+        if is_faulty and not wiring_of(key).waits_for_parent(node, key):
             yield from _half_wired(engine, trunk)
     for mark in node.find(_FAILURES, True) if node.get(NamedLogs, None) else ():
         if mark.time >= horizon(node) and mark.subject not in engine.table(TRUNK_ROWS).rows:
@@ -54,11 +53,8 @@ def trunk_half_wired(engine: Engine) -> Iterator[Symptom]:
 
 def _half_wired(engine: Engine, trunk: TrunkRow) -> Iterator[Symptom]:
     node = engine.node
-    faulty = [
-        s
-        for s in engine.table(SUBPORT_ROWS).rows.values()
-        if s.trunk_key == trunk.trunk_key and s.problem
-    ]
+    subports = engine.table(SUBPORT_ROWS).rows.values()
+    faulty = [s for s in subports if s.trunk_key == trunk.trunk_key and s.problem]
     marks = sorted(node.find(MARKS_BY_SUBJECT, trunk.bridge), key=lambda mark: mark.time)
     calls = [
         call for call in rpc.pending_calls(node) if call.subject == trunk.trunk_id and call.subject
