@@ -1,6 +1,6 @@
 """The settings that come from the options that every command shares."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -28,6 +28,7 @@ class Context:
     yes: bool = False
     replay: str | None = None
     at: str | None = None
+    warn: Callable[[str], None] = lambda text: None
     speed: float = 1
     """At which the console plays a replay."""
 
@@ -71,15 +72,14 @@ class Context:
         return LiveFeed(map(self._source, names), self.discovery.clock, **settings)
 
     def _replay(self, path: str, once: bool) -> Feed:
-        from neutop.console.cli.output import complain
         from neutop.node.recording.replay import Replay
 
         given = self.options
         places = given.root, given.ovsdb, given.ovn_nb, given.ovn_sb, given.logs, given.config_files
         if any(places):
             raise BadInput("a replay reads only its file; leave out the options on where to look")
-        replay = Replay(path, self.at, once=once, warn=complain)
-        complain(replay.describe())
+        replay = Replay(path, self.at, once=once, warn=self.warn)
+        self.warn(replay.describe())
         return replay
 
     def _source(self, name: str) -> "Source":

@@ -132,7 +132,7 @@ def dispatch(arguments: Sequence[str]) -> int:
     given.update(config_files=tuple(shared.config_files), logs=tuple(shared.logs))
     discovery = sources.discover(Options(**given))
     context = Context(
-        discovery, shared.read_only, shared.dry_run, shared.yes, shared.replay, shared.at
+        discovery, shared.read_only, shared.dry_run, shared.yes, shared.replay, shared.at, complain
     )
     status: int = chosen.run(chosen, context)
     return status
