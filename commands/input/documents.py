@@ -11,7 +11,6 @@ import yaml
 from neutop.node.common.errors import BadInput
 
 MAX_DEPTH, MAX_ALIASES = 10, 20_000
-_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _SURROGATES = re.compile(r"\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}", re.IGNORECASE)
 
 
@@ -26,7 +25,7 @@ def compose(path: str, text: str, max_values: int, shape: str) -> list[yaml.Node
         text = _SURROGATES.sub(lambda pair: json.loads(f'"{pair[0]}"'), text.replace("\t", " "))
     try:
         _check_limits(path, text, max_values, shape)
-        return list(yaml.compose_all(text, _LOADER))
+        return list(yaml.compose_all(text, yaml.CSafeLoader))
     except yaml.YAMLError as error:
         # Its own message quotes the line, which in the wrong file may contain a password.
         mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", None)
@@ -47,7 +46,7 @@ def _remedy(line: str) -> str:
 
 def _check_limits(path: str, text: str, max_values: int, shape: str) -> None:
     depth = aliases = 0
-    for count, event in enumerate(yaml.parse(text, _LOADER)):
+    for count, event in enumerate(yaml.parse(text, yaml.CSafeLoader)):
         depth += isinstance(event, yaml.CollectionStartEvent)
         depth -= isinstance(event, yaml.CollectionEndEvent)
         aliases += isinstance(event, yaml.AliasEvent)

@@ -1,6 +1,5 @@
 """Reads a table that a person typed or a spreadsheet saved."""
 
-import contextlib
 import csv
 import io
 import re
@@ -10,6 +9,7 @@ from dataclasses import dataclass, field
 from itertools import islice
 
 from neutop.commands.input.faults import refuse
+from neutop.node.common.debug_log import ignored
 from neutop.node.common.errors import BadInput, nearest
 
 MAX_BYTES = 64 << 20
@@ -59,14 +59,14 @@ class Sheet:
     """Each row's line number and its cells, in the order in which the columns were asked for."""
     other_columns: list[str] = field(default_factory=list)
     header_line: int = 0
-    _faults: list[tuple[int, str]] = field(default_factory=list)
+    faults: list[tuple[int, str]] = field(default_factory=list)
 
     def fault(self, line: int, text: str) -> None:
-        self._faults.append((line, text))
+        self.faults.append((line, text))
 
     def check(self) -> None:
         """Raises all the faults at once, so that one edit can fix the file."""
-        refuse([f"{self.name}, line {n}: {text[:300]}" for n, text in sorted({*self._faults})])
+        refuse([f"{self.name}, line {n}: {text[:300]}" for n, text in sorted({*self.faults})])
 
 
 def read_sheet(path: str, columns: Mapping[str, Sequence[str]], required: Sequence[str]) -> Sheet:
@@ -85,7 +85,7 @@ def parse_sheet(
     must have the required columns in order, and after them may have the optional ones.
     ``fewest`` is how many cells a row needs, if that is not one for each required column."""
     sheet = Sheet(source)
-    known = {plain(name): column for column, more in columns.items() for name in (column, *more)}
+    known = headings(columns)
     sheet.header_line, separator, header = _find_header(text, known, required)
     header += () if sheet.header_line else optional
     # A column's own name wins over another accepted heading.
@@ -133,8 +133,13 @@ def plain(heading: str) -> str:
     return re.sub(r"[\W_]+", "", heading).lower()
 
 
+def headings(columns: Mapping[str, Sequence[str]]) -> dict[str, str]:
+    """The column that each accepted heading means, by the heading's ``plain`` form."""
+    return {plain(name): column for column, more in columns.items() for name in (column, *more)}
+
+
 def _split(line: str, separator: str) -> list[str]:
-    with contextlib.suppress(csv.Error):
+    with ignored(csv.Error):
         reader = csv.reader([line.strip(" ")], delimiter=separator, skipinitialspace=True)
         return [cell.strip() for cell in next(reader, [])]
     return []

@@ -1,6 +1,5 @@
 """A job's journal: one JSON object a line, only ever appended to. docs/jobs.md has the format."""
 
-import contextlib
 import json
 import os
 import time
@@ -11,6 +10,7 @@ from typing import Any
 
 from neutop.commands.jobs import state
 from neutop.node.common.clock import HOST_CLOCK
+from neutop.node.common.debug_log import ignored
 from neutop.node.common.errors import BadInput
 from neutop.node.model.jobs import Job
 
@@ -89,7 +89,7 @@ def _new() -> tuple[str, int]:
     number = int(["0", *job_ids()][-1])
     while True:
         number += 1
-        with contextlib.suppress(FileExistsError):
+        with ignored(FileExistsError):
             descriptor = state.open_private(path_of(str(number), create=True), flags)
             state.lock(descriptor)
             return str(number), descriptor

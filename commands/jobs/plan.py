@@ -13,8 +13,9 @@ Mode = Literal["apply", "resume", "undo"]
 class Plan:
     operation: str
     """Its name in ``jobs.OPERATIONS``."""
-    title: str
-    summary: tuple[str, ...]
+    title: str = ""
+    """A plan that resumes or undoes a job gets that job's title."""
+    summary: tuple[str, ...] = ()
     changes: Callable[[], Iterable[str]]
     """One line for each change. There may be very many, so they are made on demand."""
     total: int

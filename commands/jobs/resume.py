@@ -3,7 +3,6 @@
 import logging
 from dataclasses import replace
 from importlib import import_module
-from typing import Protocol, cast
 
 from neutop.commands.jobs import journal
 from neutop.commands.jobs.plan import Mode, Plan
@@ -14,21 +13,14 @@ from neutop.node.model.jobs import Job
 log = logging.getLogger(__name__)
 OPERATIONS = {
     "arp-repopulate": "neutop.commands.arp.resume",
-    "lb-apply": "neutop.commands.lb.resume",
+    "lb-apply": "neutop.commands.lb.apply",
     "probe": "neutop.commands.probe.operation",
     "subports-add": "neutop.commands.subports.add",
     "subports-remove": "neutop.commands.subports.remove",
     "subports-recover": "neutop.commands.subports.recover",
 }
+"""Each has ``plan_resume`` and ``plan_undo``, which read the current state and change nothing."""
 UNFINISHED = "failed", "cancelled", "interrupted"
-
-
-class Resumable(Protocol):
-    """What each module in OPERATIONS has. Both read the current state again, and change nothing."""
-
-    def plan_resume(self, history: journal.History, options: Options) -> Plan: ...
-
-    def plan_undo(self, history: journal.History, options: Options) -> Plan: ...
 
 
 def why_not(job: Job, mode: Mode) -> str | None:
@@ -47,10 +39,11 @@ def plan(mode: Mode, job_id: str | None, options: Options) -> Plan:
     history = journal.read(choose(job_id, unfinished=mode == "resume"))
     if reason := why_not(history.job, mode):
         raise BadInput(reason)
-    operation = cast(Resumable, import_module(OPERATIONS[history.job.operation]))
+    operation = import_module(OPERATIONS[history.job.operation])
     mode = "undo" if history.job.undoing else mode
     try:
-        made = (operation.plan_undo if mode == "undo" else operation.plan_resume)(history, options)
+        planner = operation.plan_undo if mode == "undo" else operation.plan_resume
+        made: Plan = planner(history, options)
     except (LookupError, TypeError, ValueError):
         log.debug("cannot plan the %s of job %s", mode, history.job.id, exc_info=True)
         raise BadInput(f"{journal.path_of(history.job.id)} is damaged; start a new job") from None

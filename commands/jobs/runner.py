@@ -6,7 +6,7 @@ import os
 import resource
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeVar
 from urllib.parse import quote
@@ -56,7 +56,7 @@ class Runner:
         _raise_file_limit(len(plan.holds))
         with contextlib.ExitStack() as stack:
             try:
-                locks = [stack.enter_context(_locked(each)) for each in sorted(plan.holds)]
+                locks = [_lock(each, stack) for each in sorted(plan.holds)]
                 writer = stack.enter_context(contextlib.closing(JournalWriter(plan.continues)))
                 _start_journal(writer, plan)
                 for descriptor in locks:
@@ -124,14 +124,11 @@ def _raise_file_limit(locks: int) -> None:
         raise Unavailable(reason, "Raise `ulimit -Hn`, or do it in parts. Nothing was changed.")
 
 
-@contextlib.contextmanager
-def _locked(subject: str) -> Iterator[int]:
+def _lock(subject: str, stack: contextlib.ExitStack) -> int:
     path = state.subdirectory("locks", create=True) / quote(subject, safe="")[-200:]
     descriptor = state.open_private(path, os.O_RDWR | os.O_CREAT)
-    try:
-        if not state.lock(descriptor):
-            holder = os.pread(descriptor, 20, 0).decode(errors="replace").strip()
-            raise BadInput(f"job {holder} is changing {subject}; wait for it, or cancel it")
-        yield descriptor
-    finally:
-        os.close(descriptor)
+    stack.callback(os.close, descriptor)
+    if not state.lock(descriptor):
+        holder = os.pread(descriptor, 20, 0).decode(errors="replace").strip()
+        raise BadInput(f"job {holder} is changing {subject}; wait for it, or cancel it")
+    return descriptor

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 import yaml
 
 from neutop.commands.input.documents import compose, line_of, text_of
-from neutop.commands.input.sheet import Sheet, plain
+from neutop.commands.input.sheet import Sheet, headings, plain
 from neutop.commands.lb.files import COLUMNS, HOLDERS, words
 from neutop.commands.lb.request import BALANCER, Kind, Name, Request, Word
 from neutop.node.common.errors import nearest
@@ -16,8 +16,7 @@ Fields = dict[str, yaml.Node]
 
 
 def _spellings(*keys: str, **more: tuple[str, ...]) -> dict[str, str]:
-    known = {key: COLUMNS[key] for key in keys} | more
-    return {plain(each): key for key, others in known.items() for each in (key, *others)}
+    return headings({key: COLUMNS[key] for key in keys} | more)
 
 
 _TOP = _spellings("comment", load_balancers=("lbs",), groups=("load_balancer_groups",))
@@ -28,7 +27,7 @@ _KEYS: Mapping[Kind, Mapping[str, str]] = {
 _VIP_KEYS = _spellings("vip", "backends", "comment")
 
 
-class _Misshapen(Exception):
+class _WrongShape(Exception):
     def __init__(self, node: yaml.Node, text: str) -> None:
         self.line, self.text = line_of(node), text
 
@@ -38,7 +37,7 @@ def read(source: str, text: str) -> Request:
     for document in compose(source, text, MAX_VALUES, _SHAPE):
         try:
             reader.document(document)
-        except _Misshapen as fault:
+        except _WrongShape as fault:
             reader.request.faults.fault(fault.line, fault.text)
     return reader.request
 
@@ -47,7 +46,7 @@ def _word(node: yaml.Node) -> Word:
     try:
         return line_of(node), text_of(node)
     except ValueError as fault:
-        raise _Misshapen(node, str(fault)) from None
+        raise _WrongShape(node, str(fault)) from None
 
 
 def _words(node: yaml.Node | None) -> list[Word] | None:
@@ -81,11 +80,11 @@ class _Reader:
         if node is None or _is_blank(node):
             return
         if not isinstance(node, yaml.CollectionNode):
-            raise _Misshapen(node, _SHAPE)
+            raise _WrongShape(node, _SHAPE)
         for item in node.value:
             try:
                 self._record(kind, *(item[::-1] if isinstance(item, tuple) else (item, None)))
-            except _Misshapen as fault:
+            except _WrongShape as fault:
                 self.request.faults.fault(fault.line, fault.text)
 
     def _record(self, kind: Kind, node: yaml.Node, key: yaml.Node | None) -> None:
@@ -117,17 +116,17 @@ class _Reader:
             if isinstance(item, yaml.ScalarNode):  # Several VIPs share the backends.
                 yield _word(item), backends
             elif backends:
-                raise _Misshapen(backends, "each VIP here has backends of its own; remove these")
+                raise _WrongShape(backends, "each VIP here has backends of its own; remove these")
             elif isinstance(item, tuple):
                 yield _word(item[0]), item[1]
             elif "vip" in (inner := self._fields(item, _VIP_KEYS)):
                 yield _word(inner["vip"]), inner.get("backends")
             else:
-                raise _Misshapen(item, "write a VIP like {vip: ADDRESS, backends: [...]}")
+                raise _WrongShape(item, "write a VIP like {vip: ADDRESS, backends: [...]}")
 
     def _fields(self, node: yaml.Node, known: Mapping[str, str], *, merged: bool = False) -> Fields:
         if not isinstance(node, yaml.MappingNode) or len(node.value) > MAX_KEYS:
-            raise _Misshapen(node, _SHAPE)
+            raise _WrongShape(node, _SHAPE)
         own: Fields = {}
         inherited: Fields = {}
         for key, value in node.value:

@@ -40,7 +40,7 @@ class Edit(NamedTuple):
     def reverse(self) -> "Edit":
         return self._replace(old=self.new, new=self.old)
 
-    def held(self, snapshot: Snapshot) -> str | None:
+    def current(self, snapshot: Snapshot) -> str | None:
         """What the database has now, in the terms of ``old`` and ``new``."""
         if self.uuid not in snapshot.names:
             return None
@@ -76,19 +76,19 @@ Edits = Mapping[int, Edit]
 
 
 def refusal(snapshot: Snapshot, uuid: str, *, neutron: bool) -> str | None:
-    """Why the row is not ours to write to. With ``neutron``, its switches and routers are."""
+    """Why neutop may not change the row. ``neutron`` permits Neutron's switches and routers."""
     owner, (kind, name) = snapshot.owner(uuid), snapshot.names[uuid]
     attachable = owner == NEUTRON and kind != BALANCER
     if owner is None or (attachable and neutron):
         return None
-    cure = "to attach to it all the same, give --attach-to-neutron" if attachable else ""
-    return f"{kind} {name} belongs to {owner}; {cure or 'change it there'}"
+    remedy = "to attach to it anyway, give --attach-to-neutron" if attachable else ""
+    return f"{kind} {name} belongs to {owner}; {remedy or 'change it there'}"
 
 
 def remaining(edits: Edits, snapshot: Snapshot, *, neutron: bool) -> tuple[Edits, dict[str, str]]:
-    """Those still to write. And for what somebody else's change has overtaken, its name and why."""
-    due = {position: edit for position, edit in edits.items() if edit.held(snapshot) != edit.new}
-    coming = {
+    """The edits still to write, and the name of each row that is skipped, with the reason."""
+    due = {position: edit for position, edit in edits.items() if edit.current(snapshot) != edit.new}
+    to_create = {
         edit.uuid
         for edit in due.values()
         if edit.creates and not snapshot.find(Name(edit.kind, edit.name))
@@ -96,15 +96,17 @@ def remaining(edits: Edits, snapshot: Snapshot, *, neutron: bool) -> tuple[Edits
     left: dict[str, str] = {}
     blocked = set()
     for position, edit in list(due.items()):
-        if why := _obstacle(edit, snapshot, coming, neutron):
+        if why := _obstacle(edit, snapshot, to_create, neutron):
             left.setdefault(f"{edit.kind} {edit.name}", why)
             blocked.add(edit.uuid)
             del due[position]
-    # What somebody has put to use since is not deleted, and a load balancer is then kept whole.
+    # A row that is now in use is not deleted. If it is a load balancer, none of it is changed.
     for kind in BALANCER, "group":
-        going = {(edit.uuid, edit.key) for edit in due.values() if edit.new is None}
-        doomed = [edit for edit in due.values() if edit.deletes and edit.kind == kind]
-        kept = [edit for edit in doomed if edit.uuid in blocked or _in_use(edit, snapshot, going)]
+        removed = {(edit.uuid, edit.key) for edit in due.values() if edit.new is None}
+        to_delete = [edit for edit in due.values() if edit.deletes and edit.kind == kind]
+        kept = [
+            edit for edit in to_delete if edit.uuid in blocked or _in_use(edit, snapshot, removed)
+        ]
         left = {f"{kind} {edit.name}": "somebody has added to it" for edit in kept} | left
         ids = {edit.uuid for edit in kept}
         ids |= {
@@ -118,25 +120,25 @@ def remaining(edits: Edits, snapshot: Snapshot, *, neutron: bool) -> tuple[Edits
     return due, left
 
 
-def _obstacle(edit: Edit, snapshot: Snapshot, coming: set[str], neutron: bool) -> str | None:
+def _obstacle(edit: Edit, snapshot: Snapshot, to_create: set[str], neutron: bool) -> str | None:
     for uuid in (edit.uuid, edit.key) if edit.aspect in LINKS else (edit.uuid,):
         if uuid in snapshot.names:
             if why := refusal(snapshot, uuid, neutron=neutron):
                 return why
-        elif uuid != edit.uuid and uuid not in coming:
+        elif uuid != edit.uuid and uuid not in to_create:
             return f"{edit.aspect} {edit.new} is gone, or is another row now"
-        elif uuid not in coming:
+        elif uuid not in to_create:
             return "somebody has taken its name" if edit.creates else "it is gone"
-    return None if edit.held(snapshot) == edit.old else "somebody has changed it"
+    return None if edit.current(snapshot) == edit.old else "somebody has changed it"
 
 
-def _in_use(edit: Edit, snapshot: Snapshot, going: set[tuple[str, str]]) -> bool:
-    """``going`` has what the job removes: pairs of a row, and its VIP or its holder."""
+def _in_use(edit: Edit, snapshot: Snapshot, removed: set[tuple[str, str]]) -> bool:
+    """``removed`` has what the job removes: pairs of a row, and its VIP or its holder."""
     parts = {(edit.uuid, holder) for holder in snapshot.held_by.get(edit.uuid, ())}
     if edit.kind != BALANCER:
         members = {(member, edit.uuid) for member in snapshot.holders[edit.uuid].members}
-        return bool((parts | members) - going)
+        return bool((parts | members) - removed)
     found = snapshot.balancers[edit.uuid]
     parts |= {(edit.uuid, vip) for vip in found.vips}
     as_made = (found.protocol, found.external_ids) == (edit.key, MARK) and not any(found.extras)
-    return bool(parts - going) or not as_made
+    return bool(parts - removed) or not as_made

@@ -1,8 +1,9 @@
-"""What the northbound database holds, read no wider than a request needs."""
+"""Reads the part of the northbound database that a request needs."""
 
+from collections import defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache
 
 from neutop.commands.lb.request import BALANCER, Kind, Name
 from neutop.node.clients.ovsdb.leader import LeaderClient
@@ -50,49 +51,33 @@ class Holder:
 @dataclass
 class Snapshot:
     identity: str
-    """The id of the global row, which tells this database from another."""
+    """The id of the global row, which identifies the database."""
     nb_cfg: int
     names: dict[str, Name]
     """Of every load balancer and group, and of every switch and router if those were read."""
     balancers: dict[str, Balancer]
     """Only those that were asked for."""
     holders: dict[str, Holder]
-    _owners: dict[str, str | None] = field(default_factory=dict)
 
-    @cached_property
-    def _ids(self) -> dict[Name, list[str]]:
-        found: dict[Name, list[str]] = {}
+    def __post_init__(self) -> None:
+        self.owner = cache(self._owner)
+        self.held_by = defaultdict[str, list[str]](list)
+        self._ids = defaultdict[Name, list[str]](list)
+        self._aliases = defaultdict[Name, list[str]](list)
         for uuid, name in self.names.items():
-            found.setdefault(name, []).append(uuid)
-        return found
-
-    @cached_property
-    def _aliases(self) -> dict[Name, list[str]]:
-        found: dict[Name, list[str]] = {}
+            self._ids[name].append(uuid)
         for uuid, holder in self.holders.items():
             for alias in filter(None, (uuid, *map(holder.external_ids.get, _NEUTRON_NAMES))):
-                found.setdefault(Name(holder.kind, alias), []).append(uuid)
-        return found
-
-    @cached_property
-    def held_by(self) -> dict[str, list[str]]:
-        found: dict[str, list[str]] = {}
-        for uuid, holder in self.holders.items():
+                self._aliases[Name(holder.kind, alias)].append(uuid)
             for member in holder.members:
-                found.setdefault(member, []).append(uuid)
-        return found
+                self.held_by[member].append(uuid)
 
     def find(self, name: Name) -> list[str]:
-        """As for ovn-nbctl, a switch or router also goes by its id, or its name in Neutron."""
+        """As in ovn-nbctl, a switch or router is also found by its id, or its name in Neutron."""
         return self._ids.get(name) or self._aliases.get(name, [])
 
-    def owner(self, uuid: str) -> str | None:
-        """The system that manages the row, and would fight over it."""
-        if uuid not in self._owners:
-            self._owners[uuid] = self._owner(uuid)
-        return self._owners[uuid]
-
     def _owner(self, uuid: str) -> str | None:
+        """The system that manages the row, and would overwrite a change to it."""
         kind, name = self.names[uuid]
         row = self.balancers.get(uuid) or self.holders.get(uuid)
         keys = row.external_ids if row else {}
@@ -127,7 +112,7 @@ def read(
     known = {row["_uuid"]: Name(BALANCER, row["name"]) for row in listed}
     wanted = {uuid for uuid, name in known.items() if name.text in names or uuid in ids}
     balancers = _balancers(client, wanted, len(known))
-    for uuid in wanted - balancers.keys():  # Deleted between the two questions.
+    for uuid in wanted - balancers.keys():  # Deleted between the two reads.
         del known[uuid]
     known |= {uuid: Name(holder.kind, holder.name) for uuid, holder in holders.items()}
     return Snapshot(root[0]["_uuid"], root[0]["nb_cfg"], known, balancers, holders)

@@ -8,6 +8,7 @@ from dataclasses import asdict, dataclass
 from neutop.commands.jobs.plan import Plan
 from neutop.commands.jobs.runner import Failed, Run
 from neutop.commands.lb import northbound, recomputes, transactions
+from neutop.commands.lb.difference import first_and_count
 from neutop.commands.lb.edits import Edits, remaining
 from neutop.commands.lb.northbound import Snapshot
 from neutop.commands.lb.request import BALANCER
@@ -22,14 +23,14 @@ _COUNTERS_SECONDS = 2
 
 
 @dataclass(frozen=True, slots=True)
-class Manner:
+class ApplyOptions:
     wait: bool = True
     timeout: float = 60
     neutron: bool = False
-    """Neutron's switches and routers may be attached to."""
+    """Load balancers may be attached to Neutron's switches and routers."""
 
 
-def look(client: LeaderClient, edits: Edits) -> Snapshot:
+def read_affected(client: LeaderClient, edits: Edits) -> Snapshot:
     """All that these edits depend on."""
     wide = any(edit.deletes or edit.aspect in ("switch", "router") for edit in edits.values())
     return northbound.read(client, (), ids={edit.uuid for edit in edits.values()}, datapaths=wide)
@@ -40,17 +41,19 @@ def make_plan(
     client: LeaderClient,
     snapshot: Snapshot,
     edits: Edits,
-    manner: Manner,
+    settings: ApplyOptions,
     notes: Iterable[str],
     right: int = 0,
 ) -> Plan:
-    job = _Job(client.servers, snapshot, edits, manner)
-    then = ", then a wait for southbound" * manner.wait
-    how = f"{units.plural(len(job.batches), 'transaction')} on {client.remote}{then}"
+    job = _Job(client.servers, snapshot, edits, settings)
+    summary = list(_summary(edits, right))
+    if edits:
+        then = ", then a wait for southbound" if settings.wait else ""
+        summary.append(f"{units.plural(len(job.batches), 'transaction')} on {client.remote}{then}")
     return Plan(
         operation="lb-apply",
         title=title,
-        summary=(*_summary(edits, right), *[how] * bool(edits)),
+        summary=tuple(summary),
         changes=lambda: map(str, edits.values()),
         total=len(edits),
         perform=job.perform,
@@ -59,7 +62,7 @@ def make_plan(
         work={
             "database": snapshot.identity,
             "servers": asdict(client.servers),
-            "manner": asdict(manner),
+            "manner": asdict(settings),
             "edits": list(edits.values()),
         },
     )
@@ -72,35 +75,36 @@ def _summary(edits: Edits, right: int) -> Iterator[str]:
         changed = len({edit.uuid for edit in own}) - made - gone
         counts = {"create": made, "change": changed, "delete": gone}
         parts = ", ".join(f"{verb} {count:,}" for verb, count in counts.items() if count)
-        if parts or already:
-            yield f"{kind}s: {parts or 'no change'}" + f"; {already:,} already right" * (
-                already > 0
-            )
+        if already:
+            yield f"{kind}s: {parts or 'no change'}; {already:,} already right"
+        elif parts:
+            yield f"{kind}s: {parts}"
 
 
 class _Job:
-    def __init__(self, servers: Servers, snapshot: Snapshot, edits: Edits, manner: Manner) -> None:
-        self.servers, self.planned, self.edits, self.manner = servers, snapshot, edits, manner
+    def __init__(
+        self, servers: Servers, snapshot: Snapshot, edits: Edits, settings: ApplyOptions
+    ) -> None:
+        self.servers, self.planned, self.edits, self.settings = servers, snapshot, edits, settings
         self.batches = transactions.batches(edits)
 
     def perform(self, run: Run) -> str:
-        wait = self.manner.wait
+        wait = self.settings.wait
         if not (self.edits or wait):
             return "nothing was left to change"
-        with closing(LeaderClient(NORTHBOUND, self.servers, self.manner.timeout)) as client:
-            # One transaction's guards see all that matters, except a new holder of a doomed row.
+        with closing(LeaderClient(NORTHBOUND, self.servers, self.settings.timeout)) as client:
+            # One transaction's guards see every change but a new reference to a row to delete.
             if len(self.batches) > 1 or any(edit.deletes for edit in self.edits.values()):
-                self._require_unchanged(self.edits, look(client, self.edits), run)
+                self._require_unchanged(self.edits, read_affected(client, self.edits), run)
             before = recomputes.counters(_COUNTERS_SECONDS) if wait else ""
             run.status("writing")
             # Raising nb_cfg wakes every chassis, so it is done once, and only in order to wait.
-            for number, batch in enumerate(self.batches or [{}] * wait, 1):
+            for number, batch in enumerate(self.batches or [{}], 1):
                 snapshot = self.planned
                 if number > 1:
-                    self._require_unchanged(batch, snapshot := look(client, batch), run)
-                self._commit(
-                    client, batch, snapshot, run, count=wait and number >= len(self.batches)
-                )
+                    self._require_unchanged(batch, snapshot := read_affected(client, batch), run)
+                is_last = number >= len(self.batches)
+                self._commit(client, batch, snapshot, run, count=wait and is_last)
             committed = time.monotonic()
             what = units.plural(len(self.edits), "change") if self.edits else "everything already"
             written = f"{what} in northbound"
@@ -110,8 +114,8 @@ class _Job:
             run.status("waiting for southbound")
             if not client.applied(sequence, run.sleep):
                 raise Failed(
-                    f"{written}, but not in southbound after {self.manner.timeout:g} s: ovn-northd"
-                    " is stopped, paused or far behind, and will apply them when it runs"
+                    f"{written}, but not in southbound after {self.settings.timeout:g} s:"
+                    " ovn-northd is stopped, paused or far behind, and will apply them when it runs"
                 )
         took = units.duration(time.monotonic() - committed)
         cost = recomputes.between(before, recomputes.counters(_COUNTERS_SECONDS * 5))
@@ -139,11 +143,11 @@ class _Job:
                 doubted = True
                 run.log(f"{failure.reason}; reading back")
             try:
-                snapshot = look(client, batch)
+                snapshot = read_affected(client, batch)
             except Unavailable as error:
-                doubt = f"; {units.plural(len(batch), 'change')} may or may not be there" * doubted
-                raise Failed(f"{error.reason}{doubt}") from None
-            if doubted and batch and all(e.held(snapshot) == e.new for e in batch.values()):
+                doubt = f"; {units.plural(len(batch), 'change')} may or may not be there"
+                raise Failed(error.reason + doubt if doubted else error.reason) from None
+            if doubted and batch and all(e.current(snapshot) == e.new for e in batch.values()):
                 run.log("the transaction had been committed")
                 run.done += len(batch)
                 return
@@ -155,7 +159,7 @@ class _Job:
     ) -> None:
         if now.identity != self.planned.identity:
             raise Failed("the server has another database than when the plan was made")
-        due, changed = remaining(edits, now, neutron=self.manner.neutron)
+        due, changed = remaining(edits, now, neutron=self.settings.neutron)
         for position, edit in edits.items():
             was = self.planned.balancers.get(edit.uuid)
             renamed = edit.uuid in now.names and now.names[edit.uuid].text != edit.name
@@ -164,22 +168,22 @@ class _Job:
         for name, why in changed.items():
             run.log(f"{name}: {why}")
         if changed:
-            what = next(iter(changed)) + f" and {len(changed) - 1:,} more" * (len(changed) > 1)
-            written = (
-                f"only {units.plural(run.done, 'change')} had been" if run.done else "nothing was"
-            )
-            state = "the job has stopped" if doubted else f"{written} written"
+            state = "nothing was written"
+            if doubted:
+                state = "the job has stopped"
+            elif run.done:
+                state = f"only {units.plural(run.done, 'change')} had been written"
+            what = first_and_count(list(changed))
             raise Failed(
                 f"{what} changed after the plan was made, so {state}; apply the file again"
             )
 
     def _read_back(self, client: LeaderClient, run: Run) -> int:
-        now = look(client, self.edits)
-        wrong = [edit for edit in self.edits.values() if edit.held(now) != edit.new]
+        now = read_affected(client, self.edits)
+        wrong = [edit for edit in self.edits.values() if edit.current(now) != edit.new]
         for edit in wrong:
             run.log(f"{edit}: it was committed, and somebody has changed it since")
         if wrong:
-            raise Failed(
-                f"{units.plural(len(wrong), 'change')} did not read back; the log names each"
-            )
+            count = units.plural(len(wrong), "change")
+            raise Failed(f"{count} did not read back; the log names each")
         return now.nb_cfg

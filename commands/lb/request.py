@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 
 from neutop.commands.input.sheet import Sheet
 from neutop.commands.lb import addresses
+from neutop.node.common.errors import BadInput
 
 Kind = Literal["load balancer", "group", "switch", "router"]
 BALANCER: Kind = "load balancer"
@@ -22,10 +23,10 @@ class Name(NamedTuple):
 
 
 @dataclass(slots=True)
-class Wish:
+class WantedBalancer:
     protocol: Word | None = None
     vips: dict[str, Word] | None = None
-    """Each one's backends, as OVN stores them. None if the file says nothing of its VIPs."""
+    """Each one's backends, as OVN stores them. None if the file does not list its VIPs."""
 
 
 @dataclass
@@ -33,7 +34,7 @@ class Request:
     faults: Sheet
     lines: dict[Name, int] = field(default_factory=dict)
     """Where each thing is first named."""
-    balancers: dict[str, Wish] = field(default_factory=dict)
+    balancers: dict[str, WantedBalancer] = field(default_factory=dict)
     links: dict[tuple[Name, Name], int] = field(default_factory=dict)
     """A member and what holds it, with the line that says so."""
     listed: dict[Name, set[Kind]] = field(default_factory=dict)
@@ -50,31 +51,31 @@ class Request:
         else:
             self.lines.setdefault(name := Name(kind, text), line)
             if kind == BALANCER and text not in self.balancers:
-                self.balancers[text] = Wish()
+                self.balancers[text] = WantedBalancer()
                 self._limit(line, len(self.balancers), MAX_BALANCERS, "load balancers")
             return name
         return None
 
     def protocol(self, balancer: Name, word: Word) -> None:
-        line, text, wish = word[0], word[1].lower(), self.balancers[balancer.text]
+        line, text, wanted = word[0], word[1].lower(), self.balancers[balancer.text]
         if text not in PROTOCOLS:
             hint = "; separate backends with spaces" if ":" in text or text[:1].isdigit() else ""
             self.faults.fault(line, f"the protocol {word[1][:40]!r} is not tcp, udp or sctp{hint}")
-        elif wish.protocol and wish.protocol[1] != text:
-            was = f"{balancer.text} is {wish.protocol[1]} on line {wish.protocol[0]}"
+        elif wanted.protocol and wanted.protocol[1] != text:
+            was = f"{balancer.text} is {wanted.protocol[1]} on line {wanted.protocol[0]}"
             self.faults.fault(line, f"{was}, and can have only one protocol; use a second name")
         else:
-            wish.protocol = wish.protocol or (line, text)
+            wanted.protocol = wanted.protocol or (line, text)
 
     def vips(self, balancer: Name) -> dict[str, Word]:
-        wish = self.balancers[balancer.text]
-        wish.vips = wish.vips or {}
-        return wish.vips
+        wanted = self.balancers[balancer.text]
+        wanted.vips = wanted.vips or {}
+        return wanted.vips
 
     def vip(self, balancer: Name, word: Word, backends: Sequence[Word] | None) -> None:
         """``backends`` is None if they were left out, which is not the same as having none."""
         (line, text), vips, vip, spelled = word, self.vips(balancer), None, []
-        self._spend(line, 1 + len(backends or ()))
+        self._count_words(line, 1 + len(backends or ()))
         try:
             vip = addresses.endpoint(text, "VIP")
         except ValueError as fault:
@@ -97,17 +98,16 @@ class Request:
         """A group holds load balancers. Switches and routers hold both."""
         self.listed.setdefault(subject, set()).add(kind)
         for word in words:
-            self._spend(word[0], 1)
+            self._count_words(word[0], 1)
             if other := self.name(kind, word):
                 pair = (other, subject) if kind == BALANCER else (subject, other)
                 self.links.setdefault(pair, word[0])
 
-    def _spend(self, line: int, words: int) -> None:
-        self._words += words  # YAML's aliases can make a small file say a great deal.
+    def _count_words(self, line: int, words: int) -> None:
+        self._words += words  # YAML's aliases can expand a small file into many values.
         self._limit(line, self._words, MAX_WORDS, "addresses and attachments")
 
     def _limit(self, line: int, found: int, limit: int, what: str) -> None:
         if found > limit:
-            alone = Sheet(self.faults.name)
-            alone.fault(line, f"over the limit of {limit:,} {what}; split the file")
-            alone.check()
+            where = f"{self.faults.name}, line {line}"
+            raise BadInput(f"{where}: over the limit of {limit:,} {what}; split the file")

@@ -1,4 +1,4 @@
-"""Edits as transactions, each of which holds only if its rows are still as they were planned."""
+"""Edits as transactions, each of which commits only if its rows are unchanged since the plan."""
 
 from collections.abc import Collection, Iterator
 from itertools import groupby
@@ -39,7 +39,7 @@ def operations(edits: Collection[Edit], snapshot: Snapshot) -> list[Operation]:
 
 def _names_free(creations: list[Edit], snapshot: Snapshot) -> Iterator[Operation]:
     """A load balancer's name has no index, so the server scans the table for each guard. Many
-    share one instead, which also fails for a name that is none of theirs, and is then renewed."""
+    creations share one guard instead. Any new name fails it, and it is then sent again."""
     if len(creations) <= SCANS:
         yield from (op.absent(TABLES[edit.kind], named(edit.name)) for edit in creations)
         return

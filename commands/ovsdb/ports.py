@@ -4,15 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from uuid import uuid4
 
-from neutop.node.clients.ovsdb.operations import (
-    Operation,
-    insert,
-    mutate,
-    named,
-    pairs,
-    present,
-    references,
-)
+from neutop.node.clients.ovsdb import operations as op
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,24 +19,29 @@ class Interface:
 
 def adding(
     bridge: str, interfaces: Iterable[Interface], mark: Mapping[str, str]
-) -> list[Operation]:
-    """``mark`` goes into the ``external_ids`` of every row, by which their maker finds them."""
-    operations, ports = [present("Bridge", named(bridge))], []
+) -> list[op.Operation]:
+    """``mark`` goes into the ``external_ids`` of every row, so that it can be found again."""
+    operations, ports = [op.present("Bridge", op.named(bridge))], []
     for each in interfaces:
         interface, port = str(uuid4()), str(uuid4())
         ports.append(port)
         columns = {
-            "options": pairs(each.options),
-            "external_ids": pairs({**each.external_ids, **mark}),
+            "options": op.pairs(each.options),
+            "external_ids": op.pairs({**each.external_ids, **mark}),
         }
-        members = references([interface])
+        members = op.references([interface])
         operations += [
-            insert("Interface", interface, name=each.name, type=each.type, **columns),
-            insert("Port", port, name=each.name, interfaces=members, external_ids=pairs(mark)),
+            op.insert("Interface", interface, name=each.name, type=each.type, **columns),
+            op.insert(
+                "Port", port, name=each.name, interfaces=members, external_ids=op.pairs(mark)
+            ),
         ]
-    return [*operations, mutate("Bridge", [named(bridge)], ("ports", "insert", references(ports)))]
+    return [
+        *operations,
+        op.mutate("Bridge", [op.named(bridge)], ("ports", "insert", op.references(ports))),
+    ]
 
 
-def removing(ports: Iterable[str]) -> list[Operation]:
+def removing(ports: Iterable[str]) -> list[op.Operation]:
     """By their ids, from whichever bridge has them. The server collects the rows."""
-    return [mutate("Bridge", [], ("ports", "delete", references(ports)))]
+    return [op.mutate("Bridge", [], ("ports", "delete", op.references(ports)))]

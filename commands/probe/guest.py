@@ -1,4 +1,4 @@
-"""Stands in for a VM: a namespace behind a veth pair, which can ping and be pinged."""
+"""A simulated VM: a namespace behind a veth pair, which can ping and be pinged."""
 
 import os
 import selectors
@@ -8,63 +8,56 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
-from pyroute2 import IPRoute, NetlinkError
-
-from neutop.commands.probe.fabric import SUBNET, Pause, Port
-from neutop.commands.scratch.namespace import Namespace
+from neutop.commands.probe.control_plane import SUBNET, Pause, ProbePort
+from neutop.node.clients.netlink import iproute
+from neutop.node.clients.netlink.namespaces import UnnamedNamespace
 from neutop.node.common.deadline import Deadline
 from neutop.node.common.errors import Unavailable
 
 _DEVICE = "eth0"
 _ECHO, _ECHO_REPLY = 8, 0
 _IDENTIFIER = 0x6E74
-"""Not 0: the conntrack of OVS's userspace datapath takes a reply of all zeros for invalid."""
+"""Not 0: the conntrack of OVS's userspace datapath treats a reply of all zeros as invalid."""
 _REQUEST = struct.pack("!BBHHH", _ECHO, 0, 0xFFFF - (_ECHO << 8) - _IDENTIFIER, _IDENTIFIER, 0)
 _RETRY = 0.01
-_PERMANENT = 0x80
 
 
 @contextmanager
-def _netlink() -> Iterator[Any]:
+def _netlink() -> Iterator[iproute.Requests]:
     try:
-        with IPRoute() as netlink:
+        with iproute.request("set up a veth pair") as netlink:
             yield netlink
-    except NetlinkError as error:
-        reason = f"cannot set up a veth pair: {os.strerror(error.code)}"
-        raise Unavailable(reason, "Run neutop with sudo, and load the veth module.") from None
-
-
-def _learn(netlink: Any, neighbours: Iterable[Port]) -> None:
-    """The kernel asks only once a second, so a lost ARP request would be all that was measured."""
-    index = socket.if_nametoindex(_DEVICE)
-    for port in neighbours:
-        netlink.neigh("add", ifindex=index, dst=port.ip, lladdr=port.mac, state=_PERMANENT)
+    except OSError as error:
+        remedy = "Run neutop with sudo, and load the veth module."
+        raise Unavailable(error.strerror or str(error), remedy) from None
 
 
 class Guest:
-    def __init__(self, port: Port, link: str) -> None:
-        """``link`` is to be the name of the host's end."""
-        self.port, self.link, self._namespace = port, link, Namespace()
+    def __init__(self, port: ProbePort, link: str) -> None:
+        """``link`` is the name of the host's end."""
+        self.port, self.link, self._namespace = port, link, UnnamedNamespace()
 
-    def boot(self, *neighbours: Port) -> None:
+    def boot(self, *neighbours: ProbePort) -> None:
         with self._namespace.entered() as host, _netlink() as netlink:
             peer = {"ifname": self.link, "net_ns_fd": host}
-            netlink.link("add", ifname=_DEVICE, kind="veth", address=self.port.mac, peer=peer)
-            index = socket.if_nametoindex(_DEVICE)
-            netlink.addr("add", index=index, address=self.port.ip, prefixlen=SUBNET.prefixlen)
-            netlink.link("set", index=index, state="up")
-            _learn(netlink, neighbours)
+            netlink.add_link(_DEVICE, "veth", address=self.port.mac, peer=peer)
+            netlink.add_address(_DEVICE, self.port.ip, SUBNET.prefixlen)
+            netlink.set_up(_DEVICE)
+            for port in neighbours:
+                netlink.add_neighbour(_DEVICE, port.ip, port.mac)
 
-    def learn(self, neighbours: Iterable[Port]) -> None:
+    def add_neighbours(self, ports: Iterable[ProbePort]) -> None:
+        """The kernel repeats a lost ARP request only after a second, which would be measured."""
         with self._namespace.entered(), _netlink() as netlink:
-            _learn(netlink, neighbours)
+            for port in ports:
+                netlink.add_neighbour(_DEVICE, port.ip, port.mac)
 
     def icmp_socket(self) -> socket.socket:
         with self._namespace.entered():
             return socket.socket(socket.AF_INET, socket.SOCK_RAW, socket.IPPROTO_ICMP)
 
     def close(self) -> None:
-        """The kernel then removes both ends of the pair, in its own time."""
+        """The kernel then removes both ends of the pair a little later."""
         self._namespace.close()
 
 
@@ -72,7 +65,7 @@ def bring_up(guests: Iterable[Guest]) -> None:
     """The host's ends of their links."""
     with _netlink() as netlink:
         for guest in guests:
-            netlink.link("set", index=socket.if_nametoindex(guest.link), state="up")
+            netlink.set_up(guest.link)
 
 
 def ping(guests: Iterable[Guest], ip: str, deadline: Deadline, pause: Pause) -> list[Guest]:

@@ -3,36 +3,38 @@
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 
 from neutop.commands.jobs.runner import Failed, Run
-from neutop.commands.probe.fabric import Fabric
+from neutop.commands.probe.control_plane import ControlPlane
 from neutop.commands.probe.guest import Guest, ping
-from neutop.commands.probe.host import Host
 from neutop.commands.probe.results import ITERATION, Measurement, Result
+from neutop.commands.probe.switch import LocalSwitch
 from neutop.node.common.deadline import Deadline
 from neutop.node.common.errors import Unavailable
 
-GIVE_UP = 3
-"""After this many failures in a row, more would only be more timeouts."""
+MAX_FAILURES = 3
+"""After this many failures in a row, the probe stops."""
 
 
+@dataclass
 class Stopwatch:
-    def __init__(
-        self, host: Host, fabric: Fabric, result: Result, timeout: float, run: Run
-    ) -> None:
-        self._host, self._fabric, self._result = host, fabric, result
-        self._timeout, self._run = timeout, run
+    host: LocalSwitch
+    plane: ControlPlane
+    result: Result
+    timeout: float
+    run: Run
 
     def measure(self, iterations: int) -> None:
-        run, failures = self._run, 0
+        run, failures = self.run, 0
         run.status("making the scratch switch")
         with run.step(action="prepare"):
-            self._fabric.prepare()
-            (target,) = self._host.plug(self._fabric.add(1), run.sleep)
-            # A switch's first port on a node also pays for the switch's own flows.
-            if not self._fabric.come_up([target.port], run.sleep):
+            self.plane.prepare()
+            (target,) = self.host.plug(self.plane.add(1), run.sleep)
+            # A switch's first port on a node also waits for the switch's own flows.
+            if not self.plane.wait_until_up([target.port], run.sleep):
                 raise Failed(
-                    f"the first port did not come up in {self._timeout:g} s, so nothing was"
+                    f"the first port did not come up in {self.timeout:g} s, so nothing was"
                     " measured; `neutop show findings` may say why"
                 )
         run.status("measuring")
@@ -46,20 +48,20 @@ class Stopwatch:
                     run.log(f"iteration {number} failed: {problem.reason}")
                     failures += 1
                 run.done += 1
-            if failures == GIVE_UP:
+            if failures == MAX_FAILURES:
                 return
 
     def _iterate(self, number: int, target: Guest) -> None:
-        pause, late = self._run.sleep, f"in {self._timeout:g} s"
+        pause, late = self.run.sleep, f"in {self.timeout:g} s"
         with self._timed(number, "add_ports"):
-            ports = self._fabric.add(self._result.ports)
+            ports = self.plane.add(self.result.ports)
         with self._timed(number, "bind_port"):
-            guests = self._host.plug(ports, pause)
+            guests = self.host.plug(ports, pause)
         with self._timed(number, "ping_port"):
-            if lost := ping(guests, target.port.ip, Deadline(self._timeout), pause):
+            if lost := ping(guests, target.port.ip, Deadline(self.timeout), pause):
                 raise Unavailable(f"no ping from {lost[0].port.ip} was answered {late}")
         with self._timed(number, "port_up"):
-            if not self._fabric.come_up(ports, pause):
+            if not self.plane.wait_until_up(ports, pause):
                 raise Unavailable(f"a port that passes traffic was not reported up {late}")
 
     @contextmanager
@@ -69,7 +71,7 @@ class Stopwatch:
 
         def record(*, failed: bool) -> None:
             seconds = round(time.perf_counter() - began, 6)
-            self._result.measurements.append(Measurement(iteration, phase, seconds, failed))
+            self.result.measurements.append(Measurement(iteration, phase, seconds, failed))
 
         try:
             yield

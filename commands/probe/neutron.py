@@ -1,10 +1,9 @@
 """A scratch network made through Neutron's API, with ports bound to this node as Nova's are."""
 
-import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
-from neutop.commands.probe.fabric import MARK, SUBNET, Pause, Port
-from neutop.node.clients.neutron.client import Json, Neutron, Refused
+from neutop.commands.probe.control_plane import MARK, SUBNET, Pause, ProbePort
+from neutop.node.clients.neutron.client import Json, Neutron, ignoring
 from neutop.node.common.deadline import Deadline
 from neutop.node.common.errors import Unavailable
 from neutop.node.common.options import Options
@@ -26,14 +25,12 @@ class Cloud:
     def identity(self) -> str:
         return f"the API at {self._api.endpoint}"
 
-    def is_blind(self) -> bool:
-        try:
-            self._api.request("GET", "/quotas")  # Every project's, which is for an admin.
-        except Refused as refusal:
-            if refusal.status not in (403, 404):
-                raise
-            return refusal.status == 403
-        return False
+    def has_limited_view(self) -> bool:
+        with ignoring(403):
+            with ignoring(404):
+                self._api.request("GET", "/quotas")  # Only an admin may list every project's.
+            return False
+        return True
 
     def _create(self, resource: str, **attributes: object) -> str:
         key = resource.removesuffix("s").replace("-", "_")
@@ -44,19 +41,19 @@ class Cloud:
         isolated = {"enable_dhcp": False, "gateway_ip": None}
         self._create("subnets", network_id=network, cidr=str(SUBNET), ip_version=4, **isolated)
         # In the project's default group, each new port would disturb the firewalls of its VMs.
-        with _unless_missing():
+        with ignoring(404):  # The cloud may have no security groups.
             group = self._create(_GROUPS, **self._mark)
             self._port["security_groups"] = [group]
             pings = {"direction": "ingress", "protocol": "icmp", "remote_ip_prefix": str(SUBNET)}
             self._create("security-group-rules", security_group_id=group, **pings)
 
-    def add(self, count: int) -> list[Port]:
-        made = self._api.request("POST", "/ports", json={"ports": [self._port] * count})["ports"]
+    def add(self, count: int) -> list[ProbePort]:
+        made = self._api.create("ports", [self._port] * count)
         if any(port.get("binding:vif_type") in (None, "binding_failed") for port in made):
             remedy = "Check that its agent is alive, and that the config's host is its name."
             raise Unavailable(f"Neutron cannot bind a port to {self._host}", remedy)
         return [
-            Port(
+            ProbePort(
                 port["id"],
                 port["mac_address"],
                 port["fixed_ips"][0]["ip_address"],
@@ -65,7 +62,7 @@ class Cloud:
             for port in made
         ]
 
-    def come_up(self, ports: Sequence[Port], pause: Pause) -> bool:
+    def wait_until_up(self, ports: Sequence[ProbePort], pause: Pause) -> bool:
         waiting, deadline = {port.id for port in ports}, Deadline(self._timeout)
         while deadline.left:
             listed = self._api.list_by("ports", ("id", "status"), "id", waiting)
@@ -80,28 +77,18 @@ class Cloud:
         networks = [each["id"] for each in self._api.list("networks", ["id"], **self._mark)]
         ports = self._api.list_by("ports", ["id"], "network_id", networks, device_owner=_OWNER)
         found = [*(("ports", port["id"]) for port in ports), *(("networks", n) for n in networks)]
-        with _unless_missing():
+        with ignoring(404):
             groups = self._api.request("GET", f"/{_GROUPS}", params={"fields": "id", **self._mark})
             found += [(_GROUPS, group["id"]) for group in groups["security_groups"]]
         return found
 
-    def traces(self) -> list[str]:
+    def leftovers(self) -> list[str]:
         return [f"Neutron's {resource[:-1]} {id}" for resource, id in self._marked()]
 
     def remove(self) -> None:
         for resource, id in self._marked():
-            with _unless_missing():
+            with ignoring(404):  # It has been deleted already.
                 self._api.request("DELETE", f"/{resource}/{id}")
 
     def close(self) -> None:
         """The API holds nothing between requests."""
-
-
-@contextlib.contextmanager
-def _unless_missing() -> Iterator[None]:
-    """It has been deleted already, or the cloud has no security groups."""
-    try:
-        yield
-    except Refused as refusal:
-        if refusal.status != 404:
-            raise

@@ -1,9 +1,9 @@
-"""A scratch switch made straight in OVN. Neutron takes no notice of rows without its keys."""
+"""A scratch switch made directly in OVN. Neutron ignores rows without its keys."""
 
 from collections.abc import Sequence
 from uuid import uuid4
 
-from neutop.commands.probe.fabric import MARK, SUBNET, Pause, Port
+from neutop.commands.probe.control_plane import MARK, SUBNET, Pause, ProbePort
 from neutop.node.clients.ovsdb import operations as op
 from neutop.node.clients.ovsdb.leader import LeaderClient
 from neutop.node.clients.ovsdb.operations import NORTHBOUND
@@ -26,35 +26,33 @@ class Northbound:
         ids = [row["_uuid"] for row in self._client.rows(NORTHBOUND.root, "_uuid")]
         return f"the northbound database {''.join(ids)}"
 
-    def is_blind(self) -> bool:
+    def has_limited_view(self) -> bool:
         return False
 
     def prepare(self) -> None:
-        self._client.commit(
-            [op.insert(_SWITCH, self._id, name=self._name, external_ids=self._mark)]
-        )
+        switch = op.insert(_SWITCH, self._id, name=self._name, external_ids=self._mark)
+        self._client.commit([switch])
 
-    def add(self, count: int) -> list[Port]:
+    def add(self, count: int) -> list[ProbePort]:
         rows, ports = [str(uuid4()) for _ in range(count)], []
         operations = [op.present(_SWITCH, op.identified(self._id))]
         for row, ip in zip(rows, self._addresses, strict=False):
-            port = Port(_PREFIX + row, f"02:00:{ip.packed.hex(':')}", str(ip), self._bridge)
+            port = ProbePort(_PREFIX + row, f"02:00:{ip.packed.hex(':')}", str(ip), self._bridge)
             addresses = dict.fromkeys(("addresses", "port_security"), f"{port.mac} {ip}")
             ports.append(port)
-            operations += [
-                op.insert(_PORT, row, name=port.id, external_ids=self._mark, **addresses)
-            ]
+            insert = op.insert(_PORT, row, name=port.id, external_ids=self._mark, **addresses)
+            operations.append(insert)
         listed = "ports", "insert", op.references(rows)
         self._client.commit([*operations, op.mutate(_SWITCH, [op.identified(self._id)], listed)])
         return ports
 
-    def come_up(self, ports: Sequence[Port], pause: Pause) -> bool:
+    def wait_until_up(self, ports: Sequence[ProbePort], pause: Pause) -> bool:
         rows = (op.identified(port.id.removeprefix(_PREFIX)) for port in ports)
         return all(
             self._client.appears(_PORT, row, ("up", "==", True), pause=pause) for row in rows
         )
 
-    def traces(self) -> list[str]:
+    def leftovers(self) -> list[str]:
         rows = self._client.rows(_SWITCH, "_uuid name", self._ours)
         return [f"logical switch {row['name']}" for row in rows]
 

@@ -8,7 +8,8 @@ from functools import partial
 from neutop.commands.input.faults import Faults
 from neutop.commands.jobs.journal import History
 from neutop.commands.jobs.plan import Plan
-from neutop.commands.subports import cloud, files, forecast, job, resume, undo
+from neutop.commands.subports import cloud, files, forecast, resume, undo
+from neutop.commands.subports.attach import Scope, attach_all
 from neutop.commands.subports.choice import Choice, CloudState, choose
 from neutop.commands.subports.request import Addition, Row
 from neutop.commands.subports.target import Target
@@ -59,7 +60,7 @@ def plan(options: Options, request: Addition) -> Plan:
         work,
         summary=[_summary(choice)],
         changes=[_change(entry, names) for entry in work.entries],
-        perform=partial(job.attach_all, target, work, job.Scope(work.entries, making)),
+        perform=partial(attach_all, target, work, Scope(work.entries, making)),
         notes=notes,
     )
 

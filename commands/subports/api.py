@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 from neutop.commands.jobs.runner import Run
 from neutop.node.clients.neutron.client import Json, Neutron, Refused
@@ -12,7 +12,7 @@ from neutop.node.common.options import Options
 RETRY_SECONDS = 120.0
 _LONGEST_REQUEST = 300.0
 
-T = TypeVar("T")
+Names = Sequence[str]
 
 
 def _is_temporary(error: Unavailable) -> bool:
@@ -45,10 +45,9 @@ class JobApi(Neutron):
     def write(
         self,
         action: str,
-        items: Sequence[T],
-        name: Callable[[T], str],
-        send: Callable[[Sequence[T]], object],
-        remaining: Callable[[Sequence[T]], Sequence[T]],
+        names: Names,
+        send: Callable[[Names], object],
+        remaining: Callable[[Names], Names],
     ) -> bool:
         """One journalled step. After any failure it reads back, and sends only what remains.
 
@@ -56,12 +55,11 @@ class JobApi(Neutron):
         """
         assert self._run
         failures: list[float] = []
-        while items:
+        while names:
             failure = None
-            names = [name(item) for item in items]
             with self._run.step(action=action, names=names, at=round(time.time(), 3)) as result:
                 try:
-                    send(items)
+                    send(names)
                 except Unavailable as error:
                     failure, self.had_failed_write = error, True
                     result["in_doubt" if _is_temporary(error) else "refused"] = error.reason
@@ -69,10 +67,27 @@ class JobApi(Neutron):
                 return not failures
             if _is_temporary(failure):
                 self._wait_to_retry(failure, failures)
-            items = remaining(items)
-            if items and not _is_temporary(failure):
+            names = remaining(names)
+            if names and not _is_temporary(failure):
                 raise failure
         return False
+
+    def update(self, kind: str, id: str, values: Json) -> None:
+        def differs(ids: Names) -> Names:
+            found = self.list(f"{kind}s", list(values), id=id)
+            return [id for data in found if any(data.get(key) != values[key] for key in values)]
+
+        path, body = f"/{kind}s/{id}", {kind: values}
+        self.write(f"update {kind}", [id], lambda _: self.request("PUT", path, json=body), differs)
+
+    def delete(self, kind: str, id: str) -> None:
+        """Neutron has no bulk delete. Deleting a network also deletes its subnets."""
+        self.write(
+            f"delete {kind}",
+            [id],
+            lambda _: self.request("DELETE", f"/{kind}s/{id}"),
+            lambda _: [data["id"] for data in self.list(f"{kind}s", ["id"], id=id)],
+        )
 
     def _wait_to_retry(self, error: Unavailable, failures: list[float]) -> None:
         failures.append(time.monotonic())

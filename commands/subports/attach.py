@@ -4,19 +4,66 @@ the ports of the next are created, and the agent finishes the previous one."""
 import time
 from collections import Counter, deque
 from collections.abc import Collection, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import islice
 
-from neutop.commands.jobs.runner import Failed
+from neutop.commands.jobs.runner import Failed, Run
 from neutop.commands.subports import cloud, health, obstacles, sizing
 from neutop.commands.subports.batches import STALL_SECONDS, BatchSender, Poll
-from neutop.commands.subports.resources import BULK, JobResources
+from neutop.commands.subports.resources import BULK, Duplicate, JobResources
 from neutop.commands.subports.sizing import Measure
+from neutop.commands.subports.target import Target
 from neutop.commands.subports.work import Entry, Work
 from neutop.node.common import units
 
 _QUIET_LOCAL, _QUIET_REMOTE = 6.0, 20.0
 """After this many seconds with no change, the agent is assumed to have stopped working."""
+
+
+@dataclass(frozen=True)
+class Scope:
+    """What the plan listed. Nothing else is changed, even if the cloud has changed since then."""
+
+    due: Collection[Entry]
+    making: Collection[str] = ()
+    """The names of the ports to make."""
+    duplicates: Collection[Duplicate] = ()
+
+
+def attach_all(target: Target, work: Work, scope: Scope, run: Run) -> str:
+    api = target.api
+    api.start_job(run)
+    if work.after_boot and scope.due:
+        _await_boot(target, run)
+    with target.sender(run) as sender:
+        created = JobResources(api, work)
+        created.reread(sender.attached)
+        for entry in scope.due:
+            if not created.port_id(entry) and entry.name not in scope.making:
+                raise Failed(f"port {entry.name} was deleted after the plan was made")
+        outcome = Attachment(sender, work, created, scope.due).complete()
+        if scope.duplicates or (scope.making and api.had_failed_write):
+            created.reread(sender.attached)
+            for duplicate in created.duplicates():
+                if duplicate in scope.duplicates or duplicate.name in scope.making:
+                    run.log(f"deleting {duplicate}")
+                    api.delete(duplicate.kind, duplicate.id)
+                    if duplicate in scope.duplicates:
+                        run.done += 1
+    return outcome
+
+
+def _await_boot(target: Target, run: Run) -> None:
+    if cloud.parent(target.api, target.trunk).active:
+        return
+    run.log(f"waiting for the parent port {target.parent.label} to go ACTIVE")
+    run.status("waiting for the boot")
+    while not cloud.parent(target.api, target.trunk).active:
+        run.sleep(2)
+    # The boot makes its own binding call, which the first batch must not overlap.
+    until = time.monotonic() + target.placement.timeout
+    while time.monotonic() < until and cloud.trunk(target.api, target.trunk.id).status == "BUILD":
+        run.sleep(1)
 
 
 class Attachment:

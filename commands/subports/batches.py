@@ -4,9 +4,10 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import islice
 
 from neutop.commands.jobs.runner import Failed, Run
-from neutop.commands.subports import cloud
+from neutop.commands.subports import cloud, sizing
 from neutop.commands.subports.api import JobApi
 from neutop.commands.subports.sizing import Measure
 from neutop.commands.subports.watcher import TrunkWatcher
@@ -71,9 +72,7 @@ class BatchSender:
             vlans = self.reread().vlans
             return [id for id in ids if (vlans.get(id) == batch[id]) != adding]
 
-        first_try = self.api.write(
-            "attach" if adding else "detach", list(batch), str, send, remaining
-        )
+        first_try = self.api.write("attach" if adding else "detach", list(batch), send, remaining)
         for id, vlan in batch.items():
             if adding:
                 self.attached[id] = vlan
@@ -127,11 +126,11 @@ class BatchSender:
         return port.owner == SUBPORT_OWNER and port.host in (None, self.parent.host)
 
     def _is_bound(self, port_id: str) -> bool:
-        ports = cloud.ports(self.api, [port_id]).values()
-        return all(
-            port.active or (self._is_subport_here(port) and _binding_is_done(port))
-            for port in ports
-        )
+        for port in cloud.ports(self.api, [port_id]).values():
+            # The host is stored first, and the binding is made after. OVN stores no host.
+            done = not port.host or port.vif_type != "unbound"
+            return port.active or (self._is_subport_here(port) and done)
+        return True
 
     def _has_ended(self, *, by_status: bool) -> bool:
         status = self.reread().status
@@ -162,6 +161,27 @@ class BatchSender:
         self._wiring_unreported = False
         return Measure(len(batch), time.monotonic() - began, before)
 
+    def detach_all(self, batch: Batch, fixed_size: int | None) -> None:
+        """Removal makes no binding call, so it is paced on the agent's unwiring."""
+        run, past = self.run, list[Measure]()
+        left = {id: vlan for id, vlan in batch.items() if self.attached.get(id) == vlan}
+        run.done += len(batch) - len(left)
+        while left:
+            size = sizing.next_size(past, len(left), self.placement.timeout, fixed_size)
+            if not self.placement.running:
+                size = sizing.unpaced(len(left), fixed_size)
+            run.status(f"detached {len(batch) - len(left):,}; batch {size.count}")
+            past.append(self.detach({id: left.pop(id) for id in list(islice(left, size.count))}))
+            run.done += size.count
+            took = units.duration(past[-1].seconds)
+            run.log(f"batch of {size.count} ({size.why}): detached in {took}")
+        vlans = self.reread().vlans
+        if back := [id for id, vlan in batch.items() if vlans.get(id) == vlan]:
+            raise Failed(
+                f"{units.plural(len(back), 'subport')} returned to the trunk, such as {back[0]}"
+            )
+        run.status(f"detached {len(batch):,}")
+
     def _is_unwired(self, batch: Batch, late: bool) -> bool:
         return self.reread().status not in _BUSY or (late and not cloud.active(self.api, batch))
 
@@ -169,8 +189,3 @@ class BatchSender:
         if waited > self.placement.timeout + STALL_SECONDS:
             remedy = self.pacing.no_answer_remedy(self.parent.host or "the host")
             raise Failed(f"a batch was not {verb} in {units.age(waited)}; {remedy}")
-
-
-def _binding_is_done(port: NeutronPort) -> bool:
-    """The host is stored first, and the binding is made after. OVN stores no host."""
-    return not port.host or port.vif_type != "unbound"

@@ -70,11 +70,11 @@ def choose(request: Addition, rows: Sequence[Row], state: CloudState, faults: Fa
         faults.add(f"trunk {state.trunk.label} is in ERROR and accepts no subports; run `{remedy}`")
     chooser = _Chooser(request, state)
     # The most specific rows are matched first to the subports that the trunk already has.
-    order = sorted(range(len(rows)), key=lambda n: _specific_first(rows[n]))
+    ranks = [(not row.port, row.vlan is None, not row.name) for row in rows]
     chosen: dict[int, Entry | None] = {}
-    for position in order:
-        with faults.catching(rows[position].where):
-            chosen[position] = chooser.entry(rows[position])
+    for position, row in sorted(enumerate(rows), key=lambda item: ranks[item[0]]):
+        with faults.catching(row.where):
+            chosen[position] = chooser.entry(row)
     entries = [entry for _, entry in sorted(chosen.items()) if entry]
     with faults.catching():
         entries = chooser.numbered(entries)
@@ -101,15 +101,12 @@ def choose(request: Addition, rows: Sequence[Row], state: CloudState, faults: Fa
     return Choice(tuple(entries), tuple(chooser.present.values()), tuple(notes))
 
 
-def _specific_first(row: Row) -> tuple[bool, bool, bool]:
-    return not row.port, row.vlan is None, not row.name
-
-
 class _Chooser:
     def __init__(self, request: Addition, state: CloudState) -> None:
-        self._wish, self._world, self._trunk = request, state, state.trunk
+        self._request, self._trunk = request, state.trunk
         self._ports = NameLookup("port", state.ports)
         self._networks = NameLookup("network", state.networks)
+        self._parent_network = self._networks.by_id.get(state.parent.network_id)
         self._holders = {vlan: port_id for port_id, vlan in state.trunk.vlans.items()}
         self._used_by = obstacles.holders(state.trunks)
         self._on_network: defaultdict[str, list[NeutronPort]] = defaultdict(list)
@@ -139,12 +136,18 @@ class _Chooser:
                     raise ValueError(f"port {port.label} is on this trunk as VLAN {vlan}; {remedy}")
                 self.present[port.id] = port
                 return None
-            self._check_free(port)
+            if port.id == self._trunk.parent_id:
+                raise ValueError(
+                    f"port {port.label} is this trunk's parent; remove it from the list"
+                )
+            if why := obstacles.other_use(port, self._used_by.get(port.id)):
+                raise ValueError(why)
             network = self._networks.by_id.get(port.network_id)
         if holder := self._holders.get(row.vlan or 0):
             label = self._ports.by_id[holder].label if holder in self._ports.by_id else holder
             raise ValueError(f"VLAN {row.vlan} is taken on this trunk by {label}; choose another")
-        self._check_mtu(network)
+        if why := obstacles.large_mtu(network, self._parent_network):
+            raise ValueError(why)
         vlan = row.vlan or 0
         if port is None:
             return Entry(vlan, row.name, network_id=network.id if network else "")
@@ -158,31 +161,15 @@ class _Chooser:
 
     def _made_before(self, row: Row, network: Network | None) -> NeutronPort | None:
         """A file says what the trunk should have, so that running it twice adds nothing."""
-        for port in self._on_network[network.id] if network and self._wish.file else ():
-            if port.id in self._first:
-                continue
-            if (
-                row.name == port.name
-                if row.name
-                else row.vlan in (None, self._trunk.vlans[port.id])
-            ):
+        for port in self._on_network[network.id] if network and self._request.file else ():
+            same_vlan = row.vlan in (None, self._trunk.vlans[port.id])
+            if port.id not in self._first and (row.name == port.name if row.name else same_vlan):
                 return port
         return None
 
-    def _check_free(self, port: NeutronPort) -> None:
-        if port.id == self._trunk.parent_id:
-            raise ValueError(f"port {port.label} is this trunk's parent; remove it from the list")
-        if why := obstacles.other_use(port, self._used_by.get(port.id)):
-            raise ValueError(why)
-
-    def _check_mtu(self, network: Network | None) -> None:
-        parent = self._networks.by_id.get(self._world.parent.network_id)
-        if why := obstacles.large_mtu(network, parent):
-            raise ValueError(why)
-
     def numbered(self, entries: list[Entry]) -> list[Entry]:
         taken = {*self._holders, *(entry.vlan for entry in entries)}
-        free = [vlan for vlan in self._wish.vlans if vlan not in taken]
+        free = [vlan for vlan in self._request.vlans if vlan not in taken]
         needed = sum(not entry.vlan for entry in entries)
         if needed > len(free):
             raise ValueError(

@@ -11,7 +11,7 @@ from neutop.node.model import UUID
 from neutop.node.model.cloud import NeutronPort, Trunk
 
 _UUID = re.compile(UUID, re.IGNORECASE)
-_NETWORK_FIELDS = "id", "name", "mtu", "subnets"
+NETWORK_FIELDS = "id", "name", "mtu", "subnets"
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,7 +73,7 @@ def active(api: Neutron, ids: Collection[str]) -> set[str]:
 
 
 def networks(api: Neutron, ids: Iterable[str]) -> list[Network]:
-    return list(map(parse_network, api.list_by("networks", _NETWORK_FIELDS, "id", ids)))
+    return list(map(parse_network, api.list_by("networks", NETWORK_FIELDS, "id", ids)))
 
 
 def _named(api: Neutron, resource: str, fields: Sequence[str], names: set[str]) -> Iterable[Json]:
@@ -90,18 +90,10 @@ def ports_named(api: Neutron, names: set[str]) -> list[NeutronPort]:
 
 
 def networks_named(api: Neutron, names: set[str]) -> list[Network]:
-    return list(map(parse_network, _named(api, "networks", _NETWORK_FIELDS, names)))
+    return list(map(parse_network, _named(api, "networks", NETWORK_FIELDS, names)))
 
 
-def _marked(api: Neutron, resource: str, fields: Sequence[str], mark: str) -> Iterable[Json]:
+def marked(api: Neutron, resource: str, fields: Sequence[str], mark: str) -> Iterable[Json]:
     """The description is compared here too, because a server may ignore an unknown filter."""
     listed = api.list(resource, [*fields, "description"], description=mark)
     return [data for data in listed if data.get("description") == mark]
-
-
-def ports_marked(api: Neutron, mark: str) -> list[NeutronPort]:
-    return list(map(reads.parse_port, _marked(api, "ports", reads.PORT_FIELDS, mark)))
-
-
-def networks_marked(api: Neutron, mark: str) -> list[Network]:
-    return list(map(parse_network, _marked(api, "networks", _NETWORK_FIELDS, mark)))

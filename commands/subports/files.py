@@ -1,15 +1,30 @@
-"""Reads a list of subports from CSV, YAML or JSON."""
+"""Reads a list of subports from CSV, YAML or JSON.
+
+A YAML alias is never expanded beyond the one level that a record has.
+"""
 
 import re
 from collections.abc import Iterator
 
+import yaml
+
+from neutop.commands.input.documents import MAX_DEPTH, compose, line_of, text_of
 from neutop.commands.input.faults import Faults
-from neutop.commands.input.sheet import is_document, name_of, parse_sheet, read_text
-from neutop.commands.subports import documents, request
+from neutop.commands.input.sheet import (
+    headings,
+    is_document,
+    name_of,
+    parse_sheet,
+    plain,
+    read_text,
+)
+from neutop.commands.subports import request
 from neutop.commands.subports.request import VLANS, Row
 from neutop.node.common.errors import BadInput, nearest
 
-MAX_BYTES = 2 << 20
+MAX_BYTES, MAX_VALUES, MAX_KEYS = 2 << 20, 100_000, 16
+_WRAPPERS = "subports", "trunk", "trunkdetails", "port", "ports"
+_SHAPE = "expected a list of subports, such as [{port: db-1, vlan: 100}]"
 _COLUMNS = {
     "port": ("port_id", "port_uuid", "id", "uuid", "subport"),
     "name": ("port_name",),
@@ -18,24 +33,20 @@ _COLUMNS = {
     "segmentation_type": (),
     "mac_address": ("mac",),
 }
-_HEADINGS = {
-    heading.replace("_", ""): column
-    for column, more in _COLUMNS.items()
-    for heading in (column, *more)
-}
+_HEADINGS = headings(_COLUMNS)
 _USUAL = "port, network, name and vlan"
 
 Record = tuple[int, dict[str, str]]
+Pair = tuple[int, str, str]
+"""A line, a key and its value."""
 
 
 def read(path: str, faults: Faults) -> list[Row]:
     """Raises BadInput if the file cannot be read at all. A bad row goes to ``faults``."""
     name, text = name_of(path), read_text(path, MAX_BYTES)
     has_list = re.search(r"^[ \t]*[-\[]", text, re.M)  # Otherwise "Subports:" is a table's title.
-    parse = (
-        _from_document if is_document(path, text, r"\w+:$" if has_list else "$") else _from_sheet
-    )
-    records = parse(name, text, faults)
+    document = is_document(path, text, r"\w+:$" if has_list else "$")
+    records = (_from_document if document else _from_sheet)(name, text, faults)
     rows = []
     for position, (line, cells) in enumerate(records):
         if position == len(VLANS):
@@ -58,28 +69,69 @@ def _from_sheet(name: str, text: str, faults: Faults) -> Iterator[Record]:
         raise BadInput(f"{sheet.name}, line 1: no header; begin with one such as port,vlan")
     for heading in sheet.other_columns:
         faults.add(_unknown(heading), f"{sheet.name}, line {sheet.header_line}")
-    try:
-        sheet.check()
-    except BadInput as error:
-        for fault in error.args:
-            faults.add(fault)
+    for line, fault in sheet.faults:
+        faults.add(fault, f"{name}, line {line}")
     for line, cells in sheet.rows:
         if "".join(cells) != "```":  # As pasted from a wiki.
             yield line, dict(zip(_COLUMNS, cells, strict=True))
 
 
 def _from_document(path: str, text: str, faults: Faults) -> Iterator[Record]:
-    for line, pairs in documents.records(path, text, faults):
-        cells: dict[str, str] = {}
-        for key_line, key, value in pairs:
-            column = _HEADINGS.get(re.sub(r"[\W_]+", "", key).lower())
-            if column is None:
-                faults.add(_unknown(key), f"{path}, line {key_line}")
-            elif column in cells:
-                faults.add(f"two keys mean {column}; remove one", f"{path}, line {key_line}")
-            else:
-                cells[column] = value
-        yield line, cells
+    for document in compose(path, text, MAX_VALUES, _SHAPE):
+        for item in _listed(path, document):
+            with faults.catching(f"{path}, line {line_of(item)}"):
+                yield line_of(item), _cells(path, _pairs(item), faults)
+
+
+def _cells(path: str, pairs: list[Pair], faults: Faults) -> dict[str, str]:
+    cells: dict[str, str] = {}
+    for line, key, value in pairs:
+        column = _HEADINGS.get(plain(key))
+        if column is None:
+            faults.add(_unknown(key), f"{path}, line {line}")
+        elif column in cells:
+            faults.add(f"two keys mean {column}; remove one", f"{path}, line {line}")
+        else:
+            cells[column] = value
+    return cells
+
+
+def _listed(path: str, node: yaml.Node) -> list[yaml.Node]:
+    """Unwraps what the API and the openstack client put around the list."""
+    for _ in range(MAX_DEPTH):
+        if not isinstance(node, yaml.MappingNode):
+            break
+        inside = {
+            plain(text_of(key)): value
+            for key, value in node.value
+            if isinstance(key, yaml.ScalarNode) and isinstance(value, yaml.CollectionNode)
+        }
+        wrapper = next((name for name in _WRAPPERS if name in inside), None)
+        if wrapper is None and not inside:
+            return [node]
+        if wrapper is None:
+            break
+        node = inside[wrapper]
+    if isinstance(node, yaml.SequenceNode):
+        return list(node.value)
+    if isinstance(node, yaml.ScalarNode) and not text_of(node):
+        return []
+    raise BadInput(f"{path}, line {line_of(node)}: {_SHAPE}, alone or under sub_ports")
+
+
+def _pairs(item: yaml.Node, *, merged: bool = False) -> list[Pair]:
+    if isinstance(item, yaml.ScalarNode) and not merged:
+        return [(line_of(item), "port", text_of(item))]
+    if not isinstance(item, yaml.MappingNode) or len(item.value) > MAX_KEYS:
+        raise ValueError("this is not a subport; write one like {port: db-1, vlan: 100}")
+    own: list[Pair] = []
+    inherited: list[Pair] = []
+    for key, value in item.value:
+        if key.tag.endswith(":merge") and not merged:
+            inherited += _pairs(value, merged=True)
+        else:
+            own.append((line_of(key), text_of(key), text_of(value)))
+    return own + [pair for pair in inherited if pair[1] not in {key for _, key, _ in own}]
 
 
 def _row(where: str, cells: dict[str, str], faults: Faults) -> Row:

@@ -7,7 +7,8 @@ from functools import partial
 from neutop.commands.input.faults import refuse
 from neutop.commands.jobs.journal import History
 from neutop.commands.jobs.plan import Plan
-from neutop.commands.subports import cloud, forecast, job, obstacles, resume
+from neutop.commands.subports import cloud, forecast, obstacles, resume
+from neutop.commands.subports.attach import Scope, attach_all
 from neutop.commands.subports.request import Pace
 from neutop.commands.subports.target import Target
 from neutop.commands.subports.work import Entry
@@ -53,7 +54,7 @@ def plan(options: Options, name: str, pace: Pace) -> Plan:
         work,
         summary=summary,
         changes=[f"add again VLAN {e.vlan} {e.label}: {why}" for e, why in due.items()],
-        perform=partial(job.attach_all, target, work, job.Scope(work.entries)),
+        perform=partial(attach_all, target, work, Scope(work.entries)),
         notes=[*left, *notes],
     )
 

@@ -8,7 +8,7 @@ from neutop.commands.input.faults import Faults
 from neutop.commands.jobs.journal import History
 from neutop.commands.jobs.plan import Plan
 from neutop.commands.jobs.runner import Run
-from neutop.commands.subports import cloud, files, job, obstacles, resume
+from neutop.commands.subports import cloud, files, obstacles, resume
 from neutop.commands.subports.choice import NameLookup
 from neutop.commands.subports.cloud import Network
 from neutop.commands.subports.request import VLANS, Pace, Row, parse_pace, parse_vlans
@@ -127,7 +127,7 @@ def _plan(target: Target, work: Work, notes: Sequence[str] = ()) -> Plan:
 
 def _perform(target: Target, batch: dict[str, int], run: Run) -> str:
     with target.sender(run) as sender:
-        job.detach_all(sender, batch, target.pace)
+        sender.detach_all(batch, target.pace.batch_size)
     return f"{units.plural(len(batch), 'subport')} detached; their ports remain"
 
 

@@ -4,7 +4,7 @@ import ipaddress
 import re
 import unicodedata
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from neutop.commands.input.faults import Faults
 
@@ -32,18 +32,18 @@ class Pace:
     rpc_timeout: float | None = None
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Addition:
     trunk: str
     file: str = ""
-    count: int = 0
     network: str = ""
-    cidr: Cidr | None = None
-    prefix_length: int = 0
     dhcp: bool = True
-    vlans: Sequence[int] = VLANS
     inherit_mac: bool = False
     after_boot: bool = False
+    count: int = 0
+    cidr: Cidr | None = None
+    prefix_length: int = 0
+    vlans: Sequence[int] = VLANS
     pace: Pace = Pace()
 
 
@@ -121,33 +121,21 @@ def addition(
     after_boot: bool = False,
 ) -> Addition:
     faults = Faults()
-    number, block, length = 0, None, 0
-    pool: Sequence[int] = VLANS
+    request = Addition(trunk, file, network, dhcp, inherit_mac, after_boot)
     if sum(map(bool, (file, network, cidr))) != 1 or bool(file) == bool(count):
         faults.add("give one of: a file; a count and a network; a count and a CIDR")
     if (prefix_length or not dhcp) and not cidr:
         faults.add("--prefix-length and --no-dhcp are for new subnets; give --cidr too")
     if count:
         with faults.catching("--count"):
-            number = _integer(count, len(VLANS))
+            request = replace(request, count=_integer(count, len(VLANS)))
     if cidr:
         with faults.catching("--cidr"):
             block, length = _parse_cidr(cidr, prefix_length)
+            request = replace(request, cidr=block, prefix_length=length)
     if vlan_ranges:
         with faults.catching("--vlans"):
-            pool = parse_vlans(vlan_ranges)
+            request = replace(request, vlans=parse_vlans(vlan_ranges))
     pace = parse_pace(batch_size, rpc_timeout, faults)
     faults.check()
-    return Addition(
-        trunk=trunk,
-        file=file,
-        count=number,
-        network=network,
-        cidr=block,
-        prefix_length=length,
-        dhcp=dhcp,
-        vlans=pool,
-        inherit_mac=inherit_mac,
-        after_boot=after_boot,
-        pace=pace,
-    )
+    return replace(request, pace=pace)

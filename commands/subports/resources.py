@@ -2,18 +2,17 @@
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
-from operator import attrgetter
 from typing import NamedTuple
 
 from neutop.commands.subports import cloud, obstacles
-from neutop.commands.subports.api import JobApi
+from neutop.commands.subports.api import JobApi, Names
 from neutop.commands.subports.cloud import Network
 from neutop.commands.subports.work import Entry, Work
+from neutop.node.clients.neutron import reads
 from neutop.node.clients.neutron.client import Json
 from neutop.node.model.cloud import NeutronPort, Trunk
 
 BULK = 32
-_NAME: Callable[[Entry], str] = attrgetter("name")
 
 
 class Duplicate(NamedTuple):
@@ -51,9 +50,11 @@ class JobResources:
     def reread(self, attached: Collection[str] = ()) -> None:
         mark, entries = self._work.mark, self._work.entries
         if any(not entry.port_id for entry in entries):
-            self.ports = cloud.ports_marked(self._api, mark)
+            found = cloud.marked(self._api, "ports", reads.PORT_FIELDS, mark)
+            self.ports = list(map(reads.parse_port, found))
         if any(entry.cidr for entry in entries):
-            self.networks = cloud.networks_marked(self._api, mark)
+            found = cloud.marked(self._api, "networks", cloud.NETWORK_FIELDS, mark)
+            self.networks = list(map(cloud.parse_network, found))
         chosen, used = set(self._port_ids.values()), {port.network_id for port in self.ports}
         ports = sorted(self.ports, key=lambda port: (port.id in attached, port.id in chosen))
         networks = sorted(self.networks, key=lambda each: (each.id in used, each.has_subnet))
@@ -95,7 +96,7 @@ class JobResources:
             self._make("ports", [entry for entry in some if not entry.port_id], trunk, self._port)
             for entry in some:
                 if entry.old_mac:
-                    update(self._api, "port", entry.port_id, {"mac_address": entry.mac})
+                    self._api.update("port", entry.port_id, {"mac_address": entry.mac})
                     self._mac_changed.add(entry.port_id)
 
     def _subnet(self, entry: Entry) -> Json:
@@ -115,9 +116,10 @@ class JobResources:
     ) -> None:
         action = f"make {kind}"
         common = {"description": self._work.mark, "project_id": trunk.project_id}
+        by_name = {entry.name: entry for entry in entries}
 
-        def send(due: Sequence[Entry]) -> None:
-            wanted = [{"name": entry.name, **common, **body(entry)} for entry in due]
+        def send(names: Names) -> None:
+            wanted = [{"name": name, **common, **body(by_name[name])} for name in names]
             for data in self._api.create(kind, wanted):
                 name = data["name"]
                 if kind == "ports":
@@ -127,14 +129,12 @@ class JobResources:
                 else:
                     self._networks[name] = replace(self._networks[name], has_subnet=True)
 
-        def missing(due: Sequence[Entry]) -> list[Entry]:
-            return [entry for entry in due if self.is_missing(action, entry.name)]
-
-        def read_back(due: Sequence[Entry]) -> list[Entry]:
+        def read_back(names: Names) -> Names:
             self.reread()
-            return missing(due)
+            return [name for name in names if self.is_missing(action, name)]
 
-        self._api.write(action, missing(entries), _NAME, send, read_back)
+        missing = [name for name in by_name if self.is_missing(action, name)]
+        self._api.write(action, missing, send, read_back)
 
     def _fit_mtu(self, entries: list[Entry], trunk: Trunk) -> None:
         """A separate step, because asking for more than a network's type allows is an error."""
@@ -143,23 +143,4 @@ class JobResources:
             self._parent_mtu = found[0].mtu if found else 0
         for network in (self._networks[entry.name] for entry in entries):
             if 0 < self._parent_mtu < network.mtu:
-                update(self._api, "network", network.id, {"mtu": self._parent_mtu})
-
-
-def update(api: JobApi, kind: str, id: str, values: Json) -> None:
-    def differs(ids: Sequence[str]) -> list[str]:
-        found = api.list(f"{kind}s", list(values), id=id)
-        return [id for data in found if any(data.get(key) != values[key] for key in values)]
-
-    api.write(f"update {kind}", [id], str, lambda ids: api.update(kind, id, values), differs)
-
-
-def delete(api: JobApi, kind: str, id: str) -> None:
-    """Neutron has no bulk delete. Deleting a network also deletes its subnets."""
-    api.write(
-        f"delete {kind}",
-        [id],
-        str,
-        lambda ids: api.delete(kind, id),
-        lambda ids: [data["id"] for data in api.list(f"{kind}s", ["id"], id=id)],
-    )
+                self._api.update("network", network.id, {"mtu": self._parent_mtu})

@@ -10,7 +10,7 @@ from neutop.commands.jobs.journal import History
 from neutop.commands.jobs.plan import Plan
 from neutop.commands.subports import cloud, obstacles
 from neutop.commands.subports.api import JobApi
-from neutop.commands.subports.job import Scope, attach_all
+from neutop.commands.subports.attach import Scope, attach_all
 from neutop.commands.subports.resources import JobResources
 from neutop.commands.subports.target import Target
 from neutop.commands.subports.work import Entry, Work
@@ -93,23 +93,20 @@ def plan_attaching(operation: str, target: Target, work: Work, notes: Iterable[s
                 left_out[entry] = stays(entry, stuck[id])
             else:
                 changes[entry] = f"wait for or add again {name}: {problem}"
-    if (
-        not changes
-    ):  # An empty plan would close the job, but the user may still remove the obstacle.
+    # An empty plan would close the job, but the user may still remove the obstacle.
+    if not changes:
         faults += [why for why in left_out.values() if not why.endswith(_DELETED)]
     refuse(faults)
     work = replace(work, entries=tuple(each for each in work.entries if each not in left_out))
     duplicates = created.duplicates() if any(not entry.port_id for entry in work.entries) else []
-    scope = Scope(
-        changes, {entry.name for entry in changes if not created.port_id(entry)}, duplicates
-    )
+    making = {entry.name for entry in changes if not created.port_id(entry)}
     return target.plan(
         operation,
         "",
         work,
         summary=[f"{len(work.entries) - len(changes):,} done, {len(changes):,} remaining"],
         changes=[*changes.values(), *(f"delete {duplicate}" for duplicate in duplicates)],
-        perform=partial(attach_all, target, work, scope),
+        perform=partial(attach_all, target, work, Scope(changes, making, duplicates)),
         notes=[*notes, *left_out.values()],
     )
 

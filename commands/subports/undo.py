@@ -7,7 +7,7 @@ from functools import partial
 from neutop.commands.jobs.journal import History
 from neutop.commands.jobs.plan import Plan
 from neutop.commands.jobs.runner import Failed, Run
-from neutop.commands.subports import cloud, job, obstacles, resources, resume
+from neutop.commands.subports import cloud, obstacles, resume
 from neutop.commands.subports.api import JobApi
 from neutop.commands.subports.cloud import Network
 from neutop.commands.subports.resources import JobResources
@@ -126,7 +126,6 @@ def plan(history: History, options: Options) -> Plan:
     )
     return Plan(
         operation="subports-add",
-        title="",
         summary=(counts,),
         changes=lambda: lines,
         total=len(lines),
@@ -151,12 +150,12 @@ def _perform(
     run.total = len(list(leftovers.lines()))
     if target and leftovers.attached:
         with target.sender(run) as sender:
-            job.detach_all(sender, leftovers.attached, work.pace)
+            sender.detach_all(leftovers.attached, work.pace.batch_size)
     for kind, things in ("port", leftovers.ports), ("network", leftovers.networks):
         run.status(f"deleting {kind}s")
         for thing in things:
             try:
-                resources.delete(api, kind, thing.id)
+                api.delete(kind, thing.id)
             except Refused as error:
                 if error.status != 409:
                     raise
@@ -167,7 +166,7 @@ def _perform(
         run.status("restoring ports")
         try:
             for values in _restoring(entry, ports[entry.port_id]) if entry.port_id in ports else ():
-                resources.update(api, "port", entry.port_id, values)
+                api.update("port", entry.port_id, values)
         except Refused as error:
             if error.status not in (403, 409):
                 raise

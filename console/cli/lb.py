@@ -26,8 +26,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace, context: Context) -> int:
     from neutop.commands.lb import apply
-    from neutop.commands.lb.operation import Manner
+    from neutop.commands.lb.operation import ApplyOptions
 
-    manner = Manner(not arguments.no_wait, arguments.timeout, arguments.attach_to_neutron)
-    plan = apply.plan(context.discovery, arguments.file, manner, prune=arguments.prune)
+    settings = ApplyOptions(not arguments.no_wait, arguments.timeout, arguments.attach_to_neutron)
+    plan = apply.plan(context.discovery, arguments.file, settings, prune=arguments.prune)
     return carry_out(plan, context)

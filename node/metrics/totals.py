@@ -1,6 +1,5 @@
 """Counts each call and each boot once, so that the totals include what the history has dropped."""
 
-import contextlib
 import math
 from bisect import bisect_left
 from collections import Counter
@@ -12,6 +11,7 @@ from prometheus_client.core import CounterMetricFamily, HistogramMetricFamily, M
 from prometheus_client.parser import text_string_to_metric_families
 from prometheus_client.utils import floatToGoString
 
+from neutop.node.common.debug_log import ignored
 from neutop.node.diagnosis.boots import boot as boots
 from neutop.node.engine.state import Node
 from neutop.node.evidence import rpc
@@ -95,7 +95,7 @@ class Totals:
     @classmethod
     def resumed(cls, text: str) -> "Totals":
         """Continues from what an earlier run wrote. If that is damaged, it counts from zero."""
-        with contextlib.suppress(ValueError, LookupError, OverflowError):
+        with ignored(ValueError, LookupError, OverflowError):
             earlier = {family.name: family for family in text_string_to_metric_families(text)}
             totals = cls(earlier[UPDATED].samples[0].value)
             totals._resume(earlier)

@@ -12,7 +12,7 @@ ServiceKey = tuple[str, str, int, str]
 
 
 @stored_as("balancers.Backend")
-class Backend(NamedTuple):
+class Member(NamedTuple):
     address: str
     service: ServiceKey | None = None
     """What its health check watches, if it has one."""
@@ -21,7 +21,7 @@ class Backend(NamedTuple):
 @stored_as("balancers.Vip")
 class Vip(NamedTuple):
     address: str
-    backends: tuple[Backend, ...]
+    backends: tuple[Member, ...]
 
 
 @stored_as("balancers.Balancer")

@@ -47,7 +47,7 @@ class RingFile:
             raise BadInput(f"cannot write {path}: {error.strerror}; choose another place") from None
 
     def _remove_old(self) -> None:
-        with contextlib.suppress(FileNotFoundError):
+        with ignored(FileNotFoundError):
             if not stat.S_ISREG(os.lstat(self._name, dir_fd=self._directory).st_mode):
                 raise BadInput(f"{self.path} is not a regular file; choose another name")
             flags = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
@@ -77,7 +77,7 @@ class RingFile:
 
     def _rewrite(self, ranges: list[tuple[int, int]], data: bytes) -> None:
         name = f".{self._name[:200]}.next"
-        with contextlib.suppress(FileNotFoundError):  # Left by a recorder that was killed.
+        with ignored(FileNotFoundError):  # Left by a recorder that was killed.
             os.unlink(name, dir_fd=self._directory)
         new, size = self._create(name), 0
         try:

@@ -67,7 +67,6 @@ _ROLES: dict[str, dict[str, str]] = {
     "WireCall": {KEEP: "message_id method caller doubt", "id": "subject"},
     # OVN. A chassis is often named after its host.
     "Absent": {"port": "port"},
-    "Backend": {TEXT: "address", "port": "service"},
     "Balancer": {"id": "id", "balancer": "name", KEEP: "protocol owner"},
     "BalancerGroup": {"id": "id", "group": "name"},
     "Binding": {
@@ -84,6 +83,7 @@ _ROLES: dict[str, dict[str, str]] = {
     "LogicalRouter": {"router": "name label"},
     "LogicalSwitch": {"id": "datapath", "netns": "metadata", "router": "routers"},
     "MacBinding": {"router": "router", "port": "port", "address": "ip mac"},
+    "Member": {TEXT: "address", "port": "service"},
     "Move": {"port": "port", "host": "loser winner"},
     "Progress": {"host": "chassis"},
     "Role": {"host": "chassis host"},

@@ -11,7 +11,7 @@ from typing import Annotated, NamedTuple
 from neutop.node.common import units
 from neutop.node.engine.rows import Column, from_fact, on_health, own_key
 from neutop.node.engine.state import Node
-from neutop.node.model.balancers import Backend, Balancer, BalancerGroup, Datapath, Holders, Service
+from neutop.node.model.balancers import Balancer, BalancerGroup, Datapath, Holders, Member, Service
 from neutop.node.model.facts import Index
 from neutop.node.model.status import Health
 from neutop.node.views.view import Relation, Tone, View
@@ -42,7 +42,7 @@ def _some(names: Names) -> str:
     return " ".join(names[:_MOST_NAMED]) + more
 
 
-def _health(node: Node, backend: Backend) -> str | None:
+def _health(node: Node, backend: Member) -> str | None:
     if backend.service is None:
         return None
     service = node.get(Service, backend.service) if node.live("ovn-sb") else None
@@ -162,7 +162,7 @@ def _backend_keys(node: Node, it: Balancer) -> list[BackendKey]:
     return [
         (it.id, vip.address, backend.address)
         for vip in it.vips
-        for backend in vip.backends or [Backend("")]
+        for backend in vip.backends or [Member("")]
     ]
 
 
@@ -171,7 +171,7 @@ def _backend_row(node: Node, key: BackendKey) -> BackendRow | None:
     vip = next((each for each in it.vips if each.address == key[1]), None) if it else None
     if it is None or vip is None:
         return None
-    for backend in vip.backends or [Backend("")]:
+    for backend in vip.backends or [Member("")]:
         if backend.address == key[2]:
             port = backend.service[0] if backend.service else None
             return BackendRow(key[1], key[2] or None, _health(node, backend), port, it.name, it.id)

@@ -49,10 +49,11 @@ def test_on_a_full_disk_a_job_stops_before_its_next_write(sheet):
 
 SLOW = """
 import time
-from neutop.commands.arp import operation, table
+from neutop.commands.arp import operation
 from neutop.console.cli.main import script
-operation.BATCH, write = 10, table.NeighbourTable.write
-table.NeighbourTable.write = lambda *arguments: time.sleep(0.1) or write(*arguments)
+from neutop.node.clients.netlink.neighbours import NeighbourSocket
+operation.BATCH, write = 10, NeighbourSocket.write
+NeighbourSocket.write = lambda *arguments: time.sleep(0.1) or write(*arguments)
 script()
 """
 

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from neutop.commands.arp.table import NeighbourTable
 from neutop.console.tui.keys import default_keys
+from neutop.node.clients.netlink.neighbours import NeighbourSocket
 from tests.driver import console
 from tests.system import neighbours
 
@@ -106,8 +106,8 @@ def sheet(netns, tmp_path):
 
 
 async def test_a_job_shows_progress_and_can_be_cancelled_resumed_and_undone(sheet, monkeypatch):
-    write, gate = NeighbourTable.write, threading.Semaphore(1)
-    monkeypatch.setattr(NeighbourTable, "write", lambda *given: gate.acquire() and write(*given))
+    write, gate = NeighbourSocket.write, threading.Semaphore(1)
+    monkeypatch.setattr(NeighbourSocket, "write", lambda *given: gate.acquire() and write(*given))
     async with console() as screen:
         await screen.press("5", "R", "down", *sheet, "x", "enter")
         await screen.sees("cannot read /run/ax", "Nothing was changed")

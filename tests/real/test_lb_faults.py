@@ -11,7 +11,7 @@ import pytest
 
 from neutop.commands.jobs.runner import Runner
 from neutop.commands.lb import apply, transactions
-from neutop.commands.lb.operation import Manner
+from neutop.commands.lb.operation import ApplyOptions
 from neutop.node.clients.discovery import Discovery
 from neutop.node.common.options import Options
 from tests.balancers import Balancers
@@ -30,7 +30,7 @@ def lb(ovn, tmp_path):
 
 
 def planned(lb, text, **options):
-    return apply.plan(Discovery(Options(**options)), str(lb.file(text)), Manner(wait=False))
+    return apply.plan(Discovery(Options(**options)), str(lb.file(text)), ApplyOptions(wait=False))
 
 
 class Tap:

@@ -98,7 +98,7 @@ class Simulation:
 
     def _request(self, method, path, params=None, **arguments):
         if method == "GET":
-            return {path[1:]: self._list(path[1:], params)}
+            return {path[1:]: self.listing(path[1:], params)}
         body = json.loads(json.dumps(arguments["json"]))
         verb = "create" if method == "POST" else path.rpartition("/")[2].partition("_")[0]
         (items,) = body.values()
@@ -106,7 +106,7 @@ class Simulation:
         fault = self.faults.pop(0) if self.faults else lambda write: write()
         return fault(lambda: getattr(self, f"_{verb}")(items))
 
-    def _list(self, resource, params):
+    def listing(self, resource, params):
         if resource == "networks":
             return []
         if resource == "trunks":

@@ -10,11 +10,11 @@ from neutop.node.engine.tables import Engine
 from neutop.node.model import KEPT, Delete, ovn
 from neutop.node.model.agents import LoggedCall, LogLine, Loop, RaisedTimeout, Settings, WireCall
 from neutop.node.model.balancers import (
-    Backend,
     Balancer,
     BalancerGroup,
     Datapath,
     Holders,
+    Member,
     Service,
     Vip,
 )
@@ -122,7 +122,7 @@ def random_fact(rng, with_ovn):
 def random_ovn_fact(one, some):
     daemon, side, chassis = one(ovn.NORTHD, ovn.CONTROLLER), one("nb", "sb"), one("c1", "c2")
     services = [(one(*IDS[:2]), ip, 80, "tcp") for ip in IPS[:2]]
-    backends = tuple(Backend(each[1], one(None, each)) for each in some(services))
+    backends = tuple(Member(each[1], one(None, each)) for each in some(services))
     vips = tuple(Vip(ip, backends) for ip in some(IPS))
     places = frozenset(
         Datapath(one("a", name), name == "r", name) for name in some(["s", "t", "r"])

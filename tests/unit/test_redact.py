@@ -12,7 +12,7 @@ from neutop.node import redact
 from neutop.node.engine.tables import Engine
 from neutop.node.model import Delete
 from neutop.node.model.agents import LogLine, Settings
-from neutop.node.model.balancers import Backend, Balancer, Service, Vip
+from neutop.node.model.balancers import Balancer, Member, Service, Vip
 from neutop.node.model.cloud import (
     AddressPair,
     FixedIp,
@@ -227,10 +227,10 @@ def test_any_names_and_text_can_be_redacted(names, text):
 
 def test_a_balancer_keeps_its_backends_health():
     service = "acme-web", "10.8.0.5", 80, "tcp"
-    vip = Vip("[2001:db8::1]:80", (Backend("10.8.0.5:80", service),))
+    vip = Vip("[2001:db8::1]:80", (Member("10.8.0.5:80", service),))
     balancer, monitor = Redactor().changes(
         [Balancer(ROUTER, "acme", vips=(vip,)), Service(service, "online")]
     )
     (backend,) = balancer.vips[0].backends
-    assert backend == Backend(f"{monitor.key[1]}:80", monitor.key)
+    assert backend == Member(f"{monitor.key[1]}:80", monitor.key)
     assert not any(word in repr(balancer) for word in ("acme", "10.8.0.", "db8:"))

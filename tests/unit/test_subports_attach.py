@@ -70,14 +70,14 @@ def test_a_call_that_is_never_answered_fails_the_job(sim):
 
 def test_a_subport_that_comes_up_during_the_last_check_is_not_added_again(sim):
     sim.wires = lambda id: len(sim.writes) > 1
-    list_all = sim._list
+    list_all = sim.listing
 
     def wire_when_checked(resource, params):
         if resource == "ports" and params.get("id") == ["p1", "p2"] and "status" not in params:
             sim.wire("p1")
         return list_all(resource, params)
 
-    sim._list = wire_when_checked
+    sim.listing = wire_when_checked
     sim.attach(OVS, sim.entries(2))
     assert sim.writes == [("add", 2), ("remove", 1), ("add", 1)]
 

@@ -10,7 +10,7 @@ from typing import Any
 from neutop.node.common import debug_log
 
 log = logging.getLogger(__name__)
-_MAIN_TABLE, _RTEXT_FILTER_VF = 254, 1
+_MAIN_TABLE, _RTEXT_FILTER_VF, _NUD_PERMANENT = 254, 1, 0x80
 
 
 @contextmanager
@@ -37,6 +37,10 @@ class Requests:
 
     def add_address(self, device: str, ip: str, prefix: int) -> None:
         self._route.addr("add", index=socket.if_nametoindex(device), address=ip, prefixlen=prefix)
+
+    def add_neighbour(self, device: str, ip: str, mac: str) -> None:
+        index = socket.if_nametoindex(device)
+        self._route.neigh("add", ifindex=index, dst=ip, lladdr=mac, state=_NUD_PERMANENT)
 
     def addresses(self) -> set[str]:
         return {address.get_attr("IFA_ADDRESS") for address in self._route.get_addr()}

@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 
+from neutop.node.common.debug_log import ignored
 from neutop.node.common.errors import Unavailable
 from neutop.node.model.kernel import HOST
 
@@ -19,12 +20,10 @@ def identities() -> dict[str, int]:
     own = os.stat("/proc/self/ns/net")
     found = {HOST: own.st_ino}
     for name in os.listdir(DIRECTORY) if os.path.isdir(DIRECTORY) else ():
-        try:
+        with ignored(FileNotFoundError):
             status = os.stat(f"{DIRECTORY}/{name}")
-        except FileNotFoundError:
-            continue
-        # The file exists a moment before a namespace is mounted on it, and can stay after it.
-        found[name] = status.st_ino if status.st_dev == own.st_dev else 0
+            # The file exists a moment before a namespace is mounted on it, and can stay after it.
+            found[name] = status.st_ino if status.st_dev == own.st_dev else 0
     return found
 
 

@@ -138,12 +138,6 @@ class Neutron:
     def create(self, resource: str, items: Sequence[Json]) -> Sequence[Json]:
         return tuple(self.request("POST", f"/{resource}", json={resource: items})[resource])
 
-    def update(self, kind: str, id: str, values: Json) -> None:
-        self.request("PUT", f"/{kind}s/{id}", json={kind: values})
-
-    def delete(self, kind: str, id: str) -> None:
-        self.request("DELETE", f"/{kind}s/{id}")
-
     def change_subports(self, verb: str, trunk_id: str, vlans: dict[str, int]) -> None:
         """``verb`` is add or remove, and ``vlans`` is by port id."""
         subports = [

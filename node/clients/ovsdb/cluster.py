@@ -3,7 +3,6 @@
 import logging
 import random
 from collections.abc import Mapping
-from contextlib import ExitStack
 from typing import Any
 
 from neutop.node.clients.ovsdb import query
@@ -43,23 +42,21 @@ def choose(
     leader, failures = None, []
     remotes = servers.remotes if write else random.sample(servers.remotes, len(servers.remotes))
     for remote in remotes:
-        with ExitStack() as on_failure:
-            try:
-                connection = connect([remote], servers.keys, title, remedy)
-            except Unavailable as problem:
-                failures.append(problem)
-                continue
-            on_failure.callback(connection.close)
-            try:
-                role = _role(connection, database, timeout)
-                log.debug("%s at %s is %s", database, remote, role)
-                if write and role == "follower":
-                    raise Unavailable("it is not the leader of its cluster")
-            except Unavailable as problem:
-                reason = f"cannot use {title} at {remote}: {problem.reason}"
-                failures.append(Unavailable(reason, problem.remedy or remedy))
-                continue
-            on_failure.pop_all()
+        try:
+            connection = connect([remote], servers.keys, title, remedy)
+        except Unavailable as problem:
+            failures.append(problem)
+            continue
+        try:
+            role = _role(connection, database, timeout)
+            log.debug("%s at %s is %s", database, remote, role)
+            if write and role == "follower":
+                raise Unavailable("it is not the leader of its cluster")
+        except Unavailable as problem:
+            connection.close()
+            reason = f"cannot use {title} at {remote}: {problem.reason}"
+            failures.append(Unavailable(reason, problem.remedy or remedy))
+            continue
         if leader:
             leader.close()
         if write or role != "leader":

@@ -7,6 +7,7 @@ from contextlib import closing
 from typing import TYPE_CHECKING, Any
 
 from neutop.node.clients.discovery import Discovery
+from neutop.node.clients.ovsdb import operations as op
 from neutop.node.clients.ovsdb import query
 from neutop.node.clients.ovsdb.cluster import choose
 from neutop.node.clients.ovsdb.connection import (
@@ -14,14 +15,6 @@ from neutop.node.clients.ovsdb.connection import (
     Connection,
     connect_switch,
     switch_keys,
-)
-from neutop.node.clients.ovsdb.operations import (
-    NORTHBOUND,
-    VSWITCH,
-    Operation,
-    Schema,
-    Unconfirmed,
-    present,
 )
 from neutop.node.clients.ovsdb.query import Clause, Row
 from neutop.node.clients.ovsdb.servers import Servers, split
@@ -36,8 +29,8 @@ if TYPE_CHECKING:
 _MEMBER_SECONDS = 5
 _SLICE = 0.2
 _REMEDIES = {
-    NORTHBOUND: "Say where it is with --ovn-nb, and list every member of a cluster.",
-    VSWITCH: SWITCH_REMEDY,
+    op.NORTHBOUND: "Say where it is with --ovn-nb, and list every member of a cluster.",
+    op.VSWITCH: SWITCH_REMEDY,
 }
 
 
@@ -62,7 +55,7 @@ def journal_servers(stored: Mapping[str, Any], options: Options) -> Servers:
 
 class LeaderClient:
     def __init__(
-        self, schema: Schema, servers: Servers, timeout: float, lock: str | None = None
+        self, schema: op.Schema, servers: Servers, timeout: float, lock: str | None = None
     ) -> None:
         _refuse_files(*servers.remotes)
         if not servers.remotes:
@@ -83,7 +76,7 @@ class LeaderClient:
         timeout = self.timeout if alone else min(self.timeout, _MEMBER_SECONDS)
         return choose(self.servers, name, name, _REMEDIES[self.schema], timeout, write=True)[0]
 
-    def _ask(self, operations: Sequence[Operation]) -> Any:
+    def _ask(self, operations: Sequence[op.Operation]) -> Any:
         """A read is safe to repeat, so it is tried again after a restart or an election."""
         deadline = Deadline(self.timeout)
         while True:
@@ -103,7 +96,7 @@ class LeaderClient:
                     raise
                 time.sleep(_SLICE)
 
-    def select(self, *selections: Operation) -> list[list[Row]]:
+    def select(self, *selections: op.Operation) -> list[list[Row]]:
         """The rows of each, read in one transaction."""
         answers = zip(selections, self._ask(selections), strict=False)
         return [query.rows_of(rows, self.remote, str(asked["table"])) for asked, rows in answers]
@@ -118,7 +111,7 @@ class LeaderClient:
         """
         deadline = Deadline(self.timeout)
         while deadline.left:
-            wait = present(table, *where, seconds=min(deadline.left, _SLICE))
+            wait = op.present(table, *where, seconds=min(deadline.left, _SLICE))
             if "error" not in (answer := self._ask([wait])[0]):
                 return True
             if answer["error"] != "timed out":
@@ -138,10 +131,10 @@ class LeaderClient:
         )
         return self._writer
 
-    def commit(self, operations: Sequence[Operation], *, count: bool = False) -> int:
+    def commit(self, operations: Sequence[op.Operation], *, count: bool = False) -> int:
         """As ``Writer.commit``. After a failure, the leader is looked for again."""
         try:
             return self.writer().commit(operations, Deadline(self.timeout), count=count)
-        except Unconfirmed:
+        except op.Unconfirmed:
             self.close()
             raise

@@ -82,11 +82,11 @@ class Column:
 
     def write(self, members: Members) -> Any:
         if self._value:
-            pairs = sorted(members.items())
-            return [
-                "map",
-                [[_write_atom(self._key, k), _write_atom(self._value, v)] for k, v in pairs],
+            keys = sorted(members)
+            pairs = [
+                [_write_atom(self._key, k), _write_atom(self._value, members[k])] for k in keys
             ]
+            return ["map", pairs]
         if len(members) == 1:
             return _write_atom(self._key, next(iter(members)))
         return ["set", [_write_atom(self._key, each) for each in sorted(members)]]

@@ -1,6 +1,5 @@
 """Follows one namespace's links, addresses and neighbours."""
 
-import contextlib
 import errno
 import logging
 import select
@@ -9,6 +8,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from neutop.node.clients.netlink import wire
+from neutop.node.common.debug_log import ignored
 from neutop.node.model import Change, Delete
 from neutop.node.model.kernel import Link, Neighbour
 
@@ -65,7 +65,7 @@ class NamespaceWatcher:
 
     def _drop_socket(self) -> None:
         # Closing alone would leave it in the poller while a forked child still had a copy.
-        with contextlib.suppress(FileNotFoundError, ValueError):
+        with ignored(FileNotFoundError, ValueError):
             self._poller.unregister(self.socket)
         self.socket.close()
 

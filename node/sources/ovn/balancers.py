@@ -7,11 +7,11 @@ from neutop.node.clients.ovsdb.mirror import RowChange
 from neutop.node.clients.ovsdb.values import Row
 from neutop.node.model import Change, Delete
 from neutop.node.model.balancers import (
-    Backend,
     Balancer,
     BalancerGroup,
     Datapath,
     Holders,
+    Member,
     ServiceKey,
     Vip,
     owner_of,
@@ -105,7 +105,7 @@ class Balancers:
         for vip, listed in sorted(row.get("vips", {}).items()):
             mappings = row.get("ip_port_mappings", {}) if vip in checked else {}
             addresses = dict.fromkeys(listed.replace(",", " ").split())
-            backends = (Backend(each, _service(each, mappings, protocol)) for each in addresses)
+            backends = (Member(each, _service(each, mappings, protocol)) for each in addresses)
             vips.append(Vip(vip, tuple(backends)))
         owner = owner_of(row.get("name", ""), row.get("external_ids", {}))
         return Balancer(uuid, row.get("name") or uuid, protocol, tuple(vips), owner)

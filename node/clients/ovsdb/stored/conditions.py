@@ -35,13 +35,13 @@ class Table:
         return {uuid: None} if name == "_uuid" else row.get(name, self.columns[name].default)
 
     def all_of(self, where: list[Any]) -> list[str]:
-        """As a transaction means its conditions."""
+        """In a transaction, a row must meet every condition."""
         found = [self._meeting(clause) for clause in where or [True]]
         others = list(map(set, found[1:]))
         return [uuid for uuid in found[0] if all(uuid in each for each in others)]
 
     def any_of(self, where: list[Any]) -> dict[str, None]:
-        """As a monitor means them."""
+        """In a monitor, a row must meet one condition."""
         return {uuid: None for clause in where or [True] for uuid in self._meeting(clause)}
 
     def _meeting(self, clause: Any) -> Iterable[str]:

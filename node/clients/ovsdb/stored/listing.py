@@ -18,7 +18,7 @@ _TYPES = {str: "string", int: "integer", float: "real", bool: "boolean", list: "
 
 
 def _atom(text: str) -> Any:
-    """A string is quoted wherever it could pass for something else."""
+    """A string is quoted wherever it could be read as another type."""
     if text.startswith('"'):
         return json.loads(text)
     if _UUID.fullmatch(text):
@@ -56,7 +56,7 @@ def table(
     for name, cell in _CELL.findall(text):
         if name == "_uuid":
             row = rows[cell] = {}
-        # Counters that stand still would show as ports with no traffic.
+        # Counters that never change would show as ports with no traffic.
         elif name != "statistics" and (only is None or name in only):
             value, kind = parsed.get(cell) or parsed.setdefault(cell, _cell(cell))
             if kind:

@@ -14,7 +14,7 @@ _HEADER = re.compile(rb"OVSDB (JSON|CLUSTER) (\d{1,12}) ([0-9a-f]{40})\n")
 
 
 class _Records:
-    """Like ovsdb-server, it ends at the first record that is not whole."""
+    """Like ovsdb-server, it ends at the first record that is incomplete."""
 
     def __init__(self, file: IO[bytes], size: int) -> None:
         self._file, self._size = file, size

@@ -1,4 +1,4 @@
-"""What a ``file:`` remote stands for."""
+"""Opens the database of a ``file:`` remote."""
 
 import os
 import threading
@@ -21,7 +21,7 @@ Loader = Callable[[], tuple[Database, str]]
 
 
 class _Once:
-    """Several sources open one remote, and each tries again and again after a failure."""
+    """Several sources open one remote, and each retries after a failure."""
 
     def __init__(self, loader: Loader) -> None:
         self._loader, self._lock = loader, threading.Lock()
@@ -79,7 +79,7 @@ def check_file(path: str) -> None:
 
 
 def is_dump(file: IO[bytes], size: int, name: str) -> bool:
-    """Looks at its start alone. Raises Unavailable if it is no database, or is past the limit."""
+    """Reads only its start. Raises Unavailable if it is not a database, or is too large."""
     start = file.read(1000)
     file.seek(0)
     is_text = bool(listing.HEADING.search(_text(start)))

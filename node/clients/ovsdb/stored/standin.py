@@ -30,7 +30,7 @@ class StandIn:
 
     def __init__(self, database: Database, label: str) -> None:
         self.label = label
-        self.socket, self._bell = socket.socketpair()
+        self.socket, self._wakeup_write = socket.socketpair()
         """Readable while there is something to receive."""
         self._database = database
         self._tables = {name: Table(database, name) for name in database.tables}
@@ -48,10 +48,10 @@ class StandIn:
 
     def close(self) -> None:
         self.socket.close()
-        self._bell.close()
+        self._wakeup_write.close()
 
     def recv(self, size: int) -> tuple[int, bytes]:
-        """A whole message, whatever its size, which is the quickest to parse."""
+        """A whole message, whatever its size, which is the fastest to parse."""
         if not self._outbox:
             return errno.EAGAIN, b""
         if len(self._outbox) == 1:
@@ -72,7 +72,7 @@ class StandIn:
 
     def _post(self, message: object) -> None:
         if not self._outbox:
-            self._bell.send(b"!")
+            self._wakeup_write.send(b"!")
         self._outbox.append(orjson.dumps(message))
 
     def _schema(self, database: str) -> Any:

@@ -1,4 +1,4 @@
-"""What the probe needs of whoever makes logical ports: OVN itself, or Neutron."""
+"""What the probe needs from the system that makes logical ports: OVN or Neutron."""
 
 from collections.abc import Callable, Sequence
 from ipaddress import IPv4Network
@@ -12,33 +12,33 @@ Pause = Callable[[float], None]
 """Sleeps, and raises if the user has asked to stop."""
 
 
-class Port(NamedTuple):
+class ProbePort(NamedTuple):
     id: str
     mac: str
     ip: str
     bridge: str
 
 
-class Fabric(Protocol):
+class ControlPlane(Protocol):
     """All that it makes is marked with this node's name. Its methods raise Unavailable."""
 
     scratch: str
     """What it will make, in words."""
 
     def identity(self) -> str:
-        """Tells this cloud or database from another."""
+        """Identifies the cloud or the database."""
 
-    def is_blind(self) -> bool:
+    def has_limited_view(self) -> bool:
         """Whether another account's probe could have left things that this one cannot see."""
 
     def prepare(self) -> None: ...
 
-    def add(self, count: int) -> list[Port]: ...
+    def add(self, count: int) -> list[ProbePort]: ...
 
-    def come_up(self, ports: Sequence[Port], pause: Pause) -> bool:
+    def wait_until_up(self, ports: Sequence[ProbePort], pause: Pause) -> bool:
         """Whether they are reported up in time, which is what Nova waits for."""
 
-    def traces(self) -> list[str]:
+    def leftovers(self) -> list[str]:
         """What this probe, or an earlier one on this node, has made and not removed."""
 
     def remove(self) -> None: ...

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from neutop.commands.jobs.runner import Failed
 from neutop.commands.ovsdb import ports as bridge_ports
-from neutop.commands.probe.fabric import MARK, Pause, Port
+from neutop.commands.probe.control_plane import MARK, Pause, ProbePort
 from neutop.commands.probe.guest import Guest, bring_up
 from neutop.node.clients.ovsdb.leader import LeaderClient
 from neutop.node.clients.ovsdb.operations import VSWITCH
@@ -19,7 +19,7 @@ _OURS = includes("external_ids", MARK, "scratch")
 _LINKS_SECONDS = 30
 
 
-class Host:
+class LocalSwitch:
     def __init__(self, servers: Servers, timeout: float) -> None:
         self._switch = LeaderClient(VSWITCH, servers, timeout, lock="neutop_probe")
         self._guests: list[Guest] = []
@@ -30,12 +30,12 @@ class Host:
         return rows[0]["external_ids"] if rows else {}
 
     def claim(self) -> None:
-        """Whatever has the mark is then this probe's, or was abandoned."""
+        """Takes the lock. Then each marked port is from this probe, or from one that has ended."""
         if not self._switch.writer().owns:
             raise Failed("another probe is running on this node, and nothing was changed")
 
-    def plug(self, ports: Sequence[Port], pause: Pause) -> list[Guest]:
-        """The first guest of all is the one that the others ping."""
+    def plug(self, ports: Sequence[ProbePort], pause: Pause) -> list[Guest]:
+        """The first guest is the one that the others ping."""
         first, interfaces, pinged = len(self._guests), [], self._guests[:1]
         for port in ports:
             self._guests.append(guest := Guest(port, f"{self._prefix}{len(self._guests)}"))
@@ -43,7 +43,7 @@ class Host:
             ids = {"iface-id": port.id, "attached-mac": port.mac, "iface-status": "active"}
             interfaces.append(bridge_ports.Interface(guest.link, external_ids=ids))
         for each in pinged:
-            each.learn(ports)
+            each.add_neighbours(ports)
         bring_up(self._guests[first:])
         bridge = ports[0].bridge
         if not self._switch.rows("Bridge", "name", ("name", "==", bridge)):
@@ -56,7 +56,7 @@ class Host:
     def _ports(self) -> list[Row]:
         return self._switch.rows("Port", "_uuid name", _OURS)
 
-    def traces(self) -> list[str]:
+    def leftovers(self) -> list[str]:
         return sorted(f"bridge port {row['name']}" for row in self._ports())
 
     def remove(self) -> None:
@@ -64,7 +64,7 @@ class Host:
         try:
             if ids := [row["_uuid"] for row in self._ports()]:
                 removed = self._switch.commit(bridge_ports.removing(ids), count=True)
-                # With the rows gone, a stalled ovs-vswitchd lets go as soon as it runs again.
+                # With the rows gone, a stopped ovs-vswitchd releases the ports when it runs again.
                 self._switch.applied(removed, lambda _: None)
         finally:
             for guest in guests:

@@ -1,1 +1,0 @@
-"""Temporary things that checks and probes make, and then remove."""
