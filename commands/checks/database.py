@@ -13,6 +13,11 @@ from neutop.node.clients.ovsdb.streams import Keys
 from neutop.node.common.deadline import Deadline
 
 SWITCH = "Open_vSwitch"
+MARK = "neutop-scratch"
+
+
+def bridge_name(owner: str) -> str:
+    return f"neutop-{owner}"
 
 
 class Database:

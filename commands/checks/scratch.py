@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from neutop.commands.checks import workspace
-from neutop.commands.checks.database import SWITCH, Database, find_switch
+from neutop.commands.checks.database import MARK, SWITCH, Database, bridge_name, find_switch
 from neutop.commands.checks.outcomes import Fail
 from neutop.commands.ovsdb.ports import Interface
 from neutop.node.clients.discovery import Discovery
@@ -23,14 +23,9 @@ if TYPE_CHECKING:
     from neutop.commands.checks.bridge import BridgeWriter
 
 log = logging.getLogger(__name__)
-MARK = "neutop-scratch"
 _FIND_SECONDS = 3
 BRIDGE, NAMESPACES = "an OVS bridge with no uplink", "network namespaces"
 FILES = "files in the state directory"
-
-
-def bridge_name(owner: str) -> str:
-    return f"neutop-{owner}"
 
 
 class Scratch:

@@ -6,8 +6,7 @@ import yaml
 
 from neutop.commands.input.documents import compose, line_of, text_of
 from neutop.commands.input.sheet import Sheet, headings, plain
-from neutop.commands.lb.files import COLUMNS, HOLDERS, words
-from neutop.commands.lb.request import BALANCER, Kind, Name, Request, Word
+from neutop.commands.lb.request import BALANCER, COLUMNS, HOLDERS, Kind, Name, Request, Word, words
 from neutop.node.common.errors import nearest
 
 MAX_VALUES, MAX_KEYS = 500_000, 16

@@ -104,9 +104,7 @@ def remaining(edits: Edits, snapshot: Snapshot, *, neutron: bool) -> tuple[Edits
     for kind in BALANCER, "group":
         removed = {(edit.uuid, edit.key) for edit in due.values() if edit.new is None}
         to_delete = [edit for edit in due.values() if edit.deletes and edit.kind == kind]
-        kept = [
-            edit for edit in to_delete if edit.uuid in blocked or _in_use(edit, snapshot, removed)
-        ]
+        kept = [e for e in to_delete if e.uuid in blocked or _in_use(e, snapshot, removed)]
         left = {f"{kind} {edit.name}": "somebody has added to it" for edit in kept} | left
         ids = {edit.uuid for edit in kept}
         ids |= {

@@ -1,23 +1,10 @@
 """Reads load balancers from CSV, YAML or JSON."""
 
-import re
-
 from neutop.commands.input import sheet
-from neutop.commands.lb.request import BALANCER, Kind, Request, Word
+from neutop.commands.lb.request import BALANCER, COLUMNS, HOLDERS, Request, words
 from neutop.node.common.errors import BadInput, nearest
 
 MAX_CHARACTERS = 16 << 20
-COLUMNS = {
-    "name": ("lb", "lb_name", "load_balancer"),
-    "vip": ("vips", "virtual_ip"),
-    "backends": ("backend", "members", "ips"),
-    "protocol": ("proto",),
-    "group": ("groups", "lb_group"),
-    "switch": ("switches",),
-    "router": ("routers",),
-    "comment": ("comments", "description", "note", "notes", "remarks"),
-}
-HOLDERS: tuple[Kind, ...] = "group", "switch", "router"
 USUAL = "name,vip,backends,protocol,group"
 
 
@@ -36,10 +23,6 @@ def read(path: str) -> Request:
         request.faults.check()
         raise BadInput(f"{source} lists no load balancers; a CSV has the columns {USUAL}")
     return request
-
-
-def words(line: int, text: str) -> list[Word]:
-    return [(line, word) for word in re.split(r"[\s,;]+", text) if word]
 
 
 def _from_sheet(source: str, text: str) -> Request:

@@ -174,9 +174,7 @@ class _Job:
             elif run.done:
                 state = f"only {units.plural(run.done, 'change')} had been written"
             what = first_and_count(list(changed))
-            raise Failed(
-                f"{what} changed after the plan was made, so {state}; apply the file again"
-            )
+            raise Failed(f"{what} changed after it was planned, so {state}; apply the file again")
 
     def _read_back(self, client: LeaderClient, run: Run) -> int:
         now = read_affected(client, self.edits)

@@ -1,5 +1,6 @@
 """What a file asks for, checked as far as it can be without the database."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
@@ -10,6 +11,17 @@ from neutop.node.common.errors import BadInput
 
 Kind = Literal["load balancer", "group", "switch", "router"]
 BALANCER: Kind = "load balancer"
+COLUMNS = {
+    "name": ("lb", "lb_name", "load_balancer"),
+    "vip": ("vips", "virtual_ip"),
+    "backends": ("backend", "members", "ips"),
+    "protocol": ("proto",),
+    "group": ("groups", "lb_group"),
+    "switch": ("switches",),
+    "router": ("routers",),
+    "comment": ("comments", "description", "note", "notes", "remarks"),
+}
+HOLDERS: tuple[Kind, ...] = "group", "switch", "router"
 PROTOCOLS = "tcp", "udp", "sctp"
 MAX_BALANCERS, MAX_WORDS, MAX_NAME = 50_000, 1_000_000, 255
 
@@ -111,3 +123,7 @@ class Request:
         if found > limit:
             where = f"{self.faults.name}, line {line}"
             raise BadInput(f"{where}: over the limit of {limit:,} {what}; split the file")
+
+
+def words(line: int, text: str) -> list[Word]:
+    return [(line, word) for word in re.split(r"[\s,;]+", text) if word]

@@ -48,9 +48,7 @@ class Northbound:
 
     def wait_until_up(self, ports: Sequence[ProbePort], pause: Pause) -> bool:
         rows = (op.identified(port.id.removeprefix(_PREFIX)) for port in ports)
-        return all(
-            self._client.appears(_PORT, row, ("up", "==", True), pause=pause) for row in rows
-        )
+        return all(self._client.appears(_PORT, it, ("up", "==", True), pause=pause) for it in rows)
 
     def leftovers(self) -> list[str]:
         rows = self._client.rows(_SWITCH, "_uuid name", self._ours)

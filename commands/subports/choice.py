@@ -33,9 +33,7 @@ class NameLookup(Generic[Named]):
             raise ValueError(f"there is no {self._noun} {wanted}; check its name or id")
         if len(found) > 1:
             ids = ", ".join(sorted(thing.id for thing in found)[:3])
-            raise ValueError(
-                f"{wanted} names {len(found)} {self._noun}s; give the id of one: {ids}"
-            )
+            raise ValueError(f"{wanted} names {len(found)} {self._noun}s; give one id: {ids}")
         return found[0]
 
 
@@ -125,9 +123,7 @@ class _Chooser:
         if port:
             self._once(port.id, f"port {port.label}", row)
             if network and network.id != port.network_id:
-                raise ValueError(
-                    f"port {port.label} is not on network {row.network}; remove one of the two"
-                )
+                raise ValueError(f"port {port.label} is not on network {row.network}; remove one")
             if row.mac not in ("", port.mac):
                 raise ValueError(f"port {port.label} has the MAC {port.mac}, not {row.mac}")
             if vlan := self._trunk.vlans.get(port.id):
@@ -137,9 +133,7 @@ class _Chooser:
                 self.present[port.id] = port
                 return None
             if port.id == self._trunk.parent_id:
-                raise ValueError(
-                    f"port {port.label} is this trunk's parent; remove it from the list"
-                )
+                raise ValueError(f"port {port.label} is this trunk's parent; leave it out")
             if why := obstacles.other_use(port, self._used_by.get(port.id)):
                 raise ValueError(why)
             network = self._networks.by_id.get(port.network_id)

@@ -67,9 +67,7 @@ def select(
             if row.port:
                 port = by_name.find(row.port)
                 if (vlan := trunk.vlans.get(port.id)) and row.vlan not in (None, vlan):
-                    raise ValueError(
-                        f"port {port.label} is VLAN {vlan}, not {row.vlan}; fix the row"
-                    )
+                    raise ValueError(f"port {port.label} is VLAN {vlan}, not {row.vlan}; fix it")
                 chosen.add(port.id)
                 continue
             if not (row.vlan or row.name):

@@ -21,6 +21,7 @@ from neutop.console.context import Context
 from neutop.node.clients.oslo import Config
 from neutop.node.common.errors import BadInput
 from neutop.node.model.checks import CheckResult
+from neutop.node.model.status import Health
 from neutop.node.views.checks import CHECKS, row_of, tally
 from neutop.widgets.text import printable
 
@@ -45,12 +46,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.usage = "neutop check [NAME...] [--list] [--json] [--junit FILE] [OPTION...]"
     parser.set_defaults(catalogue=checks)
     add = parser.add_argument
-    add(
-        "names",
-        nargs="*",
-        metavar="NAME",
-        help="run these, even if the config does not select them",
-    )
+    add("names", nargs="*", metavar="NAME", help="run these, even if the config does not ask")
     add("--all", action="store_true", help="run every check")
     add("--no-extras", action="store_true", help="select only what neutron-sanity-check has")
     add("--list", action="store_true", help="describe the checks, and run none")
@@ -121,16 +117,11 @@ def run(arguments: argparse.Namespace, context: Context) -> int:
 
 
 def _sources(config: Config) -> list[dict[str, object]]:
-    return [
-        {
-            "name": "config",
-            "state": "live" if config.paths else "absent",
-            "reason": ", ".join(config.paths) or "no Neutron config was found",
-            "remedy": None if config.paths else "Give --config-file.",
-            "since": time.time(),
-            "skipped": 0,
-        }
-    ]
+    health = Health("config", "live", time.time(), ", ".join(config.paths))
+    if not config.paths:
+        reason = "no Neutron config was found"
+        health = Health("config", "absent", time.time(), reason, "Give --config-file.")
+    return [output.source_record(health)]
 
 
 def _print_wrapped(label: str, text: str) -> None:

@@ -34,9 +34,7 @@ def _as_bad_input(path: str) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise BadInput(
-            f"cannot write {path}: {error.strerror}; give --junit another path"
-        ) from None
+        raise BadInput(f"cannot write {path}: {error.strerror}; change --junit") from None
 
 
 def as_xml(results: Sequence[CheckResult], seconds: float) -> str:

@@ -57,9 +57,7 @@ def run(arguments: argparse.Namespace, context: Context) -> int:
         return 0
     once = arguments.once or bool(context.elsewhere)
     if once and arguments.listen:
-        raise BadInput(
-            "--listen keeps serving the live node; leave out --once, --replay and --root"
-        )
+        raise BadInput("--listen serves the live node; leave out --once, --replay and --root")
     snapshot, registry = Snapshot(), CollectorRegistry()
     registry.register(snapshot)
     file = None

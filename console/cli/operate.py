@@ -47,9 +47,7 @@ def carry_out(plan: Plan, context: Context) -> int:
 
 def _confirmed(plan: Plan) -> bool:
     if not sys.stdin.isatty():
-        raise BadInput(
-            "there is no terminal for the confirmation, so nothing was changed; add --yes"
-        )
+        raise BadInput("there is no terminal to confirm on, so nothing was changed; add --yes")
     sys.stdout.flush()
     print(f"Make {units.plural(plan.total, 'change')}? [y/N] ", end="", file=sys.stderr, flush=True)
     return sys.stdin.readline().strip().lower() in ("y", "yes")

@@ -41,18 +41,19 @@ def crash_report(error: BaseException) -> list[str]:
     return ["this is a bug; please report it with these lines:", *lines]
 
 
+def source_record(health: Health, loss: Loss | None = None) -> dict[str, object]:
+    return {
+        "name": health.source,
+        "state": health.state,
+        "reason": health.reason,
+        "remedy": health.remedy or None,
+        "since": health.since,
+        "skipped": loss.count if loss else 0,
+    }
+
+
 def source_records(node: Node) -> list[dict[str, object]]:
-    return [
-        {
-            "name": health.source,
-            "state": health.state,
-            "reason": health.reason,
-            "remedy": health.remedy or None,
-            "since": health.since,
-            "skipped": loss.count if (loss := node.get(Loss, health.source)) else 0,
-        }
-        for health in node.all(Health).values()
-    ]
+    return [source_record(it, node.get(Loss, it.source)) for it in node.all(Health).values()]
 
 
 def print_json(
@@ -105,6 +106,11 @@ def _width(text: str) -> int:
     return cell_len(text)
 
 
+def _pad(text: str, size: int, right: bool) -> str:
+    space = " " * (size - _width(text))
+    return space + text if right else text + space
+
+
 def as_table(
     columns: Columns,
     rows: Iterable[Sequence[Any]],
@@ -115,22 +121,14 @@ def as_table(
     rows = list(rows)
     shown = []
     for position, column in enumerate(columns.values()):
-        cells = (
-            [printable(column.show(row[position], clock)) for row in rows] if column.title else []
-        )
+        cells = [printable(column.show(row[position], clock)) for row in rows if column.title]
         if any(cells):
             cells = [column.title.upper(), *(cell or "-" for cell in cells)]
             shown.append((column, cells, max(map(_width, cells))))
     while width and sum(size + 2 for *_, size in shown) - 2 > width:
-        spare = max(reversed(shown), key=lambda each: each[0].spare)
-        if spare[0].spare < 2:
+        first = max(reversed(shown), key=lambda each: each[0].drop)
+        if first[0].drop < 2:
             break
-        shown.remove(spare)
-    padded = [
-        [
-            " " * (size - _width(c)) + c if column.number else c + " " * (size - _width(c))
-            for c in cells
-        ]
-        for column, cells, size in shown
-    ]
+        shown.remove(first)
+    padded = [[_pad(cell, size, column.number) for cell in cells] for column, cells, size in shown]
     return ["  ".join(line).rstrip() for line in zip(*padded, strict=True)]

@@ -41,9 +41,8 @@ def run(arguments: argparse.Namespace, context: Context) -> int:
     if len(arguments.files) != _FILES[arguments.action]:
         raise BadInput("probe show takes one saved run, and probe compare takes two")
     if arguments.action and (arguments.save or (arguments.json and arguments.action == "compare")):
-        raise BadInput(
-            f"probe {arguments.action} has no {'--save' if arguments.save else '--json'}"
-        )
+        flag = "--save" if arguments.save else "--json"
+        raise BadInput(f"probe {arguments.action} has no {flag}")
     saved = [results.load(path) for path in arguments.files]
     if arguments.action == "compare":
         output.say(*probe_tables.comparison(*saved))

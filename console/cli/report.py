@@ -118,6 +118,4 @@ def _check(feed: Feed, context: Context, which: str) -> str:
     if not left_out:
         return ""
     checks = units.plural(len(left_out), "check")
-    return (
-        f"Not run, because they make scratch bridges or the like: {checks}. --checks all runs them."
-    )
+    return f"Not run, because they make temporary things: {checks}. --checks all runs them."

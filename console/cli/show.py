@@ -3,6 +3,7 @@
 import argparse
 import gc
 import os
+import shutil
 import sys
 from itertools import islice
 from typing import Any
@@ -161,9 +162,7 @@ def _watch(feed: Feed, listing: Listing[Any], arguments: argparse.Namespace) -> 
 
 
 def _redraw(listing: Listing[Any], warnings: list[str], now: float) -> None:
-    width, height = (
-        size or usual for size, usual in zip(os.get_terminal_size(), (80, 24), strict=True)
-    )
+    width, height = shutil.get_terminal_size()
     title = f"{listing.view.name}: {len(listing)} rows, last change {listing.clock.show(now)}"
     head = [title, *map(printable, warnings), ""]
     rows = islice(listing, max(height - len(head) - 2, 1))

@@ -169,9 +169,7 @@ def _boots(engine: Engine, most: int) -> Section:
     summary = ", ".join(f"{units.count(count)} {outcome}" for outcome, count in outcomes)
     blocks: list[Block] = [Text(f"{units.plural(len(rows), 'boot')} seen: {summary}.")]
     if not_live := _not_live(node, BOOTS.needs):
-        blocks.append(
-            Text(f"Without {' and '.join(not_live)}, some stages cannot be seen.", "warn")
-        )
+        blocks.append(Text(f"Without {' and '.join(not_live)}, some stages are unknown.", "warn"))
     blocks += [_boot(node, *pair) for pair in pairs[:most]]
     stages = Listing(engine, BOOT_STAGES, filter="window=day")
     if table := _table(engine.node, BOOT_STAGES, stages, "stage boots median p90 max"):

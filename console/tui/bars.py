@@ -51,9 +51,7 @@ def tab_bar(tabs: tuple[Tab, ...], current: Tab, width: int) -> Text:
     bar = Text()
     for tab in shown:
         parts = (gap, look.PLAIN), (tab.key, look.KEY), (f" {tab.title} ", look.PLAIN)
-        bar += look.safe(
-            *((text, _HIGHLIGHT if tab is current else style) for text, style in parts)
-        )
+        bar += look.safe(*((text, _HIGHLIGHT if tab is current else own) for text, own in parts))
     return bar
 
 

@@ -32,9 +32,7 @@ KEYS = (
 REPLAY_KEYS = (
     Key("next_finding", "right_square_bracket", "next finding", "Replay: go to the next finding"),
     Key("last_finding", "left_square_bracket", "previous", "Replay: go to the previous finding"),
-    Key(
-        "forward", "greater_than_sign,full_stop", "forward", "Replay: forward 10 s times the speed"
-    ),
+    Key("forward", "greater_than_sign,full_stop", "forward", "Replay: ahead 10 s times the speed"),
     Key("rewind", "less_than_sign,comma", "back", "Replay: back 10 s times the speed"),
     Key("leap", "right_curly_bracket", "far forward", "Replay: forward by 5% of the recording"),
     Key("leap_back", "left_curly_bracket", "far back", "Replay: back by 5% of the recording"),

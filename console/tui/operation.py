@@ -58,9 +58,7 @@ class OperationDialog(Dialog[None]):
         listed = it.faults or list(it.log) or it.lines
         if listed is not self._listed and listed != self._listed and self._lines.size.width:
             self._listed, width = listed, max(self._lines.size.width - 3, 20)
-            parts = [
-                p for line in listed for p in (wrap(line, width) if len(line) > width else [line])
-            ]
+            parts = [p for it in listed for p in (wrap(it, width) if len(it) > width else [it])]
             self._lines.load(FixedRows([[part] for part in parts]))
         self._bar.display = it.progress is not None
         if progress := it.progress:

@@ -48,7 +48,7 @@ class Pane(VirtualTable):
         With ``newest_first``, the cursor stays on the top row until it is moved.
         A view's second pane needs an ``id``; relations lead to the one without."""
         columns = {n: c for n, c in view.columns.items() if (n in only if only else c.title)}
-        headings = [Heading(each.title, each.number, each.spare) for each in columns.values()]
+        headings = [Heading(each.title, each.number, each.drop) for each in columns.values()]
         super().__init__(headings, header=header, id=id or view.name)
         self.view, self.under, self.names = view, under, list(columns)
         self.filter = ""
@@ -68,9 +68,8 @@ class Pane(VirtualTable):
 
     def sync(self) -> None:
         # A filter looks through all rows, and not only those under the pane above.
-        scope = (
-            (self.under[1], self.under[0].cursor_key) if self.under and not self.filter else None
-        )
+        under = None if self.filter else self.under
+        scope = (under[1], under[0].cursor_key) if under else None
         before = self.stale, self.empty_text
         self._describe()
         if self._listing is not None and self._listing_options == (self.filter, scope, self.sort):

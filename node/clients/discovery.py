@@ -80,9 +80,7 @@ class Discovery:
             elif not os.access(path, os.R_OK):
                 faults.append(f"{path}: permission denied; run neutop with sudo")
             elif not (os.path.isfile(path) or os.path.isdir(path) or path == os.devnull):
-                faults.append(
-                    f"{path} is a pipe or a device; save it to a file, and name that file"
-                )
+                faults.append(f"{path} is a pipe or a device; save it to a file, and name that")
         if faults:
             raise BadInput(*faults)
         try:

@@ -4,12 +4,9 @@ import os
 from glob import escape, glob
 
 from neutop.node.clients.ovsdb.connection import Connection, connect
+from neutop.node.clients.ovsdb.servers import ovn_run_directory
 from neutop.node.common import debug_log
 from neutop.node.common.errors import Unavailable
-
-
-def ovn_run_directory() -> str:
-    return os.environ.get("OVN_RUNDIR") or "/run/ovn"
 
 
 def sockets_of(daemon: str, directory: str | None = None) -> list[str]:

@@ -7,7 +7,7 @@ from neutop.node.backends.choice import BACKENDS, wiring_of
 from neutop.node.backends.ml2_ovn.trunks import changed_by_binding
 from neutop.node.backends.trunks import TRUNK_KEY, LocalTrunk, SubportRow, listed_trunk
 from neutop.node.common import units
-from neutop.node.engine.rows import Column, Rows, Within, everything, on_health
+from neutop.node.engine.rows import Column, Rows, Within, count, everything, on_health
 from neutop.node.engine.state import Node
 from neutop.node.evidence import rpc
 from neutop.node.evidence.ports import describe
@@ -23,18 +23,16 @@ from neutop.node.model.switch import Bridge, Port, bridge_of_trunk
 class TrunkRow(NamedTuple):
     name: Annotated[str, Column("Trunk", "Its name, or its id or its bridge")]
     status: Annotated[str | None, Column("API", "Its status, which says little of its subports")]
-    parent: Annotated[str | None, Column("Parent", "The parent port's name, or its id", spare=3)]
-    subports: Annotated[int, Column("Subports", "Subports listed or wired", units.count, True)]
-    wired: Annotated[int, Column("Wired", "Those that are wired here", units.count, True)]
-    active: Annotated[
-        int | None, Column("Active", "Subports that are ACTIVE in the API", units.count, True, 1)
-    ]
-    vlans: Annotated[str, Column("VLANs", "The guest's VLANs", spare=3)]
-    bridge: Annotated[str, Column("Bridge", "The trunk's bridge", spare=4)]
-    vm_id: Annotated[str | None, Column("VM", "The server's id", units.short, spare=5)]
-    problem: Annotated[str | None, Column("Problem", "What is wrong with its wiring", spare=2)]
+    parent: Annotated[str | None, Column("Parent", "The parent port's name, or its id", drop=3)]
+    subports: Annotated[int, count("Subports", "Subports listed or wired")]
+    wired: Annotated[int, count("Wired", "Those that are wired here")]
+    active: Annotated[int | None, count("Active", "Subports that are ACTIVE in the API", drop=1)]
+    vlans: Annotated[str, Column("VLANs", "The guest's VLANs", drop=3)]
+    bridge: Annotated[str, Column("Bridge", "The trunk's bridge", drop=4)]
+    vm_id: Annotated[str | None, Column("VM", "The server's id", units.short, drop=5)]
+    problem: Annotated[str | None, Column("Problem", "What is wrong with its wiring", drop=2)]
     call: Annotated[
-        str | None, Column("Binding call", "One that is pending, or that timed out", spare=1)
+        str | None, Column("Binding call", "One that is pending, or that timed out", drop=1)
     ]
     trunk_id: Annotated[str | None, Column("", "The trunk's id")]
     parent_id: Annotated[str | None, Column("", "The parent port's id")]
@@ -71,9 +69,7 @@ _BINDINGS_BY_BRIDGE = Index(WireCall, _binding_bridge)
 
 
 def _binding_call(node: Node, bridge: str) -> str | None:
-    latest = max(
-        node.find(_BINDINGS_BY_BRIDGE, bridge), key=lambda call: call.started, default=None
-    )
+    latest = max(node.find(_BINDINGS_BY_BRIDGE, bridge), key=lambda it: it.started, default=None)
     call = rpc.call_row(node, latest.message_id) if latest else None
     if call and call.outcome == "pending":
         return f"pending {call.seconds:.0f} s of {call.timeout:g} s"

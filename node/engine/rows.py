@@ -2,8 +2,10 @@
 
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
+from operator import attrgetter
 from typing import Any, Generic, TypeVar
 
+from neutop.node.common import units
 from neutop.node.common.clock import WallClock
 from neutop.node.engine.state import Node
 from neutop.node.model.facts import F
@@ -34,8 +36,8 @@ class Column:
     help: str
     text: Callable[[Any], str] = str
     number: bool = False
-    spare: int = 0
-    """When the terminal is narrow, the columns with the highest number go first."""
+    drop: int = 0
+    """When the terminal is narrow, the columns with the highest number are dropped first."""
     moment: bool = False
     """The value is a point in time, and is shown in the node's zone."""
 
@@ -45,6 +47,14 @@ class Column:
         if isinstance(value, bool) and self.text is str:
             return "yes" if value else "no"
         return clock.show(value) if self.moment else self.text(value)
+
+
+def count(title: str, help: str, drop: int = 0) -> Column:
+    return Column(title, help, units.count, number=True, drop=drop)
+
+
+def duration(title: str, help: str, drop: int = 0) -> Column:
+    return Column(title, help, units.duration, number=True, drop=drop)
 
 
 def nothing(node: Node, _: Any) -> tuple[()]:
@@ -59,9 +69,21 @@ def own_key(node: Node, fact: Any) -> Iterable[Hashable]:
     return (fact.key,)
 
 
-def from_fact(kind: type[F], make: Callable[[Node, F], R]) -> Callable[[Node, Any], R | None]:
-    """The ``row`` of a table that has one row for each fact of a kind."""
-    return lambda node, key: make(node, fact) if (fact := node.get(kind, key)) else None
+def one_per_fact(
+    kind: type[F], make: Callable[[Node, F], R], also_on: Mapping[type, Handler] | None = None
+) -> dict[str, Any]:
+    """The ``keys``, ``row`` and ``on`` of a table that has one row for each fact of a kind."""
+    return {
+        "keys": lambda node: node.all(kind),
+        "row": lambda node, key: make(node, fact) if (fact := node.get(kind, key)) else None,
+        "on": {kind: own_key, **(also_on or {})},
+    }
+
+
+def same_fields(row_type: Any) -> Callable[[Node, Any], Any]:
+    """Makes a row from the attributes of a fact that have the names of the row's fields."""
+    values = attrgetter(*row_type._fields)
+    return lambda node, fact: row_type(*values(fact))
 
 
 def on_health(*sources: str) -> Handler:

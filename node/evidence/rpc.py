@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Annotated, Any, NamedTuple
 
 from neutop.node.common import units
-from neutop.node.engine.rows import Column
+from neutop.node.engine.rows import Column, duration
 from neutop.node.engine.state import Node
 from neutop.node.model.agents import (
     DEFAULT_RPC_TIMEOUT,
@@ -32,15 +32,13 @@ class CallRow(NamedTuple):
     time: Annotated[float, Column("Time", "When it began, or was first seen", moment=True)]
     method: Annotated[str | None, Column("Method", "The RPC method, if known")]
     outcome: Annotated[str, Column("Outcome", "pending, replied, timeout or unknown")]
-    seconds: Annotated[
-        float | None, Column("Took", "Its age while pending, then latency", units.duration, True)
-    ]
+    seconds: Annotated[float | None, duration("Took", "Its age while pending, then latency")]
     timeout: Annotated[
         float | None, Column("Limit", "The caller's rpc_response_timeout", "{:g} s".format, True)
     ]
-    caller: Annotated[str | None, Column("Caller", "The agent that made it", spare=2)]
-    seen_by: Annotated[str, Column("Seen by", "wire, log or both", spare=3)]
-    note: Annotated[str | None, Column("Note", "More about the outcome", spare=1)]
+    caller: Annotated[str | None, Column("Caller", "The agent that made it", drop=2)]
+    seen_by: Annotated[str, Column("Seen by", "wire, log or both", drop=3)]
+    note: Annotated[str | None, Column("Note", "More about the outcome", drop=1)]
     message_id: Annotated[str, Column("", "oslo.messaging's id, as the logs print it")]
     late: Annotated[bool, Column("", "A reply came after the caller had given up")]
     failed: Annotated[bool, Column("", "The reply was an exception")]

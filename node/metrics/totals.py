@@ -186,9 +186,7 @@ class Totals:
         if node.live("logs"):
             help = "RPC calls that timed out."
             yield CounterMetricFamily("neutop_rpc_timeouts", help, self._timeouts)
-            help = (
-                "Boots that timed out in Nova, that were not bound, or whose trunk was not wired."
-            )
+            help = "Boots that timed out in Nova, were not bound, or whose trunk was not wired."
             failures = CounterMetricFamily("neutop_boot_failures", help, labels=["reason"])
             for reason, count in self._failures.items():
                 failures.add_metric([reason], count)

@@ -5,7 +5,15 @@ from typing import Annotated, NamedTuple
 
 from neutop.node.backends.ml2_ovs.arp import ArpKey, ArpRow, arp_keys, arp_row, entries_of
 from neutop.node.common import units
-from neutop.node.engine.rows import Column, Within, from_fact, on_health, own_key
+from neutop.node.engine.rows import (
+    Column,
+    Within,
+    count,
+    on_health,
+    one_per_fact,
+    own_key,
+    same_fields,
+)
 from neutop.node.engine.state import Node
 from neutop.node.model.cloud import NeutronPort, Router, Unlisted
 from neutop.node.model.facts import Index
@@ -89,27 +97,19 @@ ARP = View(
 
 class TableRow(NamedTuple):
     family: Annotated[str, Column("Family", "IPv4 or IPv6")]
-    entries: Annotated[int, Column("Entries", "In all namespaces together", units.count, True)]
-    limit: Annotated[
-        int, Column("Limit", "gc_thresh3; permanent entries are exempt", units.count, True)
-    ]
+    entries: Annotated[int, count("Entries", "In all namespaces together")]
+    limit: Annotated[int, count("Limit", "gc_thresh3; permanent entries are exempt")]
     overflows: Annotated[int, Column("Overflows", "Times it was full since boot", number=True)]
     last_overflow: Annotated[
         float | None, Column("Last", "When an overflow was last seen", moment=True)
     ]
 
 
-def _table_row(node: Node, table: NeighbourTable) -> TableRow:
-    return TableRow(table.family, table.entries, table.limit, table.overflows, table.last_overflow)
-
-
 ARP_TABLES = View(
     name="arp-tables",
     help="How full the kernel's neighbour tables are",
     row_type=TableRow,
-    keys=lambda node: node.all(NeighbourTable),
-    row=from_fact(NeighbourTable, _table_row),
-    on={NeighbourTable: own_key},
+    **one_per_fact(NeighbourTable, same_fields(TableRow)),
     needs=("netlink",),
     tone=lambda row: "bad" if row.last_overflow else None,
 )

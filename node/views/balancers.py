@@ -8,8 +8,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import Annotated, NamedTuple
 
-from neutop.node.common import units
-from neutop.node.engine.rows import Column, from_fact, on_health, own_key
+from neutop.node.engine.rows import Column, count, on_health, one_per_fact
 from neutop.node.engine.state import Node
 from neutop.node.model.balancers import Balancer, BalancerGroup, Datapath, Holders, Member, Service
 from neutop.node.model.facts import Index
@@ -52,18 +51,14 @@ def _health(node: Node, backend: Member) -> str | None:
 class BalancerRow(NamedTuple):
     name: Annotated[str, Column("Balancer", "Its name, or its id")]
     vips: Annotated[Names, Column("VIPs", "Its virtual addresses", _some)]
-    protocol: Annotated[str, Column("Proto", "tcp, udp or sctp", spare=3)]
-    backends: Annotated[int, Column("Backends", "Behind all of its VIPs", units.count, True)]
+    protocol: Annotated[str, Column("Proto", "tcp, udp or sctp", drop=3)]
+    backends: Annotated[int, count("Backends", "Behind all of its VIPs")]
     health: Annotated[str | None, Column("Health", "Of the backends that have a health check")]
-    switch_count: Annotated[
-        int, Column("Switches", "Those that it reaches, in any way", units.count, True)
-    ]
-    router_count: Annotated[int, Column("Routers", "The same", units.count, True)]
-    groups: Annotated[Names, Column("Groups", "The groups that it is in", _some, spare=2)]
-    direct: Annotated[
-        int, Column("Direct", "Switches and routers that name it", units.count, True, 3)
-    ]
-    owner: Annotated[str | None, Column("Owner", "Octavia, Neutron or ovn-kubernetes", spare=4)]
+    switch_count: Annotated[int, count("Switches", "Those that it reaches, in any way")]
+    router_count: Annotated[int, count("Routers", "The same")]
+    groups: Annotated[Names, Column("Groups", "The groups that it is in", _some, drop=2)]
+    direct: Annotated[int, count("Direct", "Switches and routers that name it", drop=3)]
+    owner: Annotated[str | None, Column("Owner", "Octavia, Neutron or ovn-kubernetes", drop=4)]
     switches: Annotated[Names, Column("", "The names of its switches", _some)]
     routers: Annotated[Names, Column("", "The names of its routers", _some)]
     id: Annotated[str, Column("", "Its row's UUID")]
@@ -73,9 +68,7 @@ def _balancer_row(node: Node, it: Balancer) -> BalancerRow:
     holders = _holders(node, it.id)
     through = [_holders(node, group).datapaths for group in sorted(holders.groups)]
     switches, routers = _names(holders.datapaths, *through)
-    groups = sorted(
-        group.name for each in holders.groups if (group := node.get(BalancerGroup, each))
-    )
+    groups = sorted(group.name for id in holders.groups if (group := node.get(BalancerGroup, id)))
     backends = [backend for vip in it.vips for backend in vip.backends]
     tally = Counter(filter(None, (_health(node, backend) for backend in backends)))
     return BalancerRow(
@@ -127,15 +120,16 @@ OVN_BALANCERS = View(
     name="ovn-balancers",
     help="Load balancers, with their health and what they reach, directly or through a group",
     row_type=BalancerRow,
-    keys=lambda node: node.all(Balancer),
-    row=from_fact(Balancer, _balancer_row),
-    on={
-        Balancer: own_key,
-        Holders: _itself_and_members,
-        BalancerGroup: _members,
-        Service: lambda node, service: [it.id for it in node.find(_BY_SERVICE, service.key)],
-        Health: on_health("ovn-sb"),
-    },
+    **one_per_fact(
+        Balancer,
+        _balancer_row,
+        {
+            Holders: _itself_and_members,
+            BalancerGroup: _members,
+            Service: lambda node, service: [it.id for it in node.find(_BY_SERVICE, service.key)],
+            Health: on_health("ovn-sb"),
+        },
+    ),
     needs=("ovn-nb",),
     uses=("ovn-sb",),
     empty=_EMPTY,
@@ -153,8 +147,8 @@ class BackendRow(NamedTuple):
     health: Annotated[
         str | None, Column("Health", "online, offline, error or unknown; none without a check")
     ]
-    port: Annotated[str | None, Column("Logical port", "Where it is checked", spare=2)]
-    balancer: Annotated[str, Column("Balancer", "Its balancer's name", spare=1)]
+    port: Annotated[str | None, Column("Logical port", "Where it is checked", drop=2)]
+    balancer: Annotated[str, Column("Balancer", "Its balancer's name", drop=1)]
     balancer_id: Annotated[str, Column("", "Its balancer's UUID")]
 
 
@@ -201,11 +195,11 @@ OVN_BACKENDS = View(
 
 class GroupRow(NamedTuple):
     name: Annotated[str, Column("Group", "Its name")]
-    balancers: Annotated[int, Column("Balancers", "Its members", units.count, True)]
-    switch_count: Annotated[int, Column("Switches", "Those that have it", units.count, True)]
-    router_count: Annotated[int, Column("Routers", "The same", units.count, True)]
-    switches: Annotated[Names, Column("On switches", "Their names", _some, spare=2)]
-    routers: Annotated[Names, Column("On routers", "Their names", _some, spare=2)]
+    balancers: Annotated[int, count("Balancers", "Its members")]
+    switch_count: Annotated[int, count("Switches", "Those that have it")]
+    router_count: Annotated[int, count("Routers", "The same")]
+    switches: Annotated[Names, Column("On switches", "Their names", _some, drop=2)]
+    routers: Annotated[Names, Column("On routers", "Their names", _some, drop=2)]
     id: Annotated[str, Column("", "Its row's UUID")]
 
 
@@ -219,9 +213,9 @@ OVN_GROUPS = View(
     name="ovn-groups",
     help="Load balancer groups, and the switches and routers that have them",
     row_type=GroupRow,
-    keys=lambda node: node.all(BalancerGroup),
-    row=from_fact(BalancerGroup, _group_row),
-    on={BalancerGroup: own_key, Holders: lambda node, holders: [holders.id, *holders.groups]},
+    **one_per_fact(
+        BalancerGroup, _group_row, {Holders: lambda node, holders: [holders.id, *holders.groups]}
+    ),
     needs=("ovn-nb",),
     empty=_EMPTY,
     related=lambda node, row: [Relation("Its balancers", "ovn-balancers", filter=f"'{row.name}'")],

@@ -8,7 +8,7 @@ from neutop.node.common import units
 from neutop.node.diagnosis.boots import boot as boots
 from neutop.node.diagnosis.boots.table import BOOT_ROWS, BootRow, boot_of
 from neutop.node.diagnosis.boots.verdict import verdict
-from neutop.node.engine.rows import Column, everything
+from neutop.node.engine.rows import Column, count, duration, everything
 from neutop.node.engine.state import Node
 from neutop.node.evidence.boot import SLOW, timelines_of
 from neutop.node.evidence.timeline import LABELS, PARALLEL
@@ -66,12 +66,10 @@ _STAGES = [*(name for name in LABELS if name not in ("logical", "nova", *PARALLE
 class StageRow(NamedTuple):
     stage: Annotated[str, Column("Stage", "The stage", lambda name: LABELS.get(name, name))]
     window: Annotated[str, Column("Last", "hour or day; in named logs, up to their last boot")]
-    boots: Annotated[
-        int, Column("Boots", "Those in which its start and its end were seen", units.count, True)
-    ]
-    median: Annotated[float | None, Column("Median", "Its median time", units.duration, True)]
-    p90: Annotated[float | None, Column("p90", "90th percentile", units.duration, True)]
-    max: Annotated[float | None, Column("Max", "Its longest time", units.duration, True)]
+    boots: Annotated[int, count("Boots", "Those in which its start and its end were seen")]
+    median: Annotated[float | None, duration("Median", "Its median time")]
+    p90: Annotated[float | None, duration("p90", "90th percentile")]
+    max: Annotated[float | None, duration("Max", "Its longest time")]
 
 
 def _timings(node: Node) -> dict[str, list[tuple[float, float]]]:

@@ -5,7 +5,7 @@ from operator import attrgetter
 from typing import Annotated, NamedTuple
 
 from neutop.node.common import units
-from neutop.node.engine.rows import Column, from_fact, on_health, own_key
+from neutop.node.engine.rows import Column, count, on_health, one_per_fact, own_key
 from neutop.node.engine.state import Node
 from neutop.node.evidence.ports import describe
 from neutop.node.model import indexes
@@ -22,7 +22,7 @@ _PORTS_BY_VM = Index(Port, lambda port: [port.vm_id] if port.vm_id else [])
 
 class BridgeRow(NamedTuple):
     name: Annotated[str, Column("Bridge", "The bridge's name")]
-    ports: Annotated[int, Column("Ports", "Its ports, its own included", units.count, True)]
+    ports: Annotated[int, count("Ports", "Its ports, its own included")]
     errors: Annotated[int, Column("Errors", "Interfaces that OVS could not open", number=True)]
     datapath_type: Annotated[str, Column("Datapath", "system is the kernel; netdev is userspace")]
     fail_mode: Annotated[str | None, Column("Fail mode", "What it does without a controller")]
@@ -46,9 +46,7 @@ BRIDGES = View(
     name="bridges",
     help="Open vSwitch bridges",
     row_type=BridgeRow,
-    keys=lambda node: node.all(Bridge),
-    row=from_fact(Bridge, _bridge_row),
-    on={Bridge: own_key, Port: lambda node, port: [port.bridge]},
+    **one_per_fact(Bridge, _bridge_row, {Port: lambda node, port: [port.bridge]}),
     needs=("ovsdb",),
     empty="Open vSwitch has no bridges.",
     tone=lambda row: "bad" if row.errors else None,
@@ -58,15 +56,15 @@ BRIDGES = View(
 
 class PortRow(NamedTuple):
     name: Annotated[str, Column("Port", "The interface's name")]
-    bridge: Annotated[str, Column("Bridge", "The bridge that it is on", spare=1)]
-    type: Annotated[str, Column("Type", "system is a kernel device, such as a tap", spare=2)]
+    bridge: Annotated[str, Column("Bridge", "The bridge that it is on", drop=1)]
+    type: Annotated[str, Column("Type", "system is a kernel device, such as a tap", drop=2)]
     tag: Annotated[int | None, Column("VLAN", "The port's tag; 4095 is dead", number=True)]
     ofport: Annotated[int | None, Column("OF", "OpenFlow port; -1 is failed", number=True)]
     link_state: Annotated[str | None, Column("Link", "up or down")]
     neutron_port: Annotated[str | None, Column("Neutron port", "Its name, or its id")]
-    status: Annotated[str | None, Column("API", "The port's status in Neutron", spare=3)]
-    vm_id: Annotated[str | None, Column("VM", "The server's id", units.short, spare=6)]
-    peer: Annotated[str | None, Column("Peer", "Patch peer, or tunnel's far end", spare=5)]
+    status: Annotated[str | None, Column("API", "The port's status in Neutron", drop=3)]
+    vm_id: Annotated[str | None, Column("VM", "The server's id", units.short, drop=6)]
+    peer: Annotated[str | None, Column("Peer", "Patch peer, or tunnel's far end", drop=5)]
     rx_rate: Annotated[
         float | None, Column("In", "Bytes a second into the switch", units.rate, True, 4)
     ]
@@ -76,7 +74,7 @@ class PortRow(NamedTuple):
     drop_rate: Annotated[
         float | None, Column("Drop/s", "Packets dropped a second", "{:.4g}".format, True, 5)
     ]
-    error: Annotated[str | None, Column("Error", "Why OVS could not open it", spare=1)]
+    error: Annotated[str | None, Column("Error", "Why OVS could not open it", drop=1)]
     iface_id: Annotated[str | None, Column("", "The Neutron port's id")]
     mac: Annotated[str | None, Column("", "The MAC of what is attached")]
     ips: Annotated[str | None, Column("", "The Neutron port's fixed addresses")]

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import Annotated, NamedTuple
 
 from neutop.node.common import units
-from neutop.node.engine.rows import Column, from_fact, own_key
+from neutop.node.engine.rows import Column, one_per_fact
 from neutop.node.model.checks import FINAL, CheckResult
 from neutop.node.views.view import Tone, View
 
@@ -18,7 +18,7 @@ class CheckRow(NamedTuple):
     result: Annotated[str, Column("Result", "pass, fail, skip, or error if it could not run")]
     reason: Annotated[str, Column("Observed", "What it found")]
     seconds: Annotated[float | None, Column("", "How long it ran", units.duration)]
-    ended: Annotated[float | None, Column("At", "When it last ran", moment=True, spare=2)]
+    ended: Annotated[float | None, Column("At", "When it last ran", moment=True, drop=2)]
     about: Annotated[str, Column("", "What a pass means")]
     why: Annotated[str, Column("", "Why it matters")]
     fix: Annotated[str | None, Column("", "What to do about a fail or an error")]
@@ -44,9 +44,7 @@ CHECKS = View(
     name="checks",
     help="Whether this host can do what its config asks, problems first",
     row_type=CheckRow,
-    keys=lambda node: node.all(CheckResult),
-    row=from_fact(CheckResult, lambda node, result: row_of(result)),
-    on={CheckResult: own_key},
+    **one_per_fact(CheckResult, lambda node, result: row_of(result)),
     order=_order,
     tone=lambda row: _TONES.get(row.result),
 )

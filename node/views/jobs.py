@@ -2,8 +2,7 @@
 
 from typing import Annotated, NamedTuple
 
-from neutop.node.common import units
-from neutop.node.engine.rows import Column, from_fact, own_key
+from neutop.node.engine.rows import Column, count, one_per_fact, same_fields
 from neutop.node.engine.state import Node
 from neutop.node.model.jobs import Job
 from neutop.node.views.view import Tone, View
@@ -18,21 +17,17 @@ _TONES: dict[str, Tone] = {
 
 class JobRow(NamedTuple):
     id: Annotated[str, Column("Job", "Its id, for `jobs resume` and `jobs undo`")]
-    started: Annotated[float, Column("Started", "When its first run began", moment=True, spare=1)]
+    started: Annotated[float, Column("Started", "When its first run began", moment=True, drop=1)]
     title: Annotated[str, Column("What", "What it was asked to do")]
     state: Annotated[
         str, Column("State", "running, done, failed, cancelled, interrupted, undone or unreadable")
     ]
-    done: Annotated[int, Column("Done", "Progress of its latest run", units.count, True)]
-    total: Annotated[int, Column("Of", "The total of its latest run", units.count, True)]
-    outcome: Annotated[str, Column("Outcome", "How it ended", spare=2)]
+    done: Annotated[int, count("Done", "Progress of its latest run")]
+    total: Annotated[int, count("Of", "The total of its latest run")]
+    outcome: Annotated[str, Column("Outcome", "How it ended", drop=2)]
     operation: Annotated[str, Column("", "The kind of operation")]
     undoing: Annotated[bool, Column("", "Its latest run was an undo")]
     ended: Annotated[float | None, Column("", "When its latest run ended", moment=True)]
-
-
-def _job_row(node: Node, job: Job) -> JobRow:
-    return JobRow(*(getattr(job, name) for name in JobRow._fields))
 
 
 def _job_log(node: Node, row: JobRow) -> list[tuple[str, str]]:
@@ -44,9 +39,7 @@ JOBS = View(
     name="jobs",
     help="Running and past operations, newest first",
     row_type=JobRow,
-    keys=lambda node: node.all(Job),
-    row=from_fact(Job, _job_row),
-    on={Job: own_key},
+    **one_per_fact(Job, same_fields(JobRow)),
     needs=("jobs",),
     order=lambda row: -row.started,
     empty="This user has run no operation on this node.",

@@ -3,7 +3,7 @@
 from typing import Annotated, NamedTuple
 
 from neutop.node.common import units
-from neutop.node.engine.rows import Column
+from neutop.node.engine.rows import Column, count, duration
 from neutop.node.engine.state import Node
 from neutop.node.evidence.causes import OPEN_LOOPS
 from neutop.node.model.agents import Loop
@@ -16,14 +16,12 @@ _LOOPS_BY_AGENT = Index(Loop, lambda loop: [loop.agent])
 
 class LoopRow(NamedTuple):
     agent: Annotated[str, Column("Agent", "The L2 agent")]
-    loops: Annotated[int, Column("Loops", "Recent iterations", units.count, True)]
-    last: Annotated[float | None, Column("Last", "The latest one's time", units.duration, True)]
-    p50: Annotated[float | None, Column("p50", "Median", units.duration, True)]
-    p99: Annotated[float | None, Column("p99", "99th percentile", units.duration, True)]
-    max: Annotated[float | None, Column("Max", "The longest", units.duration, True)]
-    unfinished: Annotated[
-        float | None, Column("Open", "Age of an iteration with no end yet", units.duration, True)
-    ]
+    loops: Annotated[int, count("Loops", "Recent iterations")]
+    last: Annotated[float | None, duration("Last", "The latest one's time")]
+    p50: Annotated[float | None, duration("p50", "Median")]
+    p99: Annotated[float | None, duration("p99", "99th percentile")]
+    max: Annotated[float | None, duration("Max", "The longest")]
+    unfinished: Annotated[float | None, duration("Open", "Age of an iteration with no end yet")]
     logged: Annotated[float, Column("Logged", "When the latest one began", moment=True)]
 
 

@@ -4,8 +4,7 @@ from collections.abc import Iterator
 from typing import Annotated, NamedTuple
 
 from neutop.node.backends.ml2_ovs import arp
-from neutop.node.common import units
-from neutop.node.engine.rows import Column, from_fact, own_key
+from neutop.node.engine.rows import Column, count, one_per_fact, own_key
 from neutop.node.engine.state import Node
 from neutop.node.model import indexes
 from neutop.node.model.cloud import Router
@@ -23,16 +22,10 @@ class NamespaceRow(NamedTuple):
     name: Annotated[str, Column("Namespace", "Its name; (host) is the node's own")]
     kind: Annotated[
         str,
-        Column(
-            "Kind",
-            "router, dhcp, snat, fip, metadata, host, other, or logical for OVN's routers",
-            spare=2,
-        ),
+        Column("Kind", "router, dhcp, snat, fip, metadata, host, other, or OVN's logical", drop=2),
     ]
-    router: Annotated[str | None, Column("Router", "The router's name", spare=1)]
-    neighbours: Annotated[
-        int | None, Column("Entries", "Neighbours that it holds", units.count, True)
-    ]
+    router: Annotated[str | None, Column("Router", "The router's name", drop=1)]
+    neighbours: Annotated[int | None, count("Entries", "Neighbours that it holds")]
     summary: Annotated[str | None, Column("Verdict", "How it compares with Neutron")]
     links: Annotated[int | None, Column("", "Its devices")]
     expected: Annotated[int | None, Column("", "Entries that Neutron expects")]
@@ -117,18 +110,14 @@ class LinkRow(NamedTuple):
     addresses: Annotated[str, Column("Addresses", "Its addresses")]
 
 
-def _link_row(node: Node, link: Link) -> LinkRow:
-    return LinkRow(
-        link.namespace, link.name, link.state, link.mtu, link.mac, " ".join(link.addresses)
-    )
+def _link_row(node: Node, it: Link) -> LinkRow:
+    return LinkRow(it.namespace, it.name, it.state, it.mtu, it.mac, " ".join(it.addresses))
 
 
 LINKS = View(
     name="links",
     help="The devices in every namespace",
     row_type=LinkRow,
-    keys=lambda node: node.all(Link),
-    row=from_fact(Link, _link_row),
-    on={Link: own_key},
+    **one_per_fact(Link, _link_row),
     needs=("netlink",),
 )

@@ -119,8 +119,8 @@ class FindingRow(NamedTuple):
     severity: Annotated[str, Column("Severity", "critical, warning or info")]
     subject: Annotated[str, Column("Subject", "What it is about")]
     summary: Annotated[str, Column("Finding", "What is wrong")]
-    code: Annotated[str, Column("Code", "A name that stays the same in every release", spare=2)]
-    since: Annotated[float, Column("Since", "When it was first seen", moment=True, spare=1)]
+    code: Annotated[str, Column("Code", "A name that stays the same in every release", drop=2)]
+    since: Annotated[float, Column("Since", "When it was first seen", moment=True, drop=1)]
     cure: Annotated[str | None, Column("", "What to run or do")]
 
 

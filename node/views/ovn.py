@@ -4,7 +4,14 @@ from collections.abc import Hashable, Iterator
 from typing import Annotated, NamedTuple
 
 from neutop.node.common import units
-from neutop.node.engine.rows import Column, everything, from_fact, own_key
+from neutop.node.engine.rows import (
+    Column,
+    count,
+    duration,
+    everything,
+    one_per_fact,
+    same_fields,
+)
 from neutop.node.engine.state import Node
 from neutop.node.model.ovn import COSTLY, STORM_RATE, Daemon, EngineNode, Stopwatch
 from neutop.node.views.view import Tone, View
@@ -30,17 +37,11 @@ class EngineRow(NamedTuple):
         float | None, Column("Incr/s", "Incremental runs a second", _rate, True)
     ]
     cancel_rate: Annotated[float | None, Column("Cancel/s", "Cancels a second", _rate, True, 1)]
-    recomputes: Annotated[
-        int, Column("Recomputes", "Recomputes since the daemon started", units.count, True)
-    ]
-    computes: Annotated[
-        int, Column("Incremental", "Incremental runs since then", units.count, True, 2)
-    ]
-    cancels: Annotated[
-        int, Column("Cancels", "Runs cancelled: recompute was not allowed", units.count, True, 2)
-    ]
+    recomputes: Annotated[int, count("Recomputes", "Recomputes since the daemon started")]
+    computes: Annotated[int, count("Incremental", "Incremental runs since then", drop=2)]
+    cancels: Annotated[int, count("Cancels", "Runs cancelled: recompute was not allowed", drop=2)]
     leaf: Annotated[
-        bool, Column("Leaf", "It has no inputs, so every run counts as a recompute", spare=3)
+        bool, Column("Leaf", "It has no inputs, so every run counts as a recompute", drop=3)
     ]
 
 
@@ -74,9 +75,7 @@ OVN = View(
     name="ovn",
     help="Each node of northd's and ovn-controller's engines, those that recompute first",
     row_type=EngineRow,
-    keys=lambda node: node.all(EngineNode),
-    row=from_fact(EngineNode, _engine_row),
-    on={EngineNode: own_key, Daemon: everything},
+    **one_per_fact(EngineNode, _engine_row, {Daemon: everything}),
     needs=("ovn-ctl",),
     order=_engine_order,
     empty=NO_DAEMON,
@@ -88,24 +87,18 @@ OVN = View(
 class StopwatchRow(NamedTuple):
     name: Annotated[str, Column("Stopwatch", "What it times")]
     daemon: Annotated[str, Column("Daemon", "ovn-northd or ovn-controller", _daemon_name)]
-    recent: Annotated[float, Column("Recent", "Its short term average", units.duration, True)]
-    mean: Annotated[float, Column("Mean", "Its long term average", units.duration, True, 1)]
-    p95: Annotated[float, Column("p95", "95th percentile since the start", units.duration, True)]
-    max: Annotated[float, Column("Max", "The longest since the start", units.duration, True)]
-    samples: Annotated[int, Column("Samples", "How often it ran", units.count, True, 2)]
-
-
-def _stopwatch_row(node: Node, it: Stopwatch) -> StopwatchRow:
-    return StopwatchRow(it.name, it.daemon, *it[3:], it.samples)
+    recent: Annotated[float, duration("Recent", "Its short term average")]
+    mean: Annotated[float, duration("Mean", "Its long term average", drop=1)]
+    p95: Annotated[float, duration("p95", "95th percentile since the start")]
+    max: Annotated[float, duration("Max", "The longest since the start")]
+    samples: Annotated[int, count("Samples", "How often it ran", drop=2)]
 
 
 OVN_STOPWATCHES = View(
     name="ovn-stopwatches",
     help="How long the steps of northd and ovn-controller take, slowest first",
     row_type=StopwatchRow,
-    keys=lambda node: node.all(Stopwatch),
-    row=from_fact(Stopwatch, _stopwatch_row),
-    on={Stopwatch: own_key},
+    **one_per_fact(Stopwatch, same_fields(StopwatchRow)),
     needs=("ovn-ctl",),
     order=lambda row: (-round(row.recent, 3), -row.max, row.name),
     empty=NO_DAEMON,
@@ -133,9 +126,7 @@ OVN_DAEMONS = View(
     name="ovn-daemons",
     help="The release and the state of northd and ovn-controller",
     row_type=DaemonRow,
-    keys=lambda node: node.all(Daemon),
-    row=from_fact(Daemon, _daemon_row),
-    on={Daemon: own_key},
+    **one_per_fact(Daemon, _daemon_row),
     needs=("ovn-ctl",),
     empty=NO_DAEMON,
     tone=lambda row: "bad" if row.cut_off or row.state in ("silent", "dead", "paused") else None,

@@ -4,8 +4,14 @@ from collections.abc import Hashable
 from typing import Annotated, NamedTuple
 
 from neutop.node.backends.ml2_ovn.sequences import host_of, is_echoed, north, south
-from neutop.node.common import units
-from neutop.node.engine.rows import Column, everything, from_fact, on_health, own_key
+from neutop.node.engine.rows import (
+    Column,
+    count,
+    duration,
+    everything,
+    on_health,
+    one_per_fact,
+)
 from neutop.node.engine.state import Node
 from neutop.node.model.ovn import SIDES, Chassis, Progress, Role, Sequence, Server
 from neutop.node.model.status import Health
@@ -17,13 +23,11 @@ _HOPS = "northbound", "southbound", "slowest chassis", "chassis"
 
 class HopRow(NamedTuple):
     name: Annotated[str, Column("Hop", "A database, or a chassis's host")]
-    sequence: Annotated[int, Column("nb_cfg", "The last number that it has", units.count, True)]
-    behind: Annotated[
-        int | None, Column("Behind", "How far it is behind the hop before it", units.count, True)
-    ]
+    sequence: Annotated[int, count("nb_cfg", "The last number that it has")]
+    behind: Annotated[int | None, count("Behind", "How far it is behind the hop before it")]
     seconds: Annotated[
         float | None,
-        Column("Took", "Since northd saw it; the clocks must agree", units.duration, True),
+        duration("Took", "Since northd saw it; the clocks must agree"),
     ]
     time: Annotated[float | None, Column("At", "When it got there", moment=True)]
     hop: Annotated[str, Column("", "northbound, southbound, slowest chassis or chassis")]
@@ -92,12 +96,12 @@ class ServerRow(NamedTuple):
         int, Column("Drops", "Connections lost: its own to other members, or neutop's", number=True)
     ]
     problem: Annotated[str | None, Column("Problem", "Why it is not a sound member")]
-    leader: Annotated[str | None, Column("Leader", "The leader's Raft address", spare=2)]
+    leader: Annotated[str | None, Column("Leader", "The leader's Raft address", drop=2)]
     backlog: Annotated[
-        int | None, Column("Backlog", "Entries not yet committed or applied", number=True, spare=3)
+        int | None, Column("Backlog", "Entries not yet committed or applied", number=True, drop=3)
     ]
     election: Annotated[
-        str | None, Column("Election", "Why it last began one; timeout is trouble", spare=3)
+        str | None, Column("Election", "Why it last began one; timeout is trouble", drop=3)
     ]
 
 
@@ -112,9 +116,7 @@ OVN_SERVERS = View(
     name="ovn-servers",
     help="The databases' servers: Raft role, leader changes and lost connections",
     row_type=ServerRow,
-    keys=lambda node: node.all(Server),
-    row=from_fact(Server, _server_row),
-    on={Server: own_key},
+    **one_per_fact(Server, _server_row),
     needs=("ovn-sb", "ovn-nb", "ovn-ctl"),
     order=lambda row: (row.database, row.server != "this node"),
     empty=NO_OVN,

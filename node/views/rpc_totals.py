@@ -5,7 +5,7 @@ from collections.abc import Hashable
 from typing import Annotated, NamedTuple
 
 from neutop.node.common import units
-from neutop.node.engine.rows import Column, everything
+from neutop.node.engine.rows import Column, count, duration, everything
 from neutop.node.engine.state import Node
 from neutop.node.evidence.rpc import OPEN_ON_WIRE, call_row, calls_of, latency_of
 from neutop.node.model.agents import LoggedCall, WireCall
@@ -20,12 +20,12 @@ _LOGGED_BY_METHOD = Index(LoggedCall, lambda call: [call.method or UNKNOWN_METHO
 
 class MethodRow(NamedTuple):
     method: Annotated[str, Column("Method", "The RPC method")]
-    calls: Annotated[int, Column("Calls", "Calls seen", units.count, True)]
-    p50: Annotated[float | None, Column("p50", "Median latency", units.duration, True)]
-    p99: Annotated[float | None, Column("p99", "99th percentile", units.duration, True)]
-    max: Annotated[float | None, Column("Max", "Longest latency", units.duration, True)]
+    calls: Annotated[int, count("Calls", "Calls seen")]
+    p50: Annotated[float | None, duration("p50", "Median latency")]
+    p99: Annotated[float | None, duration("p99", "99th percentile")]
+    max: Annotated[float | None, duration("Max", "Longest latency")]
     timeouts: Annotated[int, Column("Timeouts", "Calls that timed out", number=True)]
-    late: Annotated[int, Column("Late", "Replies after a timeout", number=True, spare=1)]
+    late: Annotated[int, Column("Late", "Replies after a timeout", number=True, drop=1)]
 
 
 def _method_row(node: Node, method: str) -> MethodRow | None:
@@ -68,7 +68,7 @@ _BOUNDS = (0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 60.0)
 
 class BucketRow(NamedTuple):
     latency: Annotated[str, Column("Latency", "The bucket's range")]
-    calls: Annotated[int, Column("Calls", "Answered calls in it", units.count, True)]
+    calls: Annotated[int, count("Calls", "Answered calls in it")]
     upper: Annotated[float | None, Column("", "Its upper bound in seconds, included")]
 
 

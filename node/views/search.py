@@ -56,9 +56,7 @@ def _ports(node: Node) -> Iterator[_Candidate]:
     for port in node.all(Port).values():
         label, more = port.name, f"{port.iface_id or ''} {port.mac or ''} {port.vm_id or ''}"
         if known := node.get(NeutronPort, port.iface_id):
-            label = " ".join(
-                [known.name, port.name, *(each.ip for each in known.fixed_ips)]
-            ).strip()
+            label = " ".join([known.name, port.name, *(it.ip for it in known.fixed_ips)]).strip()
             more += f" {known.mac}"
         yield "port", label, more, "ports", port.name
 

@@ -50,9 +50,7 @@ class RpcTab(Tab):
             self._loops.set(look.safe((f"Agent loop: {why}", look.DIM)))
             return
         figures = {"last": loops.last, "p50": loops.p50, "p99": loops.p99, "max": loops.max}
-        text = ", ".join(
-            f"{name} {units.duration(v)}" for name, v in figures.items() if v is not None
-        )
+        text = ", ".join(f"{k} {units.duration(v)}" for k, v in figures.items() if v is not None)
         silence = node.now - loops.logged
         tone = AGENT_LOOPS.tone(loops)
         if silence > 10:

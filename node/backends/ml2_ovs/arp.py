@@ -29,20 +29,18 @@ def why_unknown(node: Node, router: str) -> str | None:
 
 
 class ArpRow(NamedTuple):
-    namespace: Annotated[
-        str, Column("Namespace", "The network namespace, or OVN's router", spare=4)
-    ]
-    device: Annotated[str, Column("Device", "The device in it, or the router's port", spare=1)]
+    namespace: Annotated[str, Column("Namespace", "The network namespace, or OVN's router", drop=4)]
+    device: Annotated[str, Column("Device", "The device in it, or the router's port", drop=1)]
     ip: Annotated[str, Column("Address", "IPv4 or IPv6")]
     mac: Annotated[str | None, Column("MAC", "What the kernel holds")]
     state: Annotated[
-        str | None, Column("State", "The kernel's state; none if there is no entry", spare=2)
+        str | None, Column("State", "The kernel's state; none if there is no entry", drop=2)
     ]
     verdict: Annotated[
         str | None, Column("Verdict", "On a DVR router: ok, missing, wrong-mac, extra or unknown")
     ]
-    port: Annotated[str | None, Column("Port", "The Neutron port with this address", spare=3)]
-    note: Annotated[str | None, Column("Note", "More about the verdict", spare=3)]
+    port: Annotated[str | None, Column("Port", "The Neutron port with this address", drop=3)]
+    note: Annotated[str | None, Column("Note", "More about the verdict", drop=3)]
     expected_mac: Annotated[str | None, Column("", "The MACs that Neutron allows")]
     port_id: Annotated[str | None, Column("", "The Neutron port's id")]
 

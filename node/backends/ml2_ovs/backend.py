@@ -116,9 +116,7 @@ def _agent_blocked_by(node: Node) -> Cause | None:
         return fault
     for outage in node.find(causes.INCIDENTS_BY_KIND, "broker") if node.live("logs") else ():
         if causes.is_ongoing(node, outage):
-            text = (
-                f"the broker has been unreachable or blocking since {node.clock.show(outage.time)}"
-            )
+            text = f"the broker is unreachable or blocking since {node.clock.show(outage.time)}"
             return Cause("broker-lost", text, causes.RESTORE_BROKER)
     calls = [call for call in rpc.pending_calls(node) if call.caller in (L2_AGENT, None)]
     if slow := [call for call in calls if (call.seconds or 0) > 2]:

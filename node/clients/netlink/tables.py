@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from neutop.node.clients.netlink import wire
+from neutop.node.common import debug_log
 from neutop.node.model.kernel import HOST, Conntrack, NeighbourTable
 
 NETFILTER = Path("/proc/sys/net/netfilter")
@@ -31,10 +32,9 @@ def neighbour_tables() -> Iterator[NeighbourTable]:
 def conntrack() -> list[Conntrack]:
     """The table of this thread's namespace, or nothing if the module is not loaded."""
     paths = NETFILTER / "nf_conntrack_count", NETFILTER / "nf_conntrack_max"
-    try:
+    with debug_log.ignored(OSError):
         return [Conntrack(*(int(path.read_bytes()) for path in paths))]
-    except OSError:
-        return []
+    return []
 
 
 def listening_ports(namespace: str) -> frozenset[int]:

@@ -10,7 +10,6 @@ from neutop.node.clients.oslo import Config
 from neutop.node.clients.ovsdb import query
 from neutop.node.clients.ovsdb.connection import connect_switch
 from neutop.node.clients.ovsdb.streams import Keys
-from neutop.node.clients.unixctl import ovn_run_directory
 from neutop.node.common import debug_log
 from neutop.node.common.deadline import Deadline
 from neutop.node.common.errors import Unavailable
@@ -26,6 +25,10 @@ class Servers:
     remotes: tuple[str, ...]
     """The members of a cluster, or one server. Empty if the database was not found."""
     keys: Keys = ()
+
+
+def ovn_run_directory() -> str:
+    return os.environ.get("OVN_RUNDIR") or "/run/ovn"
 
 
 def split(remotes: str) -> tuple[str, ...]:

@@ -31,11 +31,11 @@ def _left(seconds: float) -> str:
 class BootRow(NamedTuple):
     name: Annotated[str, Column("Port", "Its name, or its id")]
     started: Annotated[
-        float | None, Column("Began", "The time of its first evidence", moment=True, spare=2)
+        float | None, Column("Began", "The time of its first evidence", moment=True, drop=2)
     ]
     outcome: Annotated[
         str,
-        Column("Outcome", "waiting, up, timeout, failed, disabled, deleted or unknown", spare=1),
+        Column("Outcome", "waiting, up, timeout, failed, disabled, deleted or unknown", drop=1),
     ]
     seconds: Annotated[
         float | None,

@@ -138,7 +138,5 @@ def _open(path: str) -> Tree:
     except OSError as error:
         raise cannot_open(f"--root {path}", error) from None
     if not tree.find_top():
-        raise BadInput(
-            f"{path} contains no etc, var or sos_commands; name the sosreport of one node"
-        )
+        raise BadInput(f"{path} has no etc, var or sos_commands; name the sosreport of one node")
     return tree

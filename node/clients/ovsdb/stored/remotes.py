@@ -12,9 +12,7 @@ from neutop.node.common.clock import HOST_CLOCK, WallClock
 from neutop.node.common.errors import BadInput, Unavailable
 
 MOST_BYTES = 1 << 30
-_REMEDY = (
-    "Name a file such as conf.db or ovnnb_db.db, or the output of `ovsdb-client -f list dump`."
-)
+_REMEDY = "Name a file such as conf.db or ovnnb_db.db, or output of `ovsdb-client -f list dump`."
 
 Loader = Callable[[], tuple[Database, str]]
 """Gives a database and a description of where it is from, or raises Unavailable."""
