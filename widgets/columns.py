@@ -29,9 +29,7 @@ def pages(headings: Sequence[Heading], sizes: Sequence[int], width: int) -> list
     result: list[dict[int, int]] = []
     while remaining and (not result or len(remaining) > 1):
         page = list(remaining)
-        while (
-            len(page) > 2 and _total([min(sizes[column], _NORMAL_WIDTH) for column in page]) > width
-        ):
+        while len(page) > 2 and _total([min(sizes[n], _NORMAL_WIDTH) for n in page]) > width:
             last = max(reversed(page[1:]), key=lambda column: headings[column].drop_order)
             narrowest = _total([min(sizes[column], _MINIMUM_WIDTH) for column in page])
             if not headings[last].drop_order and narrowest <= width:

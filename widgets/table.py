@@ -179,9 +179,8 @@ class VirtualTable(Widget, can_focus=True):
                 self.refresh(Region(0, y, self.size.width, 1))
 
     def _label(self) -> None:
-        parts = (
-            [f"{self._cursor + 1:,} of {len(self.rows):,}"] if len(self.rows) > self.room else []
-        )
+        count = len(self.rows)
+        parts = [f"{self._cursor + 1:,} of {count:,}"] if count > self.room else []
         if len(self._pages) > 1:
             parts.insert(0, f"←→ columns {self._page + 1}/{len(self._pages)}")
         if (label := "  ".join(parts) or None) != self.border_subtitle:

@@ -22,9 +22,7 @@ def waterfall(bars: Sequence[Bar], width: int) -> list[str]:
     for bar in bars:
         drawn = ""
         if bar.start is not None and bar.end is not None:
-            left, right = (
-                round((moment - first) / span * (room - 1)) for moment in (bar.start, bar.end)
-            )
+            left, right = (round((t - first) / span * (room - 1)) for t in (bar.start, bar.end))
             drawn = " " * left + ("█" * (right - left + 1) if right > left else "│")
         lines.append(f"{bar.label:{labels}} {bar.figure:>{figures}}  {drawn}".rstrip())
     return lines

@@ -89,9 +89,7 @@ def remaining(edits: Edits, snapshot: Snapshot, *, neutron: bool) -> tuple[Edits
     """The edits still to write, and the name of each row that is skipped, with the reason."""
     due = {position: edit for position, edit in edits.items() if edit.current(snapshot) != edit.new}
     to_create = {
-        edit.uuid
-        for edit in due.values()
-        if edit.creates and not snapshot.find(Name(edit.kind, edit.name))
+        e.uuid for e in due.values() if e.creates and not snapshot.find(Name(e.kind, e.name))
     }
     left: dict[str, str] = {}
     blocked = set()

@@ -30,9 +30,7 @@ def _from_sheet(source: str, text: str) -> Request:
     table = sheet.parse_sheet(source, text, COLUMNS, usual[:3], usual[3:], fewest=2)
     for heading in table.other_columns:
         hint = nearest(heading[:40].lower(), COLUMNS)
-        table.fault(
-            table.header_line, f"unknown column {heading[:40]!r}{hint}; rename or remove it"
-        )
+        table.fault(table.header_line, f"unknown column {heading[:40]!r}{hint}; rename or omit it")
     request = Request(table)
     for line, (name, vip, backends, protocol, *holders, _) in table.rows:
         if name.startswith("```") or not (balancer := request.name(BALANCER, (line, name))):

@@ -24,11 +24,8 @@ from neutop.node.diagnosis.trunks import spans
 
 def plan(options: Options, request: Addition) -> Plan:
     faults = Faults()
-    rows = (
-        files.read(request.file, faults)
-        if request.file
-        else [Row(network=request.network)] * request.count
-    )
+    counted = [Row(network=request.network)] * request.count
+    rows = files.read(request.file, faults) if request.file else counted
     try:
         target = Target.find(options, request.trunk, request.pace)
     except (BadInput, Unavailable) as error:

@@ -108,9 +108,8 @@ class BatchSender:
                 # After a call times out, the trunk stays in BUILD.
                 overdue = indicator is None and waited > self.placement.timeout + 5 + len(batch) / 4
                 if bound or overdue or slow.ask(lambda: self._has_ended(by_status=not indicator)):
-                    return (
-                        Measure(len(batch), time.monotonic() - began, before) if first_try else None
-                    )
+                    seconds = time.monotonic() - began
+                    return Measure(len(batch), seconds, before) if first_try else None
             self._fail_if_stalled(waited - len(batch), "bound")
             meanwhile(waited)
 
@@ -177,9 +176,7 @@ class BatchSender:
             run.log(f"batch of {size.count} ({size.why}): detached in {took}")
         vlans = self.reread().vlans
         if back := [id for id, vlan in batch.items() if vlans.get(id) == vlan]:
-            raise Failed(
-                f"{units.plural(len(back), 'subport')} returned to the trunk, such as {back[0]}"
-            )
+            raise Failed(f"{units.plural(len(back), 'subport')} came back, such as {back[0]}")
         run.status(f"detached {len(batch):,}")
 
     def _is_unwired(self, batch: Batch, late: bool) -> bool:

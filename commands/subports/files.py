@@ -8,16 +8,9 @@ from collections.abc import Iterator
 
 import yaml
 
+from neutop.commands.input import sheet
 from neutop.commands.input.documents import MAX_DEPTH, compose, line_of, text_of
 from neutop.commands.input.faults import Faults
-from neutop.commands.input.sheet import (
-    headings,
-    is_document,
-    name_of,
-    parse_sheet,
-    plain,
-    read_text,
-)
 from neutop.commands.subports import request
 from neutop.commands.subports.request import VLANS, Row
 from neutop.node.common.errors import BadInput, nearest
@@ -33,7 +26,7 @@ _COLUMNS = {
     "segmentation_type": (),
     "mac_address": ("mac",),
 }
-_HEADINGS = headings(_COLUMNS)
+_HEADINGS = sheet.headings(_COLUMNS)
 _USUAL = "port, network, name and vlan"
 
 Record = tuple[int, dict[str, str]]
@@ -43,9 +36,9 @@ Pair = tuple[int, str, str]
 
 def read(path: str, faults: Faults) -> list[Row]:
     """Raises BadInput if the file cannot be read at all. A bad row goes to ``faults``."""
-    name, text = name_of(path), read_text(path, MAX_BYTES)
+    name, text = sheet.name_of(path), sheet.read_text(path, MAX_BYTES)
     has_list = re.search(r"^[ \t]*[-\[]", text, re.M)  # Otherwise "Subports:" is a table's title.
-    document = is_document(path, text, r"\w+:$" if has_list else "$")
+    document = sheet.is_document(path, text, r"\w+:$" if has_list else "$")
     records = (_from_document if document else _from_sheet)(name, text, faults)
     rows = []
     for position, (line, cells) in enumerate(records):
@@ -64,14 +57,14 @@ def _unknown(heading: str) -> str:
 
 
 def _from_sheet(name: str, text: str, faults: Faults) -> Iterator[Record]:
-    sheet = parse_sheet(name, text, _COLUMNS, ())
-    if not sheet.header_line:
-        raise BadInput(f"{sheet.name}, line 1: no header; begin with one such as port,vlan")
-    for heading in sheet.other_columns:
-        faults.add(_unknown(heading), f"{sheet.name}, line {sheet.header_line}")
-    for line, fault in sheet.faults:
+    table = sheet.parse_sheet(name, text, _COLUMNS, ())
+    if not table.header_line:
+        raise BadInput(f"{table.name}, line 1: no header; begin with one such as port,vlan")
+    for heading in table.other_columns:
+        faults.add(_unknown(heading), f"{table.name}, line {table.header_line}")
+    for line, fault in table.faults:
         faults.add(fault, f"{name}, line {line}")
-    for line, cells in sheet.rows:
+    for line, cells in table.rows:
         if "".join(cells) != "```":  # As pasted from a wiki.
             yield line, dict(zip(_COLUMNS, cells, strict=True))
 
@@ -86,7 +79,7 @@ def _from_document(path: str, text: str, faults: Faults) -> Iterator[Record]:
 def _cells(path: str, pairs: list[Pair], faults: Faults) -> dict[str, str]:
     cells: dict[str, str] = {}
     for line, key, value in pairs:
-        column = _HEADINGS.get(plain(key))
+        column = _HEADINGS.get(sheet.plain(key))
         if column is None:
             faults.add(_unknown(key), f"{path}, line {line}")
         elif column in cells:
@@ -102,7 +95,7 @@ def _listed(path: str, node: yaml.Node) -> list[yaml.Node]:
         if not isinstance(node, yaml.MappingNode):
             break
         inside = {
-            plain(text_of(key)): value
+            sheet.plain(text_of(key)): value
             for key, value in node.value
             if isinstance(key, yaml.ScalarNode) and isinstance(value, yaml.CollectionNode)
         }

@@ -44,10 +44,8 @@ def large_mtus(api: Neutron, parent: NeutronPort, ports: Collection[NeutronPort]
     """By port id."""
     ids = {port.network_id for port in (parent, *ports)} if ports else ()
     networks = {network.id: network for network in cloud.networks(api, ids)}
-    parent_network = networks.get(parent.network_id)
-    return {
-        p.id: why for p in ports if (why := large_mtu(networks.get(p.network_id), parent_network))
-    }
+    outer = networks.get(parent.network_id)
+    return {p.id: why for p in ports if (why := large_mtu(networks.get(p.network_id), outer))}
 
 
 def to_returning(

@@ -82,6 +82,4 @@ def plan_undo(history: History, options: Options) -> Plan:
     target, work = resume.reopen(history, options)
     off = resume.touched(history, "detach") - target.trunk.vlans.keys()
     work = replace(work, entries=tuple(entry for entry in work.entries if entry.port_id in off))
-    return resume.plan_attaching(
-        "recover", target, work, notes=["recovered subports stay as they are"]
-    )
+    return resume.plan_attaching("recover", target, work, notes=["recovered subports are kept"])

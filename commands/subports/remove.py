@@ -84,11 +84,8 @@ def select(
 
 def plan(options: Options, request: Removal) -> Plan:
     faults = Faults()
-    rows = (
-        files.read(request.file, faults)
-        if request.file
-        else [Row(port=each) for each in request.ports]
-    )
+    named = [Row(port=each) for each in request.ports]
+    rows = files.read(request.file, faults) if request.file else named
     target = Target.find(options, request.trunk, request.pace)
     api, trunk, vlans = target.api, target.trunk, set(request.vlans)
     if not trunk.admin_up:

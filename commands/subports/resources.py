@@ -69,9 +69,8 @@ class JobResources:
         used = {port.network_id for port in self.ports if port not in ports}
         used.update(network.id for network in self._networks.values())
         found = [Duplicate("port", port.id, port.name) for port in ports]
-        return found + [
-            Duplicate("network", n.id, n.name) for n in self.networks if n.id not in used
-        ]
+        found += [Duplicate("network", n.id, n.name) for n in self.networks if n.id not in used]
+        return found
 
     def to_make(self, entry: Entry) -> list[str]:
         kinds = ("network", "subnet", "port") if entry.cidr else ("port",)

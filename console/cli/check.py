@@ -2,10 +2,7 @@
 
 import argparse
 import contextlib
-import shutil
 import signal
-import sys
-import textwrap
 import time
 from collections.abc import Sequence
 from typing import NoReturn
@@ -23,7 +20,6 @@ from neutop.node.common.errors import BadInput
 from neutop.node.model.checks import CheckResult
 from neutop.node.model.status import Health
 from neutop.node.views.checks import CHECKS, row_of, tally
-from neutop.widgets.text import printable
 
 EPILOG = """Probes make temporary things on this host and then remove them: an OVS bridge with
 no uplink, network namespaces, keepalived processes and their files, and a minimum
@@ -124,14 +120,6 @@ def _sources(config: Config) -> list[dict[str, object]]:
     return [output.source_record(health)]
 
 
-def _print_wrapped(label: str, text: str) -> None:
-    """On a terminal, text wraps beside its label. Elsewhere a row stays one line, for grep."""
-    width = max(shutil.get_terminal_size().columns - 1 - len(label), 20)
-    text = printable(text)
-    lines = textwrap.wrap(text, width, break_on_hyphens=False) if sys.stdout.isatty() else [text]
-    print(printable(label) + f"\n{'':{len(label)}}".join(lines))
-
-
 def _list(shown: Sequence[Check], chosen: Sequence[Check], config: Config, as_json: bool) -> None:
     if as_json:
         keys = "name", "about", "why", "fix", "probes", "upstream"
@@ -143,16 +131,16 @@ def _list(shown: Sequence[Check], chosen: Sequence[Check], config: Config, as_js
         if each.probes:
             notes.append("probes")
         output.say(f"{each.name} ({', '.join(notes)})" if notes else each.name)
-        _print_wrapped("    ", f"{each.about} {each.why}")
+        output.say_beside("    ", f"{each.about} {each.why}")
 
 
 def _print(results: Sequence[CheckResult]) -> None:
     width = max(len(each.name) for each in results) + 2
     print(f"{'RESULT':8}{'CHECK':{width}}OBSERVED")
     for each in results:
-        _print_wrapped(f"{each.result:8}{each.name:{width}}", each.reason)
+        output.say_beside(f"{each.result:8}{each.name:{width}}", each.reason)
     for each in filter(lambda each: each.is_problem, results):
         output.say("", f"{each.name}: {each.result}")
         for label, text in ("Observed:", each.reason), ("Why:", each.why), ("Fix:", each.fix):
-            _print_wrapped(f"  {label:10}", text)
+            output.say_beside(f"  {label:10}", text)
     output.say("", tally(results))

@@ -1,8 +1,6 @@
 """``neutop doctor``."""
 
 import argparse
-import shutil
-import textwrap
 
 from neutop.console.cli import output
 from neutop.console.cli.numbers import add_timeout
@@ -11,7 +9,6 @@ from neutop.node.backends.choice import optional_sources
 from neutop.node.model.status import Health
 from neutop.node.views.listing import Listing
 from neutop.node.views.overview import SOURCES, SourceRow
-from neutop.widgets.text import printable
 
 _GIVES = {
     "ovsdb": "bridges, ports, trunks and traffic",
@@ -61,14 +58,6 @@ def _explain(row: SourceRow, health: Health, optional: bool) -> None:
     lines += [("Tried", "; ".join(health.tried)), ("Do", row.remedy or "")]
     if optional:
         lines.append(("Note", "An OVN node does not need this source."))
-    width = shutil.get_terminal_size().columns - 1
     for label, text in lines:
-        for line in textwrap.wrap(
-            printable(text),
-            width,
-            initial_indent=f"{'':8}{label + ':':9}",
-            subsequent_indent=" " * 17,
-            break_long_words=False,
-            break_on_hyphens=False,
-        ):
-            print(line)
+        if text:
+            output.say_beside(f"{'':8}{label + ':':9}", text)

@@ -4,7 +4,9 @@ import contextlib
 import csv
 import io
 import json
+import shutil
 import sys
+import textwrap
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice, repeat
 from typing import TYPE_CHECKING, Any
@@ -25,6 +27,14 @@ Columns = Mapping[str, "Column"]
 def say(*lines: str) -> None:
     for line in lines:
         print(printable(line))
+
+
+def say_beside(label: str, text: str) -> None:
+    """On a terminal, text wraps beside its label. Elsewhere a row stays one line, for grep."""
+    width = max(shutil.get_terminal_size().columns - 1 - len(label), 20)
+    text = printable(text)
+    lines = textwrap.wrap(text, width, break_on_hyphens=False) if sys.stdout.isatty() else [text]
+    print(printable(label) + f"\n{'':{len(label)}}".join(lines))
 
 
 def complain(*lines: str) -> None:

@@ -38,11 +38,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--redact", action="store_true", help="replace names, addresses and MACs")
     boots = number(int, lambda n: 0 <= n <= 1000, "a whole number from 0 to 1000")
     add("--boots", type=boots, default=5, metavar="N", help="draw this many of the slowest (5)")
-    add(
-        "--checks",
-        choices=["passive", "all", "none"],
-        help="passive, the default, leaves out those that make scratch bridges and namespaces",
-    )
+    about = "passive, the default, leaves out those that make scratch bridges and namespaces"
+    add("--checks", choices=["passive", "all", "none"], help=about)
     add("--listen", type=delay, metavar="S", help=f"first collect RPC calls ({_LISTEN:g})")
     add_timeout(parser, 30)
 
@@ -103,9 +100,8 @@ def _check(feed: Feed, context: Context, which: str) -> str:
         return "These are the results that were recorded." if recorded else "No check was run."
     board = Board(context.discovery)
     try:
-        board.start(
-            None, context.runner() if which == "all" else Runner(read_only=True), lambda: None
-        )
+        runner = context.runner() if which == "all" else Runner(read_only=True)
+        board.start(None, runner, lambda: None)
         while board.running:
             feed.pump(0.05)
     except BadInput:  # Its text is not redacted, and the config's row among the sources is.

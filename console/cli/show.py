@@ -68,13 +68,8 @@ def run(arguments: argparse.Namespace, context: Context) -> int:
     names = view.needs + view.uses
     with context.feed(names, once=not arguments.watch, diagnose=diagnose) as feed:
         late = feed.settle(min(arguments.timeout, 2) if arguments.watch else arguments.timeout)
-        listing = Listing(
-            feed.engine,
-            view,
-            filter=arguments.filter,
-            sort=arguments.sort,
-            reverse=arguments.reverse,
-        )
+        order = {"sort": arguments.sort, "reverse": arguments.reverse}
+        listing = Listing(feed.engine, view, filter=arguments.filter, **order)
         if arguments.watch:
             return _watch(feed, listing, arguments)
         listens = feed.node.live("amqp") and view.name != "sources" and not context.options.logs

@@ -220,11 +220,8 @@ def _ovn(engine: Engine) -> Section:
         tones += map(view.tone, rows)
         if table := _table(engine.node, view, rows, keys):
             blocks += Text(f"{view.help}:"), *table
-    daemons = [
-        f"{row.name.removeprefix('ovn-')} {row.state}"
-        for row in Listing(engine, OVN_DAEMONS)
-        if row.state
-    ]
+    known = [row for row in Listing(engine, OVN_DAEMONS) if row.state]
+    daemons = [f"{row.name.removeprefix('ovn-')} {row.state}" for row in known]
     headline = ", ".join(daemons) if daemons and engine.node.live("ovn-ctl") else "unknown"
     return Section("OVN", headline, _worst(tones, "quiet" if not_live else "good"), blocks)
 
@@ -233,16 +230,13 @@ def _checks(engine: Engine, about: str) -> Section:
     rows = [row for row in Listing(engine, CHECKS) if row.result in FINAL]
     blocks: list[Block] = [Text(about, "quiet")] if about else []
     for row in filter(CHECKS.tone, rows):
-        title, advice = f"{row.name}: {row.reason}", _remedy(Remedy(row.fix or ""))
-        blocks.append(
-            Card(row.result, CHECKS.tone(row), title, row.about, [Note(row.why), *advice])
-        )
+        title, inner = f"{row.name}: {row.reason}", [Note(row.why), *_remedy(Remedy(row.fix or ""))]
+        blocks.append(Card(row.result, CHECKS.tone(row), title, row.about, inner))
     blocks += _table(engine.node, CHECKS, filterfalse(CHECKS.tone, rows), "name result reason")
     passed = any(row.result == "pass" for row in rows)
     tone = _worst(map(CHECKS.tone, rows), "good" if passed else "quiet")
-    return Section(
-        "Checks", tally(engine.node.all(CheckResult).values()) or "not run", tone, blocks
-    )
+    headline = tally(engine.node.all(CheckResult).values()) or "not run"
+    return Section("Checks", headline, tone, blocks)
 
 
 def _sources(engine: Engine) -> Section:

@@ -91,10 +91,8 @@ def scatter(points: Sequence[Point], clock: WallClock) -> str:
     low, high = math.floor(min([*powers, -2])), math.ceil(max([*powers, 0]))
     lane, parts = top, [_text(0, 14, "Each call's latency, by when it began", style="quiet")]
     if len(powers) < len(points):
-        parts += (
-            _rule(left, lane, right, lane),
-            _text(left - 10, lane + 4, "untimed", "end", "quiet"),
-        )
+        parts.append(_rule(left, lane, right, lane))
+        parts.append(_text(left - 10, lane + 4, "untimed", "end", "quiet"))
         top += 28
 
     def x_of(moment: float) -> float:
@@ -115,10 +113,7 @@ def scatter(points: Sequence[Point], clock: WallClock) -> str:
         x = right - 230 + place * 85
         parts += _marker(x, 10, outcome), _text(x + 9, 14, outcome, style="quiet")
         # Calls that would be drawn on top of one another are drawn once.
-        spots = {
-            (x_of(p.time) // 3 * 3, y_of(p.seconds) // 3 * 3 + 1)
-            for p in points
-            if p.outcome == outcome
-        }
+        calls = [point for point in points if point.outcome == outcome]
+        spots = {(x_of(p.time) // 3 * 3, y_of(p.seconds) // 3 * 3 + 1) for p in calls}
         parts += [_marker(*spot, outcome) for spot in sorted(spots)]
     return _svg(bottom + 26, "The latency of each call, by when it began", parts)

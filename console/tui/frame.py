@@ -56,9 +56,8 @@ class Frame(Screen[None]):
         self._input = Input(
             placeholder="word  key=value  a|b  !word", compact=True, select_on_focus=False
         )
-        self._filter_bar = Horizontal(
-            Label(look.safe(("Filter", look.KEY))), self._input, id="filter"
-        )
+        prompt = Label(look.safe(("Filter", look.KEY)))
+        self._filter_bar = Horizontal(prompt, self._input, id="filter")
         self._message = "", 0.0
 
     @property

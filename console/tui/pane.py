@@ -22,10 +22,8 @@ class _ViewRows:
 
     def cells(self, key: Hashable) -> list[str]:
         row, columns = self._listing.row(key), self._listing.view.columns
-        clock = self._listing.clock
-        return [
-            "" if n == self._blank else columns[n].show(getattr(row, n), clock) for n in self._names
-        ]
+        clock, blank = self._listing.clock, self._blank
+        return ["" if n == blank else columns[n].show(getattr(row, n), clock) for n in self._names]
 
     def tone(self, key: Hashable) -> str | None:
         return self._listing.view.tone(self._listing.row(key))
@@ -78,13 +76,9 @@ class Pane(VirtualTable):
                 self.redraw(changed)
         else:
             self._listing_options = self.filter, scope, self.sort
+            engine, (sort, reverse) = self._feed.engine, self.sort
             self._listing = Listing(
-                self._feed.engine,
-                self.view,
-                filter=self.filter,
-                scope=scope,
-                sort=self.sort[0],
-                reverse=self.sort[1],
+                engine, self.view, filter=self.filter, scope=scope, sort=sort, reverse=reverse
             )
             self.pinned |= self._listing.position(self.cursor_key) is None
             self.load(_ViewRows(self._listing, self.names, scope[0] if scope else None))

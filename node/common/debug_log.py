@@ -68,6 +68,5 @@ def timed(log: logging.Logger, message: str, *arguments: object) -> Iterator[Non
         outcome = f"failed ({type(error).__name__}: {error})"
         raise
     finally:
-        log.debug(
-            f"{message}: %s in %.1f ms", *arguments, outcome, (time.monotonic() - began) * 1e3
-        )
+        milliseconds = (time.monotonic() - began) * 1000
+        log.debug(f"{message}: %s in %.1f ms", *arguments, outcome, milliseconds)

@@ -54,6 +54,4 @@ class Outfile:
             raise self._refusal(error) from None
 
     def _refusal(self, error: OSError) -> BadInput:
-        return BadInput(
-            f"cannot write {self.path}: {error.strerror}; fix that, or use another file"
-        )
+        return BadInput(f"cannot write {self.path}: {error.strerror}; fix that, or name another")

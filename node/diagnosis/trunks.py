@@ -31,9 +31,7 @@ class TrunkRow(NamedTuple):
     bridge: Annotated[str, Column("Bridge", "The trunk's bridge", drop=4)]
     vm_id: Annotated[str | None, Column("VM", "The server's id", units.short, drop=5)]
     problem: Annotated[str | None, Column("Problem", "What is wrong with its wiring", drop=2)]
-    call: Annotated[
-        str | None, Column("Binding call", "One that is pending, or that timed out", drop=1)
-    ]
+    call: Annotated[str | None, Column("Binding call", "One that is pending or timed out", drop=1)]
     trunk_id: Annotated[str | None, Column("", "The trunk's id")]
     parent_id: Annotated[str | None, Column("", "The parent port's id")]
     listed: Annotated[int | None, Column("", "Subports that the API lists")]
@@ -77,9 +75,7 @@ def _binding_call(node: Node, bridge: str) -> str | None:
 
 
 def _bridges_binding(node: Node, _: Clock) -> list[str]:
-    return [
-        bridge for call in node.find(rpc.OPEN_ON_WIRE, True) for bridge in _binding_bridge(call)
-    ]
+    return [name for call in node.find(rpc.OPEN_ON_WIRE, True) for name in _binding_bridge(call)]
 
 
 def trunk_row(node: Node, key: str) -> TrunkRow | None:

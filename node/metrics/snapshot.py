@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
-from typing import get_args
+from typing import Any, get_args
 
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
@@ -38,20 +38,15 @@ class Snapshot(Collector):
     def take(self, engine: Engine, totals: Totals) -> None:
         node = engine.node
         totals.count_boots(node)
-        families = [
-            GaugeMetricFamily(UPDATED, "When these metrics were computed.", node.now),
-            *_health(node),
-            *_gauges(engine),
-            *_ovn(engine),
-            *totals.families(node),
-        ]
+        updated = GaugeMetricFamily(UPDATED, "When these metrics were computed.", node.now)
+        families = updated, *_health(node), *_gauges(engine), *_ovn(engine), *totals.families(node)
         self._families = [family for family in families if family.samples]
 
     def collect(self) -> Iterable[Metric]:
         return self._families
 
 
-def _labelled(name: str, help: str, labels: str, values: Mapping[tuple[str, ...], float]) -> Metric:
+def _labelled(name: str, help: str, labels: str, values: Mapping[Any, float]) -> Metric:
     kind = CounterMetricFamily if name.endswith("_total") else GaugeMetricFamily
     family = kind(name, help, labels=labels.split())
     for key, value in sorted(values.items()):
@@ -60,32 +55,18 @@ def _labelled(name: str, help: str, labels: str, values: Mapping[tuple[str, ...]
 
 
 def _health(node: Node) -> Iterator[Metric]:
-    healths = node.all(Health)
-    yield _labelled(
-        "neutop_source_up",
-        "Whether the source is live.",
-        "source",
-        {(name,): node.live(name) for name in healths},
-    )
-    yield _labelled(
-        "neutop_source_state",
-        "1 for the state that the source is in.",
-        "source state",
-        {(name, s): healths[name].state == s for name in healths for s in get_args(HealthState)},
-    )
-    lossy = {(name,): 0 for name in ("amqp", "logs") if node.live(name)}
-    yield _labelled(
-        "neutop_source_skipped_total",
-        "Input that the source could not use, such as dropped packets and unreadable log lines.",
-        "source",
-        lossy | {(loss.source,): loss.count for loss in node.all(Loss).values()},
-    )
-    yield _labelled(
-        "neutop_findings",
-        "Current findings.",
-        "code severity",
-        Counter((each.code, each.severity) for each in node.all(Finding).values()),
-    )
+    healths = node.all(Health).values()
+    up = {(it.source,): node.live(it.source) for it in healths}
+    yield _labelled("neutop_source_up", "Whether the source is live.", "source", up)
+    states = {(it.source, s): it.state == s for it in healths for s in get_args(HealthState)}
+    help = "1 for the state that the source is in."
+    yield _labelled("neutop_source_state", help, "source state", states)
+    skipped = {(name,): 0 for name in ("amqp", "logs") if node.live(name)}
+    skipped |= {(loss.source,): loss.count for loss in node.all(Loss).values()}
+    help = "Input that the source could not use, such as dropped packets and unreadable log lines."
+    yield _labelled("neutop_source_skipped_total", help, "source", skipped)
+    findings = Counter((each.code, each.severity) for each in node.all(Finding).values())
+    yield _labelled("neutop_findings", "Current findings.", "code severity", findings)
 
 
 def _gauges(engine: Engine) -> Iterator[Metric]:
@@ -105,11 +86,9 @@ def _ovn(engine: Engine) -> Iterator[Metric]:
     """A leaf counts a recompute on every run of its engine, which does not show the cost."""
     node = engine.node
     answering = {d.name for d in node.all(Daemon).values() if d.answers and node.live("ovn-ctl")}
-    rows = [
-        row for row in engine.table(OVN).rows.values() if row.daemon in answering and not row.leaf
-    ]
+    rows = [r for r in engine.table(OVN).rows.values() if r.daemon in answering and not r.leaf]
     for key, help in _OVN_COUNTS.items():
-        values: dict[tuple[str, ...], float] = {(r.daemon, r.node): getattr(r, key) for r in rows}
+        values = {(r.daemon, r.node): getattr(r, key) for r in rows}
         yield _labelled(f"neutop_ovn_{key}_total", help, "daemon node", values)
 
 

@@ -143,9 +143,7 @@ class Totals:
             self._since = min(self._since, node.now)
             self._boots_until = min(self._boots_until, node.now)
             self._before_step = {
-                (stem, line.began)
-                for stem in boots.stems(node)
-                for line in timelines_of(node, stem)
+                (stem, it.began) for stem in boots.stems(node) for it in timelines_of(node, stem)
             }
         self._now = node.now
 

@@ -3,7 +3,9 @@
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from operator import attrgetter
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol, TypeVar, cast
+
+from typing_extensions import dataclass_transform
 
 Kind = TypeVar("Kind", bound=type)
 KEPT: dict[type, int] = {}
@@ -35,6 +37,12 @@ def stored_as(name: str) -> Callable[[Kind], Kind]:
         return kind
 
     return register
+
+
+@dataclass_transform(frozen_default=True)
+def fact(name: str) -> Callable[[Kind], Kind]:
+    """A frozen dataclass that is ``stored_as`` that name."""
+    return lambda kind: stored_as(name)(cast(Kind, dataclass(frozen=True, slots=True)(kind)))
 
 
 def keyed_by(*fields: str) -> Any:

@@ -1,9 +1,8 @@
 """Neutron's agents: their settings, their RPC calls and their logs."""
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
-from neutop.node.model import history, keyed_by, stored_as
+from neutop.node.model import fact, history, keyed_by, stored_as
 
 L2_AGENT = "openvswitch-agent"
 DEFAULT_VIF_TIMEOUT = 300.0
@@ -12,8 +11,7 @@ MAX_RPC_TIMEOUT = 600.0
 """The default ``rpc_response_max_timeout``: no caller waits longer."""
 
 
-@stored_as("agents.Settings")
-@dataclass(frozen=True, slots=True)
+@fact("agents.Settings")
 class Settings:
     """The few options of one agent, or of the node, that neutop needs. They hold no secret."""
 
@@ -29,8 +27,7 @@ class Settings:
     key = keyed_by("agent")
 
 
-@stored_as("agents.Agents")
-@dataclass(frozen=True, slots=True)
+@fact("agents.Agents")
 class Agents:
     """The agents that have a process. This fact is absent if processes cannot be seen."""
 
@@ -39,9 +36,8 @@ class Agents:
     key = None
 
 
-@stored_as("agents.WireCall")
 @history(20_000)
-@dataclass(frozen=True, slots=True)
+@fact("agents.WireCall")
 class WireCall:
     """An RPC call as seen on this node's AMQP connections."""
 
@@ -95,9 +91,8 @@ class LoggedCall(NamedTuple):
         return self.message_id
 
 
-@stored_as("agents.ServedCall")
 @history(20_000)
-@dataclass(frozen=True, slots=True)
+@fact("agents.ServedCall")
 class ServedCall:
     """The server's side of a call, from its own log."""
 
@@ -108,8 +103,7 @@ class ServedCall:
     key = keyed_by("message_id")
 
 
-@stored_as("agents.RaisedTimeout")
-@dataclass(frozen=True, slots=True)
+@fact("agents.RaisedTimeout")
 class RaisedTimeout:
     """Neutron doubles a method's timeout each time it expires, until the agent restarts."""
 
@@ -119,9 +113,8 @@ class RaisedTimeout:
     key = keyed_by("caller", "method")
 
 
-@stored_as("agents.Loop")
 @history(900)
-@dataclass(frozen=True, slots=True)
+@fact("agents.Loop")
 class Loop:
     """One iteration of an L2 agent's main loop."""
 
@@ -137,9 +130,8 @@ class Loop:
         return self.started
 
 
-@stored_as("agents.LogLine")
 @history(5_000)
-@dataclass(frozen=True, slots=True)
+@fact("agents.LogLine")
 class LogLine:
     serial: int
     time: float

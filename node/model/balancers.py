@@ -2,10 +2,9 @@
 group of 10,000 changes one small fact."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
 from typing import NamedTuple
 
-from neutop.node.model import keyed_by, stored_as
+from neutop.node.model import fact, keyed_by, stored_as
 
 ServiceKey = tuple[str, str, int, str]
 """A logical port, an address, a port and a protocol."""
@@ -37,8 +36,7 @@ class Balancer(NamedTuple):
         return self.id
 
 
-@stored_as("balancers.BalancerGroup")
-@dataclass(frozen=True, slots=True)
+@fact("balancers.BalancerGroup")
 class BalancerGroup:
     id: str
     name: str
@@ -73,8 +71,7 @@ class Service(NamedTuple):
     status: str | None
 
 
-@stored_as("balancers.BalancerChange")
-@dataclass(frozen=True, slots=True)
+@fact("balancers.BalancerChange")
 class BalancerChange:
     """When a balancer or an attachment was last seen to change."""
 

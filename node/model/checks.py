@@ -1,16 +1,14 @@
 """What a sanity check found."""
 
-from dataclasses import dataclass
 from typing import Literal
 
-from neutop.node.model import keyed_by, stored_as
+from neutop.node.model import fact, keyed_by
 
 Verdict = Literal["fail", "error", "pass", "skip", "running", "waiting", "not run"]
 FINAL = "pass", "fail", "skip", "error"
 
 
-@stored_as("checks.CheckResult")
-@dataclass(frozen=True, slots=True)
+@fact("checks.CheckResult")
 class CheckResult:
     name: str
     result: Verdict

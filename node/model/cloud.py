@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from neutop.node.common.units import short
-from neutop.node.model import keyed_by, stored_as
+from neutop.node.model import fact, keyed_by, stored_as
 
 ROUTER_INTERFACE_OWNERS = (
     "network:router_interface",
@@ -17,15 +17,13 @@ ROUTER_DEVICE_PREFIX = "qr-"
 """DVR manages the ARP entries of these devices only, and not those of ``rfp-`` or others."""
 
 
-@stored_as("cloud.FixedIp")
-@dataclass(frozen=True, slots=True)
+@fact("cloud.FixedIp")
 class FixedIp:
     subnet_id: str
     ip: str
 
 
-@stored_as("cloud.AddressPair")
-@dataclass(frozen=True, slots=True)
+@fact("cloud.AddressPair")
 class AddressPair:
     """An allowed address pair for a single address. Wider prefixes are left out."""
 
@@ -33,8 +31,7 @@ class AddressPair:
     mac: str
 
 
-@stored_as("cloud.NeutronPort")
-@dataclass(frozen=True, slots=True)
+@fact("cloud.NeutronPort")
 class NeutronPort:
     id: str
     network_id: str
@@ -82,8 +79,7 @@ class NeutronPort:
         return {fixed.ip for fixed in self.fixed_ips} | {pair.ip for pair in self.pairs}
 
 
-@stored_as("cloud.Subport")
-@dataclass(frozen=True, slots=True)
+@fact("cloud.Subport")
 class Subport:
     port_id: str
     vlan: int
@@ -110,23 +106,20 @@ class Trunk:
         return {subport.port_id: subport.vlan for subport in self.subports}
 
 
-@stored_as("cloud.Subnet")
-@dataclass(frozen=True, slots=True)
+@fact("cloud.Subnet")
 class Subnet:
     id: str
     cidr: str
 
 
-@stored_as("cloud.RouterInterface")
-@dataclass(frozen=True, slots=True)
+@fact("cloud.RouterInterface")
 class RouterInterface:
     device: str
     network_id: str
     subnets: tuple[Subnet, ...]
 
 
-@stored_as("cloud.Router")
-@dataclass(frozen=True, slots=True)
+@fact("cloud.Router")
 class Router:
     id: str
     name: str = ""
@@ -137,8 +130,7 @@ class Router:
     key = keyed_by("id")
 
 
-@stored_as("cloud.Unlisted")
-@dataclass(frozen=True, slots=True)
+@fact("cloud.Unlisted")
 class Unlisted:
     """The API was asked for this, and does not have it or does not show it to this user."""
 
@@ -147,8 +139,7 @@ class Unlisted:
     key = keyed_by("resource", "id")
 
 
-@stored_as("cloud.Reading")
-@dataclass(frozen=True, slots=True)
+@fact("cloud.Reading")
 class Reading:
     """When the API was last asked. It is a separate fact, so an equal answer changes no row."""
 

@@ -1,12 +1,9 @@
 """How a copied tree differs from a live node."""
 
-from dataclasses import dataclass
-
-from neutop.node.model import stored_as
+from neutop.node.model import fact
 
 
-@stored_as("copy.Copied")
-@dataclass(frozen=True, slots=True)
+@fact("copy.Copied")
 class Copied:
     """The facts are those of one moment, so waiting shows nothing new."""
 

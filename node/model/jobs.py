@@ -1,15 +1,13 @@
 """Operations that neutop has run, as their journals record them."""
 
-from dataclasses import dataclass
 from typing import Literal
 
-from neutop.node.model import keyed_by, stored_as
+from neutop.node.model import fact, keyed_by
 
 JobState = Literal["running", "done", "failed", "cancelled", "interrupted", "undone", "unreadable"]
 
 
-@stored_as("jobs.Job")
-@dataclass(frozen=True, slots=True)
+@fact("jobs.Job")
 class Job:
     id: str
     operation: str

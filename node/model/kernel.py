@@ -1,10 +1,9 @@
 """Network namespaces and what is in them."""
 
 import socket
-from dataclasses import dataclass
 from typing import NamedTuple
 
-from neutop.node.model import keyed_by, stored_as
+from neutop.node.model import fact, keyed_by, stored_as
 
 HOST = "(host)"
 """The name given to the namespace that neutop itself runs in."""
@@ -14,8 +13,7 @@ PERMANENT = "PERMANENT"
 _KINDS = {"qrouter": "router", "qdhcp": "dhcp", "snat": "snat", "fip": "fip", "ovnmeta": "metadata"}
 
 
-@stored_as("kernel.Namespace")
-@dataclass(frozen=True, slots=True)
+@fact("kernel.Namespace")
 class Namespace:
     name: str
     error: str | None = None
@@ -36,8 +34,7 @@ def router_id(namespace: str) -> str | None:
     return namespace.removeprefix("qrouter-") if namespace.startswith("qrouter-") else None
 
 
-@stored_as("kernel.Link")
-@dataclass(frozen=True, slots=True)
+@fact("kernel.Link")
 class Link:
     namespace: str
     name: str
@@ -63,8 +60,7 @@ class Neighbour(NamedTuple):
         return self.namespace, self.device, self.ip
 
 
-@stored_as("kernel.NeighbourTable")
-@dataclass(frozen=True, slots=True)
+@fact("kernel.NeighbourTable")
 class NeighbourTable:
     """The kernel's one table for an address family, which all namespaces share."""
 
@@ -78,8 +74,7 @@ class NeighbourTable:
     key = keyed_by("family")
 
 
-@stored_as("kernel.Listeners")
-@dataclass(frozen=True, slots=True)
+@fact("kernel.Listeners")
 class Listeners:
     """The TCP ports that have a listener, in a namespace that may need a metadata proxy."""
 
@@ -88,8 +83,7 @@ class Listeners:
     key = keyed_by("namespace")
 
 
-@stored_as("kernel.Conntrack")
-@dataclass(frozen=True, slots=True)
+@fact("kernel.Conntrack")
 class Conntrack:
     entries: int
     limit: int

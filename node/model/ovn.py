@@ -1,9 +1,8 @@
 """OVN: its daemons, its servers, and what its databases say about this node."""
 
-from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from neutop.node.model import history, keyed_by, stored_as
+from neutop.node.model import fact, history, keyed_by, stored_as
 
 Side = Literal["nb", "sb"]
 SIDES: dict[Side, str] = {"nb": "northbound", "sb": "southbound"}
@@ -23,8 +22,7 @@ stopwatch that times it."""
 STORM_RATE = 2.0
 
 
-@stored_as("ovn.Role")
-@dataclass(frozen=True, slots=True)
+@fact("ovn.Role")
 class Role:
     """This node's role in OVN. A node without OVN does not have this fact."""
 
@@ -36,8 +34,7 @@ class Role:
     key = None
 
 
-@stored_as("ovn.Daemon")
-@dataclass(frozen=True, slots=True)
+@fact("ovn.Daemon")
 class Daemon:
     name: str
     version: str | None = None
@@ -94,8 +91,7 @@ class Stopwatch(NamedTuple):
         return self.daemon, self.name
 
 
-@stored_as("ovn.Server")
-@dataclass(frozen=True, slots=True)
+@fact("ovn.Server")
 class Server:
     """A database's server: the one on this node, or the one that neutop reads from."""
 
@@ -117,8 +113,7 @@ class Server:
         return self.side, self.remote is not None
 
 
-@stored_as("ovn.Sequence")
-@dataclass(frozen=True, slots=True)
+@fact("ovn.Sequence")
 class Sequence:
     """The number that a hop has reached: "nb", "sb" and "hv" from northbound, and "sb-own"."""
 
@@ -131,8 +126,7 @@ class Sequence:
     key = keyed_by("hop")
 
 
-@stored_as("ovn.Chassis")
-@dataclass(frozen=True, slots=True)
+@fact("ovn.Chassis")
 class Chassis:
     id: str
     name: str
@@ -140,8 +134,7 @@ class Chassis:
     key = keyed_by("id")
 
 
-@stored_as("ovn.Progress")
-@dataclass(frozen=True, slots=True)
+@fact("ovn.Progress")
 class Progress:
     """The last sequence number whose flows a chassis has installed."""
 
@@ -175,8 +168,7 @@ class Binding(NamedTuple):
         return self.name
 
 
-@stored_as("ovn.Absent")
-@dataclass(frozen=True, slots=True)
+@fact("ovn.Absent")
 class Absent:
     """An interface here names this logical port, and the database has no row for it."""
 
@@ -185,9 +177,8 @@ class Absent:
     key = keyed_by("side", "port")
 
 
-@stored_as("ovn.Move")
 @history(2_000)
-@dataclass(frozen=True, slots=True)
+@fact("ovn.Move")
 class Move:
     """One chassis took a port from another."""
 
@@ -200,8 +191,7 @@ class Move:
     key = keyed_by("port", "time", "logged")
 
 
-@stored_as("ovn.LogicalSwitch")
-@dataclass(frozen=True, slots=True)
+@fact("ovn.LogicalSwitch")
 class LogicalSwitch:
     """One that has a port on this chassis."""
 
@@ -212,8 +202,7 @@ class LogicalSwitch:
     key = keyed_by("datapath")
 
 
-@stored_as("ovn.LogicalRouter")
-@dataclass(frozen=True, slots=True)
+@fact("ovn.LogicalRouter")
 class LogicalRouter:
     """One next to a local switch, or whose gateway is on this chassis."""
 

@@ -1,13 +1,11 @@
 """What to do about a fault: an operation of neutop's, or advice."""
 
 import shlex
-from dataclasses import dataclass
 
-from neutop.node.model import stored_as
+from neutop.node.model import fact
 
 
-@stored_as("remedy.Remedy")
-@dataclass(frozen=True, slots=True)
+@fact("remedy.Remedy")
 class Remedy:
     """Both the command line that is shown and the console's repair key are made from this."""
 

@@ -1,25 +1,22 @@
 """Time, source health, trends and findings."""
 
-from dataclasses import dataclass
 from typing import Literal
 
-from neutop.node.model import history, keyed_by, stored_as
+from neutop.node.model import fact, history, keyed_by
 from neutop.node.model.remedy import Remedy
 
 HealthState = Literal["starting", "live", "stale", "absent", "denied"]
 Severity = Literal["critical", "warning", "info"]
 
 
-@stored_as("status.Clock")
-@dataclass(frozen=True, slots=True)
+@fact("status.Clock")
 class Clock:
     now: float
     key = None
 
 
-@stored_as("status.ClockStep")
 @history(20)
-@dataclass(frozen=True, slots=True)
+@fact("status.ClockStep")
 class ClockStep:
     """The system's clock was set. ``time`` is its value just afterwards."""
 
@@ -28,8 +25,7 @@ class ClockStep:
     key = keyed_by("time")
 
 
-@stored_as("status.Health")
-@dataclass(frozen=True, slots=True)
+@fact("status.Health")
 class Health:
     source: str
     state: HealthState
@@ -40,8 +36,7 @@ class Health:
     key = keyed_by("source")
 
 
-@stored_as("status.Loss")
-@dataclass(frozen=True, slots=True)
+@fact("status.Loss")
 class Loss:
     """How much of its input a source could not use, such as unreadable lines or dropped packets."""
 
@@ -51,9 +46,8 @@ class Loss:
     key = keyed_by("source")
 
 
-@stored_as("status.Sample")
 @history(120)
-@dataclass(frozen=True, slots=True)
+@fact("status.Sample")
 class Sample:
     """The overview's measures at one moment. None means unknown."""
 
@@ -62,8 +56,7 @@ class Sample:
     key = keyed_by("time")
 
 
-@stored_as("status.Finding")
-@dataclass(frozen=True, slots=True)
+@fact("status.Finding")
 class Finding:
     code: str
     severity: Severity

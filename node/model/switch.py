@@ -1,9 +1,8 @@
 """Open vSwitch, as OVSDB describes it."""
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
-from neutop.node.model import keyed_by, stored_as
+from neutop.node.model import fact, keyed_by, stored_as
 
 DEAD_VLAN = 4095
 
@@ -12,8 +11,7 @@ def bridge_of_trunk(trunk_id: str) -> str:
     return f"tbr-{trunk_id[:10]}"
 
 
-@stored_as("switch.Switch")
-@dataclass(frozen=True, slots=True)
+@fact("switch.Switch")
 class Switch:
     version: str | None
     behind: bool
@@ -24,8 +22,7 @@ class Switch:
     key = None
 
 
-@stored_as("switch.Bridge")
-@dataclass(frozen=True, slots=True)
+@fact("switch.Bridge")
 class Bridge:
     name: str
     datapath_type: str
@@ -97,8 +94,7 @@ class Port(NamedTuple):
         return on_trunk and not self.name.startswith("spt-")
 
 
-@stored_as("switch.Traffic")
-@dataclass(frozen=True, slots=True)
+@fact("switch.Traffic")
 class Traffic:
     """Rates per second, as the switch sees them: rx is what the VM sends."""
 

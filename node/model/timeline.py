@@ -1,9 +1,8 @@
 """Things that happened: steps in a port's boot, and faults that a service logged."""
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
-from neutop.node.model import history, keyed_by, stored_as
+from neutop.node.model import fact, history, keyed_by, stored_as
 
 SAME_RUN = 70.0
 """oslo.messaging's retries are at most 30 s apart, so a longer silence ends an incident."""
@@ -32,9 +31,8 @@ class Mark(NamedTuple):
         return self.subject, self.event, self.time, self.detail
 
 
-@stored_as("timeline.Incident")
 @history(5_000)
-@dataclass(frozen=True, slots=True)
+@fact("timeline.Incident")
 class Incident:
     """A series of log lines of one kind from one service."""
 
@@ -53,8 +51,7 @@ class Incident:
     key = keyed_by("kind", "origin", "time")
 
 
-@stored_as("timeline.NamedLogs")
-@dataclass(frozen=True, slots=True)
+@fact("timeline.NamedLogs")
 class NamedLogs:
     """The user named the logs, so all that is in them matters, however old."""
 

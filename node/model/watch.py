@@ -1,12 +1,9 @@
 """The progress of the rules."""
 
-from dataclasses import dataclass
-
-from neutop.node.model import stored_as
+from neutop.node.model import fact
 
 
-@stored_as("watch.Undecided")
-@dataclass(frozen=True, slots=True)
+@fact("watch.Undecided")
 class Undecided:
     """How many symptoms are too recent to be findings. If any is, the node may have a fault."""
 

@@ -24,13 +24,8 @@ ColumnReader = Callable[[Sequence[Any]], Iterable[Any]]
 """Checks and converts a complete column, which is several times as fast as value by value."""
 
 _NONE = type(None)
-_SCALARS: dict[object, set[type]] = {
-    str: {str},
-    bool: {bool},
-    int: {int, bool},
-    float: {float, int, bool},
-    _NONE: {_NONE},
-}
+_SCALARS: dict[object, set[type]] = {kind: {kind} for kind in (str, bool, _NONE)}
+_SCALARS |= {int: {int, bool}, float: {float, int, bool}}
 _LARGEST = {float: 1e13, int: 2**64}
 """A larger float would overflow as a date or a duration."""
 

@@ -50,11 +50,8 @@ class Writer:
         before = self.time
         by_kind, new_findings = self._apply(self.rewrite(changes) if self.rewrite else changes)
         self._changes_left -= len(changes) + _STEP_COST
-        step = (
-            codec.dumps([self.time, by_kind, new_findings]) + b"\n"
-            if self._changes_left > 0
-            else b""
-        )
+        has_room = self._changes_left > 0
+        step = codec.dumps([self.time, by_kind, new_findings]) + b"\n" if has_room else b""
         ring_is_due = self.file.limit and self._deflated > self.file.limit // 8
         if not step or ring_is_due or self._inflated + len(step) >= layout.MOST_INFLATED:
             if self.file.starts:

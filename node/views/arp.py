@@ -100,9 +100,7 @@ class TableRow(NamedTuple):
     entries: Annotated[int, count("Entries", "In all namespaces together")]
     limit: Annotated[int, count("Limit", "gc_thresh3; permanent entries are exempt")]
     overflows: Annotated[int, Column("Overflows", "Times it was full since boot", number=True)]
-    last_overflow: Annotated[
-        float | None, Column("Last", "When an overflow was last seen", moment=True)
-    ]
+    last_overflow: Annotated[float | None, Column("Last", "The last overflow seen", moment=True)]
 
 
 ARP_TABLES = View(

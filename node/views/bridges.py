@@ -65,11 +65,9 @@ class PortRow(NamedTuple):
     status: Annotated[str | None, Column("API", "The port's status in Neutron", drop=3)]
     vm_id: Annotated[str | None, Column("VM", "The server's id", units.short, drop=6)]
     peer: Annotated[str | None, Column("Peer", "Patch peer, or tunnel's far end", drop=5)]
-    rx_rate: Annotated[
-        float | None, Column("In", "Bytes a second into the switch", units.rate, True, 4)
-    ]
+    rx_rate: Annotated[float | None, Column("In", "Bytes/s into the switch", units.rate, True, 4)]
     tx_rate: Annotated[
-        float | None, Column("Out", "Bytes a second out of the switch", units.rate, True, 4)
+        float | None, Column("Out", "Bytes/s out of the switch", units.rate, True, 4)
     ]
     drop_rate: Annotated[
         float | None, Column("Drop/s", "Packets dropped a second", "{:.4g}".format, True, 5)

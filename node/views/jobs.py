@@ -7,12 +7,8 @@ from neutop.node.engine.state import Node
 from neutop.node.model.jobs import Job
 from neutop.node.views.view import Tone, View
 
-_TONES: dict[str, Tone] = {
-    "failed": "bad",
-    "unreadable": "bad",
-    "interrupted": "warn",
-    "cancelled": "warn",
-}
+_TONES: dict[str, Tone] = {"failed": "bad", "unreadable": "bad"}
+_TONES |= {"interrupted": "warn", "cancelled": "warn"}
 
 
 class JobRow(NamedTuple):

@@ -86,12 +86,8 @@ class Listing(Generic[R]):
         if view.order and not sort:
             self._order = view.order
         if reverse:
-            forward = self._order
-            blanks_last = bool(sort)
-            self._order = lambda row: (
-                blanks_last and row[position] is None,
-                _Descending(forward(row)),
-            )
+            forward, by_column = self._order, bool(sort)  # Blanks stay last.
+            self._order = lambda r: (by_column and r[position] is None, _Descending(forward(r)))
         self._rows: dict[Hashable, R] = {}
         self._sorted: list[tuple[Any, Any, R]] = []
         self._table: Table[R] | None = None

@@ -4,14 +4,7 @@ from collections.abc import Hashable, Iterator
 from typing import Annotated, NamedTuple
 
 from neutop.node.common import units
-from neutop.node.engine.rows import (
-    Column,
-    count,
-    duration,
-    everything,
-    one_per_fact,
-    same_fields,
-)
+from neutop.node.engine.rows import Column, count, duration, everything, one_per_fact, same_fields
 from neutop.node.engine.state import Node
 from neutop.node.model.ovn import COSTLY, STORM_RATE, Daemon, EngineNode, Stopwatch
 from neutop.node.views.view import Tone, View
@@ -33,16 +26,12 @@ class EngineRow(NamedTuple):
     recompute_rate: Annotated[
         float | None, Column("Recomp/s", "Recomputes a second, over the last 10 s", _rate, True)
     ]
-    compute_rate: Annotated[
-        float | None, Column("Incr/s", "Incremental runs a second", _rate, True)
-    ]
+    compute_rate: Annotated[float | None, Column("Incr/s", "Incremental runs/s", _rate, True)]
     cancel_rate: Annotated[float | None, Column("Cancel/s", "Cancels a second", _rate, True, 1)]
     recomputes: Annotated[int, count("Recomputes", "Recomputes since the daemon started")]
     computes: Annotated[int, count("Incremental", "Incremental runs since then", drop=2)]
-    cancels: Annotated[int, count("Cancels", "Runs cancelled: recompute was not allowed", drop=2)]
-    leaf: Annotated[
-        bool, Column("Leaf", "It has no inputs, so every run counts as a recompute", drop=3)
-    ]
+    cancels: Annotated[int, count("Cancels", "Runs where recompute was not allowed", drop=2)]
+    leaf: Annotated[bool, Column("Leaf", "It has no inputs, so each run is a recompute", drop=3)]
 
 
 def _engine_row(node: Node, it: EngineNode) -> EngineRow:
@@ -112,9 +101,7 @@ class DaemonRow(NamedTuple):
     state: Annotated[
         str | None, Column("State", "active, standby, running, paused, silent or dead")
     ]
-    cut_off: Annotated[
-        str | None, Column("Not connected to", "Databases that it is not connected to")
-    ]
+    cut_off: Annotated[str | None, Column("Not connected to", "Databases that it has lost")]
     drops: Annotated[int, Column("Drops", "Times that it was seen to lose a database", number=True)]
 
 

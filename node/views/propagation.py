@@ -4,14 +4,7 @@ from collections.abc import Hashable
 from typing import Annotated, NamedTuple
 
 from neutop.node.backends.ml2_ovn.sequences import host_of, is_echoed, north, south
-from neutop.node.engine.rows import (
-    Column,
-    count,
-    duration,
-    everything,
-    on_health,
-    one_per_fact,
-)
+from neutop.node.engine.rows import Column, count, duration, everything, on_health, one_per_fact
 from neutop.node.engine.state import Node
 from neutop.node.model.ovn import SIDES, Chassis, Progress, Role, Sequence, Server
 from neutop.node.model.status import Health
@@ -25,10 +18,7 @@ class HopRow(NamedTuple):
     name: Annotated[str, Column("Hop", "A database, or a chassis's host")]
     sequence: Annotated[int, count("nb_cfg", "The last number that it has")]
     behind: Annotated[int | None, count("Behind", "How far it is behind the hop before it")]
-    seconds: Annotated[
-        float | None,
-        duration("Took", "Since northd saw it; the clocks must agree"),
-    ]
+    seconds: Annotated[float | None, duration("Took", "Since northd saw it; the clocks must agree")]
     time: Annotated[float | None, Column("At", "When it got there", moment=True)]
     hop: Annotated[str, Column("", "northbound, southbound, slowest chassis or chassis")]
     chassis: Annotated[str | None, Column("", "The chassis's name")]

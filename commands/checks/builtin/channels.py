@@ -80,9 +80,7 @@ def openflow_controller(host: CheckedHost) -> str:
         own = [row for row in rows if row["_uuid"] in members(bridges.get(name))]
         if not own:
             raise Fail(f"{name} has no controller" if name in bridges else f"there is no {name}")
-        probes = [
-            _probe_interval(f"{name}'s {row['target']}", row["inactivity_probe"]) for row in own
-        ]
+        probes = [_probe_interval(f"{name}'s {r['target']}", r["inactivity_probe"]) for r in own]
         if not any(row["is_connected"] for row in own):
             raise Fail(f"{name} is not connected to {own[0]['target']}")
     return f"{', '.join(wanted)} connected; {probes[0]}"

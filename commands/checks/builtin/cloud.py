@@ -94,9 +94,7 @@ def clock_skew(host: CheckedHost) -> str:
         direction = "ahead of" if skew > 0 else "behind"
         raise Fail(f"this node is {abs(skew):,.0f} s {direction} the API")
     if (bound := max(-least, most)) > _MAX_SKEW + 2:
-        raise Unavailable(
-            f"the API took {after - before:.0f} s to answer, too long to compare clocks"
-        )
+        raise Unavailable(f"the API took {after - before:.0f} s, too long to compare clocks")
     return f"within {bound:.1f} s of the API"
 
 

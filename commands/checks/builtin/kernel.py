@@ -48,9 +48,7 @@ def iproute2_vxlan(host: CheckedHost) -> str:
             with iproute.request("make a VXLAN link") as kernel:
                 kernel.add_link("neutop-vxlan", VXLAN, vxlan_id=7, vxlan_link=under)
         except OSError as error:
-            raise Fail(
-                f"the kernel refused a VXLAN link: {os.strerror(error.errno or 0)}"
-            ) from None
+            raise Fail(f"the kernel refused VXLAN: {os.strerror(error.errno or 0)}") from None
     return "a vxlan link was made over a veth"
 
 
@@ -144,7 +142,5 @@ def gre_conntrack(host: CheckedHost) -> str:
         if not host.run("modinfo", module).status:
             return f"{module} is installed"
     if not (SYSCTL / "netfilter/nf_conntrack_max").exists():
-        raise Unavailable(
-            "nf_conntrack is not loaded, so the result is unknown", "Load nf_conntrack."
-        )
+        raise Unavailable("nf_conntrack is not loaded, so this is unknown", "Load nf_conntrack.")
     raise Fail(f"nf_conntrack has no GRE tracker, and {module} was not found")

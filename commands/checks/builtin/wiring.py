@@ -57,9 +57,7 @@ def _endpoints(host: CheckedHost) -> list[tuple[Address, wire.Device]]:
     with wire.open_socket(HOST) as sock:
         devices = {device.ifindex: device for device in wire.devices(sock)}
         addresses = wire.addresses(sock)
-    owners = {
-        ip_interface(cidr).ip: devices[index] for index, cidr in addresses if index in devices
-    }
+    owners = {ip_interface(cidr).ip: devices[i] for i, cidr in addresses if i in devices}
     endpoints = []
     for text in texts:
         try:

@@ -33,9 +33,7 @@ class ArpRow(NamedTuple):
     device: Annotated[str, Column("Device", "The device in it, or the router's port", drop=1)]
     ip: Annotated[str, Column("Address", "IPv4 or IPv6")]
     mac: Annotated[str | None, Column("MAC", "What the kernel holds")]
-    state: Annotated[
-        str | None, Column("State", "The kernel's state; none if there is no entry", drop=2)
-    ]
+    state: Annotated[str | None, Column("State", "The kernel's; none without an entry", drop=2)]
     verdict: Annotated[
         str | None, Column("Verdict", "On a DVR router: ok, missing, wrong-mac, extra or unknown")
     ]

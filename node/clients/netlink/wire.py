@@ -27,17 +27,8 @@ HEADER = struct.Struct("=IHHII")
 NDMSG = struct.Struct("=BxxxiHBB")
 ATTRIBUTE = struct.Struct("=HH")
 
-STATES = {
-    0x00: "NONE",
-    0x01: "INCOMPLETE",
-    0x02: "REACHABLE",
-    0x04: "STALE",
-    0x08: "DELAY",
-    0x10: "PROBE",
-    0x20: "FAILED",
-    0x40: "NOARP",
-    0x80: "PERMANENT",
-}
+_STATE_BITS = "INCOMPLETE", "REACHABLE", "STALE", "DELAY", "PROBE", "FAILED", "NOARP", "PERMANENT"
+STATES = {0: "NONE"} | {1 << bit: name for bit, name in enumerate(_STATE_BITS)}
 _IFLA_ADDRESS, _IFLA_IFNAME, _IFLA_MTU, _IFLA_OPERSTATE = 1, 3, 4, 16
 _OPERSTATES = ("UNKNOWN", "NOTPRESENT", "DOWN", "LOWERLAYERDOWN", "TESTING", "DORMANT", "UP")
 _ARPHRD_ETHER = 1

@@ -34,8 +34,7 @@ class BootRow(NamedTuple):
         float | None, Column("Began", "The time of its first evidence", moment=True, drop=2)
     ]
     outcome: Annotated[
-        str,
-        Column("Outcome", "waiting, up, timeout, failed, disabled, deleted or unknown", drop=1),
+        str, Column("Outcome", "waiting, up, timeout, failed, disabled, deleted or unknown", drop=1)
     ]
     seconds: Annotated[
         float | None,

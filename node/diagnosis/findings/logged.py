@@ -87,10 +87,7 @@ def vswitchd_stall(engine: Engine) -> Iterator[Symptom]:
     during that time. If the log line shows little CPU time, the daemon was not busy: it was
     blocked, or got no CPU."""
     return from_incidents(
-        engine,
-        "stall",
-        "it stalled for {worst}",
-        Remedy("Check the node's CPU and memory pressure."),
+        engine, "stall", "it stalled for {worst}", Remedy("Check CPU and memory pressure.")
     )
 
 

@@ -46,9 +46,7 @@ def ovn_recompute_storm(engine: Engine) -> Iterator[Symptom]:
     balancer or a port causes this in northd."""
     node = engine.node
     for daemon in node.all(Daemon).values():
-        costly = [
-            it for key in COSTLY if key[0] == daemon.name if (it := node.get(EngineNode, key))
-        ]
+        costly = [it for k in COSTLY if k[0] == daemon.name if (it := node.get(EngineNode, k))]
         storming = [it for it in costly if _is_storming(node, it)]
         if not storming or node.now - (daemon.since or node.now) > 120:
             continue

@@ -51,9 +51,5 @@ def clock_stepped(engine: Engine) -> Iterator[Symptom]:
     for step in engine.node.all(ClockStep).values():
         if 0 <= engine.node.now - step.time < 600:
             way = "forward" if step.seconds > 0 else "back"
-            summary = (
-                f"was set {way} by {units.age(abs(step.seconds))}; times across that are wrong"
-            )
-            yield Symptom(
-                "the clock", summary, Remedy("Check the node's time service."), since=step.time
-            )
+            summary = f"was set {way} by {units.age(abs(step.seconds))}; times across it are wrong"
+            yield Symptom("the clock", summary, Remedy("Check the time service."), since=step.time)

@@ -43,9 +43,7 @@ def port_failed(engine: Engine) -> Iterator[Symptom]:
     never made. For a port that was wired before, it is only information: a stopped VM leaves its
     port in this state."""
     node = engine.node
-    failed = [
-        p for bridge in node.all(Bridge) for p in node.find(indexes.FAILED_PORTS_BY_BRIDGE, bridge)
-    ]
+    failed = [p for b in node.all(Bridge) for p in node.find(indexes.FAILED_PORTS_BY_BRIDGE, b)]
     # A trunk's patch port fails when its peer is gone, which the trunk rules explain better.
     failed = [port for port in failed if not port.name.startswith(("tpt-", "tpi-", "spt-", "spi-"))]
     for stopped in False, True:
@@ -81,9 +79,7 @@ def _disagreements(node: Node) -> list[tuple[str, str]]:
     hosts = {port.id: port.host.partition(".")[0].lower() for port in ports if port.host}
     found = [(p.id, f"wired here, but {p.status} in the API") for p in ports if p.is_held_down]
     if here in hosts.values():  # Or else this user sees no bindings, or our own name is not known.
-        found += [
-            (i, f"wired here, but bound to {host}") for i, host in hosts.items() if host != here
-        ]
+        found += [(i, f"wired here, but bound to {h}") for i, h in hosts.items() if h != here]
         found += [
             (gone.id, "wired here, but not in the API")
             for gone in node.all(Unlisted).values()

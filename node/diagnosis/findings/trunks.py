@@ -56,9 +56,7 @@ def _half_wired(engine: Engine, trunk: TrunkRow) -> Iterator[Symptom]:
     subports = engine.table(SUBPORT_ROWS).rows.values()
     faulty = [s for s in subports if s.trunk_key == trunk.trunk_key and s.problem]
     marks = sorted(node.find(MARKS_BY_SUBJECT, trunk.bridge), key=lambda mark: mark.time)
-    calls = [
-        call for call in rpc.pending_calls(node) if call.subject == trunk.trunk_id and call.subject
-    ]
+    calls = [c for c in rpc.pending_calls(node) if c.subject and c.subject == trunk.trunk_id]
     summary, remedy, since = trunk.problem or "", remedy_for(node, trunk), None
     recorded = {
         i for p in node.find(indexes.PORTS_BY_IFACE_ID, trunk.parent_id) for i in p.subport_ids
@@ -94,9 +92,7 @@ def trunk_orphan(engine: Engine) -> Iterator[Symptom]:
     reboot makes it again. If not, check the ports' bindings, and then delete the bridge and the
     patch ports."""
     node = engine.node
-    remedy = Remedy(
-        "Hard reboot the VM if it should be running here; otherwise delete these ports."
-    )
+    remedy = Remedy("Hard reboot the VM if it should run here; otherwise delete these ports.")
     for trunk in engine.table(TRUNK_ROWS).rows.values():
         if trunk.problem == NO_VM:
             yield Symptom(
@@ -124,9 +120,7 @@ def subport_elsewhere(engine: Engine) -> Iterator[Symptom]:
         trunk, parent = node.get(Trunk, row.parent_id), node.get(NeutronPort, row.parent_id)
         if trunk and parent and parent.host and not parent.migrating:
             ports = filter(None, (node.get(NeutronPort, each) for each in trunk.vlans))
-            if stray := {
-                port.id: port.host for port in ports if port.host not in (None, parent.host)
-            }:
+            if stray := {p.id: p.host for p in ports if p.host not in (None, parent.host)}:
                 yield Symptom(
                     f"trunk {row.name}",
                     f"{units.plural(len(stray), 'subport')} bound to another host",

@@ -206,6 +206,4 @@ def _subport_ids(text: str) -> frozenset[str]:
         ids = json.loads(text)
     except (ValueError, RecursionError):
         return _NO_SUBPORTS
-    return (
-        frozenset(i for i in ids if isinstance(i, str)) if isinstance(ids, list) else _NO_SUBPORTS
-    )
+    return frozenset(i for i in ids if type(i) is str) if type(ids) is list else _NO_SUBPORTS
