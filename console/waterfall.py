@@ -9,38 +9,24 @@ from neutop.widgets.waterfall import Bar
 
 def bars(boot: Boot, clock: WallClock) -> list[Bar]:
     now = clock.now()
-    seen = [
-        index
-        for index, s in enumerate(boot.stages)
-        if s.ended and s.name in ("added", *COUNTED) and s.name != "wired"
-    ]
-    following = [
-        s for s in boot.stages[max(seen, default=-1) + 1 :] if s.name in COUNTED and not s.ended
-    ]
+    steps = {"added", *COUNTED} - {"wired"}
+    seen = [index for index, s in enumerate(boot.stages) if s.ended and s.name in steps]
+    later = boot.stages[max(seen, default=-1) + 1 :]
+    following = [s for s in later if s.name in COUNTED and not s.ended]
     open_stages = [*following[:1], *(s for s in boot.stages if s.name == "wired" and not s.ended)]
     failed = boot.timeline.first.get("trunk-failed")
     made = []
     for stage in boot.stages:
         label = LABELS[stage.name]
         if stage.ended is not None:
-            made.append(
-                _seen(
-                    stage, label, clock, slowest=stage == boot.slowest and (stage.seconds or 0) > 5
-                )
-            )
+            slowest = stage == boot.slowest and (stage.seconds or 0) > 5
+            made.append(_seen(stage, label, clock, slowest=slowest))
         elif stage.name == "wired" and failed and stage.began:
             figure = units.duration(failed.time - stage.began)
             made.append(Bar(label, stage.began, failed.time, f"{figure}, failed", "bad"))
         elif boot.outcome == "waiting" and stage in open_stages and stage.began:
-            made.append(
-                Bar(
-                    label,
-                    stage.began,
-                    now,
-                    f"{units.duration(max(now - stage.began, 0))} so far",
-                    "warn",
-                )
-            )
+            figure = units.duration(max(now - stage.began, 0))
+            made.append(Bar(label, stage.began, now, f"{figure} so far", "warn"))
         else:
             made.append(Bar(label, None, None, "unseen"))
     return made
@@ -52,7 +38,7 @@ def _seen(stage: Stage, label: str, clock: WallClock, *, slowest: bool) -> Bar:
         return Bar(label, ended, ended, f"{clock.local(ended):%T}")
     if stage.name in PARALLEL and ended <= stage.began:
         return Bar(label, stage.began, stage.began, "earlier")
-    figure = (
-        "" if stage.exact or stage.name in ("dhcp", "provisioned") else "≤ "
-    ) + units.duration(stage.seconds or 0)
+    figure = units.duration(stage.seconds or 0)
+    if not stage.exact and stage.name not in ("dhcp", "provisioned"):
+        figure = f"≤ {figure}"
     return Bar(label, min(stage.began, ended), ended, figure, "warn" if slowest else None)

@@ -15,9 +15,8 @@ from neutop.node.model.agents import (
     Settings,
     WireCall,
 )
-from neutop.node.model.copy import Copied
 from neutop.node.model.facts import Index
-from neutop.node.model.status import ClockStep
+from neutop.node.model.status import ClockStep, Copied
 
 OPEN_ON_WIRE = Index(WireCall, lambda call: [True] if call.replied is None else [])
 _OPEN_IN_LOGS = Index(LoggedCall, lambda call: [] if call.replied or call.timed_out else [True])

@@ -85,9 +85,7 @@ class Timeline:
 
     @property
     def trunk_bridge(self) -> str | None:
-        return next(
-            (m.bridge for m in self.marks if m.bridge and m.bridge.startswith("tbr-")), None
-        )
+        return next((m.bridge for m in self.marks if (m.bridge or "").startswith("tbr-")), None)
 
     @property
     def arrival(self) -> Mark | None:
@@ -153,9 +151,7 @@ def timelines(marks: frozenset[Mark], trunk_marks: frozenset[Mark] = frozenset()
     for mark in sorted(marks, key=_order):
         current = found[-1] if found else None
         if mark.event in _BEGINNINGS and _begins_new_boot(current, mark):
-            early = [
-                each for each in unassigned if mark.time - each.time < _EARLIER_EVENTS[each.event]
-            ]
+            early = [m for m in unassigned if mark.time - m.time < _EARLIER_EVENTS[m.event]]
             found.append(Timeline([*early, mark], began=mark.time))
             unassigned = []
         elif current and not _is_over(current, mark):
@@ -190,11 +186,9 @@ def _begins_new_boot(current: Timeline | None, mark: Mark) -> bool:
             current.marks = [each for each in current.marks if each.event != "removed"]
         return not replugged and mark.event != "no-device"
     if mark.event in ("nova", "added"):
-        ended = (
-            _has(current, "up", "installed", "nova-timeout")
-            and mark.time - (current.began or 0) > 2
-        )
-        return ended or (_has(current, mark.event) and mark.time - (current.began or 0) > LONGEST)
+        age = mark.time - (current.began or 0)
+        ended = _has(current, "up", "installed", "nova-timeout") and age > 2
+        return ended or (_has(current, mark.event) and age > LONGEST)
     return False
 
 
@@ -202,8 +196,6 @@ def _is_over(current: Timeline, mark: Mark) -> bool:
     if _has(current, "removed"):
         return mark.event not in ("nova-timeout", "removed")
     # Later updates of a running port are not part of its boot.
-    return (
-        mark.event not in ("removed", "nova-timeout")
-        and _has(current, "up", "installed")
-        and (mark.time - (current.began or 0) > LONGEST and mark.event != "wired")
-    )
+    if mark.event in ("removed", "nova-timeout", "wired"):
+        return False
+    return _has(current, "up", "installed") and mark.time - (current.began or 0) > LONGEST

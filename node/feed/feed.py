@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from neutop.node.engine.tables import Engine
 from neutop.node.model.facts import Touched
-from neutop.node.model.watch import Undecided
+from neutop.node.model.status import Undecided
 
 _F = TypeVar("_F", bound="Feed")
 

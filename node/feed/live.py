@@ -11,9 +11,8 @@ from neutop.node.engine.clock import Timekeeper
 from neutop.node.feed.feed import Feed
 from neutop.node.feed.inbox import Inbox
 from neutop.node.model import Change, Delete
-from neutop.node.model.copy import Copied
 from neutop.node.model.facts import Touched
-from neutop.node.model.status import Clock
+from neutop.node.model.status import Clock, Copied
 from neutop.node.sources.source import Source
 
 if TYPE_CHECKING:

@@ -6,7 +6,7 @@ import time
 from neutop.node.diagnosis.boots.observed import observed_marks
 from neutop.node.diagnosis.findings import Watch
 from neutop.node.engine.tables import Engine
-from neutop.node.model.watch import Undecided
+from neutop.node.model.status import Undecided
 from neutop.node.views.overview import sample
 
 _SHORTEST_GAP, _LONGEST_GAP = 0.9, 4.9

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from operator import attrgetter
-from typing import Any, Protocol, TypeVar, cast
+from typing import Any, Protocol, TypeVar
 
 from typing_extensions import dataclass_transform
 
@@ -42,7 +42,8 @@ def stored_as(name: str) -> Callable[[Kind], Kind]:
 @dataclass_transform(frozen_default=True)
 def fact(name: str) -> Callable[[Kind], Kind]:
     """A frozen dataclass that is ``stored_as`` that name."""
-    return lambda kind: stored_as(name)(cast(Kind, dataclass(frozen=True, slots=True)(kind)))
+    freeze: Callable[[Any], Any] = dataclass(frozen=True, slots=True)
+    return lambda kind: stored_as(name)(freeze(kind))
 
 
 def keyed_by(*fields: str) -> Any:

@@ -80,3 +80,18 @@ class Finding:
     @property
     def remedy(self) -> Remedy:
         return self.operation or Remedy(self.cure)
+
+
+@fact("watch.Undecided")
+class Undecided:
+    """How many symptoms are too recent to be findings. If any is, the node may have a fault."""
+
+    count: int
+    key = None
+
+
+@fact("copy.Copied")
+class Copied:
+    """The facts are those of one moment, so waiting shows nothing new."""
+
+    key = None

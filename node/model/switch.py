@@ -64,13 +64,15 @@ class Port(NamedTuple):
         return self.ofport is not None and self.ofport > 0
 
     @property
+    def is_tagged(self) -> bool:
+        return self.tag not in (None, DEAD_VLAN)
+
+    @property
     def is_vm(self) -> bool:
-        plausible = self.type not in ("patch", "internal") and self.name.startswith(
-            ("tap", "qvo", "vhu")
-        )
-        return self.iface_id is not None and (
-            self.vm_id is not None or (plausible and not self.is_metadata)
-        )
+        if self.iface_id is None or self.vm_id is not None:
+            return self.iface_id is not None
+        named = self.name.startswith(("tap", "qvo", "vhu"))
+        return named and self.type not in ("patch", "internal") and not self.is_metadata
 
     @property
     def is_metadata(self) -> bool:
@@ -82,9 +84,7 @@ class Port(NamedTuple):
     @property
     def is_ready(self) -> bool:
         """As far as OVSDB shows, it is wired."""
-        wired = (
-            self.trunk_id is not None if self.is_trunk_parent else self.tag not in (None, DEAD_VLAN)
-        )
+        wired = self.trunk_id is not None if self.is_trunk_parent else self.is_tagged
         return self.has_ofport and (self.installed or wired)
 
     @property

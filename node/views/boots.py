@@ -23,11 +23,8 @@ NEEDS, USES = ("ovsdb", "logs"), ("history", "api", "config", "ovn-sb")
 def _tone(row: BootRow) -> Tone:
     if row.outcome in ("timeout", "failed"):
         return "bad"
-    return (
-        "warn"
-        if (row.seconds or 0) >= SLOW or (row.outcome == "waiting" and row.seconds is None)
-        else None
-    )
+    is_slow = row.outcome == "waiting" if row.seconds is None else row.seconds >= SLOW
+    return "warn" if is_slow else None
 
 
 def _detail(node: Node, row: BootRow) -> Iterator[tuple[str, str]]:
@@ -77,11 +74,8 @@ def _timings(node: Node) -> dict[str, list[tuple[float, float]]]:
     timings: dict[str, list[tuple[float, float]]] = {name: [] for name in _STAGES}
     for stem in {mark.subject for mark in node.all(Mark).values()}:
         for line in timelines_of(node, stem):
-            exact = [
-                (s.name, s.seconds)
-                for s in boots.stages_of(node, line)
-                if s.exact and s.name in timings
-            ]
+            stages = boots.stages_of(node, line)
+            exact = [(s.name, s.seconds) for s in stages if s.exact and s.name in timings]
             for name, seconds in (*exact, ("total", line.seconds)):
                 if seconds is not None:
                     timings[name].append((line.began or 0, round(seconds, 3)))

@@ -125,12 +125,9 @@ class FindingRow(NamedTuple):
 
 
 def _finding_row(node: Node, key: tuple[str, str]) -> FindingRow | None:
-    it = node.get(Finding, key)
-    return (
-        FindingRow(it.severity, it.subject, it.summary, it.code, it.since, it.cure or None)
-        if it
-        else None
-    )
+    if (it := node.get(Finding, key)) is None:
+        return None
+    return FindingRow(it.severity, it.subject, it.summary, it.code, it.since, it.cure or None)
 
 
 def finding_of(node: Node, row: FindingRow) -> Finding | None:

@@ -13,6 +13,7 @@ from neutop.node.model.status import Clock, Health
 from neutop.node.model.switch import Port
 from neutop.node.model.timeline import Incident, Mark
 from neutop.node.queries import wait
+from neutop.node.sources.ovsdb.marks import marks_between
 from tests.unit.test_findings import LIVE, TRUNK, VM, api_port
 from tests.unit.test_ovn import CHASSIS
 
@@ -95,3 +96,12 @@ def test_a_port_that_was_just_wired_waits_for_the_agents_log():
     (boot,) = boots_of(engine_with(*facts, *logged).node, "p")
     assert (boot.outcome, round(boot.timeline.seconds, 1)) == ("up", 29.7)
     assert verdict_with(*facts, Clock(10_011)).cause == "unseen"
+
+
+def test_the_switch_dates_the_moment_that_a_port_gets_its_vlan():
+    def events(old, new):
+        port = VM[2]
+        return [m.event for m in marks_between(port._replace(tag=old), port._replace(tag=new), 0)]
+
+    assert events(None, 7) == events(4095, 7) == ["tagged"]
+    assert events(None, 4095) == events(7, 8) == []

@@ -40,11 +40,8 @@ def _matching(words: dict[str, set[str]], word: str) -> set[str]:
     stems = words.get(word)
     if stems is None and len(word) >= _SHORTEST_PREFIX:
         # A log may give only an id's stem, so a whole id can be longer than what is known.
-        near = {
-            w: s
-            for w, s in words.items()
-            if w.startswith(word) and "-" in w[8:12] and len(w) >= STEM
-        }
+        ids = (each for each in words if "-" in each[8:12] and len(each) >= STEM)
+        near = {each: words[each] for each in ids if each.startswith(word)}
         choices = {frozenset(each) for each in near.values()}
         if len(choices) > 1:
             raise BadInput(f"{word} could be any of {', '.join(sorted(near)[:6])}; give more of it")

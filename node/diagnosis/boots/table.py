@@ -7,7 +7,7 @@ from neutop.node.backends.choice import ON_BACKEND
 from neutop.node.common import units
 from neutop.node.diagnosis.boots import boot as boots
 from neutop.node.diagnosis.boots.verdict import waits_on
-from neutop.node.engine.rows import Column, Rows, Within, everything, on_health
+from neutop.node.engine.rows import Column, Rows, Within, duration, everything, on_health
 from neutop.node.engine.state import Node
 from neutop.node.evidence.boot import Boot
 from neutop.node.evidence.timeline import WAITING_FOR
@@ -37,13 +37,7 @@ class BootRow(NamedTuple):
         str, Column("Outcome", "waiting, up, timeout, failed, disabled, deleted or unknown", drop=1)
     ]
     seconds: Annotated[
-        float | None,
-        Column(
-            "Took",
-            "From the interface's arrival until it is up, or until now",
-            units.duration,
-            True,
-        ),
+        float | None, duration("Took", "From the interface's arrival until it is up, or until now")
     ]
     nova_left: Annotated[
         float | None, Column("Time left", "Time left of Nova's vif_plugging_timeout", _left, True)
@@ -55,9 +49,7 @@ class BootRow(NamedTuple):
 
 
 def boot_at(node: Node, key: BootKey) -> Boot | None:
-    return next(
-        (b for b in boots.boots_of(node, key[0]) if (b.timeline.began or 0.0) == key[1]), None
-    )
+    return {boot.timeline.began or 0.0: boot for boot in boots.boots_of(node, key[0])}.get(key[1])
 
 
 def boot_of(node: Node, row: BootRow) -> Boot | None:

@@ -131,9 +131,7 @@ def _describe_trunk_failure(node: Node, boot: Boot, failed: Mark) -> str:
     total, spent = failed.time - arrival.time, rpc.gave_up_after(node, call.message_id)
     what = causes.describe_call(node, call)
     if spent is None:
-        return (
-            f"After {units.duration(total)} the agent gave up wiring the trunk, because of {what}."
-        )
+        return f"After {units.duration(total)} the agent gave up on the trunk, because of {what}."
     return f"{units.duration(spent)} of {units.duration(total)} was spent on {what}."
 
 
@@ -145,17 +143,13 @@ def _nova_gave_up(node: Node, boot: Boot, gave_up: float) -> Verdict | None:
         last = f'"{LABELS[seen[-1].name]}"' if seen else "none"
         text = f"Nova gave up at {node.clock.show(gave_up)}; the last stage seen was {last}."
         if cause := seen and causes.during(node, seen[-1].ended or 0, gave_up):
-            return Verdict(
-                cause.code, f"{text} The cause after that was {cause.text}.", cause.remedy
-            )
+            return Verdict(cause.code, f"{text} The cause was {cause.text}.", cause.remedy)
         return _undecided(node, boot, text)
     if line.finished >= gave_up:
         return None
     text = f"The port was up here in {_took(node, boot)}, but Nova was never told, and gave up."
     if "provisioned" in line.first:
-        remedy = Remedy(
-            "Find out why the Neutron server cannot notify Nova. It set the port ACTIVE."
-        )
+        remedy = Remedy("The Neutron server set it ACTIVE. Find out why it cannot notify Nova.")
         return Verdict("nova-not-told", text, remedy)
     remedy = backend_for(node, boot).status_not_set
     return Verdict("nova-not-told", text, remedy, "The server's log; add it with --log.")

@@ -20,9 +20,8 @@ from neutop.node.diagnosis.findings.rule import Rule, Symptom
 from neutop.node.engine.state import Node
 from neutop.node.engine.tables import Engine
 from neutop.node.model import Change, Delete
-from neutop.node.model.copy import Copied
 from neutop.node.model.remedy import Remedy
-from neutop.node.model.status import Finding
+from neutop.node.model.status import Copied, Finding
 
 RULES = [
     rule

@@ -63,16 +63,12 @@ def binding_failed(engine: Engine) -> Iterator[Symptom]:
     L2 agent that the server considers dead, and a physical network that is missing from
     bridge_mappings."""
     node = engine.node
-    failed = [
-        (row, boot_of(node, row))
-        for row in engine.table(BOOT_ROWS).rows.values()
-        if row.note == NOT_BOUND
-    ]
-    rows = [row for row, boot in failed if boot and boot.port]
+    failed = [row for row in engine.table(BOOT_ROWS).rows.values() if row.note == NOT_BOUND]
+    rows = [row for row in failed if (boot := boot_of(node, row)) and boot.port]
     remedy = backend_of(node).rebind
     if rows:
         yield _symptom(rows, "binding failed", remedy, "failed")
-    elif rows := [row for row, _ in failed if (row.started or 0) >= horizon(node)]:
+    elif rows := [row for row in failed if (row.started or 0) >= horizon(node)]:
         when = node.clock.show(max(row.started or 0 for row in rows))
         past = not node.get(NamedLogs, None)
         yield _symptom(rows, f"binding failed, last at {when}", remedy, "failed", past=past)

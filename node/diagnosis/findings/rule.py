@@ -66,15 +66,7 @@ def rule(
 
     def declare(look: Look) -> Rule:
         runbook = " ".join((inspect.getdoc(look) or "").split())
-        return Rule(
-            code,
-            severity,
-            look,
-            runbook,
-            tuple(needs.split()),
-            grace,
-            tuple(explains.split()),
-            remedy_for_all,
-        )
+        sources, effects = tuple(needs.split()), tuple(explains.split())
+        return Rule(code, severity, look, runbook, sources, grace, effects, remedy_for_all)
 
     return declare

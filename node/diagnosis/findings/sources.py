@@ -6,10 +6,9 @@ from neutop.node.backends.choice import optional_sources
 from neutop.node.common import units
 from neutop.node.diagnosis.findings.rule import Symptom, rule
 from neutop.node.engine.tables import Engine
-from neutop.node.model.copy import Copied
 from neutop.node.model.ovn import Daemon
 from neutop.node.model.remedy import Remedy
-from neutop.node.model.status import ClockStep, Health
+from neutop.node.model.status import ClockStep, Copied, Health
 
 
 def _in_state(engine: Engine, *states: str) -> Iterator[Symptom]:
@@ -21,13 +20,8 @@ def _in_state(engine: Engine, *states: str) -> Iterator[Symptom]:
         ignored.append("jobs")
     for health in node.all(Health).values():
         if health.state in states and health.source not in ignored:
-            yield Symptom(
-                health.source,
-                health.reason,
-                Remedy(health.remedy),
-                health.tried,
-                since=health.since,
-            )
+            remedy = Remedy(health.remedy)
+            yield Symptom(health.source, health.reason, remedy, health.tried, since=health.since)
 
 
 @rule("source-stale", "critical")

@@ -49,14 +49,10 @@ def port_failed(engine: Engine) -> Iterator[Symptom]:
     for stopped in False, True:
         if ports := [port for port in failed if is_stopped(node, port) == stopped]:
             evidence = [f"{port.name}: {port.error or 'ofport -1'}" for port in ports]
-            summary = (
-                "no device: the VM is stopped or has died"
-                if stopped
-                else "OVS cannot open the device"
-            )
-            symptom = about_ports(
-                ports, summary, NO_REMEDY if stopped else PLUG_AGAIN, evidence, "!error="
-            )
+            summary, remedy = "OVS cannot open the device", PLUG_AGAIN
+            if stopped:
+                summary, remedy = "no device: the VM is stopped or has died", NO_REMEDY
+            symptom = about_ports(ports, summary, remedy, evidence, "!error=")
             if stopped:
                 symptom = replace(symptom, past=True, filter="!error= !tag=", identity="stopped")
             yield symptom

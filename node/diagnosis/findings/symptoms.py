@@ -31,11 +31,8 @@ def from_incidents(
     ongoing = [run for run in runs if is_ongoing(node, run)]
     origins = sorted({run.origin for run in ongoing or runs})
     began = min(run.time for run in ongoing or runs)
-    when = (
-        f"since {node.clock.show(began)}"
-        if ongoing
-        else f"last at {node.clock.show(runs[-1].last)}"
-    )
+    show = node.clock.show
+    when = f"since {show(began)}" if ongoing else f"last at {show(runs[-1].last)}"
     yield Symptom(
         origins[0] if len(origins) == 1 else f"{len(origins)} services",
         f"{what.format(worst=units.duration(max(run.worst for run in runs)))}, {when}",

@@ -9,9 +9,7 @@ from neutop.node.sources.logs.records import Record
 from neutop.node.sources.logs.shapes import SECONDS, MessageReader, on
 
 _ID = r"([0-9a-f]{32})\b"
-_METHOD = (
-    r"(?:\w+\.)*(\w+)"  # The log puts the namespace first; the AMQP message has it separately.
-)
+_METHOD = r"(?:\w+\.)*(\w+)"  # In the log, the namespace comes before the method.
 _ELAPSED = f"Time elapsed: {SECONDS}"
 _REMEMBERED = 2000
 

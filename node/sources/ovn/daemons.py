@@ -1,6 +1,5 @@
 """The state of ovn-northd, ovn-controller and the database servers on this node."""
 
-import contextlib
 import os
 import time
 from collections.abc import Hashable
@@ -8,6 +7,7 @@ from pathlib import Path
 
 from neutop.node.clients.discovery import Discovery
 from neutop.node.clients.unixctl import sockets_of
+from neutop.node.common import debug_log
 from neutop.node.common.errors import Unavailable
 from neutop.node.model import Delete, Fact
 from neutop.node.model.ovn import CONTROLLER, NORTHD, SIDES, Daemon
@@ -17,7 +17,7 @@ from neutop.node.sources.ovn.samplers import DaemonSampler, Sampler, ServerSampl
 
 def _runs(program: str) -> bool:
     for name in Path("/proc").glob("[0-9]*/comm"):
-        with contextlib.suppress(OSError):
+        with debug_log.ignored(OSError):
             if name.read_bytes().strip() == program.encode():
                 return True
     return False
@@ -60,11 +60,8 @@ class DaemonSource(OvnSource):
     def _publish(self) -> None:
         before = self._emitted
         self._emitted = {(type(f), f.key): f for each in self._samplers for f in each.facts}
-        if (
-            not self._daemons[1].facts
-            and not self._daemons[1].connection
-            and self._controller_is_missing()
-        ):
+        controller = self._daemons[1]
+        if not (controller.facts or controller.connection) and self._controller_is_missing():
             self._emitted[Daemon, CONTROLLER] = Daemon(CONTROLLER, state="dead")
         self.emit([
             *(Delete(*key) for key in before.keys() - self._emitted.keys()),

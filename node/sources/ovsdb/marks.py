@@ -24,6 +24,8 @@ def marks_between(old: Port | None, new: Port | None, now: float) -> list[Mark]:
     before = before or Port(port.name, port.bridge)
     if port.has_ofport and not before.has_ofport:
         steps.append(("ofport", f"has ofport {port.ofport}"))
+    if port.is_tagged and not before.is_tagged:
+        steps.append(("tagged", f"has VLAN {port.tag}"))
     if port.trunk_id and not before.trunk_id:
         steps.append(("wired", f"lists {len(port.subport_ids)} wired subports"))
     if port.installed and not before.installed:

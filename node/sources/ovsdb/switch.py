@@ -7,6 +7,7 @@ from typing import Any
 
 from neutop.node.clients.ovsdb.connection import Connection
 from neutop.node.clients.ovsdb.mirror import Mirror, RowChange
+from neutop.node.common import debug_log
 from neutop.node.model import Change, Delete
 from neutop.node.model.switch import Bridge, Port, Switch
 from neutop.node.sources.ovsdb.bonds import BONDS, Bonds
@@ -202,8 +203,7 @@ def _interface_fields(interface: Mapping[str, Any]) -> _Fields:
 
 
 def _subport_ids(text: str) -> frozenset[str]:
-    try:
-        ids = json.loads(text)
-    except (ValueError, RecursionError):
-        return _NO_SUBPORTS
-    return frozenset(i for i in ids if type(i) is str) if type(ids) is list else _NO_SUBPORTS
+    with debug_log.ignored(ValueError, RecursionError):
+        if type(ids := json.loads(text)) is list:
+            return frozenset(each for each in ids if type(each) is str)
+    return _NO_SUBPORTS

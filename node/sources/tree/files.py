@@ -145,10 +145,8 @@ class Directory(Tree):
         try:
             for depth, name in enumerate(parts, 1):
                 how = os.O_PATH | os.O_DIRECTORY if depth < len(parts) else os.O_NONBLOCK
-                above, descriptor = (
-                    descriptor,
-                    os.open(name, how | os.O_NOFOLLOW, dir_fd=descriptor),
-                )
+                above = descriptor
+                descriptor = os.open(name, how | os.O_NOFOLLOW, dir_fd=above)
                 os.close(above)
         except OSError as error:
             os.close(descriptor)

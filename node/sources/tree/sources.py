@@ -7,9 +7,8 @@ from neutop.node.common import units
 from neutop.node.common.errors import BadInput, Unavailable
 from neutop.node.model import Delete
 from neutop.node.model.agents import Settings
-from neutop.node.model.copy import Copied
 from neutop.node.model.kernel import HOST, Namespace
-from neutop.node.model.status import Health, Loss
+from neutop.node.model.status import Copied, Health, Loss
 from neutop.node.model.timeline import NamedLogs
 from neutop.node.sources.config.source import settings
 from neutop.node.sources.source import Sink, Source
