@@ -115,7 +115,7 @@ def test_an_archive_over_a_limit_is_refused_before_it_is_unpacked(tmp_path, monk
 
 
 def test_an_archive_of_something_else_is_refused(tmp_path):
-    with pytest.raises(BadInput, match="contains no etc, var or sos_commands"):
+    with pytest.raises(BadInput, match="has no etc, var or sos_commands"):
         opened(tar(tmp_path / "a.tar", ("photos/cat.jpg", tarfile.REGTYPE, b"x")))
 
 

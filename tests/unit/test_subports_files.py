@@ -81,7 +81,7 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [{f'*a{n - 1},' * 9}]\n" for n
         ("a.csv", "a,100", "no header"),
         ("a.csv", "port,vlan", "lists no subports"),
         ("a.csv", "port,vlan\n,5", "line 2: no port and no network"),
-        ("a.csv", "port\n" + "a\n" * 4095, "line 4096: a trunk holds at most 4,094"),
+        ("a.csv", "port\n" + "a\n" * 4095, "line 4096: a trunk has at most 4,094"),
         ("a.csv", "port\n" + "a" * (2 << 20), "over the limit of 2 MB"),
         ("a.yaml", "- port: a\n  vlan: 4095", "line 1: VLAN 4095 is out of range"),
         ("a.yaml", "- port: a\n  vlan: 1\n  vlan: 2", "line 3: two keys mean vlan"),
