@@ -124,7 +124,7 @@ def test_undo_keeps_what_others_have_changed_or_put_to_use(ovn, lb):
     expected = lb.state()
     del expected["plain"]
     expected["pool"] -= {"plain", "old"}
-    assert neutop("jobs", "undo", "--yes").stdout.count("is left alone") == 5
+    assert neutop("jobs", "undo", "--yes").stdout.count("is not changed") == 5
     assert lb.state() == expected
 
 

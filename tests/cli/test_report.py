@@ -25,7 +25,11 @@ def test_a_page_is_private_needs_nothing_else_and_replaces_only_a_report(tmp_pat
     assert page.stat().st_mode & 0o777 == 0o600
     other.write_text("a recording")
     (tmp_path / "link").symlink_to(page)
-    for path, cause in (other, "something else"), (tmp_path / "link", "link"), ("/no/x", "No such"):
+    for path, cause in (
+        (other, "contains other data"),
+        (tmp_path / "link", "link"),
+        ("/no/x", "No such"),
+    ):
         assert cause in neutop("report", path, expect=2).stderr
     assert other.read_text() == "a recording"
     assert not list(tmp_path.glob(".neutop*"))

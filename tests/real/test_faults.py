@@ -9,7 +9,9 @@ from pathlib import Path
 
 import pytest
 
+from neutop.node.clients import discovery
 from neutop.node.clients.netlink import wire
+from neutop.node.common.clock import WallClock
 from neutop.node.model.agents import WireCall
 from neutop.node.sources.ovsdb.monitor import Timeouts
 from tests.driver import live
@@ -166,6 +168,7 @@ def test_a_schema_without_one_of_the_usual_columns_is_read(tmp_path):
 @pytest.mark.parametrize("step", [3600, -3600])
 def test_the_clock_steps(ovsdb, monkeypatch, step):
     """The machine's own clock is not a test's to set."""
+    monkeypatch.setattr(discovery, "HOST_CLOCK", WallClock(lambda: time.time()))
     ovsdb.vsctl("add-br br-int -- add-port br-int late tag=4095")
     with live("ovsdb") as node:
         node.feed.engine.apply([WireCall("id", "sync_routers", time.time())])

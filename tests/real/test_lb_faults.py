@@ -94,7 +94,7 @@ def test_whatever_changed_after_the_plan_fails_the_job_and_nothing_is_written(ov
         plan = planned(lb, text)
         ovn.nbctl(change)
         outcome = Runner().run(plan)
-        assert "changed after the plan was made, so nothing was written" in outcome.text, change
+        assert "changed after it was planned, so nothing was written" in outcome.text, change
         assert (outcome.state, lb.transactions()) == ("failed", 0)
         ovn.nbctl(back)
 
@@ -103,7 +103,7 @@ def test_among_many_new_names_only_a_clash_fails_the_job(ovn, lb):
     text = "".join(f"lb-{n},192.0.2.1,10.0.0.1\n" for n in range(transactions.SCANS + 1))
     plan = planned(lb, text)
     ovn.nbctl("lb-add lb-7 192.0.2.8 10.0.0.8")
-    assert "lb-7 changed after the plan" in Runner().run(plan).text
+    assert "lb-7 changed after it was planned" in Runner().run(plan).text
     ovn.nbctl("set Load_Balancer lb-7 name=other")
     assert (Runner().run(plan).state, lb.transactions()) == ("done", 1)
 
@@ -128,7 +128,7 @@ def test_a_row_changed_while_the_prompt_waits_is_not_overwritten(ovn, lb, tmp_pa
         ovn.nbctl("--may-exist lb-add web 192.0.2.1 10.0.0.7")
         before = lb.state()
         screen.press("y", "Enter")
-        screen.sees("load balancer web changed after the plan", "exit 1")
+        screen.sees("load balancer web changed after it was planned", "exit 1")
     assert lb.state() == before
 
 
