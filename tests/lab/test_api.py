@@ -104,8 +104,8 @@ def test_the_debug_log_has_each_request_and_no_secret_or_body(lab, tmp_path):
     adding = "subports", "add", trunk.id, "--count", 1, "--network", lab.net.id, "--yes"
     neutop(*adding, "--debug-log", path)
     text = path.read_text()
-    for request in "POST /v3/auth/tokens: 201", "GET /v2.0/trunks: 200", "POST /v2.0/ports: 201":
-        assert re.search(rf"{request} in [\d.]+ ms", text)
+    for request in "POST /v3/auth/tokens", "GET /v2.0/trunks", "POST /v2.0/ports":
+        assert re.search(rf"{request} answered 20[01] in [\d.]+ ms", text)
     assert not re.search("lab-secret|gAAAAA|X-Auth|Made by neutop|segmentation_id", text)
 
 

@@ -102,7 +102,7 @@ def _connect(options: Options, timeout: float) -> Any:
 def _log_response(response: Any, **_: object) -> None:
     method, path = response.request.method, urlsplit(response.url).path
     milliseconds = response.elapsed.total_seconds() * 1000
-    log.debug("%s %s: %s in %.1f ms", method, path, response.status_code, milliseconds)
+    log.debug("%s %s answered %s in %.1f ms", method, path, response.status_code, milliseconds)
 
 
 class Neutron:
