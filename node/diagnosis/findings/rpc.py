@@ -1,14 +1,14 @@
-"""A server that is slow to answer."""
+"""Calls that are slow or get no reply, and a broker that cannot be used."""
 
 from collections.abc import Iterator
 
 from neutop.node.common import units
 from neutop.node.diagnosis.findings.rule import Symptom, rule
-from neutop.node.diagnosis.findings.symptoms import horizon
+from neutop.node.diagnosis.findings.symptoms import from_incidents, horizon
 from neutop.node.engine.state import Node
 from neutop.node.engine.tables import Engine
 from neutop.node.evidence import rpc
-from neutop.node.evidence.causes import CHECK_RPC_WORKERS
+from neutop.node.evidence.causes import CHECK_RPC_WORKERS, RESTORE_BROKER
 from neutop.node.model.agents import LoggedCall
 from neutop.node.model.remedy import Remedy
 from neutop.node.model.timeline import NamedLogs
@@ -78,3 +78,26 @@ def rpc_timeout(engine: Engine) -> Iterator[Symptom]:
             min(call.time for call in calls),
             past=recovered and not node.get(NamedLogs, None),
         )
+
+
+@rule(
+    "broker-lost",
+    "critical",
+    needs="logs",
+    explains="rpc-slow rpc-timeout boot-slow agent-loop-slow agent-resync",
+)
+def broker_lost(engine: Engine) -> Iterator[Symptom]:
+    """The agents cannot reach RabbitMQ, or it blocks them because it is low on memory or disk. No
+    port comes up during that time. Casts are lost permanently, so check the ARP tab afterwards."""
+    return from_incidents(engine, "broker", "the broker is unreachable or blocking", RESTORE_BROKER)
+
+
+@rule("reply-queue-lost", "critical", needs="logs", explains="rpc-timeout")
+def reply_queue_lost(engine: Engine) -> Iterator[Symptom]:
+    """The server has replies, but their queue does not exist, so every call from one agent times
+    out with no late reply. This happens after a fault in the broker. One dropped reply just after
+    an agent restarts is harmless. Only the server's log shows it."""
+    remedy = Remedy("Repair the broker, and restart the agent whose calls time out.")
+    return from_incidents(
+        engine, "reply-queue", "replies are dropped because their queue is missing", remedy, 2
+    )

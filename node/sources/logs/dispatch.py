@@ -7,12 +7,13 @@ from functools import partial
 from neutop.node.common.secrets import mask
 from neutop.node.model import Change
 from neutop.node.model.agents import LogLine
+from neutop.node.sources.logs.broker import BrokerReader
 from neutop.node.sources.logs.calls import TIMED_OUT, TIMED_OUT_ID, CallReader
 from neutop.node.sources.logs.incidents import PROBE, IncidentReader
 from neutop.node.sources.logs.ports import AgentReader, StepReader, SwitchReader
 from neutop.node.sources.logs.records import Record
 
-_READERS = CallReader, AgentReader, SwitchReader, StepReader, IncidentReader
+_READERS = CallReader, AgentReader, SwitchReader, StepReader, IncidentReader, BrokerReader
 _LONGEST_TEXT = 2000
 _NOTABLE_LEVELS = "WARNING", "ERROR", "CRITICAL"
 _KEPT_LINES = re.compile(
@@ -40,7 +41,7 @@ class Interpreter:
         self.origin, self._serials = origin, serials
         self.truncated = 0
         self.calls, self._incidents = CallReader(origin), IncidentReader(origin)
-        others = AgentReader(origin), SwitchReader(origin), StepReader(origin)
+        others = AgentReader(origin), SwitchReader(origin), StepReader(origin), BrokerReader(origin)
         self._actions = {
             prefix: [
                 (shape, partial(getattr(reader, shape.method), **shape.keywords))

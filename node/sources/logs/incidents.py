@@ -18,7 +18,6 @@ class IncidentReader(MessageReader):
         super().__init__(origin)
         self._latest: dict[str, Incident] = {}
 
-    @on("AMQP server on ", r"\S+ is unreachable", kind="broker")
     @on("OVS is dead", kind="switch-dead")
     @on("Hit retry limit with router update", kind="router")
     @on("HashRing is empty", kind="hash-ring")
@@ -36,26 +35,9 @@ class IncidentReader(MessageReader):
         self._latest[kind] = replace(series, last=record.time, count=count, worst=worst, text=text)
         return [self._latest[kind]]
 
-    @on("The broker has blocked the connection")
-    def broker_blocks(self, record: Record) -> list[Change]:
-        self._count("broker", record)
-        self._latest["broker"] = replace(self._latest["broker"], lasting=True)
-        return [self._latest["broker"]]
-
-    @on("Reconnected to AMQP server")
-    @on("The broker has unblocked the connection")
-    def broker_back(self, record: Record) -> list[Change]:
-        series = self._latest.pop("broker", None)
-        return [replace(series, last=record.time, over=True)] if series else []
-
     @on("Logging enabled!")
     def restarted(self, record: Record) -> list[Change]:
-        return [*self.broker_back(record), *self._count("start", record)]
-
-    @on("The reply ", r"(.{0,100}missing queue)?")
-    @on("reply_", r"(\S+ doesn't exist, drop reply)?")
-    def reply_queue_lost(self, record: Record, matched: str | None) -> list[Change]:
-        return self._count("reply-queue", record) if matched else []
+        return self._count("start", record)
 
     @on("Agent out of sync with plugin")
     @on("Agent has just been revived")
