@@ -11,9 +11,9 @@ def frame(kind, payload, channel=1):
     return struct.pack("!BHI", kind, channel, len(payload)) + payload + b"\xce"
 
 
-def frames(body, frame_size=131072, method=PUBLISH, channel=1):
+def frames(body, frame_size=131072, method=PUBLISH, channel=1, exchange=b""):
     return [
-        frame(1, struct.pack("!HH5x", 60, method), channel),
+        frame(1, struct.pack("!HH2xB", 60, method, len(exchange)) + exchange + bytes(2), channel),
         frame(2, struct.pack("!HHQH", 60, 0, len(body), 0), channel),
         *(frame(3, body[at : at + frame_size], channel) for at in range(0, len(body), frame_size)),
     ]

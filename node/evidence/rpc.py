@@ -7,17 +7,22 @@ from neutop.node.common import units
 from neutop.node.engine.rows import Column, duration
 from neutop.node.engine.state import Node
 from neutop.node.model.agents import (
+    DEFAULT_REPORT_INTERVAL,
     DEFAULT_RPC_TIMEOUT,
     MAX_RPC_TIMEOUT,
+    NEUTRON,
     LoggedCall,
     RaisedTimeout,
     ServedCall,
     Settings,
     WireCall,
+    service_of,
 )
 from neutop.node.model.facts import Index
 from neutop.node.model.status import ClockStep, Copied
 
+_STATE_METHODS = "report_state", "get_agents", "delete_agent"
+"""Their timeout is ``report_interval``, and is never raised."""
 OPEN_ON_WIRE = Index(WireCall, lambda call: [True] if call.replied is None else [])
 _OPEN_IN_LOGS = Index(LoggedCall, lambda call: [] if call.replied or call.timed_out else [True])
 _TIMED_OUT = Index(LoggedCall, lambda call: [True] if call.timed_out else [])
@@ -33,7 +38,7 @@ class CallRow(NamedTuple):
     outcome: Annotated[str, Column("Outcome", "pending, replied, timeout or unknown")]
     seconds: Annotated[float | None, duration("Took", "Its age while pending, then latency")]
     timeout: Annotated[
-        float | None, Column("Limit", "The caller's rpc_response_timeout", "{:g} s".format, True)
+        float | None, Column("Limit", "When the caller gives up", "{:g} s".format, True)
     ]
     caller: Annotated[str | None, Column("Caller", "The agent that made it", drop=2)]
     seen_by: Annotated[str, Column("Seen by", "wire, log or both", drop=3)]
@@ -46,12 +51,19 @@ class CallRow(NamedTuple):
     server_seconds: Annotated[
         float | None, Column("", "The server's own time, from its log", units.duration)
     ]
+    service: Annotated[str, Column("", "Whose call it is: neutron, nova, cinder or other")]
+
+
+def is_neutrons(call: CallRow) -> bool:
+    return call.service == NEUTRON
 
 
 def timeout_for(node: Node, caller: str | None, method: str | None) -> float:
     if raised := node.get(RaisedTimeout, (caller, method)):
         return raised.seconds
     settings = node.get(Settings, caller) or node.get(Settings, "")
+    if method in _STATE_METHODS:
+        return settings.report_interval if settings else DEFAULT_REPORT_INTERVAL
     return settings.rpc_timeout if settings else DEFAULT_RPC_TIMEOUT
 
 
@@ -75,6 +87,9 @@ def call_row(node: Node, message_id: str) -> CallRow | None:
     served = node.get(ServedCall, message_id)
     method = wire.method if wire else log.method
     caller = (wire and wire.caller) or log.caller or None
+    # Recordings from before calls had a service have only the caller's name.
+    services = wire and wire.service, log.service, service_of(caller or "")
+    service = next((each for each in services if each and each != NEUTRON), NEUTRON)
     started = wire.started if wire else log.started
     replied = (wire and wire.replied) or log.replied
     ended, limit, note = replied, None, None
@@ -100,6 +115,8 @@ def call_row(node: Node, message_id: str) -> CallRow | None:
             ended, note = log.open_until, "still open where the log ends"
         elif wire and wire.doubt and not log.started:
             outcome, ended, limit, note = "unknown", None, None, wire.doubt
+        elif service != NEUTRON:
+            note = "not a call of Neutron"
         elif waited > limit:
             note = "past the limit: the caller may have given up"
     if _stepped(node, started, ended):
@@ -109,7 +126,7 @@ def call_row(node: Node, message_id: str) -> CallRow | None:
         method or (served.method if served else None),
         outcome,
         round(max(ended - started, 0), 4) if started and ended else None,
-        limit,
+        limit if service == NEUTRON else None,  # Nova's long calls have a limit of their own.
         caller,
         seen_by,
         note,
@@ -119,6 +136,7 @@ def call_row(node: Node, message_id: str) -> CallRow | None:
         wire.subject if wire else None,
         wire.size if wire else None,
         served.seconds if served else None,
+        service,
     )
 
 
@@ -132,20 +150,24 @@ def calls_of(node: Node, ids: Iterable[str]) -> list[CallRow]:
 
 
 def pending_calls(node: Node) -> list[CallRow]:
-    """Those that are pending at this moment, oldest first."""
+    """Neutron's calls that are pending at this moment, oldest first."""
     calls = calls_of(node, open_ids(node))
     return sorted((call for call in calls if call.timeout), key=lambda call: call.time)
 
 
-def timeouts_since(node: Node, since: float) -> list[CallRow]:
+def all_timeouts_since(node: Node, since: float) -> list[CallRow]:
     calls = node.find(_TIMED_OUT, True)
     return calls_of(node, [call.key for call in calls if (call.timed_out or 0) >= since])
+
+
+def timeouts_since(node: Node, since: float) -> list[CallRow]:
+    return list(filter(is_neutrons, all_timeouts_since(node, since)))
 
 
 def calls_since(node: Node, since: float, until: float | None = None) -> list[CallRow]:
     minutes = range(int(since // 60), int(min(until or node.now, since + 86400) // 60) + 1)
     ids = {call.key for m in minutes for index in _BY_MINUTE for call in node.find(index, m)}
-    return [call for call in calls_of(node, ids) if call.time >= since]
+    return [call for call in calls_of(node, ids) if call.time >= since and is_neutrons(call)]
 
 
 def calls_around(node: Node, began: float, ended: float) -> list[CallRow]:
@@ -171,7 +193,8 @@ def sees_pending(node: Node) -> bool:
         return True
     # An agent reports its state every 30 s, so a log at DEBUG is never silent for long.
     minute = int(node.now // 60)
-    return node.live("logs") and any(node.find(_BY_MINUTE[1], minute - ago) for ago in range(3))
+    logged = (call for ago in range(3) for call in node.find(_BY_MINUTE[1], minute - ago))
+    return node.live("logs") and any(call.service == NEUTRON for call in logged)
 
 
 def latency_of(call: CallRow) -> float | None:

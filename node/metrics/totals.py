@@ -119,7 +119,7 @@ class Totals:
         """Takes what each pump touched: at a high rate, history is shorter than an interval."""
         for key in {call.key for kind in (WireCall, LoggedCall) for call in touched.get(kind, ())}:
             call, logged = rpc.call_row(node, key), node.get(LoggedCall, key)
-            if call is None:
+            if call is None or not rpc.is_neutrons(call):
                 self._counted.pop(key, None)
                 continue
             seconds = rpc.latency_of(call)

@@ -1,5 +1,6 @@
 """Neutron's agents: their settings, their RPC calls and their logs."""
 
+import re
 from typing import NamedTuple
 
 from neutop.node.model import fact, history, keyed_by, stored_as
@@ -7,8 +8,20 @@ from neutop.node.model import fact, history, keyed_by, stored_as
 L2_AGENT = "openvswitch-agent"
 DEFAULT_VIF_TIMEOUT = 300.0
 DEFAULT_RPC_TIMEOUT = 60.0
+DEFAULT_REPORT_INTERVAL = 30.0
 MAX_RPC_TIMEOUT = 600.0
 """The default ``rpc_response_max_timeout``: no caller waits longer."""
+BRIEF_OUTAGE = 10.0
+"""A connection to the broker that is back within this time has made no call time out."""
+NEUTRON = "neutron"
+_OTHER_SERVICES = {"nova": "nova", "n": "nova", "cinder": "cinder", "c": "cinder"}
+"""By the first word of a name. DevStack's names are short, such as ``n-cpu``."""
+
+
+def service_of(caller: str) -> str:
+    """The OpenStack service of a program or a log. One with any other name counts as Neutron's."""
+    found = re.match(r"(?:devstack@)?(nova|cinder|[nc](?=-[a-z]))(?![a-z])", caller)
+    return _OTHER_SERVICES[found[1]] if found else NEUTRON
 
 
 @fact("agents.Settings")
@@ -24,6 +37,7 @@ class Settings:
     metadata_port: int = 9697
     vif_timeout: float = DEFAULT_VIF_TIMEOUT
     """Nova's ``vif_plugging_timeout``."""
+    report_interval: float = DEFAULT_REPORT_INTERVAL
     key = keyed_by("agent")
 
 
@@ -53,6 +67,8 @@ class WireCall:
     doubt: str | None = None
     """Why the reply may have been missed."""
     subports: int = 0
+    service: str = NEUTRON
+    """Or ``nova``, ``cinder`` or ``other``: they often use the same broker."""
     key = keyed_by("message_id")
 
     @property
@@ -76,6 +92,7 @@ class LoggedCall(NamedTuple):
     """Its caller was restarted while it was open."""
     open_until: float | None = None
     """The end of a log that the user named, if the call was still open there."""
+    service: str = NEUTRON
 
     @property
     def time(self) -> float:

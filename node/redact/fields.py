@@ -22,7 +22,7 @@ _ROLES: dict[str, dict[str, str]] = {
     "Link": {"netns": "namespace", "device": "name", "address": "mac addresses", KEEP: "state"},
     "Listeners": {"netns": "namespace"},
     "LogLine": {KEEP: "level", TEXT: "origin text"},
-    "LoggedCall": {KEEP: "message_id method", TEXT: "caller"},
+    "LoggedCall": {KEEP: "message_id method service", TEXT: "caller"},
     "Loop": {TEXT: "agent"},
     "Loss": {KEEP: "source unit"},
     "Mark": {
@@ -64,7 +64,7 @@ _ROLES: dict[str, dict[str, str]] = {
     "Traffic": {"device": "port"},
     "Trunk": {"id": "id parent_id project_id", "trunk": "name", KEEP: "status"},
     "Unlisted": {KEEP: "resource", "id": "id"},
-    "WireCall": {KEEP: "message_id method caller doubt", "id": "subject"},
+    "WireCall": {KEEP: "message_id method caller doubt service", "id": "subject"},
     # OVN. A chassis is often named after its host.
     "Absent": {"port": "port"},
     "Balancer": {"id": "id", "balancer": "name", KEEP: "protocol owner"},

@@ -8,7 +8,7 @@ from neutop.node.common import units
 from neutop.node.engine.rows import Column, count, duration, everything
 from neutop.node.engine.state import Node
 from neutop.node.evidence.rpc import OPEN_ON_WIRE, call_row, calls_of, latency_of
-from neutop.node.model.agents import LoggedCall, WireCall
+from neutop.node.model.agents import NEUTRON, LoggedCall, WireCall
 from neutop.node.model.facts import Index
 from neutop.node.views.rpc import SOURCES
 from neutop.node.views.view import Relation, View
@@ -74,12 +74,12 @@ class BucketRow(NamedTuple):
 
 def _bucket_of(node: Node, message_id: str) -> int | None:
     call = call_row(node, message_id)
-    seconds = latency_of(call) if call else None
+    seconds = latency_of(call) if call and call.service == NEUTRON else None
     return None if seconds is None else bisect_left(_BOUNDS, seconds)
 
 
 def _span(call: WireCall | LoggedCall) -> list[int]:
-    if not (call.started and call.replied):
+    if not (call.started and call.replied and call.service == NEUTRON):
         return []
     return [bisect_left(_BOUNDS, round(max(call.replied - call.started, 0), 4))]
 

@@ -34,7 +34,9 @@ _OPERSTATES = ("UNKNOWN", "NOTPRESENT", "DOWN", "LOWERLAYERDOWN", "TESTING", "DO
 _ARPHRD_ETHER = 1
 _NTF_PROXY = 0x08
 _NLA_TYPE_MASK = 0x3FFF
-_RTM_GETROUTE, _RTA_DST, _RTA_OIF = 26, 1, 4
+_RTM_GETROUTE, _RTA_DST, _RTA_OIF, _RTA_MULTIPATH = 26, 1, 4, 9
+_RTM_F_FIB_MATCH = 0x2000
+_NEXT_HOP = struct.Struct("=HxxI")
 _IFA_ADDRESS, _IFA_LOCAL = 1, 2
 ADDRESS_SIZES = {int(socket.AF_INET): 4, int(socket.AF_INET6): 16}
 _REQUEST_SIZES = {RTM_GETLINK: 16, RTM_GETADDR: 8, RTM_GETNEIGH: 12}
@@ -197,14 +199,28 @@ def _event(kind: int, message: bytes) -> Event:
 
 def device_towards(sock: socket.socket, ip: str) -> int | None:
     """The index of the device that the kernel uses to reach this address."""
+    index = _route_to(sock, ip, 0).get(_RTA_OIF)
+    return _number(index) if index else None
+
+
+def next_hop_devices(sock: socket.socket, ip: str) -> list[int]:
+    """The index of each device of the route to this address, if it has several next hops."""
+    hops, found = _route_to(sock, ip, _RTM_F_FIB_MATCH).get(_RTA_MULTIPATH, b""), []
+    while len(hops) >= _NEXT_HOP.size:
+        length, index = _NEXT_HOP.unpack_from(hops)
+        found.append(index)
+        hops = hops[max(length, _NEXT_HOP.size) :]
+    return found
+
+
+def _route_to(sock: socket.socket, ip: str, flags: int) -> dict[int, bytes]:
     family = socket.AF_INET6 if ":" in ip else socket.AF_INET
     packed = socket.inet_pton(family, ip)
-    body = struct.pack("=BB10x", family, 8 * len(packed))
+    body = struct.pack("=BB6xI", family, 8 * len(packed), flags)
     body += ATTRIBUTE.pack(4 + len(packed), _RTA_DST) + packed
     sock.send(HEADER.pack(16 + len(body), _RTM_GETROUTE, NLM_F_REQUEST, 1, 0) + body)
     kind, _, _, message = next(receive(sock))
-    index = None if kind == NLMSG_ERROR else attributes(message, 28).get(_RTA_OIF)
-    return _number(index) if index else None
+    return {} if kind == NLMSG_ERROR else attributes(message, 28)
 
 
 def _number(data: bytes) -> int:

@@ -1,6 +1,8 @@
 """Calls that are slow or get no reply, and a broker that cannot be used."""
 
+from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 
 from neutop.node.common import units
 from neutop.node.diagnosis.findings.rule import Symptom, rule
@@ -8,10 +10,15 @@ from neutop.node.diagnosis.findings.symptoms import from_incidents, horizon
 from neutop.node.engine.state import Node
 from neutop.node.engine.tables import Engine
 from neutop.node.evidence import rpc
-from neutop.node.evidence.causes import CHECK_RPC_WORKERS, RESTORE_BROKER
-from neutop.node.model.agents import LoggedCall
-from neutop.node.model.remedy import Remedy
-from neutop.node.model.timeline import NamedLogs
+from neutop.node.evidence.causes import (
+    CHECK_RPC_WORKERS,
+    INCIDENTS_BY_KIND,
+    RESTORE_BROKER,
+    is_ongoing,
+)
+from neutop.node.model.agents import BRIEF_OUTAGE, LoggedCall
+from neutop.node.model.remedy import NO_REMEDY, Remedy
+from neutop.node.model.timeline import Incident, NamedLogs
 
 _QUIET = 300
 """Timeouts have ended after this long without one, or when the same call succeeds."""
@@ -80,16 +87,101 @@ def rpc_timeout(engine: Engine) -> Iterator[Symptom]:
         )
 
 
+@rule("other-call-unanswered", "warning", needs="logs")
+def other_call_unanswered(engine: Engine) -> Iterator[Symptom]:
+    """Nova or Cinder gave up on one of its own calls, such as a call from nova-compute to
+    nova-conductor. Neutron takes no part in these calls. They can delay or fail a boot, and if
+    the agents' calls time out too, suspect the broker."""
+    node, by_service = engine.node, defaultdict(list)
+    for call in rpc.all_timeouts_since(node, horizon(node)):
+        if not rpc.is_neutrons(call):
+            by_service[call.service].append(call)
+    for service, calls in by_service.items():
+        last = max(calls, key=lambda call: call.time)
+        server = "nova-conductor" if service == "nova" else "the service that it calls"
+        yield Symptom(
+            last.caller or service,
+            f"{units.plural(len(calls), 'call')} of {service.title()} timed out,"
+            f" last at {node.clock.show(last.time)}",
+            Remedy(f"Check the load on {server}, its database, and the broker."),
+            tuple(f"{call.caller} {call.message_id}: {call.note}" for call in calls[-10:]),
+            "rpc",
+            f"outcome=timeout service={service}",
+            min(call.time for call in calls),
+            past=_has_recovered(node, last) and not node.get(NamedLogs, None),
+        )
+
+
+def _outages(node: Node) -> list[Incident]:
+    kinds = "broker", "other-broker"
+    runs = [run for kind in kinds for run in node.find(INCIDENTS_BY_KIND, kind)]
+    return sorted((run for run in runs if run.last >= horizon(node)), key=lambda run: run.last)
+
+
+def _was_brief(run: Incident) -> bool:
+    return run.over and max(run.last - run.time, run.worst) < BRIEF_OUTAGE
+
+
+def _about_outages(node: Node, runs: list[Incident], summary: str, remedy: Remedy) -> Symptom:
+    origins = sorted({run.origin for run in runs})
+    return Symptom(
+        origins[0] if len(origins) == 1 else f"{len(origins)} services",
+        summary,
+        remedy,
+        tuple(f"{node.clock.show(run.time)} x{run.count} {run.text}" for run in runs[-8:]),
+        "logs",
+        f"origin={'|'.join(origins)}",
+        min(run.time for run in runs),
+    )
+
+
 @rule(
     "broker-lost",
     "critical",
     needs="logs",
-    explains="rpc-slow rpc-timeout boot-slow agent-loop-slow agent-resync",
+    explains="rpc-slow rpc-timeout other-call-unanswered broker-reconnects"
+    " boot-slow agent-loop-slow agent-resync",
 )
 def broker_lost(engine: Engine) -> Iterator[Symptom]:
-    """The agents cannot reach RabbitMQ, or it blocks them because it is low on memory or disk. No
-    port comes up during that time. Casts are lost permanently, so check the ARP tab afterwards."""
-    return from_incidents(engine, "broker", "the broker is unreachable or blocking", RESTORE_BROKER)
+    """For 10 s or more, the agents cannot reach RabbitMQ, or it blocks them because it is low on
+    memory or disk. No port comes up during that time. Casts are lost permanently, so check the
+    ARP tab afterwards."""
+    node, what = engine.node, "the broker is unreachable or blocking"
+    runs = [run for run in _outages(node) if not _was_brief(run)]
+    ongoing = [run for run in runs if is_ongoing(node, run)]
+    ended = [run for run in runs if run not in ongoing]
+    if ongoing:
+        summary = f"{what}, since {node.clock.show(min(run.time for run in ongoing))}"
+        symptom = _about_outages(node, ongoing, summary, RESTORE_BROKER)
+        is_long = any(run.worst >= BRIEF_OUTAGE for run in ongoing)
+        yield replace(symptom, grace=0 if is_long else BRIEF_OUTAGE)
+    elif ended:
+        summary = f"{what}, last at {node.clock.show(ended[-1].last)}"
+        symptom = _about_outages(node, ended, summary, RESTORE_BROKER)
+        yield replace(symptom, past=not node.get(NamedLogs, None))
+
+
+@rule("broker-reconnects", "warning", needs="logs")
+def broker_reconnects(engine: Engine) -> Iterator[Symptom]:
+    """A connection to RabbitMQ was lost, and was back within 10 s. That is normal when one broker
+    of a cluster restarts, and is only information. Five times in an hour is a warning: the service
+    is too busy to send its heartbeats, or something between closes the connections."""
+    node = engine.node
+    if not (runs := list(filter(_was_brief, _outages(node)))):
+        return
+    # A service has several connections, and one event closes all of them.
+    times = [runs[0].last]
+    for run in runs:
+        if run.last - times[-1] > 3 * BRIEF_OUTAGE:
+            times.append(run.last)
+    often = any(last - first <= 3600 for first, last in zip(times, times[4:], strict=False))
+    summary = (
+        f"lost the broker for under {BRIEF_OUTAGE:g} s, {units.plural(len(times), 'time')},"
+        f" last at {node.clock.show(runs[-1].last)}"
+    )
+    remedy = Remedy("Read RabbitMQ's log to see why it closes these connections.")
+    symptom = _about_outages(node, runs, summary, remedy if often else NO_REMEDY)
+    yield replace(symptom, past=not often)
 
 
 @rule("reply-queue-lost", "critical", needs="logs", explains="rpc-timeout")

@@ -6,6 +6,7 @@ import re
 import socket
 import sys
 from collections.abc import Collection, Iterable, Iterator
+from ipaddress import ip_interface
 from typing import NamedTuple
 from urllib.parse import parse_qs
 
@@ -16,6 +17,8 @@ from neutop.node.common import debug_log
 from neutop.node.model.kernel import HOST
 
 DEFAULT_PORT, TLS_PORT = 5672, 5671
+_LOOPBACK = 1
+_MOST_OTHER_DEVICES = 16
 Address = tuple[str, int]
 
 
@@ -80,14 +83,36 @@ def connections(ports: Collection[int]) -> Iterator[Established]:
                     yield Established(int(fields[1][-4:], 16), (ip, int(port, 16)), fields[9])
 
 
-def devices_towards(ips: Iterable[str]) -> set[str]:
-    devices = set()
+def devices_for(ips: Collection[str]) -> set[str]:
+    """The devices that can carry this node's traffic with these brokers.
+
+    The other side chooses the way back. So these are all next hops of the routes to the brokers,
+    and the other devices that have an address. Guests' devices have none.
+    """
+    indexes: set[int] = set()
     with wire.open_socket(HOST) as sock:
         for ip in ips:
             with debug_log.ignored(OSError):
                 if index := wire.device_towards(sock, ip):
-                    devices.add(socket.if_indextoname(index))
+                    indexes.update((index, *wire.next_hop_devices(sock, ip)))
+        if indexes - {_LOOPBACK}:
+            indexes.update(_addressed_devices(sock, {6 if ":" in ip else 4 for ip in ips}))
+    devices = set()
+    for index in indexes:
+        with debug_log.ignored(OSError):
+            devices.add(socket.if_indextoname(index))
     return devices
+
+
+def _addressed_devices(sock: socket.socket, versions: Collection[int]) -> list[int]:
+    found = set()
+    for version in versions:
+        family = socket.AF_INET6 if version == 6 else socket.AF_INET
+        for _, message in wire.dump(sock, wire.RTM_GETADDR, bytes([family]).ljust(8, b"\0")):
+            address = wire.address(message)
+            if address and not ip_interface(address.cidr).is_link_local:
+                found.add(address.ifindex)
+    return sorted(found - {_LOOPBACK})[:_MOST_OTHER_DEVICES]
 
 
 def owners(services: Iterable[Service], ports: Collection[int]) -> dict[int, tuple[str, int]]:

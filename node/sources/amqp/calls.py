@@ -14,7 +14,7 @@ from dataclasses import replace
 from typing import Any
 
 from neutop.node.model import UUID
-from neutop.node.model.agents import MAX_RPC_TIMEOUT, WireCall
+from neutop.node.model.agents import MAX_RPC_TIMEOUT, NEUTRON, WireCall, service_of
 from neutop.node.sources.amqp.stream import MAX_BODY
 
 log = logging.getLogger(__name__)
@@ -63,12 +63,14 @@ def _subject(arguments: Any) -> tuple[str | None, int]:
 class Pairing:
     def __init__(self) -> None:
         self.open: dict[str, WireCall] = {}
+        self.neutron_exchange = NEUTRON
+        """Neutron's ``control_exchange``. Each service publishes its calls to its own."""
         self._early: OrderedDict[str, tuple[float, bool]] = OrderedDict()
         """Replies to no known call. They come on another connection, which may be read first."""
         self._missed_until, self._missed_why = 0.0, ""
 
     def published(
-        self, body: bytes, now: float, caller: Callable[[], str | None]
+        self, body: bytes, now: float, caller: Callable[[], str | None], exchange: str = ""
     ) -> list[WireCall]:
         message = _message(body, b"_reply_q")  # A cast or a reply is not parsed.
         message_id, method = _word(message.get("_msg_id")), _word(message.get("method"))
@@ -77,11 +79,21 @@ class Pairing:
             return []
         subject, subports = _subject(message.get("args"))
         doubt = self._missed_why if now <= self._missed_until else None
+        name = caller()
         self.open[message_id] = WireCall(
-            message_id, method, now, len(body), caller(), subject, doubt=doubt, subports=subports
-        )
+            message_id, method, now, len(body), name, subject,
+            doubt=doubt, subports=subports, service=self._service(name, exchange),
+        )  # fmt: skip
         early = self._early.pop(message_id, None)
         return [self._complete(message_id, *early) if early else self.open[message_id]]
+
+    def _service(self, caller: str | None, exchange: str) -> str:
+        """The process is known only for Neutron's services and nova-compute, and only to root."""
+        if caller:
+            return service_of(caller)
+        if exchange in (self.neutron_exchange, ""):
+            return NEUTRON
+        return exchange if exchange in ("nova", "cinder") else "other"
 
     def delivered(self, body: bytes, now: float) -> list[WireCall]:
         message = _message(body, b"ending")

@@ -1,6 +1,7 @@
 """A packet socket with a kernel filter that passes only this node's traffic with its brokers."""
 
 import ctypes
+import errno
 import socket
 import struct
 import time
@@ -100,6 +101,10 @@ class Capture:
                 size, extras, _, address = self.socket.recvmsg_into([self._packet], 64)
             except BlockingIOError:
                 return
+            except OSError as error:
+                if error.errno != errno.ENETDOWN:
+                    raise
+                continue  # It is reported once. The socket works again when the device is up.
             seconds, micros = _TIMEVAL.unpack_from(extras[0][2]) if extras else (time.time(), 0)
             outgoing = address[2] == socket.PACKET_OUTGOING
             if segment := parse(self._packet[:size], seconds + micros / 1e6, outgoing):

@@ -1,16 +1,17 @@
 """RPC calls and their replies, from captured packets."""
 
+import heapq
 import itertools
 import logging
 import math
 import os
 import socket
 import time
-from contextlib import ExitStack
 
 from neutop.node.clients.discovery import Discovery
 from neutop.node.common.errors import Unavailable
 from neutop.node.model import Change
+from neutop.node.model.agents import NEUTRON
 from neutop.node.model.status import Loss
 from neutop.node.sources.amqp import brokers
 from neutop.node.sources.amqp.calls import Pairing
@@ -50,22 +51,29 @@ class WireSource(Source):
             reason = "capturing packets needs CAP_NET_RAW"
             remedy = f"Run neutop with sudo. {USE_THE_LOGS}"
             raise Unavailable(reason, remedy, denied=True) from None
-        devices = self._locate()
-        ports = {port for _, port in self._brokers}
+        devices, ports = self._locate(), self._ports()
+        captures: dict[str, Capture] = {}
         try:
-            with ExitStack() as stack:
-                captures = []
-                for device in sorted(devices):
-                    captures.append(Capture(device, ports))
-                    stack.callback(captures[-1].socket.close)
+            while ports == self._ports():
+                for device in captures.keys() - devices:
+                    captures.pop(device).socket.close()
+                for device in devices - captures.keys():
+                    captures[device] = Capture(device, ports)
                 addresses = ", ".join(f"{host}:{port}" for host, port in sorted(self._brokers))
                 self.live(f"calls to {addresses}, on {', '.join(sorted(devices))}")
                 self.settled = True
-                while self._locate() == devices and ports == {port for _, port in self._brokers}:
-                    self._follow(captures, time.monotonic() + _LOCATE_EVERY)
+                self._follow([*captures.values()], time.monotonic() + _LOCATE_EVERY)
+                before, devices = devices, self._locate()
+                if devices - before:
+                    self.emit(self._pairing.doubt("its reply may have come by a new device"))
         finally:
+            for capture in captures.values():
+                capture.socket.close()
             self._streams.clear()
             self.emit(self._pairing.doubt("the capture was interrupted"))
+
+    def _ports(self) -> set[int]:
+        return {port for _, port in self._brokers}
 
     def _locate(self) -> set[str]:
         """Finds the brokers, and returns the devices that lead to them."""
@@ -74,13 +82,14 @@ class WireSource(Source):
             raise Unavailable("AMQP runs over TLS, which cannot be read", USE_THE_LOGS)
         if brokers.uses_another_driver(config):
             raise Unavailable("transport_url is not RabbitMQ's", USE_THE_LOGS)
+        self._pairing.neutron_exchange = config.get("DEFAULT", "control_exchange") or NEUTRON
         configured = brokers.configured(config)
         ports = {port for _, port in configured} or {brokers.DEFAULT_PORT}
         self._brokers |= brokers.resolve(configured)
         # Listing the connections reads the kernel's full table, which takes tens of milliseconds.
         if not configured or next(self._locate_count) % 10 < 2:
             self._brokers |= {each.broker for each in brokers.connections(ports)}
-        devices = brokers.devices_towards({host for host, _ in self._brokers})
+        devices = brokers.devices_for({host for host, _ in self._brokers})
         log.debug(
             "%d brokers configured, %d known, on %s", len(configured), len(self._brokers), devices
         )
@@ -100,9 +109,9 @@ class WireSource(Source):
             if self.wait(1 if due else left, [capture.socket.fileno() for capture in captures]):
                 self.wait(0.02)  # The kernel gives each packet's time, so times stay exact.
             changes: list[Change] = []
-            for capture in captures:
-                for segment in capture.segments():
-                    changes += self._segment(segment)
+            segments = (capture.segments() for capture in captures)
+            for segment in heapq.merge(*segments, key=lambda each: each.time):
+                changes += self._segment(segment)
             if dropped := sum(capture.dropped() for capture in captures):
                 self._dropped += dropped
                 why = "packets were dropped; its reply may be among them"
@@ -139,7 +148,9 @@ class WireSource(Source):
             if not outgoing:
                 changes += self._pairing.delivered(body, body.time)
                 continue
-            for call in self._pairing.published(body, body.time, lambda: self._caller(local_port)):
+            for call in self._pairing.published(
+                body, body.time, lambda: self._caller(local_port), body.exchange
+            ):
                 changes.append(call)
                 if owner := self._owners.get(local_port):
                     self._pids[call.message_id] = owner[1]
@@ -153,7 +164,7 @@ class WireSource(Source):
     def _caller(self, port: int) -> str | None:
         if port not in self._owners and time.monotonic() - self._owners_read > 0.5:
             services = self.discovery.services(fresh=True)
-            self._owners = {**brokers.owners(services, {each for _, each in self._brokers})}
+            self._owners = {**brokers.owners(services, self._ports())}
             self._owners.update((key[1], self._owners.get(key[1])) for key in self._streams)
             self._owners_read = time.monotonic()
         owner = self._owners.get(port)

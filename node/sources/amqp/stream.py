@@ -23,14 +23,23 @@ _WRAP = 1 << 32
 class Body(bytes):
     time: float
     """When its last byte was captured. After a gap, that is long before it is returned."""
+    exchange: str
+    """The exchange that it was published to. Empty for a message that was received."""
 
 
 @dataclass(slots=True)
 class _Message:
     wanted: bool
     """False if the broker returns it to its sender, because then nobody received it."""
+    exchange: str
     size: int | None = None
     body: bytearray = field(default_factory=bytearray)
+
+
+def _exchange(publish: bytearray) -> str:
+    """A short string, after the class, the method and two reserved bytes."""
+    length = publish[6] if len(publish) > 6 else 0
+    return publish[7 : 7 + length].decode(errors="replace")
 
 
 class Stream:
@@ -128,7 +137,8 @@ class Stream:
         if kind == _METHOD:  # It also ends any unfinished message on its channel.
             self._messages.pop(channel, None)
             if (method := bytes(payload[:4])) in (_PUBLISH, _DELIVER, _GET_OK, _RETURN):
-                self._messages[channel] = _Message(wanted=method != _RETURN)
+                exchange = _exchange(payload) if method == _PUBLISH else ""
+                self._messages[channel] = _Message(method != _RETURN, exchange)
         elif kind != _HEARTBEAT:
             message = self._messages[channel]
             if kind == _HEADER:
@@ -139,6 +149,6 @@ class Stream:
                 self._resynchronize()
             elif len(message.body) == message.size and self._messages.pop(channel).wanted:
                 body = Body(message.body)
-                body.time = self._time
+                body.time, body.exchange = self._time, message.exchange
                 return body
         return None

@@ -9,7 +9,12 @@ from neutop.node.clients.oslo import Config
 from neutop.node.clients.processes import Service, agents_of, caller_name
 from neutop.node.common.errors import BadInput, Unavailable
 from neutop.node.model import Change, Delete
-from neutop.node.model.agents import DEFAULT_RPC_TIMEOUT, DEFAULT_VIF_TIMEOUT, Settings
+from neutop.node.model.agents import (
+    DEFAULT_REPORT_INTERVAL,
+    DEFAULT_RPC_TIMEOUT,
+    DEFAULT_VIF_TIMEOUT,
+    Settings,
+)
 from neutop.node.sources.source import Source
 
 _REREAD = 9.0
@@ -30,6 +35,7 @@ def settings(agent: str, config: Config, nova: Config, own_name: str = "") -> Se
         config.flag("DEFAULT", "enable_metadata_proxy", True),
         int(config.number("DEFAULT", "metadata_port", 9697)),
         nova.number("DEFAULT", "vif_plugging_timeout", DEFAULT_VIF_TIMEOUT),
+        config.number("agent", "report_interval", DEFAULT_REPORT_INTERVAL),
     )
 
 

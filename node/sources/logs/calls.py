@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from neutop.node.model import Change, Delete
-from neutop.node.model.agents import LoggedCall, RaisedTimeout, ServedCall
+from neutop.node.model.agents import NEUTRON, LoggedCall, RaisedTimeout, ServedCall, service_of
 from neutop.node.sources.logs.records import Record
 from neutop.node.sources.logs.shapes import SECONDS, MessageReader, on
 
@@ -21,6 +21,7 @@ TIMED_OUT_ID = re.compile(rf"{TIMED_OUT}.{{0,200}}?\b(?:message ID|msg_id'?:?) '
 class CallReader(MessageReader):
     def __init__(self, origin: str) -> None:
         super().__init__(origin)
+        self._service = service_of(origin)
         self._calls: dict[str, LoggedCall] = {}
         self._raised: set[str] = set()
         # These lines carry no id, and belong to the next line of the same process that has one.
@@ -37,9 +38,12 @@ class CallReader(MessageReader):
     def new_error(self, record: Record) -> None:
         self._timing_out.pop(record.pid, None)
 
+    def _new(self, message_id: str, fields: dict[str, Any]) -> LoggedCall:
+        return LoggedCall(message_id, self.origin, **{"service": self._service, **fields})
+
     def _update(self, message_id: str, **fields: Any) -> list[Change]:
         known = self._calls.get(message_id)
-        call = known._replace(**fields) if known else LoggedCall(message_id, self.origin, **fields)
+        call = known._replace(**fields) if known else self._new(message_id, fields)
         if call.started and call.started > (call.replied or call.timed_out or call.started) + 1:
             call = call._replace(started=None)  # The clock was set back, so its length is unknown.
         self._calls[message_id] = call
@@ -86,10 +90,17 @@ class CallReader(MessageReader):
         return []
 
     def timed_out(self, record: Record, message_id: str) -> list[Change]:
-        known = self._calls.get(message_id) or LoggedCall(message_id, self.origin)
+        known = self._calls.get(message_id) or self._new(message_id, {})
         # Each traceback that the exception passes through names the id again.
         method = self._timing_out.pop(record.pid, None) or known.method
-        return self._update(message_id, method=method, timed_out=known.timed_out or record.time)
+        # A log can have any name, and can be shared by several services.
+        service = "nova" if "ComputeManager." in record.message else service_of(record.logger)
+        return self._update(
+            message_id,
+            method=method,
+            timed_out=known.timed_out or record.time,
+            service=known.service if service == NEUTRON else service,
+        )
 
     @on("No calling threads waiting for msg_id", rf" ?: {_ID}")
     def replied_late(self, record: Record, message_id: str) -> list[Change]:
