@@ -5,6 +5,7 @@
 #
 # LAB_DRIVER  ovs or ovn
 # LAB_OVN     OVN's release: 23.03, or 25.03 from NEW_OVN
+# LAB_NEUTRON set for a release that uses eventlet, where neutron-server serves the API
 # LAB_DIR     state: etc/, log/ and data/
 # LAB_VENV    the virtualenv that holds Neutron and Keystone
 # LAB_PATH    what "exec" puts first on the PATH
@@ -17,6 +18,7 @@ SELF=$(readlink -f "$0")
 VENV=$LAB_VENV ETC=$LAB_DIR/etc LOG=$LAB_DIR/log DATA=$LAB_DIR/data
 DRIVER=${LAB_DRIVER:-ovs} SERVICES="api rpc periodic ovs-agent dhcp-agent l3-agent"
 [ "$DRIVER" = ovs ] || SERVICES="api ovn-metadata-agent ovn-northd ovn-controller"
+[ -z "${LAB_NEUTRON:-}" ] || SERVICES=${SERVICES/ periodic/}
 API=http://127.0.0.1:9696 KEYSTONE=http://127.0.0.1:5000/v3
 PASSWORD=lab-secret-4f1c  # Distinctive, so that tests can search output for it.
 CHASSIS=5f0c1ab0-0000-4000-8000-000000000001  # The metadata agent wants a UUID.
@@ -108,6 +110,7 @@ enable_distributed_routing = true
 firewall_driver = openvswitch
 CONF
     keystone_config
+    [ -z "${LAB_NEUTRON:-}" ] || eventlet_config
     [ "$DRIVER" = ovs ] || ovn_config
     cat >"$ETC/rabbitmq.conf" <<CONF
 listeners.tcp.default = 127.0.0.1:5672
@@ -115,6 +118,12 @@ management.tcp.ip = 127.0.0.1
 management.tcp.port = 15672
 CONF
     echo '[rabbitmq_management].' >"$ETC/enabled_plugins"
+}
+
+eventlet_config() {
+    printf 'bind_host = 127.0.0.1\napi_workers = 1\nrpc_workers = 0\nrpc_state_report_workers = 0\n' >>"$ETC/api.conf"
+    printf '%s\n' 'import sys' 'del sys.argv[1:]' 'from keystone.server import wsgi' \
+        'application = wsgi.initialize_public_application()' >"$ETC/lab_keystone.py"
 }
 
 # Nothing in ML2/OVN needs a broker, so this flavour runs none.
@@ -228,6 +237,7 @@ spawn() {  # NAME CMD...
 start_service() {
     local conf=(--config-file "$ETC/neutron.conf" --config-file "$ETC/$1.conf"
         --log-file "$LOG/$1.log")
+    if [[ $1 = api && ${LAB_NEUTRON:-} ]]; then spawn api neutron-server "${conf[@]}"; return; fi
     case $1 in
     # gunicorn's default keep-alive of 2 s closes connections under a client that is reusing them.
     api) spawn api env OS_NEUTRON_CONFIG_DIR="$ETC" OS_NEUTRON_CONFIG_FILES="neutron.conf;api.conf" \
@@ -307,7 +317,7 @@ boot_ovn() {
 
 boot_ovs() {
     wait_for 90 RabbitMQ curl -sf -m 5 -u guest:guest http://127.0.0.1:15672/api/overview
-    for s in api rpc periodic; do start_service $s; done
+    for s in ${SERVICES% ovs-agent*}; do start_service $s; done
     wait_for 90 "the API" curl -sf -m 5 $API/
     # A call sent before its queue exists is dropped, and the agent then stalls for a minute.
     for q in q-plugin q-l3-plugin q-reports-plugin trunk; do
