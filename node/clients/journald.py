@@ -13,7 +13,10 @@ log = logging.getLogger(__name__)
 _AGENTS = "openvswitch", "l3", "dhcp", "metadata", "sriov-nic", "ovn-metadata", "ovn"
 _PROGRAMS = *(f"neutron-{agent}-agent" for agent in _AGENTS), "nova-compute", "nova_compute"
 USUAL_MATCHES = tuple(f"SYSLOG_IDENTIFIER={program}" for program in _PROGRAMS)
-_FIELDS = "MESSAGE,SYSLOG_IDENTIFIER,_PID,LOGGER_NAME,LOGGER_LEVEL,EXCEPTION_INFO,EXCEPTION_TEXT"
+_FIELDS = (
+    "MESSAGE,SYSLOG_IDENTIFIER,_PID,LOGGER_NAME,LOGGER_LEVEL,EXCEPTION_INFO,EXCEPTION_TEXT,"
+    "REQUEST_ID,GLOBAL_REQUEST_ID"
+)
 
 
 class JournalEntry(NamedTuple):
@@ -25,6 +28,7 @@ class JournalEntry(NamedTuple):
     """This, the level and the traceback are set by oslo.log's ``use_journal``."""
     level: str
     traceback: str
+    requests: str = ""
 
 
 def present() -> bool:
@@ -101,6 +105,7 @@ class Journal:
             _text(fields["LOGGER_NAME"]) if "LOGGER_NAME" in fields else None,
             _text(fields.get("LOGGER_LEVEL", "INFO")),
             _text(fields.get("EXCEPTION_TEXT") or fields.get("EXCEPTION_INFO") or ""),
+            f"{fields.get('GLOBAL_REQUEST_ID')} {fields.get('REQUEST_ID')}",
         )
 
 

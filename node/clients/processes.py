@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import pairwise
 
+from neutop.node.clients.names import caller_name as caller_name
 from neutop.node.clients.oslo import directory_files
 from neutop.node.common.debug_log import ignored
 from neutop.node.model.agents import Agents
@@ -16,12 +17,6 @@ _SERVICE = re.compile(r"(?:^|/)(neutron-[a-z0-9-]*(?:agent|server|workers)|nova-
 _UNIT = re.compile(r"/([^/\n]*(?:neutron|nova|devstack)[^/\n]*\.service)$", re.M)
 _SCRIPT = re.compile(r"(?:[^\0 ]*/)?(?:(?:ba|da)?sh|python[\d.]*)\0")
 _SCANS_PER_ROUND = 60
-_OTHER_NAMES = {
-    "ovs-agent": "openvswitch-agent",
-    "q-agt": "openvswitch-agent",
-    "q-l3": "l3-agent",
-    "q-dhcp": "dhcp-agent",
-}
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,13 +33,6 @@ class Service:
     @property
     def is_agent(self) -> bool:
         return self.name.endswith("-agent")
-
-
-def caller_name(program: str) -> str:
-    """``neutron-l3-agent`` and ``l3-agent.log`` are both the caller ``l3-agent``."""
-    name = re.sub(r"\.log.*|\.txt.*|\.gz$", "", os.path.basename(program))
-    name = name.replace("_", "-").removeprefix("screen-").removeprefix("neutron-")
-    return _OTHER_NAMES.get(name, name)
 
 
 def agents_of(services: Iterable[Service]) -> Agents:

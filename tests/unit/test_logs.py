@@ -56,7 +56,7 @@ def read(*lines, view="rpc", now=START + 50):
     ],
 )
 def test_each_format_gives_the_same_record(text):
-    assert records.parse(text)[1:] == (41, "INFO", "a.b", "hello", False, "")
+    assert records.parse(text)[1:7] == (41, "INFO", "a.b", "hello", False, "")
     rows, skipped = read(text.replace("INFO", "WARNING") + "\n", view="logs")
     assert ([row.text for row in rows.values()], skipped) == (["hello"], 0)
 

@@ -19,6 +19,8 @@ log = logging.getLogger(__name__)
 ROTATED = re.compile(r"[.-][\d._-]+(\.gz)?|\.gz")
 _HEAD, _TAIL = 256, 64
 _HEADS_KEPT = 100
+_MOST_COUNTED = 64 << 20
+"""To number a file's lines, the part that is skipped has to be read too."""
 
 
 def _open(path: str) -> BinaryIO:
@@ -89,6 +91,7 @@ class LogFile:
         self.path = path
         self.damaged = 0
         """Lines that were truncated or too long."""
+        self.position = lines.Position(path)
         self._file = _open(path)
         self._compressed = lines.is_gzip(self._file)
         self._follows = follow and not self._compressed
@@ -139,6 +142,15 @@ class LogFile:
         self._position, self._splitter = position, lines.Splitter(midway=position > 0)
         self._head = os.pread(self._file.fileno(), min(position, _HEAD), 0)
         self._tail = os.pread(self._file.fileno(), min(position, _TAIL), max(position - _TAIL, 0))
+        self.position.line = self._lines_before(position)
+
+    def _lines_before(self, position: int) -> int | None:
+        """With the line that holds the position, which the splitter skips."""
+        if position > _MOST_COUNTED:
+            return None
+        descriptor, starts = self._file.fileno(), range(0, position, lines.CHUNK)
+        pieces = (os.pread(descriptor, min(lines.CHUNK, position - at), at) for at in starts)
+        return sum(piece.count(b"\n") for piece in pieces) + bool(position)
 
     def _read_new(self) -> Iterator[bytes]:
         """Each read overlaps the last, since the size alone would miss a file that was

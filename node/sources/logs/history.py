@@ -14,6 +14,7 @@ from neutop.node.model import Change, Delete
 from neutop.node.model.agents import LoggedCall, ServedCall
 from neutop.node.model.timeline import Incident, Mark
 from neutop.node.sources.logs import files, places
+from neutop.node.sources.logs.lines import Position
 from neutop.node.sources.logs.scan import Scanners
 from neutop.node.sources.logs.source import RECENT_BYTES
 from neutop.node.sources.source import Source
@@ -51,9 +52,9 @@ class HistorySource(Source):
         for path, service in found.files.items():
             scanner = Scanners(clock, keep_lines=False)[service]
             with ignored(OSError):  # The live source reports an unreadable log.
-                for block in _past_of(path):
+                for block, position in _past_of(path):
                     began, size = time.monotonic(), size + len(block)
-                    self._emit_and_pause(scanner.scan(block), began)
+                    self._emit_and_pause(scanner.scan(block, position), began)
         read = "only the named logs are read" if named else f"{units.size(size)} of older logs"
         try:
             if found.journal_matches:
@@ -86,7 +87,7 @@ def within_budget(newest_first: Iterable[tuple[str, int]]) -> list[tuple[str, in
     return chosen[::-1]
 
 
-def _past_of(path: str) -> Iterator[bytes]:
+def _past_of(path: str) -> Iterator[tuple[bytes, Position]]:
     """Oldest first, up to where the live source began."""
     found = [(each, os.stat(each).st_size) for each in (path, *files.recent_copies(path, SPAN))]
     for each, most, fits in within_budget(found):
@@ -95,6 +96,6 @@ def _past_of(path: str) -> Iterator[bytes]:
         left = min(os.stat(each).st_size, most) - RECENT_BYTES if each == path else math.inf
         with contextlib.closing(files.LogFile(each, most, follow=False)) as file:
             for block in file.blocks() if left > 0 else ():
-                yield block
+                yield block, file.position
                 if (left := left - len(block)) < 0:
                     break

@@ -4,6 +4,7 @@ import gzip
 import os
 import zlib
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from typing import IO
 
 from neutop.node.sources.logs import records
@@ -13,6 +14,15 @@ CHUNK = 1 << 20
 LONGEST_LINE = 4 << 20
 _START = 1 << 16
 _DAMAGE = EOFError, gzip.BadGzipFile, zlib.error
+
+
+@dataclass(slots=True)
+class Position:
+    """Where a block of lines begins. Whoever reads the block moves it to the block's end."""
+
+    file: str = ""
+    line: int | None = 0
+    """How many lines come before it, if that is known."""
 
 
 class Splitter:
@@ -66,14 +76,17 @@ class FinishedFile:
     """The lines of a file that will not grow: the last ``most`` bytes of a plain one, and the
     first of a compressed one."""
 
-    def __init__(self, file: IO[bytes], most: int) -> None:
+    def __init__(self, file: IO[bytes], most: int, path: str = "") -> None:
         self._file, self._most = file, most
+        self.position = Position(path)
         self.damaged = 0
         self.over_limit = False
 
     def __iter__(self) -> Iterator[bytes]:
         start = 0 if is_gzip(self._file) else max(self._file.seek(0, os.SEEK_END) - self._most, 0)
         content, splitter, left = LogData(self._file, start), Splitter(midway=start > 0), self._most
+        if start:
+            self.position.line = None
         for data in content:
             if (left := left - len(data)) < 0:
                 break

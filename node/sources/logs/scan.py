@@ -4,12 +4,13 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import count
 
+from neutop.node.clients import names
 from neutop.node.clients.journald import JournalEntry
-from neutop.node.clients.processes import caller_name
 from neutop.node.common.clock import WallClock
 from neutop.node.model import Change
 from neutop.node.sources.logs import records
 from neutop.node.sources.logs.dispatch import DEBUG_PREFIXES, KEYWORDS, Interpreter
+from neutop.node.sources.logs.lines import Position
 from neutop.node.sources.logs.stamps import Calendar
 
 
@@ -27,16 +28,23 @@ _CANDIDATE = re.compile(
     rb"|[\r\n\t ]|\Z)([^\n]*)" % _any_of(DEBUG_PREFIXES)
 )
 _LINE_START = re.compile(
-    rb"(%s[A-Z]+ )|\d{4}-\d\d-\d\dT[\d:.]{8,}[Z+-].{9}|[A-Z][a-z][a-z] [ \d]\d \d\d:|\{.*\}\r?$"
-    % _OSLO
+    rb"(%s[A-Z]+ )|\d{4}-\d\d-\d\dT[\d:.]{8,}[Z+-].{9}|[A-Z][a-z][a-z] [ \d]\d \d\d:|\{.*\}\r?$|%s"
+    % (_OSLO, records.LABEL.encode())
 )
 _KEYWORD = re.compile(_any_of(KEYWORDS))
-_CRI_FRAGMENT = re.compile(rb"^(\S+ std(?:out|err)) P (.*)\n\S+ std(?:out|err) ([FP]) ", re.M)
+_CRI_FRAGMENT = re.compile(rb"^(\S+ std(?:out|err)) P (.*)(\n+)\S+ std(?:out|err) ([FP]) ", re.M)
 
 
 class Scanner:
-    def __init__(self, interpreter: Interpreter, calendar: Calendar | None = None) -> None:
-        self.interpreter, self._calendar = interpreter, calendar or Calendar()
+    def __init__(
+        self,
+        interpreter: Interpreter,
+        calendar: Calendar | None = None,
+        others: "Scanners | None" = None,
+    ) -> None:
+        """In a log that several programs share, ``others`` get the lines that are theirs."""
+        self.interpreter, self.calendar = interpreter, calendar or Calendar()
+        self._others = others
         self.last_time = 0.0
         self._invalid = 0
 
@@ -44,25 +52,32 @@ class Scanner:
     def skipped(self) -> int:
         return self._invalid + self.interpreter.truncated
 
-    def scan(self, block: bytes) -> list[Change]:
+    def scan(self, block: bytes, position: Position | None = None) -> list[Change]:
         """``block`` is complete lines."""
-        block = block.removeprefix(b"\xef\xbb\xbf")
-        if b"\0" in block:  # copytruncate leaves a hole before a writer's next line.
-            block = re.sub(rb"\0(?=\d{4}-\d\d-)", b"\n?\n", re.sub(rb"\0+", b"\0", block))
-        fragments = int(b" std" in block[:45])
-        while fragments:
-            block, fragments = _CRI_FRAGMENT.subn(rb"\1 \3 \2", block)
-        changes: list[Change] = []
-        for line in _CANDIDATE.findall(b"\n" + block):
-            start = _LINE_START.match(line)
+        position = position or Position()
+        block, added = _repaired(block)
+        data, changes = b"\n" + block, list[Change]()
+        known, number, counted = position.line is not None, (position.line or 0) - added, 0
+        readers = {self}
+        for found in _CANDIDATE.finditer(data):
+            start = _LINE_START.match(line := found[1])
             if start and not (start[1] or _KEYWORD.search(line)):
                 continue
-            if start and (record := self._record(line)):
-                changes += self.interpreter.read(record)
-            else:
+            if known:
+                number += data.count(b"\n", counted, counted := found.start(1))
+            record = self._record(line, position.file, max(number, 0)) if start else None
+            if record is None:
                 self._invalid += 1
+            elif not record.program:
+                changes += self.interpreter.read(record)
+            elif reader := self._reader_of(record.program):
+                changes += reader.interpreter.read(record)
+                readers.add(reader)
+        if known:
+            position.line = number + data.count(b"\n", counted) - 1
         if last := self._record(block[block.rfind(b"\n", 0, -1) + 1 :]):
-            self.last_time = max(self.last_time, last.time)
+            for reader in readers:
+                reader.last_time = max(reader.last_time, last.time)
         return changes
 
     def read_entry(self, entry: JournalEntry) -> list[Change]:
@@ -71,8 +86,25 @@ class Scanner:
         self._invalid += 1
         return []
 
-    def _record(self, line: bytes) -> records.Record | None:
-        return records.parse(line.decode(errors="replace").rstrip(), None, 0, self._calendar)
+    def _reader_of(self, program: str) -> "Scanner | None":
+        if self._others is not None and (daemon := names.daemon_named(program)):
+            return self._others[daemon]
+        return None if names.is_other_project(program) else self
+
+    def _record(self, line: bytes, file: str = "", number: int = 0) -> records.Record | None:
+        text = line.decode(errors="replace").rstrip()
+        return records.parse(text, None, 0, self.calendar, file, number)
+
+
+def _repaired(block: bytes) -> tuple[bytes, int]:
+    """With each message on a line of its own, and the number of lines that this added."""
+    block, holes = block.removeprefix(b"\xef\xbb\xbf"), 0
+    if b"\0" in block:  # copytruncate leaves a hole before a writer's next line.
+        block, holes = re.subn(rb"\0(?=\d{4}-\d\d-)", b"\n?\n", re.sub(rb"\0+", b"\0", block))
+    fragments = int(b" std" in block[:45])
+    while fragments:  # An empty line takes the place of each fragment that is joined.
+        block, fragments = _CRI_FRAGMENT.subn(rb"\3\1 \4 \2", block)
+    return block, 2 * holes
 
 
 class Scanners(dict[str, Scanner]):
@@ -82,7 +114,7 @@ class Scanners(dict[str, Scanner]):
         self._clock, self._serials = clock, count() if keep_lines else None
 
     def __missing__(self, service: str) -> Scanner:
-        self[service] = Scanner(Interpreter(service, self._serials), Calendar(self._clock))
+        self[service] = Scanner(Interpreter(service, self._serials), Calendar(self._clock), self)
         return self[service]
 
     @property
@@ -91,7 +123,9 @@ class Scanners(dict[str, Scanner]):
 
     def read_journal(self, entries: Iterable[JournalEntry]) -> Iterator[Change]:
         for entry in entries:
-            yield from self[caller_name(entry.program)].read_entry(entry)
+            yield from self[
+                names.daemon_named(entry.program) or names.caller_name(entry.program)
+            ].read_entry(entry)
 
     def open_calls(self) -> list[Change]:
         """Marks the calls that are still open where each log ends, which may be long ago."""

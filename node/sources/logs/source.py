@@ -137,10 +137,10 @@ class LogSource(Source):
 
     def _scan(self, file: files.LogFile, scanner: Scanner, *, final: bool = False) -> None:
         for block in file.blocks():
-            self.emit(scanner.scan(block))
+            self.emit(scanner.scan(block, file.position))
             self.wait(0)
         if final and (last_line := file.unfinished_line()):
-            before, changes = scanner.skipped, scanner.scan(last_line + b"\n")
+            before, changes = scanner.skipped, scanner.scan(last_line + b"\n", file.position)
             if not changes and scanner.skipped == before:
                 file.damaged += 1
             self.emit(changes)

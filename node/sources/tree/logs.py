@@ -3,12 +3,12 @@
 import contextlib
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from datetime import tzinfo
 from functools import partial
 
 from neutop.node.clients.discovery import LOG_PATTERNS
-from neutop.node.clients.processes import caller_name
+from neutop.node.clients.names import daemon_named
 from neutop.node.common.clock import WallClock
 from neutop.node.common.debug_log import ignored
 from neutop.node.model import Change
@@ -22,10 +22,8 @@ from neutop.node.sources.tree.files import Tree
 _JOURNAL = "/sos_commands/logs/journalctl_--no-pager"
 _FULL_JOURNALS = [_JOURNAL + end for end in ("", "_--since_*", "_--boot", "_--catalog_--boot")]
 _UNIT_JOURNAL = "/sos_commands/*/journalctl_--no-pager_--unit_*{}*"
-_JOURNAL_LINE = re.compile(
-    rb"^\w{3} [ \d]\d [\d:.]+ \S+ (neutron-[\w-]+-agent|nova[-_]compute)\[\d+\]: .*\n", re.M
-)
-_UNITS = "neutron", "nova"
+_JOURNAL_LINE = re.compile(rb"\w{3} [ \d]\d [\d:.]+ \S+ ([^\s\[:]+)")
+_UNITS = "neutron", "nova", "ovn", "openstack-hypervisor"
 _END = 1 << 16
 
 
@@ -40,8 +38,8 @@ def _files(tree: Tree) -> dict[str, list[str]]:
 
 
 def _journals(tree: Tree, files: dict[str, list[str]]) -> list[str]:
-    """For a node whose agents log only to journald."""
-    if any(service.endswith("-agent") for service in files):
+    """For a node where an agent or nova-compute logs only to journald."""
+    if "nova-compute" in files and any(service.endswith("-agent") for service in files):
         return []
     return tree.glob(*_FULL_JOURNALS)[:1] or tree.glob(*map(_UNIT_JOURNAL.format, _UNITS))
 
@@ -62,6 +60,12 @@ def last_stamps(tree: Tree, reported: float | None, zone: tzinfo | None) -> list
     return [stamp for stamp in stamps if stamp]
 
 
+def _is_wanted(line: bytes, in_files: Container[str]) -> bool:
+    found = _JOURNAL_LINE.match(line)
+    daemon = daemon_named(found[1].decode(errors="replace")) if found else None
+    return daemon is not None and daemon not in in_files
+
+
 class CopiedLogs:
     def __init__(self, tree: Tree, clock: WallClock) -> None:
         self._tree, self._clock = tree, clock
@@ -79,18 +83,21 @@ class CopiedLogs:
         files = _files(self._tree)
         for service, paths in files.items():
             for path, most, _ in self._within_limit(paths):
-                yield from map(self._scanners[service].scan, self._blocks(path, most))
+                for block, position in self._blocks(path, most):
+                    yield self._scanners[service].scan(block, position)
         for path in _journals(self._tree, files):
-            for block in self._blocks(path, MOST_BYTES):
-                by_service = defaultdict(list)
-                for line in _JOURNAL_LINE.finditer(block):
-                    by_service[line[1]].append(line[0])
-                for program, own in by_service.items():
-                    if (service := caller_name(program.decode())) not in files:
-                        yield self._scanners[service].scan(b"".join(own))
-            if not any(service.endswith("-agent") for service in self._scanners):
-                self.read = [each for each in self.read if each != path]
+            yield from self._journal(path, files)
         yield self._scanners.open_calls()
+
+    def _journal(self, path: str, in_files: Container[str]) -> Iterator[list[Change]]:
+        """Lines of other programs become empty, so that the rest keep their numbers."""
+        used = False
+        for block, position in self._blocks(path, MOST_BYTES):
+            kept = [line if _is_wanted(line, in_files) else b"" for line in block.split(b"\n")]
+            used = used or any(kept)
+            yield self._scanners["journal"].scan(b"\n".join(kept), position)
+        if not used:
+            self.read = [each for each in self.read if each != path]
 
     def _within_limit(self, paths: list[str]) -> list[tuple[str, int, bool]]:
         stamped = []
@@ -104,10 +111,11 @@ class CopiedLogs:
         self.left_out += [f"{path}: over the limit" for *_, path, _ in stamped[len(chosen) :]]
         return chosen
 
-    def _blocks(self, path: str, most: int) -> Iterator[bytes]:
+    def _blocks(self, path: str, most: int) -> Iterator[tuple[bytes, lines.Position]]:
         with self._reporting_errors(path), self._tree.open(path) as file:
-            content = lines.FinishedFile(file, most)
-            yield from content
+            content = lines.FinishedFile(file, most, path)
+            for block in content:
+                yield block, content.position
             self._damaged += content.damaged
             self.read.append(path)
             if content.over_limit:

@@ -1,0 +1,58 @@
+"""One name for each daemon, whatever its program, log file, container, snap or unit is called."""
+
+import os
+import re
+from functools import lru_cache
+
+OVS_DAEMONS = "ovs-vswitchd", "ovsdb-server", "ovn-controller", "ovn-northd"
+_OTHER_NAMES = {
+    "ovs-agent": "openvswitch-agent",
+    "sriov-agent": "sriov-nic-agent",
+    "openvswitch-vswitchd": "ovs-vswitchd",
+    "openvswitch-db": "ovsdb-server",
+    "microovn.chassis": "ovn-controller",
+    # DevStack's units.
+    "q-agt": "openvswitch-agent",
+    "q-l3": "l3-agent",
+    "q-dhcp": "dhcp-agent",
+    "q-meta": "metadata-agent",
+    "q-ovn-metadata-agent": "ovn-metadata-agent",
+    "q-ovn-agent": "ovn-agent",
+    "q-svc": "server",
+    "n-cpu": "nova-compute",
+}
+_WRAPPING = re.compile(
+    r"^(?:snap\.)?(?:openstack-hypervisor\.|microovn\.(?=ov)|screen-|devstack@|edpm-|tripleo-"
+    r"|kolla-|openstack-(?=nova))|(?:-container)?\.service$"
+)
+_AGENTS = "openvswitch|l3|dhcp|metadata|sriov-nic|ovn-metadata|ovn|linuxbridge|macvtap|metering"
+_OURS = re.compile(
+    rf"(?:{_AGENTS})-agent|(?:rpc-)?server|periodic-workers|ovn-maintenance-worker"
+    rf"|nova-[a-z-]+|{'|'.join(OVS_DAEMONS)}"
+)
+_OTHER_PROJECTS = re.compile(
+    r"(?:openstack-)?(?:aodh|barbican|ceilometer|cinder|designate|glance|gnocchi|heat|ironic"
+    r"|keystone|magnum|manila|masakari|octavia|placement|swift|trove|watcher)\b"
+)
+
+
+def caller_name(program: str) -> str:
+    """``neutron-l3-agent``, ``l3-agent.log`` and ``devstack@q-l3.service`` are all ``l3-agent``."""
+    name = re.sub(r"\.log.*|\.txt.*|\.gz$", "", os.path.basename(program)).replace("_", "-")
+    name = _WRAPPING.sub("", name).removeprefix("snap.").removeprefix("neutron-")
+    return _OTHER_NAMES.get(name, name)
+
+
+@lru_cache(maxsize=256)
+def daemon_named(label: str) -> str | None:
+    """The Neutron, Nova, OVS or OVN daemon that a syslog tag, container or file is named after."""
+    name = caller_name(label)
+    if name == "api" and "neutron" in label:
+        return "server"
+    return name if _OURS.fullmatch(name) else None
+
+
+@lru_cache(maxsize=256)
+def is_other_project(label: str) -> bool:
+    """They log in the same format as Neutron, and their faults are not Neutron's."""
+    return bool(_OTHER_PROJECTS.match(caller_name(label)))
