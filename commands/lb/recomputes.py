@@ -2,6 +2,7 @@
 
 from contextlib import closing
 
+from neutop.node.clients.discovery import Discovery
 from neutop.node.clients.unixctl import open_control
 from neutop.node.common.deadline import Deadline
 from neutop.node.common.errors import Unavailable
@@ -16,9 +17,9 @@ Counters = dict[str, Runs] | str
 """Or why there are none."""
 
 
-def counters(timeout: float) -> Counters:
+def counters(discovery: Discovery, timeout: float) -> Counters:
     try:
-        with closing(open_control(_DAEMON)) as control:
+        with closing(open_control(discovery, _DAEMON)) as control:
             status = control.call("status", deadline=Deadline(timeout)).split()[-1]
             if status != "active":
                 return f"the {_DAEMON} on this node is {status}, not active"

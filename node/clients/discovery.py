@@ -1,59 +1,27 @@
-"""Finds the node's config files, OVSDB and logs, wherever its deployment tool keeps them."""
+"""Finds the node's daemons, config files and OVSDB. A running process is asked first."""
 
 import logging
 import os
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from glob import glob
 
+from neutop.node.clients.layouts import (
+    CONFIG_DIRECTORIES,
+    CONFIG_NAMES,
+    NOVA_CONFIGS,
+    SWITCH_SOCKETS,
+)
 from neutop.node.clients.oslo import Config, directory_files
-from neutop.node.clients.processes import ProcessScanner, Service
+from neutop.node.clients.processes import Service
+from neutop.node.clients.processes.scanner import ProcessScanner
 from neutop.node.common.clock import HOST_CLOCK
 from neutop.node.common.debug_log import ignored
 from neutop.node.common.errors import BadInput, cannot_open, nearest
 from neutop.node.common.options import Options
 
 log = logging.getLogger(__name__)
-SNAP = "/var/snap/openstack-hypervisor/common"
-# A host that runs its agents in containers may have the packages' unused files as well.
-CONFIG_DIRECTORIES = (
-    f"{SNAP}/etc/neutron",
-    "/var/lib/openstack/neutron-*-agent",
-    "/var/lib/config-data/puppet-generated/neutron/etc/neutron",
-    "/etc/kolla/neutron-*-agent",
-    "/etc/neutron",
-)
-CONFIG_NAMES = (
-    "neutron.conf",
-    "[0-9]*.conf",
-    "plugins/ml2/ml2_conf.ini",
-    "plugins/ml2/openvswitch_agent.ini",
-    "ml2_conf.ini",
-    "*_agent.ini",
-)
-_LOG_NAMES = (
-    "neutron/*agent.log",
-    "nova/nova-compute.log",
-    "openvswitch/ovs-vswitchd.log",
-    "openvswitch/ovn-controller.log",
-    "openvswitch/ovn-northd.log",
-    "ovn/ovn-controller.log",
-    "ovn/ovn-northd.log",
-)
-LOG_PATTERNS = (
-    *(f"/var/log{below}/{name}" for below in ("", "/kolla", "/containers") for name in _LOG_NAMES),
-    "/var/log/pods/*neutron*agent*/*agent*/*.log",
-    "/var/log/pods/*/nova-compute/*.log",
-    "/var/log/pods/*/openvswitch-vswitchd/*.log",
-    f"{SNAP}/log/openvswitch/ovs-vswitchd.log",
-)
-NOVA_CONFIGS = (
-    "/etc/nova/nova.conf",
-    "/etc/kolla/nova-compute/nova.conf",
-    "/var/lib/config-data/puppet-generated/nova_libvirt/etc/nova/nova.conf",
-    f"{SNAP}/etc/nova/nova.conf",
-)
 _FRESH_SECONDS = 5
 
 
@@ -89,6 +57,14 @@ class Discovery:
             raise cannot_open(error.filename, error) from None
 
     def services(self, *, fresh: bool = False) -> list[Service]:
+        """Those of Neutron and Nova."""
+        return [each for each in self.daemons(fresh=fresh) if each.is_openstack]
+
+    def daemon(self, name: str) -> Service | None:
+        return next((each for each in self.daemons() if each.name == name), None)
+
+    def daemons(self, *, fresh: bool = False) -> list[Service]:
+        """The services, and the daemons of OVS and OVN."""
         with self._lock:
             now = time.monotonic()
             if fresh or self._scanned is None or now - self._scanned > _FRESH_SECONDS:
@@ -100,10 +76,12 @@ class Discovery:
 
     def config(self, service: Service | None = None) -> Config:
         """One service's config, or the node's. Raises OSError or BadInput if it is unreadable."""
+        if service and service.name == "nova-compute":
+            return self.nova_config()
         if named := self._named_files():
             return self._load(named, "named by the user")
         if service and service.config_files:
-            return self._load(service.config_files, f"on the command line of {service.name}")
+            return self._load(service.config_files, f"of {service.name}")
         running = [s for s in self.services() if s.config_files and s.name != "nova-compute"]
         agents = [each for each in running if each.is_agent]
         # The L2 agent's files go last, as in ``usual_files``.
@@ -111,7 +89,7 @@ class Discovery:
         paths = [path for each in chosen for path in each.config_files]
         unique = tuple(dict.fromkeys(path for path in paths if os.path.exists(path)))
         if unique:
-            return self._load(unique, "on the command lines of running services")
+            return self._load(unique, "of the running services")
         return self._load(usual_files(_host_files), "in the usual directories")
 
     def config_or_empty(self, service: Service | None = None) -> Config:
@@ -123,17 +101,28 @@ class Discovery:
     def nova_config(self) -> Config:
         running = next((s.config_files for s in self.services() if s.name == "nova-compute"), ())
         with ignored(OSError, BadInput):
-            return self._load(running or tuple(filter(os.path.isfile, NOVA_CONFIGS)), "of Nova")
+            usual = (path for pattern in NOVA_CONFIGS for path in sorted(glob(pattern)))
+            return self._load(running or tuple(usual), "of Nova")
         return Config()
 
-    def ovsdb_remotes(self) -> list[str]:
+    def ovsdb_remotes(self) -> Iterator[str]:
+        """The likeliest first. Processes are scanned only if the usual socket was not enough."""
         if self.options.ovsdb:
-            return [self.options.ovsdb]
+            yield self.options.ovsdb
+            return
         if rundir := os.environ.get("OVS_RUNDIR"):
-            return [f"unix:{rundir}/db.sock"]
-        sockets = ["/run/openvswitch/db.sock", f"{SNAP}/run/openvswitch/db.sock"]
-        present = [path for path in sockets if os.path.exists(path)] or sockets[:1]
-        return [*(f"unix:{path}" for path in present), "tcp:127.0.0.1:6640"]
+            yield f"unix:{rundir}/db.sock"
+            return
+        usual = "/run/openvswitch/db.sock"
+        if os.path.exists(usual):
+            yield f"unix:{usual}"
+        server = self.daemon("ovsdb-server")
+        own = server.sockets(".sock") if server else []
+        own = own or [path for path in SWITCH_SOCKETS if os.path.exists(path)]
+        yield from (f"unix:{path}" for path in own or [usual])
+        if configured := self.config_or_empty().get("ovs", "ovsdb_connection"):
+            yield configured
+        yield "tcp:127.0.0.1:6640"
 
     def _named_files(self) -> tuple[str, ...]:
         named = self.options.config_files

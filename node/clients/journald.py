@@ -5,17 +5,18 @@ import json
 import logging
 import os
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from subprocess import DEVNULL, PIPE, Popen
 from typing import Any, NamedTuple
 
+from neutop.node.clients import names
+
 log = logging.getLogger(__name__)
 _AGENTS = "openvswitch", "l3", "dhcp", "metadata", "sriov-nic", "ovn-metadata", "ovn"
-_PROGRAMS = *(f"neutron-{agent}-agent" for agent in _AGENTS), "nova-compute", "nova_compute"
-USUAL_MATCHES = tuple(f"SYSLOG_IDENTIFIER={program}" for program in _PROGRAMS)
+USUAL_DAEMONS = *(f"{agent}-agent" for agent in _AGENTS), "nova-compute", "ovn-controller"
 _FIELDS = (
     "MESSAGE,SYSLOG_IDENTIFIER,_PID,LOGGER_NAME,LOGGER_LEVEL,EXCEPTION_INFO,EXCEPTION_TEXT,"
-    "REQUEST_ID,GLOBAL_REQUEST_ID"
+    "REQUEST_ID,GLOBAL_REQUEST_ID,CONTAINER_NAME"
 )
 
 
@@ -34,6 +35,13 @@ class JournalEntry(NamedTuple):
 def present() -> bool:
     directories = "/run/log/journal", "/var/log/journal"
     return bool(shutil.which("journalctl")) and any(map(os.path.isdir, directories))
+
+
+def daemon_matches(daemons: Iterable[str]) -> list[str]:
+    """Docker's journald driver tags lines with the container's id, and gives its name too."""
+    labels = [label for daemon in daemons for label in names.labels_of(daemon)]
+    containers = [f"CONTAINER_NAME={label}" for label in labels if "_" in label]
+    return [*(f"SYSLOG_IDENTIFIER={label}" for label in labels), *containers]
 
 
 def unit_matches(unit: str) -> list[str]:
@@ -98,7 +106,7 @@ class Journal:
     def _entry(self, fields: dict[str, Any]) -> JournalEntry:
         self.cursor, self.has_entries = fields["__CURSOR"], True
         return JournalEntry(
-            _text(fields.get("SYSLOG_IDENTIFIER") or "journal"),
+            _text(fields.get("CONTAINER_NAME") or fields.get("SYSLOG_IDENTIFIER") or "journal"),
             int(fields["__REALTIME_TIMESTAMP"]) / 1e6,
             int(fields.get("_PID") or 0),
             _text(fields["MESSAGE"]),

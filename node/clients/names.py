@@ -10,6 +10,9 @@ _OTHER_NAMES = {
     "sriov-agent": "sriov-nic-agent",
     "openvswitch-vswitchd": "ovs-vswitchd",
     "openvswitch-db": "ovsdb-server",
+    "openvswitch-db-server": "ovsdb-server",
+    "ovn-nb-db": "ovsdb-server-nb",
+    "ovn-sb-db": "ovsdb-server-sb",
     "microovn.chassis": "ovn-controller",
     # DevStack's units.
     "q-agt": "openvswitch-agent",
@@ -28,12 +31,22 @@ _WRAPPING = re.compile(
 _AGENTS = "openvswitch|l3|dhcp|metadata|sriov-nic|ovn-metadata|ovn|linuxbridge|macvtap|metering"
 _OURS = re.compile(
     rf"(?:{_AGENTS})-agent|(?:rpc-)?server|periodic-workers|ovn-maintenance-worker"
-    rf"|nova-[a-z-]+|{'|'.join(OVS_DAEMONS)}"
+    rf"|nova-[a-z-]+|ovsdb-server-[ns]b|{'|'.join(OVS_DAEMONS)}"
 )
 _OTHER_PROJECTS = re.compile(
     r"(?:openstack-)?(?:aodh|barbican|ceilometer|cinder|designate|glance|gnocchi|heat|ironic"
     r"|keystone|magnum|manila|masakari|octavia|placement|swift|trove|watcher)\b"
 )
+
+
+def labels_of(daemon: str) -> list[str]:
+    """The syslog tags that a daemon's lines can have: its program, its container, its snap."""
+    program = f"neutron-{daemon}" if daemon.endswith("-agent") else daemon
+    aliases = [alias for alias, name in _OTHER_NAMES.items() if name == daemon]
+    if daemon.endswith("-agent"):
+        aliases = [f"neutron-{alias}" for alias in aliases if alias.endswith("-agent")]
+    containers = [each.replace("-", "_") for each in (program, daemon, *aliases)]
+    return list(dict.fromkeys([program, *containers, f"openstack-hypervisor.{program}"]))
 
 
 def caller_name(program: str) -> str:

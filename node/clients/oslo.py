@@ -63,6 +63,14 @@ class Config:
         known[key] = _VARIABLE.sub(substitute, "\n".join(lines).replace(r"\$", "$$"))
         return known[key]
 
+    def file(self, section: str, option: str) -> str | None:
+        """An option that is a path. A config file in a container names that container's files."""
+        path = self.get(section, option)
+        if not (path and path.startswith("/")):
+            return path
+        place, _ = self._values[_normal(section), option]
+        return symlinks.inside(symlinks.container_of(place), path)
+
     def flag(self, section: str, option: str, default: bool = False) -> bool:
         return self._typed(section, option, default, lambda t: _FLAGS[t.lower()], "true or false")
 

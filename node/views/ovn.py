@@ -9,7 +9,7 @@ from neutop.node.engine.state import Node
 from neutop.node.model.ovn import COSTLY, STORM_RATE, Daemon, EngineNode, Stopwatch
 from neutop.node.views.view import Tone, View
 
-NO_DAEMON = "Neither ovn-northd nor ovn-controller runs on this node."
+NO_DAEMON = "No ovn-northd or ovn-controller was found on this node."
 
 
 def _rate(value: float) -> str:

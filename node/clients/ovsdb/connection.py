@@ -7,7 +7,7 @@ import logging
 import select
 import time
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from neutop.node.clients.discovery import Discovery
@@ -143,8 +143,9 @@ def connect(
     remedy: str = "Start the server that should listen there.",
 ) -> Connection:
     """To the first remote that accepts. A function for ``keys`` is called only for SSL."""
-    tried, denied = [], None
-    for remote in remotes:
+    tried, denied, seen = [], None, set[str]()
+    for remote in (each for each in remotes if each not in seen):
+        seen.add(remote)
         try:
             if not remote.startswith("ssl:"):
                 return Connection(remote, (), remedy)
@@ -162,25 +163,12 @@ def connect(
 def switch_keys(discovery: Discovery) -> Keys:
     options, config = discovery.options, discovery.config_or_empty()
     return (
-        options.private_key or config.get("ovs", "ssl_key_file"),
-        options.certificate or config.get("ovs", "ssl_cert_file"),
-        options.ca_cert or config.get("ovs", "ssl_ca_cert_file"),
+        options.private_key or config.file("ovs", "ssl_key_file"),
+        options.certificate or config.file("ovs", "ssl_cert_file"),
+        options.ca_cert or config.file("ovs", "ssl_ca_cert_file"),
     )
-
-
-def _switch_remotes(discovery: Discovery) -> Iterator[str]:
-    """A local socket is first, because ovs-vswitchd's sockets are in the same directory. The
-    config is read only after that has failed, because finding it means scanning all processes."""
-    usual = discovery.ovsdb_remotes()
-    ports = [remote for remote in usual if remote.startswith(("tcp:", "ssl:"))]
-    yield from (remote for remote in usual if remote not in ports)
-    if not (discovery.options.ovsdb or discovery.options.root):
-        configured = discovery.config_or_empty().get("ovs", "ovsdb_connection")
-        if configured and configured not in usual:
-            yield configured
-    yield from ports
 
 
 def connect_switch(discovery: Discovery) -> Connection:
     """``--ovsdb``, or else the local socket, Neutron's ``ovsdb_connection``, the usual port."""
-    return connect(_switch_remotes(discovery), lambda: switch_keys(discovery), remedy=SWITCH_REMEDY)
+    return connect(discovery.ovsdb_remotes(), lambda: switch_keys(discovery), remedy=SWITCH_REMEDY)

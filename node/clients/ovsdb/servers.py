@@ -13,6 +13,7 @@ from neutop.node.clients.ovsdb.streams import Keys
 from neutop.node.common import debug_log
 from neutop.node.common.deadline import Deadline
 from neutop.node.common.errors import Unavailable
+from neutop.node.model.ovn import CONTROLLER, NORTHD
 from neutop.node.model.ovn import Side as Side
 
 log = logging.getLogger(__name__)
@@ -41,7 +42,8 @@ def split(remotes: str) -> tuple[str, ...]:
 def locate(
     discovery: Discovery, side: Side, config: Config | None = None, timeout: float = 5
 ) -> Servers:
-    """From the command line, Neutron's config, ``ovn-remote``, or a local socket, in that order."""
+    """From the command line, Neutron's config, ``ovn-remote``, a local server, or the options of
+    a local ovn-northd, in that order."""
     options, config = discovery.options, config or discovery.config_or_empty()
     remotes = split(getattr(options, f"ovn_{side}") or "")
     copied = options.root or (options.ovsdb or "").startswith("file:")
@@ -50,14 +52,43 @@ def locate(
     remotes = remotes or split(config.get("ovn", f"ovn_{side}_connection") or "")
     if not remotes and side == "sb":
         remotes = split((switch_ids(discovery, timeout) or {}).get("ovn-remote", ""))
-    if not remotes and os.path.exists(local := f"{ovn_run_directory()}/ovn{side}_db.sock"):
-        remotes = (f"unix:{local}",)
-    keys = tuple(getattr(options, key) or config.get("ovn", f"ovn_{side}_{key}") for key in _KEYS)
+    remotes = remotes or _local_remotes(discovery, side)
+    keys = tuple(getattr(options, key) or config.file("ovn", f"ovn_{side}_{key}") for key in _KEYS)
     if not all(keys) and any(remote.startswith("ssl:") for remote in remotes):
-        own = _switch_row(discovery, "SSL", " ".join(_KEYS), timeout)  # ovn-controller's.
-        keys = tuple(map(own.get, _KEYS))
+        keys = _keys_of_daemons(discovery, timeout)
     log.debug("servers of %s: %s", DATABASES[side], ", ".join(remotes) or "none")
     return Servers(remotes, keys)
+
+
+def _local_remotes(discovery: Discovery, side: Side) -> tuple[str, ...]:
+    if os.path.exists(usual := f"{ovn_run_directory()}/ovn{side}_db.sock"):
+        return (f"unix:{usual}",)
+    if (server := discovery.daemon(f"ovsdb-server-{side}")) and (own := server.sockets(".sock")):
+        return (f"unix:{own[0]}",)
+    if northd := discovery.daemon(NORTHD):
+        return tuple(
+            f"unix:{northd.process.lasting_path(each[5:])}" if each.startswith("unix:") else each
+            for each in split(northd.process.option(f"--ovn{side}-db") or "")
+        )
+    return ()
+
+
+def controller_keys(discovery: Discovery, in_switch: query.Row) -> Keys:
+    """ovn-controller prefers the switch's SSL row to its command line. Both name its own files."""
+    controller = discovery.daemon(CONTROLLER)
+    if controller is None:
+        return tuple(map(in_switch.get, _KEYS))
+    if not in_switch:
+        return controller.keys
+    return tuple(
+        path and controller.process.lasting_path(path) for path in map(in_switch.get, _KEYS)
+    )
+
+
+def _keys_of_daemons(discovery: Discovery, timeout: float) -> Keys:
+    keys = controller_keys(discovery, _switch_row(discovery, "SSL", " ".join(_KEYS), timeout))
+    northd = discovery.daemon(NORTHD)
+    return northd.keys if northd and not all(keys) else keys
 
 
 def switch_ids(discovery: Discovery, timeout: float = 5) -> dict[str, str] | None:

@@ -4,9 +4,11 @@ import os
 import socket
 import time
 
-from neutop.node.clients.discovery import CONFIG_DIRECTORIES, Discovery
+from neutop.node.clients.discovery import Discovery
+from neutop.node.clients.layouts import CONFIG_DIRECTORIES
 from neutop.node.clients.oslo import Config
-from neutop.node.clients.processes import Service, agents_of, caller_name
+from neutop.node.clients.processes import Service, caller_name
+from neutop.node.clients.processes.states import agents_of
 from neutop.node.common.errors import BadInput, Unavailable
 from neutop.node.model import Change, Delete
 from neutop.node.model.agents import (

@@ -50,7 +50,9 @@ class HistorySource(Source):
         found = places.Places() if named else places.discovered(self.discovery)
         size, clock = 0, WallClock(zone=self.discovery.clock.zone)
         for path, service in found.files.items():
-            scanner = Scanners(clock, keep_lines=False)[service]
+            scanners = Scanners(clock, keep_lines=False)
+            scanners.set_zones(found.zones)
+            scanner = scanners[service]
             with ignored(OSError):  # The live source reports an unreadable log.
                 for block, position in _past_of(path):
                     began, size = time.monotonic(), size + len(block)

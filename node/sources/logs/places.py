@@ -2,11 +2,15 @@
 
 import os
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
+from datetime import tzinfo
 from glob import escape, glob
 
 from neutop.node.clients import journald
-from neutop.node.clients.discovery import LOG_PATTERNS, Discovery
+from neutop.node.clients.discovery import Discovery
+from neutop.node.clients.layouts import LOG_PATTERNS, POD_LOGS
+from neutop.node.clients.oslo import Config
 from neutop.node.clients.processes import Service, caller_name
 
 
@@ -15,6 +19,8 @@ class Places:
     files: dict[str, str] = field(default_factory=dict)
     """Each path, with the name of the service that writes it."""
     journal_matches: list[str] = field(default_factory=list)
+    zones: dict[str, tzinfo] = field(default_factory=dict)
+    """By service, where its process says which zone it writes in."""
 
 
 def named(logs: tuple[str, ...]) -> Places:
@@ -22,8 +28,8 @@ def named(logs: tuple[str, ...]) -> Places:
     for log in logs:
         word, _, unit = log.partition(":")
         if word == "journal":
-            matches = journald.unit_matches(unit) if unit else journald.USUAL_MATCHES
-            places.journal_matches += matches
+            usual = journald.daemon_matches(journald.USUAL_DAEMONS)
+            places.journal_matches += journald.unit_matches(unit) if unit else usual
         else:
             paths = sorted(glob(f"{escape(log)}/*.log*")) if os.path.isdir(log) else [log]
             places.files.update((os.path.abspath(path), writer(path)) for path in paths)
@@ -31,48 +37,60 @@ def named(logs: tuple[str, ...]) -> Places:
 
 
 def discovered(discovery: Discovery) -> Places:
-    places, units = Places(), []
-    for service in discovery.services():
-        if not (service.is_agent or service.name == "nova-compute"):
-            continue
-        if path := _log_of(service, discovery):
-            places.files[path] = caller_name(service.name)
-        elif service.unit:
-            units.append(f"_SYSTEMD_UNIT={service.unit}")
-    # An agent that has stopped still has a log, and that log is the most useful one.
-    running = set(places.files.values())
+    places, has_own_log = Places(), set()
+    daemons = {caller_name(each.name): each for each in discovery.daemons() if _is_read(each)}
+    for name, daemon in daemons.items():
+        config = discovery.config_or_empty(daemon) if daemon.is_openstack else Config()
+        if daemon.is_openstack and daemon.zone:
+            places.zones[name] = daemon.zone
+        if path := daemon.log_file(config):
+            has_own_log.add(name)
+        if path := path or (daemon.output_file() if _prints(daemon) else None):
+            places.files[path] = name
+    # A daemon that has stopped still has a log, and that log is the most useful one.
+    usual: dict[str, list[str]] = {}
     for path in sorted(path for pattern in LOG_PATTERNS for path in glob(pattern)):
-        if writer(path) not in running:
-            places.files.setdefault(path, writer(path))
-    in_files = any(name.endswith("-agent") for name in places.files.values())
-    if journald.present() and (units or not in_files):
-        places.journal_matches = [*units, *(() if in_files else journald.USUAL_MATCHES)]
+        usual.setdefault(writer(path), []).append(path)
+    for name in usual.keys() - has_own_log:
+        for path in without_echoes(usual[name]):
+            places.files.setdefault(path, name)
+    if journald.present():
+        places.journal_matches = _journal_matches(daemons, set(places.files.values()))
     return places
+
+
+def _is_read(daemon: Service) -> bool:
+    """The Neutron server's log is about every node, so it is read only if it is named."""
+    return daemon.is_agent or not daemon.name.startswith("neutron-")
+
+
+def _prints(daemon: Service) -> bool:
+    """Whether its standard error can have its log."""
+    return not {"--detach", "-vconsole:off", "-vconsole:emer"} & set(daemon.process.words)
+
+
+def _journal_matches(running: dict[str, Service], in_files: set[str]) -> list[str]:
+    """Nothing for a daemon that has a file, because the journal may have the same lines."""
+    wanted = {name: each for name, each in running.items() if name not in in_files}
+    units = [f"_SYSTEMD_UNIT={each.unit}" for each in wanted.values() if each.unit]
+    units += [f"CONTAINER_ID_FULL={each.container}" for each in wanted.values() if each.container]
+    stopped = () if any(name.endswith("-agent") for name in in_files) else journald.USUAL_DAEMONS
+    names = sorted({*wanted, *stopped} - in_files)
+    return [*units, *journald.daemon_matches(names)]
+
+
+def without_echoes(paths: Iterable[str]) -> list[str]:
+    """Of one daemon's logs. In a pod, an OVS daemon's output is a copy of its log file."""
+    paths = list(paths)
+    own = [path for path in paths if not path.startswith(POD_LOGS)]
+    return own if own and writer(own[0]).startswith("ov") else paths
 
 
 def writer(path: str) -> str:
     name = caller_name(path)
-    # The kubelet numbers a container's logs, and names their directory.
-    return caller_name(os.path.dirname(path)) if re.fullmatch(r"\d+", name) else name
-
-
-def _log_of(service: Service, discovery: Discovery) -> str | None:
-    config = discovery.config_or_empty(service)
-    directory, name = config.get("DEFAULT", "log_dir"), config.get("DEFAULT", "log_file")
-    directory = service.log_dir or (directory and service.root + directory)
-    if name and name.startswith("/"):
-        name = service.root + name
-    configured = directory and os.path.join(directory, name or f"{service.name}.log")
-    stderr, stdout = (f"/proc/{service.pids[0]}/fd/{stream}" for stream in (2, 1))
-    for path in service.log_file, configured, name, stderr, stdout:
-        if path and path.startswith("/") and os.path.isfile(path):
-            return _stable(path, service.root)
-    return None
-
-
-def _stable(path: str, root: str) -> str:
-    """The host's path to the file, if it has one. A path in /proc ends with its process."""
-    for other in filter(os.path.exists, (os.path.realpath(path), path.removeprefix(root))):
-        if not other.startswith("/proc/") and os.path.samefile(other, path):
-            return other
-    return path
+    if not re.fullmatch(r"\d+", name):
+        return name
+    # The kubelet's layout is NAMESPACE_POD_UID/CONTAINER/NUMBER.log.
+    pod, container = os.path.split(os.path.dirname(path))
+    in_ovn = container in ("controller", "northd") and f"ovn-{container}" in os.path.basename(pod)
+    return f"ovn-{container}" if in_ovn else caller_name(container)

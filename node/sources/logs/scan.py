@@ -1,7 +1,8 @@
 """Finds the few useful lines in a block of log, and counts the lines that are not valid."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from datetime import tzinfo
 from itertools import count
 
 from neutop.node.clients import names
@@ -116,6 +117,11 @@ class Scanners(dict[str, Scanner]):
     def __missing__(self, service: str) -> Scanner:
         self[service] = Scanner(Interpreter(service, self._serials), Calendar(self._clock), self)
         return self[service]
+
+    def set_zones(self, zones: Mapping[str, tzinfo]) -> None:
+        """For services that do not write in the node's zone, as in a container."""
+        for service, zone in zones.items():
+            self[service].calendar.clock = self._clock._replace(zone=zone)
 
     @property
     def skipped(self) -> int:

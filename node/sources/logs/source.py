@@ -6,8 +6,9 @@ import time
 from collections import deque
 from contextlib import closing
 
-from neutop.node.clients.discovery import LOG_PATTERNS, Discovery
+from neutop.node.clients.discovery import Discovery
 from neutop.node.clients.journald import Journal
+from neutop.node.clients.layouts import LOG_PATTERNS
 from neutop.node.common.clock import WallClock
 from neutop.node.common.debug_log import ignored
 from neutop.node.common.errors import Unavailable
@@ -66,6 +67,7 @@ class LogSource(Source):
     def _discover(self) -> None:
         logs = self.discovery.options.logs
         found = places.named(logs) if logs else places.discovered(self.discovery)
+        self._scanners.set_zones(found.zones)
         self._unreadable.clear()
         self._described = None
         self._close_deleted()

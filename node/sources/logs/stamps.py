@@ -34,24 +34,24 @@ class Calendar:
     """One for each log, because the meaning of a timestamp can depend on the previous one."""
 
     def __init__(self, clock: WallClock = HOST_CLOCK) -> None:
-        self._clock = clock
+        self.clock = clock
         self._last, self._repeating = 0, False
 
     def local(self, minute: str, form: str = "%Y-%m-%d %H:%M") -> int:
-        first, second = _seconds(minute, form, self._clock.zone, time.tzname)
+        first, second = _seconds(minute, form, self.clock.zone, time.tzname)
         self._repeating = first != second and (
             self._repeating
             or first + _TOLERANCE < self._last <= second + _TOLERANCE
-            or 0 <= self._clock.now() - second < 2 * _TOLERANCE
+            or 0 <= self.clock.now() - second < 2 * _TOLERANCE
         )
         self._last = second if self._repeating else first
         return self._last
 
     def yearless(self, minute: str) -> int:
         """As syslog writes it. The year is the latest that does not put it in the future."""
-        latest, form = self._clock.now() + _DAY, "%Y %b %d %H:%M"
-        year = self._clock.local(latest).year
+        latest, form = self.clock.now() + _DAY, "%Y %b %d %H:%M"
+        year = self.clock.local(latest).year
         with contextlib.suppress(ValueError):  # This year may have no 29 February.
-            if _seconds(f"{year} {minute}", form, self._clock.zone, time.tzname)[0] <= latest:
+            if _seconds(f"{year} {minute}", form, self.clock.zone, time.tzname)[0] <= latest:
                 return self.local(f"{year} {minute}", form)
         return self.local(f"{year - 1} {minute}", form)

@@ -3,11 +3,9 @@
 import os
 import time
 from collections.abc import Hashable
-from pathlib import Path
 
 from neutop.node.clients.discovery import Discovery
-from neutop.node.clients.unixctl import sockets_of
-from neutop.node.common import debug_log
+from neutop.node.clients.unixctl import has_socket
 from neutop.node.common.errors import Unavailable
 from neutop.node.model import Delete, Fact
 from neutop.node.model.ovn import CONTROLLER, NORTHD, SIDES, Daemon
@@ -15,26 +13,20 @@ from neutop.node.sources.ovn.presence import OvnSource, is_chassis
 from neutop.node.sources.ovn.samplers import DaemonSampler, Sampler, ServerSampler
 
 
-def _runs(program: str) -> bool:
-    for name in Path("/proc").glob("[0-9]*/comm"):
-        with debug_log.ignored(OSError):
-            if name.read_bytes().strip() == program.encode():
-                return True
-    return False
-
-
 class DaemonSource(OvnSource):
     name = "ovn-ctl"
 
     def __init__(self, discovery: Discovery) -> None:
         super().__init__(discovery)
-        self._daemons = [DaemonSampler(NORTHD), DaemonSampler(CONTROLLER)]
-        self._samplers: list[Sampler] = [*self._daemons, *map(ServerSampler, SIDES)]
+        self._daemons = [DaemonSampler(discovery, name) for name in (NORTHD, CONTROLLER)]
+        servers = [ServerSampler(discovery, side) for side in SIDES]
+        self._samplers: list[Sampler] = [*self._daemons, *servers]
         self._emitted: dict[tuple[type, Hashable], Fact] = {}
         self._missing = 0.0, False
 
     def is_present(self) -> bool:
-        return any(sockets_of(each.name) for each in self._samplers) or is_chassis(self.discovery)
+        here = (has_socket(self.discovery, each.name) for each in self._samplers)
+        return any(here) or is_chassis(self.discovery)
 
     def read(self) -> None:
         self.wait_for_ovn()
@@ -50,10 +42,10 @@ class DaemonSource(OvnSource):
                 sampler.close()
 
     def _controller_is_missing(self) -> bool:
-        """A controller that was stopped cleanly leaves no socket, and a container may hide the
-        socket. So this looks at the processes; only root sees them all."""
+        """A controller that was stopped cleanly leaves no socket. Only root sees all processes."""
         if time.monotonic() >= self._missing[0]:
-            missing = os.geteuid() == 0 and not _runs(CONTROLLER) and is_chassis(self.discovery)
+            missing = os.geteuid() == 0 and not self.discovery.daemon(CONTROLLER)
+            missing = missing and is_chassis(self.discovery)
             self._missing = time.monotonic() + 30, missing
         return self._missing[1]
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from neutop.node.clients.discovery import Discovery
 from neutop.node.clients.ovsdb.servers import switch_ids
-from neutop.node.clients.unixctl import sockets_of
+from neutop.node.clients.unixctl import has_socket
 from neutop.node.model import Delete
 from neutop.node.model.facts import Facts
 from neutop.node.model.ovn import CONTROLLER, NORTHD, Role
@@ -24,17 +24,18 @@ _LOOK_AGAIN = 120.0
 def role_of(discovery: Discovery, ids: Mapping[str, str] | None) -> Role:
     """``ids`` are the switch's ``external_ids``, if it can be asked."""
     if ids is None:
-        return Role(central=bool(discovery.options.root) or not sockets_of(CONTROLLER))
+        return Role(central=bool(discovery.options.root) or not has_socket(discovery, CONTROLLER))
     if "ovn-remote" not in ids:
         return Role(central=True)
-    central = not discovery.options.root and bool(sockets_of(NORTHD) or sockets_of("ovnsb_db"))
+    here = (has_socket(discovery, each) for each in (NORTHD, "ovnsb_db"))
+    central = not discovery.options.root and any(here)
     return Role(ids.get("system-id", ""), ids.get("hostname", ""), central)
 
 
 def is_chassis(discovery: Discovery) -> bool:
     ids = switch_ids(discovery, SWITCH_TIMEOUT)
     if ids is None:  # Without root, the switch cannot be asked.
-        return not discovery.options.root and bool(sockets_of(CONTROLLER))
+        return not discovery.options.root and has_socket(discovery, CONTROLLER)
     return "ovn-remote" in ids
 
 

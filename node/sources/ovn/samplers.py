@@ -6,9 +6,10 @@ from collections import deque
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from neutop.node.clients.discovery import Discovery
 from neutop.node.clients.ovsdb.connection import Connection
 from neutop.node.clients.ovsdb.servers import DATABASES
-from neutop.node.clients.unixctl import open_control, sockets_of
+from neutop.node.clients.unixctl import has_socket, open_control
 from neutop.node.common.errors import Unavailable
 from neutop.node.model import Fact
 from neutop.node.model.ovn import CONTROLLER, NORTHD, Daemon, EngineNode, Server, Side
@@ -32,8 +33,8 @@ class Sampler:
     """The commands are sent together, so that they wake the daemon's main loop once. No more are
     sent until it has answered, however long that takes."""
 
-    def __init__(self, name: str, commands: Sequence[str]) -> None:
-        self.name, self._commands = name, commands
+    def __init__(self, discovery: Discovery, name: str, commands: Sequence[str]) -> None:
+        self.discovery, self.name, self._commands = discovery, name, commands
         self.connection: Connection | None = None
         self.facts: list[Fact] = []
         self.problem: Unavailable | None = None
@@ -56,7 +57,7 @@ class Sampler:
                 self._collect(self.connection, now)
             if self._asked is None and now >= self._due:
                 self._due = now + _EVERY
-                self.connection = self.connection or open_control(self.name)
+                self.connection = self.connection or open_control(self.discovery, self.name)
                 self._answers, self._asked, self.problem = {}, now, None
                 for command in self._commands:
                     self.connection.send(*command.split())
@@ -106,9 +107,9 @@ class Sampler:
 
 
 class DaemonSampler(Sampler):
-    def __init__(self, name: str) -> None:
+    def __init__(self, discovery: Discovery, name: str) -> None:
         asked = "inc-engine/show-stats", "stopwatch/show", "version", _STATUS[name]
-        super().__init__(name, (*asked, *_CONNECTIONS[name]))
+        super().__init__(discovery, name, (*asked, *_CONNECTIONS[name]))
         self._daemon = Daemon(name)
         self._history: deque[tuple[float, dict[str, Runs]]] = deque()
 
@@ -159,7 +160,8 @@ class DaemonSampler(Sampler):
         if self.problem and self.problem.denied:
             return []
         was_running = self.name == CONTROLLER and bool(self.facts)
-        return [Daemon(self.name, state="dead")] if was_running or sockets_of(self.name) else []
+        is_dead = was_running or has_socket(self.discovery, self.name)
+        return [Daemon(self.name, state="dead")] if is_dead else []
 
 
 def _were_cleared(before: Mapping[str, Runs], runs: Mapping[str, Runs]) -> bool:
@@ -169,8 +171,8 @@ def _were_cleared(before: Mapping[str, Runs], runs: Mapping[str, Runs]) -> bool:
 
 
 class ServerSampler(Sampler):
-    def __init__(self, side: Side) -> None:
-        super().__init__(f"ovn{side}_db", [f"cluster/status {DATABASES[side]}"])
+    def __init__(self, discovery: Discovery, side: Side) -> None:
+        super().__init__(discovery, f"ovn{side}_db", [f"cluster/status {DATABASES[side]}"])
         self._server = Server(side, None, None)
         self._leader: str | None = None
 

@@ -7,11 +7,13 @@ import stat
 from dataclasses import replace
 from functools import partial
 
-from neutop.node.clients.discovery import CONFIG_NAMES, NOVA_CONFIGS, Discovery, usual_files
+from neutop.node.clients.discovery import Discovery, usual_files
+from neutop.node.clients.layouts import CONFIG_NAMES, NOVA_CONFIGS
 from neutop.node.clients.oslo import Config
 from neutop.node.clients.ovsdb.stored import remotes
 from neutop.node.clients.ovsdb.stored.database import Database
-from neutop.node.clients.processes import Service, agents_in_ps
+from neutop.node.clients.processes import Service
+from neutop.node.clients.processes.states import Listed, agents_in_ps, daemons_in_ps
 from neutop.node.common.clock import WallClock
 from neutop.node.common.debug_log import ignored
 from neutop.node.common.errors import BadInput, Unavailable, cannot_open
@@ -25,7 +27,8 @@ from neutop.node.sources.tree.files import Directory, Tree
 log = logging.getLogger(__name__)
 _LONGEST_COLLECTION = 6 * 3600
 _HOST_NAMES = "/sos_commands/host/hostname", "/hostname", "/etc/hostname"
-_PROCESSES = [f"/sos_commands/process/ps_{flags}" for flags in ("auxwww", "auxfwww", "auxww")]
+_PS_FLAGS = "auxwww", "auxfwww", "auxww"
+_PROCESSES = *(f"/sos_commands/process/ps_{flags}" for flags in _PS_FLAGS), "/ps"
 
 
 class Copy(Discovery):
@@ -52,7 +55,7 @@ class Copy(Discovery):
         self.taken: float = self._moment()
         log.debug("copy %s: taken at %.0f, zone %s", options.root, self.taken, self.zone_origin)
 
-    def services(self, *, fresh: bool = False) -> list[Service]:
+    def daemons(self, *, fresh: bool = False) -> list[Service]:
         return []
 
     def config(self, service: Service | None = None) -> Config:
@@ -75,7 +78,15 @@ class Copy(Discovery):
     def agents(self) -> Agents | None:
         return agents_in_ps(self.tree.text(*_PROCESSES) or "")
 
+    def listed(self) -> list[Listed]:
+        """The daemons in the report's ``ps``."""
+        with ignored(OSError):
+            return daemons_in_ps(self.tree.text(*_PROCESSES) or "")
+        return []
+
     def has_ovn(self) -> bool:
+        if any(each.name.startswith("ovn") for each in self.listed()):
+            return True
         with ignored(Unavailable):
             rows = self._switch().tables.get("Open_vSwitch", {}).values()
             if any("ovn-remote" in row.get("external_ids", ()) for row in rows):

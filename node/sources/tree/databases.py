@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from neutop.node.clients.discovery import SNAP
+from neutop.node.clients.layouts import MICROOVN, SNAP
 from neutop.node.clients.ovsdb.stored import listing, remotes
 from neutop.node.clients.ovsdb.stored.database import MALFORMED, Database
 from neutop.node.common.clock import WallClock
@@ -19,7 +19,7 @@ _SWITCH_DIRECTORIES = (
     "/usr/local/etc/openvswitch",
     "/var/lib/docker/volumes/openvswitch_db/_data",
     f"{SNAP}/etc/openvswitch",
-    "/var/snap/microovn/common/data/switch/db",
+    f"{MICROOVN}/data/switch/db",
 )
 _OVN_DIRECTORIES = (
     "/var/lib/ovn",
@@ -27,7 +27,7 @@ _OVN_DIRECTORIES = (
     "/etc/ovn",
     "/var/lib/openvswitch/ovn",
     "/var/lib/docker/volumes/ovn_*_db/_data",
-    "/var/snap/microovn/common/data/central/db",
+    f"{MICROOVN}/data/central/db",
     *_SWITCH_DIRECTORIES[:3],
 )
 _COMMANDS = "/sos_commands/openvswitch"

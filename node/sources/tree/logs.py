@@ -7,7 +7,7 @@ from collections.abc import Container, Iterator
 from datetime import tzinfo
 from functools import partial
 
-from neutop.node.clients.discovery import LOG_PATTERNS
+from neutop.node.clients.layouts import LOG_PATTERNS
 from neutop.node.clients.names import daemon_named
 from neutop.node.common.clock import WallClock
 from neutop.node.common.debug_log import ignored
@@ -34,12 +34,14 @@ def _files(tree: Tree) -> dict[str, list[str]]:
         suffix = path.rpartition(".log")[2]
         if not suffix or ROTATED.fullmatch(suffix):
             found[places.writer(path)].setdefault(tree.real_path(path), path)
-    return {service: list(paths.values()) for service, paths in found.items()}
+    return {service: places.without_echoes(paths.values()) for service, paths in found.items()}
 
 
 def _journals(tree: Tree, files: dict[str, list[str]]) -> list[str]:
     """For a node where an agent or nova-compute logs only to journald."""
-    if "nova-compute" in files and any(service.endswith("-agent") for service in files):
+    agents = {service for service in files if service.endswith("-agent")}
+    on_ovn = any(agent.startswith("ovn") for agent in agents)
+    if "nova-compute" in files and agents and (not on_ovn or "ovn-controller" in files):
         return []
     return tree.glob(*_FULL_JOURNALS)[:1] or tree.glob(*map(_UNIT_JOURNAL.format, _UNITS))
 

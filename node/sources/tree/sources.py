@@ -2,7 +2,8 @@
 
 from collections.abc import Callable
 
-from neutop.node.clients.discovery import CONFIG_DIRECTORIES, LOG_PATTERNS, Discovery
+from neutop.node.clients.discovery import Discovery
+from neutop.node.clients.layouts import CONFIG_DIRECTORIES, LOG_PATTERNS
 from neutop.node.common import units
 from neutop.node.common.errors import BadInput, Unavailable
 from neutop.node.model import Delete
