@@ -8,6 +8,8 @@ SAME_RUN = 70.0
 """oslo.messaging's retries are at most 30 s apart, so a longer silence ends an incident."""
 STEM = 11
 """An interface's name holds this much of its port's id, and ovs-vswitchd logs only the name."""
+BY_NOVA, BY_SERVER, REQUESTED = "nova", "server", "requested"
+"""Details of marks: who reported it, and that a port was plugged for a request that Nova logged."""
 
 
 @stored_as("timeline.Mark")
@@ -16,7 +18,7 @@ class Mark(NamedTuple):
     """One piece of evidence about a boot. A tuple for speed, as Port is."""
 
     subject: str
-    """The stem of a port's id, or a trunk's bridge."""
+    """The stem of a port's id, a trunk's bridge, or a server's id."""
     event: str
     time: float
     evidence: str
@@ -25,10 +27,72 @@ class Mark(NamedTuple):
     aliases: str = ""
     """Other words for the port, with spaces between: its interface, server, MAC and addresses."""
     detail: str = ""
+    server: str = ""
+    """The id of the port's server, if the evidence gives it."""
+    place: str = ""
+    """The file and line of the evidence, if it is from a log."""
 
     @property
     def key(self) -> tuple[str, str, float, str]:
         return self.subject, self.event, self.time, self.detail
+
+    @property
+    def citation(self) -> str:
+        return f"{self.evidence} ({self.place})" if self.place else self.evidence
+
+
+def is_server(subject: str) -> bool:
+    return len(subject) == 36
+
+
+@stored_as("timeline.Phase")
+@history(3_000)
+class Phase(NamedTuple):
+    """A slow part of one iteration of the L2 agent's loop."""
+
+    name: str
+    time: float
+    seconds: float
+    iteration: int
+    evidence: str
+    place: str = ""
+
+    @property
+    def key(self) -> tuple[str, float]:
+        return self.name, self.time
+
+
+@stored_as("timeline.InterfaceChange")
+@history(3_000)
+class InterfaceChange(NamedTuple):
+    """When ovs-vswitchd last added or deleted an interface, of any kind."""
+
+    name: str
+    time: float
+
+    @property
+    def key(self) -> str:
+        return self.name
+
+
+@stored_as("timeline.Guest")
+@history(3_000)
+@dataclass(frozen=True, slots=True)
+class Guest:
+    """A server as libvirt's domain XML describes it. It is kept after the domain is gone."""
+
+    id: str
+    name: str
+    state: str
+    """running, stopped or gone."""
+    time: float
+    """When that state was first seen."""
+    ports: tuple[str, ...] = ()
+    """Their ids or, if the XML has only the interfaces' names, their stems."""
+
+    @property
+    def key(self) -> str:
+        return self.id
 
 
 @history(5_000)

@@ -1,4 +1,4 @@
-"""What the logs of the L2 agent, ovs-vswitchd, OVN, Nova and the server say about ports."""
+"""What the logs of the L2 agent, ovs-vswitchd, OVN and the server say about ports."""
 
 import re
 from collections import deque
@@ -6,29 +6,23 @@ from collections import deque
 from neutop.node.model import UUID, Change, Delete
 from neutop.node.model.agents import Loop
 from neutop.node.model.ovn import Move
-from neutop.node.model.timeline import STEM, Mark
+from neutop.node.model.timeline import BY_SERVER, STEM, InterfaceChange, Mark, Phase
 from neutop.node.sources.logs.calls import TIMED_OUT_ID
+from neutop.node.sources.logs.marks import PORT, UUIDS, port_mark, quoted
 from neutop.node.sources.logs.records import Record
 from neutop.node.sources.logs.shapes import MessageReader, on
 
-_PORT = f"({UUID})"
-_UUIDS = re.compile(UUID)
 _INTERFACE = re.compile(r"(tap|qvo|vhu|spt-)([0-9a-f]{8}-[0-9a-f]{2})")
 _ALIASES = re.compile(r"'(?:mac_address|ip_address|device_id)': u?'([\w:.-]{1,45})'")
 _OWNER = re.compile(r"'device_owner': u?'([\w:.-]{0,80})'")
-_PLUGGED = re.compile(rf"network-vif-plugged(?:[-:]|', u?')({UUID})")
+_DEVICE = re.compile(rf"'device_id': u?'({UUID})'")
+_MONITORED = re.compile(r'"(insert|delete|new)","((?:tap|qvo|vhu)[0-9a-f-]{11})",(\d*)(.*?\]\]\]\])')
+_EXTERNAL_ID = re.compile(r'\["(iface-id|vm-uuid|attached-mac)","([0-9a-f:-]{17,36})"')
+_OFPORT_WAS_SET = re.compile(r'"old",null,(?:\["set",\[\]\]|-1),')
+_EVENT = re.compile(r"\{[^{}]*'network-vif-plugged'[^{}]*\}")
+_TAG = re.compile(rf"'tag': u?'{PORT}")
 _REMEMBERED = 20_000
-
-
-def _marks(
-    reader: MessageReader, record: Record, event: str, *port_ids: str | None
-) -> list[Change]:
-    server = record.tag.removeprefix("instance: ") if record.tag.startswith("instance: ") else ""
-    return [
-        Mark(port_id[:STEM], event, record.time, reader.quote(record), port_id, aliases=server)
-        for port_id in port_ids
-        if port_id
-    ]
+_SLOW_PHASE = 1.5
 
 
 class AgentReader(MessageReader):
@@ -43,6 +37,8 @@ class AgentReader(MessageReader):
         self._deferred: list[Change] = []
         self._new: list[Mark] = []
         self._failed: set[str] = set()
+        self._phase_began: float | None = None
+        self._has_details = False
 
     @on(
         "Agent rpc_loop - iteration:",
@@ -55,16 +51,57 @@ class AgentReader(MessageReader):
             return []
         # An iteration that never ended was interrupted by a restart, and its time is not known.
         changes: list[Change] = [Delete(Loop, self._loop.key)] if self._loop else []
+        if seconds is not None:
+            changes += self._end_phase(record, "other")
         deferred, new, resyncing = self._deferred, self._new, self._resyncing
         self._loop, self._deferred, self._new, self._resyncing = None, [], [], False
         if seconds is None:
             self._loop = Loop(self.origin, int(iteration), record.time)
+            self._phase_began, self._has_details = record.time, False
             return [*changes, self._loop]
         ports, took = sum(map(int, re.findall(r": (\d{1,9})", counts))), float(seconds)
         changes.append(Loop(self.origin, int(iteration), record.time - took, took, ports))
         if re.search(r"'added': [1-9]", counts):
             changes += deferred
             changes += new if iteration != "0" and not resyncing else ()
+        return changes
+
+    def _end_phase(self, record: Record, name: str) -> list[Change]:
+        """Each phase begins where the last one ended."""
+        began, self._phase_began = self._phase_began, record.time
+        if self._loop is None or began is None or record.time - began < _SLOW_PHASE:
+            return []
+        evidence = self.quote(record, 100)
+        return [
+            Phase(name, began, record.time - began, self._loop.iteration, evidence, record.place)
+        ]
+
+    @on("process_network_ports - iteration:", r"\d+ ?- ?(\w+)")
+    def phase(self, record: Record, word: str) -> list[Change]:
+        names = {
+            "treat_devices_added_or_updated": "ports" if self._has_details else "details",
+            "agent": "firewall",
+            "treat_devices_removed": "removal",
+        }
+        return self._end_phase(record, names.get(word, "down"))
+
+    @on("Output received from [ovsdb-client monitor ")
+    def monitored(self, record: Record) -> list[Change]:
+        """At DEBUG the agent logs each change of an Interface row, when it happens."""
+        changes: list[Change] = []
+        for action, name, ofport, rest in _MONITORED.findall(record.message):
+            ids = dict(_EXTERNAL_ID.findall(rest))
+            if action == "new" and not _OFPORT_WAS_SET.search(record.message):
+                continue
+            events = {"insert": ["added"], "delete": ["removed"], "new": []}[action]
+            if ofport and action != "delete":
+                events.append("ofport")
+            # Only Nova's ports have a vm-uuid. A DHCP port's interface is also called tap.
+            for event in events if "iface-id" in ids and "vm-uuid" in ids else ():
+                evidence = f"{self.origin}: its monitor of OVSDB shows {name}: {event}"
+                mark = port_mark(record, event, ids["iface-id"], evidence)
+                aliases = f"{name} {ids.get('attached-mac', '')}".strip()
+                changes.append(mark._replace(aliases=aliases, server=ids["vm-uuid"]))
         return changes
 
     @on("Agent out of sync with plugin")
@@ -79,47 +116,51 @@ class AgentReader(MessageReader):
             return []
         return list(marks)
 
-    @on("Port ", rf"(?:{_PORT} updated\. Details)?")
-    def details(self, record: Record, port_id: str | None) -> list[Change]:
+    @on("Port ", rf"(?:{PORT} (?:updated\. Details|is being migrated to host ([^\s,]{{1,255}})))?")
+    def details(self, record: Record, port_id: str | None, host: str | None) -> list[Change]:
         if port_id is None:
             return []
+        if host:
+            return quoted(self, record, "leaving", port_id, host)
+        phases = [] if self._has_details else self._end_phase(record, "details")
+        self._has_details = True
         owner = found[1] if (found := _OWNER.search(record.message)) else ""
+        device = _DEVICE.search(record.message) if owner.startswith("compute:") else None
         aliases = " ".join(_ALIASES.findall(record.message)[:8])
-        evidence = f"{self.origin}: Port {port_id} updated"
-        stem = port_id[:STEM]
-        marks = [Mark(stem, "details", record.time, evidence, port_id, None, aliases, owner)]
+        mark = port_mark(record, "details", port_id, f"{self.origin}: Port {port_id} updated", owner)
+        marks = [mark._replace(aliases=aliases, server=device[1] if device else "")]
         if self._loop:
             evidence = f"{self.origin}: iteration {self._loop.iteration} of its loop began"
             marks.append(Mark(port_id[:STEM], "picked", self._loop.started, evidence, port_id))
             if port_id not in self._up and owner.startswith("compute:"):
                 self._new.append(marks[1]._replace(event="new"))
-        return self._emit_or_defer(port_id, *marks)
+        return [*phases, *self._emit_or_defer(port_id, *marks)]
 
     @on("Configuration for devices ", r"(up )?([^\]]*\]).*?(completed|failed)")
     def reported(self, record: Record, up: str | None, ids: str, outcome: str) -> list[Change]:
         # After a failure, the line that says "completed" still lists the ports that failed.
-        failed, self._failed = self._failed, set() if up else set(_UUIDS.findall(ids))
-        changes: list[Change] = []
+        failed, self._failed = self._failed, set() if up else set(UUIDS.findall(ids))
+        changes = self._end_phase(record, "up")
         evidence = f"{self.origin}: Configuration for devices up [...] completed"
-        for port_id in _UUIDS.findall(ids) if up else ():
+        for port_id in UUIDS.findall(ids) if up else ():
             if port_id not in failed:
-                mark = Mark(port_id[:STEM], "up", record.time, evidence, port_id)
+                mark = port_mark(record, "up", port_id, evidence)
                 changes += self._emit_or_defer(port_id, mark)
                 self._up[port_id] = None
         if len(self._up) > 2 * _REMEMBERED:
             self._up = dict.fromkeys(list(self._up)[-_REMEMBERED:])
         return changes
 
-    @on("Device ", rf"(?:{_PORT} not defined on plugin)?")
+    @on("Device ", rf"(?:{PORT} not defined on plugin)?")
     def unbound(self, record: Record, port_id: str | None) -> list[Change]:
         self._up.pop(port_id or "", None)
-        return _marks(self, record, "unbound", port_id)
+        return quoted(self, record, "unbound", port_id)
 
-    @on("VIF port: ", rf"{_PORT} (admin state up disabled|has no)?")
+    @on("VIF port: ", rf"{PORT} (admin state up disabled|has no)?")
     def not_wired(self, record: Record, port_id: str, why: str | None) -> list[Change]:
         self._up.pop(port_id, None)
         disabled = why is not None and why.startswith("admin")
-        return _marks(self, record, "disabled", port_id) if disabled else []
+        return quoted(self, record, "disabled", port_id) if disabled else []
 
     @on("Got messaging error while processing trunk bridge ", r"(tbr-[\w-]{1,11})")
     @on("Failed to get parent port for bridge ", r"(tbr-[\w-]{1,11})")
@@ -136,7 +177,10 @@ class SwitchReader(MessageReader):
 
     @on("bridge ", r"(?:(\S+): (added|deleted) interface (\S+) on port)?")
     def interface(self, record: Record, bridge: str, verb: str, name: str | None) -> list[Change]:
-        return self._mark(record, "ofport" if verb == "added" else "removed", name or "", bridge)
+        if name is None:
+            return []
+        marks = self._mark(record, "ofport" if verb == "added" else "removed", name, bridge)
+        return marks or [InterfaceChange(name[:64], record.time)]
 
     @on("could not open network device ", r"(\S+) ")
     def no_device(self, record: Record, name: str) -> list[Change]:
@@ -150,6 +194,7 @@ class SwitchReader(MessageReader):
             mark = Mark(bridge or "", "subport", record.time, self.quote(record), detail=found[2])
         else:
             mark = Mark(found[2], event, record.time, self.quote(record), None, bridge, found[0])
+        mark = mark._replace(place=record.place)
         if self._recent and record.time - self._recent[-1].time > 10:
             self._recent.clear()
         self._recent.append(mark)
@@ -165,46 +210,52 @@ class SwitchReader(MessageReader):
 class StepReader(MessageReader):
     """The services whose lines do not depend on other lines."""
 
-    @on("Preparing to wait for external event ")
-    @on("Received event ")
-    @on("Received unexpected event ")
-    @on("Creating event ")
-    @on("Timeout waiting for ")
-    def nova_event(self, record: Record) -> list[Change]:
-        events = {"Preparing": "nova", "Timeout": "nova-timeout"}
-        ids = _PLUGGED.findall(record.message.partition("Event states")[0])
-        return _marks(self, record, events.get(record.message.split()[0], "told"), *ids)
+    @on("Provisioning complete for port ", PORT, event="provisioned")
+    @on("Attempt 1 to provision port ", PORT, event="provisioned")
+    @on("OVN reports status up for port: ", f"{PORT}?", event="active")
+    @on("Failed to bind port ", PORT, event="unbound", detail=BY_SERVER)
+    @on("Not claiming lport ", rf"{PORT}?", event="not-claimed")
+    def step(
+        self, record: Record, port_id: str | None, event: str, detail: str = ""
+    ) -> list[Change]:
+        return quoted(self, record, event, port_id, detail)
 
-    # In the first of these, the network's id comes later, inside network=Network(...).
-    @on("Successfully plugged vif ", rf".*?\bid={_PORT}", event="plugged")
-    @on("Provisioning complete for port ", _PORT, event="provisioned")
-    @on("Attempt 1 to provision port ", _PORT, event="provisioned")
-    @on("Failed to bind port ", _PORT, event="unbound")
-    @on("Refusing to bind port ", _PORT, event="unbound")
-    @on("Claiming lport ", rf"{_PORT}?", event="claimed")
-    def step(self, record: Record, port_id: str | None, event: str) -> list[Change]:
-        return _marks(self, record, event, port_id)
+    @on("Refusing to bind port ", f"{PORT}?")
+    def refused(self, record: Record, port_id: str | None) -> list[Change]:
+        """One mechanism driver refused. Another one may still bind the port."""
+        return quoted(self, record, "refused", port_id)
+
+    @on("Claiming lport ", rf"(?:{PORT}( for this additional)?)?")
+    def claimed(self, record: Record, port_id: str | None, additional: str | None) -> list[Change]:
+        return quoted(self, record, "claimed", port_id, "additional" if additional else "")
 
     @on("Nova event")
+    @on("Failed to notify nova on events")
     def nova_notified(self, record: Record) -> list[Change]:
-        tag = re.search(rf"'tag': u?'{_PORT}", record.message)
-        plugged = "network-vif-plugged" in record.message and record.level == "INFO"
-        return _marks(self, record, "told", tag[1]) if tag and plugged else []
+        ports = [tag[1] for each in _EVENT.findall(record.message) if (tag := _TAG.search(each))]
+        if record.level == "INFO":
+            return [mark for port in ports for mark in quoted(self, record, "told", port)]
+        # The error follows the list of events, which can be long.
+        text = re.sub(r"\{[^{}]*\}(?:, \{[^{}]*\})*", "...", record.message.partition("\n")[0])
+        if code := re.search(r"'code': (\d{3})", record.message):
+            text += f" {code[1]}"
+        evidence = self.quote(record._replace(message=text), 240)
+        return [port_mark(record, "notify-failed", port, evidence) for port in ports]
 
     @on("DHCP configuration for ports ", "(.*) is completed")
     def dhcp(self, record: Record, ids: str) -> list[Change]:
         evidence = f"{self.origin}: DHCP configuration for ports [...] is completed"
-        return [Mark(i[:STEM], "dhcp", record.time, evidence, i) for i in _UUIDS.findall(ids)]
+        return [port_mark(record, "dhcp", port_id, evidence) for port_id in UUIDS.findall(ids)]
 
-    @on("Provisioning for port ", rf"{_PORT}( completed by entity DHCP)?")
+    @on("Provisioning for port ", rf"{PORT}( completed by entity DHCP)?")
     def dhcp_block_removed(self, record: Record, port_id: str, dhcp: str | None) -> list[Change]:
-        return _marks(self, record, "dhcp", port_id) if dhcp else []
+        return quoted(self, record, "dhcp", port_id) if dhcp else []
 
     @on("Changing chassis for lport ", r"(\S{1,200})(?: from (\S{1,200}) to (\S{1,200})\.)?")
     def moved(self, record: Record, port: str, old: str | None, new: str) -> list[Change]:
-        changes = _marks(self, record, "claimed", port) if _UUIDS.fullmatch(port) else []
+        changes = quoted(self, record, "claimed", port) if UUIDS.fullmatch(port) else []
         return [*changes, Move(port, record.time, old, new, True)] if old else changes
 
-    @on("Setting lport ", rf"(?:{_PORT} (ovn-installed|up in))?")
+    @on("Setting lport ", rf"(?:{PORT} (ovn-installed|up in))?")
     def installed(self, record: Record, port_id: str | None, what: str) -> list[Change]:
-        return _marks(self, record, "installed" if what == "ovn-installed" else "ovn-up", port_id)
+        return quoted(self, record, "installed" if what == "ovn-installed" else "ovn-up", port_id)

@@ -1,6 +1,6 @@
 """The steps of a boot that show in OVSDB as it happens."""
 
-from neutop.node.model.switch import Port
+from neutop.node.model.switch import DEAD_VLAN, Port
 from neutop.node.model.timeline import STEM, Mark
 
 
@@ -22,6 +22,9 @@ def marks_between(old: Port | None, new: Port | None, now: float) -> list[Mark]:
     elif not before:
         steps.append(("added", f"added to {port.bridge}"))
     before = before or Port(port.name, port.bridge)
+    if port.ofport == -1 and before.ofport != -1:
+        gone = "removed" if before.has_ofport else "no-device"
+        steps.append((gone, "has no device"))
     if port.has_ofport and not before.has_ofport:
         steps.append(("ofport", f"has ofport {port.ofport}"))
     if port.is_tagged and not before.is_tagged:
@@ -32,7 +35,8 @@ def marks_between(old: Port | None, new: Port | None, now: float) -> list[Mark]:
         steps.append(("installed", "is ovn-installed"))
     aliases = " ".join(filter(None, (port.name, port.vm_id, port.mac)))
     stem, prefix = port.iface_id[:STEM], f"ovsdb: {port.name} "
+    server = port.vm_id or ""
     return [
-        Mark(stem, event, now, prefix + text, port.iface_id, port.bridge, aliases)
+        Mark(stem, event, now, prefix + text, port.iface_id, port.bridge, aliases, "", server)
         for event, text in steps
     ]
