@@ -13,6 +13,7 @@ from neutop.node.evidence.timeline import Timeline
 from neutop.node.model.ovn import Role
 from neutop.node.model.status import Health
 from neutop.node.model.switch import Port, Switch
+from neutop.node.model.timeline import OvnLogged
 
 ML2_OVS, ML2_OVN = Ml2Ovs(), Ml2Ovn()
 BACKENDS: tuple[Backend, ...] = ML2_OVS, ML2_OVN
@@ -21,21 +22,22 @@ BACKENDS: tuple[Backend, ...] = ML2_OVS, ML2_OVN
 
 def backend_of(node: Node) -> Backend:
     switch = node.get(Switch, None)
-    return ML2_OVN if bindings.is_chassis(node) or (switch and switch.ovn) else ML2_OVS
+    is_ovn = switch.ovn if switch else node.get(OvnLogged, None) is not None
+    return ML2_OVN if is_ovn or bindings.is_chassis(node) else ML2_OVS
 
 
 def _on_switch(node: Node, switch: Switch) -> Iterator[Hashable]:
-    if switch.ovn and not bindings.is_chassis(node):
+    if (switch.ovn or node.get(OvnLogged, None)) and not bindings.is_chassis(node):
         yield EVERYTHING
 
 
-ON_BACKEND: dict[type, Handler] = {Role: everything, Switch: _on_switch}
+ON_BACKEND: dict[type, Handler] = {Role: everything, Switch: _on_switch, OvnLogged: everything}
 """The handlers of a table whose rows depend on ``backend_of``."""
 
 
 def backend_of_boot(node: Node, timeline: Timeline, port: Port | None) -> Backend:
     """Logs that the user names come with no switch, so the boot's own evidence decides first."""
-    by_ovn = "claimed" in timeline.first or "installed" in timeline.first
+    by_ovn = not timeline.first.keys().isdisjoint(("claimed", "not-claimed", "installed"))
     return ML2_OVN if by_ovn or (port and port.installed) else backend_of(node)
 
 

@@ -4,19 +4,30 @@ from typing import NamedTuple
 
 from neutop.node.common import units
 from neutop.node.engine.state import Node
-from neutop.node.evidence import rpc
+from neutop.node.evidence import phases, rpc
 from neutop.node.model.agents import L2_AGENT, Agents, Loop, ServedCall, WireCall
 from neutop.node.model.facts import Index
 from neutop.node.model.remedy import NO_REMEDY, Remedy
 from neutop.node.model.timeline import SAME_RUN, Incident
 
 INCIDENTS_BY_KIND = Index(Incident, lambda incident: [incident.kind])
-OPEN_LOOPS = Index(Loop, lambda loop: [True] if loop.seconds is None else [])
 CHECK_RPC_WORKERS = Remedy("Check the load on the Neutron server's RPC workers, and the broker.")
 RESTORE_BROKER = Remedy(
     "Restore the broker, or the route to it. The agents reconnect by themselves."
 )
 READ_LOOP_LOG = Remedy("Read the agent's log to see what that iteration is doing.")
+SLOW_FIREWALL = Remedy(
+    "Look for security groups with many rules, or with a remote group that has many members."
+)
+_AGENTS_STAGES = "picked", "details", "wired", "up"
+
+
+class Period(NamedTuple):
+    began: float
+    ended: float
+
+    def is_mostly(self, start: float, end: float) -> bool:
+        return min(end, self.ended) - max(start, self.began) >= (self.ended - self.began) / 2
 
 
 class Cause(NamedTuple):
@@ -26,6 +37,7 @@ class Cause(NamedTuple):
     remedy: Remedy = NO_REMEDY
     normal_at_first: bool = False
     """Every boot passes through this state, so it is a fault only if it lasts."""
+    evidence: tuple[str, ...] = ()
 
 
 def is_ongoing(node: Node, incident: Incident) -> bool:
@@ -61,34 +73,75 @@ def describe_call(node: Node, call: rpc.CallRow) -> str:
     return text
 
 
-def during(node: Node, began: float, ended: float) -> Cause | None:
-    """What explains at least half of that time."""
+def during(node: Node, began: float, ended: float, stage: str) -> Cause | None:
+    """What explains at least half of the time that a port spent in one stage."""
+    period = Period(began, ended)
+    looks = (_agent_cut_off, _slow_call) if stage in _AGENTS_STAGES else ()
+    found = next(filter(None, (look(node, period) for look in (*looks, _stall))), None)
+    if found is None and stage in ("picked", "details", "up"):
+        return _slow_loop(node, period, stage)
+    return found
 
-    def covers(start: float, end: float) -> bool:
-        return min(end, ended) - max(start, began) >= (ended - began) / 2
 
-    def incidents(kind: str) -> list[Incident]:
-        return sorted(node.find(INCIDENTS_BY_KIND, kind), key=lambda each: each.time)
+def _incidents(node: Node, kind: str) -> list[Incident]:
+    return sorted(node.find(INCIDENTS_BY_KIND, kind), key=lambda each: each.time)
 
-    if any(covers(each.time, each.last) for each in incidents("broker")):
-        return Cause("broker-lost", "an outage of the broker")
-    if any(each.origin == L2_AGENT and began < each.time < ended for each in incidents("start")):
-        return Cause("agent-down", "a restart of the L2 agent")
-    calls = [c for c in rpc.calls_around(node, began, ended) if c.caller in (L2_AGENT, None)]
-    for call in sorted(calls, key=lambda c: (c.method == "report_state", -(c.seconds or 0))):
-        code = "rpc-timeout" if call.outcome == "timeout" else "rpc-slow"
+
+def _agent_cut_off(node: Node, period: Period) -> Cause | None:
+    for each in _incidents(node, "broker"):
+        if period.is_mostly(each.time, each.last):
+            return Cause("broker-lost", "an outage of the broker", evidence=(each.text,))
+    for each in _incidents(node, "start"):
+        if each.origin == L2_AGENT and period.began < each.time < period.ended:
+            return Cause("agent-down", "a restart of the L2 agent", evidence=(each.text,))
+    return None
+
+
+def _slow_call(node: Node, period: Period) -> Cause | None:
+    """report_state has its own thread, and no port waits for it."""
+    calls = [
+        call
+        for call in rpc.calls_around(node, *period)
+        if call.caller in (L2_AGENT, None) and call.method != "report_state"
+    ]
+    for call in sorted(calls, key=lambda each: (-(each.seconds or 0), each.message_id)):
         if call.seconds is None:  # Only its end was logged.
-            overlaps = call.outcome == "timeout" and began < call.time < ended
+            overlaps = call.outcome == "timeout" and period.began < call.time < period.ended
         else:
-            overlaps = call.seconds > 0 and covers(call.time, call.time + call.seconds)
+            overlaps = call.seconds > 0 and period.is_mostly(call.time, call.time + call.seconds)
         if overlaps:
-            return Cause(code, describe_call(node, call), CHECK_RPC_WORKERS)
+            code = "rpc-timeout" if call.outcome == "timeout" else "rpc-slow"
+            evidence = (f"rpc: message {call.message_id}",)
+            return Cause(code, describe_call(node, call), CHECK_RPC_WORKERS, evidence=evidence)
+    return None
+
+
+def _stall(node: Node, period: Period) -> Cause | None:
     for kind, code, what in (
         ("stall", "vswitchd-stall", "a stall of Open vSwitch"),
         ("ovn", "ovn-slow", "one long run of an OVN daemon"),
-        ("loop", "agent-loop-slow", "one long iteration of the agent's loop"),
     ):
-        for each in incidents(kind):
-            if covers(each.time - each.worst, each.last):
-                return Cause(code, f"{what} ({each.text})")
+        for each in _incidents(node, kind):
+            if period.is_mostly(each.time - each.worst, each.last):
+                return Cause(code, f"{what} ({each.text})", evidence=(each.text,))
     return None
+
+
+def _slow_loop(node: Node, period: Period, stage: str) -> Cause | None:
+    """A port waits for the rest of the iteration in which it arrived, and then for its own."""
+    waited = phases.within(node, *period)
+    name = max(waited, key=lambda each: phases.overlap(waited[each], *period), default="")
+    seconds = phases.overlap(waited.get(name, []), *period)
+    if not name or seconds < (period.ended - period.began) / 2:
+        return None
+    first, evidence = waited[name][0], tuple(map(phases.citation, waited[name][:3]))
+    if stage != "picked" and name in ("details", "other"):
+        return None  # That only repeats the name of the stage.
+    whose = "the iteration before its own" if stage == "picked" else "its iteration"
+    text = f"{units.duration(seconds)} in {whose} ({first.iteration}) of the agent's loop"
+    if name in phases.DOING:
+        text += f", where the agent {phases.DOING[name]}"
+    if name in phases.CALLS:
+        return Cause("rpc-slow", text, CHECK_RPC_WORKERS, evidence=evidence)
+    remedy = SLOW_FIREWALL if name == "firewall" else READ_LOOP_LOG
+    return Cause("agent-loop-slow", text, remedy, evidence=evidence)

@@ -1,27 +1,28 @@
-"""Cuts the marks about one port into boots, and each boot into stages. All of this is pure."""
+"""The marks of one boot of one port, and its stages. All of this is pure."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import NamedTuple
 
+from neutop.node.evidence.starts import LIVE_MIGRATION, Start
 from neutop.node.model.timeline import Mark
 
 LONGEST = 600.0
 """Evidence further than this from a boot's start is about something else."""
 _ARRIVALS = "added", "plugged", "no-device", "ofport"
-# Nova plugs the ports of running VMs again each time that it starts, so "plugged" begins nothing.
-_BEGINNINGS = "nova", "added", "no-device", "ofport", "new"
-_EARLIER_EVENTS = {"dhcp": LONGEST, "unbound": LONGEST, "plugged": 30.0, "picked": 2.0}
-_EARLIER_EVENTS |= {"logical": LONGEST, "bound": LONGEST, "claimed": 2.0, "ovn-up": 2.0}
-"""How long before a beginning these can be, and still belong to it."""
 _BURST = 10.0
+_AT_ONCE = 1.0
+_NOT_ALWAYS_LOGGED = "request", "image", "nova", "told"
 
 LABELS = {
     "logical": "logical port made",
     "bound": "bound in southbound",
+    "request": "Nova begins",
+    "image": "Nova makes disks",
     "nova": "Nova waits",
     "added": "interface added",
+    "device": "libvirt starts VM",
     "ofport": "ofport given",
     "picked": "agent notices it",
     "details": "details fetched",
@@ -33,6 +34,7 @@ LABELS = {
     "up": "reported up",
     "provisioned": "server sets ACTIVE",
     "told": "Nova told",
+    "resumed": "VM runs",
     "dhcp": "DHCP ready",
     "arp": "router and ARP",
     "metadata": "metadata ready",
@@ -40,6 +42,11 @@ LABELS = {
 WAITING_FOR = {
     "logical": "Neutron to make the logical port",
     "bound": "northd to bind it in southbound",
+    "image": "Nova to prepare the server and its volumes",
+    "nova": "Nova to make the disks, or to get the ports from Neutron's API",
+    "added": "Nova to make the disks, or to get the ports from Neutron's API",
+    "device": "libvirt to start the VM",
+    "resumed": "the VM to run",
     "ofport": "ovs-vswitchd to give it an ofport",
     "picked": "the agent to notice it",
     "details": "the server to send its details",
@@ -62,6 +69,11 @@ class Stage(NamedTuple):
     evidence: str
     exact: bool = False
     """The stage just before it was seen too, so this is the time of this stage only."""
+    place: str = ""
+
+    @property
+    def citation(self) -> str:
+        return f"{self.evidence} ({self.place})" if self.place else self.evidence
 
     @property
     def seconds(self) -> float | None:
@@ -73,6 +85,8 @@ class Timeline:
     marks: list[Mark] = field(default_factory=list)
     trunk_marks: list[Mark] = field(default_factory=list)
     began: float | None = None
+    """The time of the port's own beginning. Nova's work on the server can begin earlier."""
+    start: Start | None = None
 
     @cached_property
     def first(self) -> dict[str, Mark]:
@@ -84,8 +98,29 @@ class Timeline:
         return next((mark.port_id for mark in self.marks if mark.port_id), None)
 
     @property
+    def server(self) -> str:
+        own = self.start.server if self.start else ""
+        return next((mark.server for mark in self.marks if mark.server), own)
+
+    @property
+    def started(self) -> float | None:
+        """The time of Nova's request, if that was seen."""
+        first = self.start.first if self.start else {}
+        request = first.get("request") or first.get("image")
+        return request.time if request else self.began
+
+    @property
+    def is_migration(self) -> bool:
+        """This is the destination of a live migration."""
+        if self.start:
+            return self.start.action == LIVE_MIGRATION
+        return "claimed" in self.first and self.first["claimed"].detail == "additional"
+
+    @property
     def trunk_bridge(self) -> str | None:
-        return next((m.bridge for m in self.marks if (m.bridge or "").startswith("tbr-")), None)
+        return next(
+            (m.bridge for m in self.marks if m.bridge and m.bridge.startswith("tbr-")), None
+        )
 
     @property
     def arrival(self) -> Mark | None:
@@ -115,7 +150,95 @@ class Timeline:
     @property
     def seconds(self) -> float | None:
         arrival, finished = self.arrival, self.finished
-        return max(finished - arrival.time, 0) if arrival and finished else None
+        if arrival is None or finished is None:
+            return None
+        return self.network_seconds if self.is_migration else max(finished - arrival.time, 0)
+
+    @property
+    def device(self) -> Mark | None:
+        """When libvirt made the device for a port that os-vif had added before."""
+        seen, arrival = self.first, self.arrival
+        started = self.start.first.get("started") if self.start else None
+        if arrival is None or not (started or "no-device" in seen or "plugged" in seen):
+            return None
+        made = min(filter(None, (seen.get("ofport"), started)), key=_time, default=None)
+        # A hybrid plug's device is made by os-vif, and its ofport comes before "plugged".
+        ofport, plugged = seen.get("ofport"), seen.get("plugged")
+        is_early = ofport and plugged and ofport.time <= plugged.time and "no-device" not in seen
+        return None if is_early or made is arrival else made
+
+    @property
+    def handed_over(self) -> float | None:
+        """When Nova had done its part, so that the port waited only for the network."""
+        # A migrating port's binding moves here only when the VM does.
+        moved = self.start.runs if self.start and self._waited_for_the_move else None
+        marks = filter(None, (self.arrival, self.device, moved))
+        return max(map(_time, marks)) if self.arrival else None
+
+    @property
+    def _waited_for_the_move(self) -> bool:
+        runs = self.start.runs if self.start else None
+        is_later = self.finished is None or (runs is not None and self.finished > runs.time)
+        return self.is_migration and is_later
+
+    @property
+    def network_seconds(self) -> float | None:
+        began, finished = self.handed_over, self.finished
+        return max(finished - began, 0) if began and finished else None
+
+    @property
+    def nova_done(self) -> float | None:
+        """When the VM existed. Nova then only waits for Neutron's events, if it waits at all."""
+        start = self.start
+        if start is None:
+            return self.handed_over
+        if start.waits_for_neutron:
+            return start.paused.time if start.paused else self.handed_over
+        return start.runs.time if start.runs else None
+
+    @property
+    def _beginning(self) -> float | None:
+        arrived = self.arrival.time if self.arrival else None
+        return min(filter(None, (self.started, arrived)), default=None)
+
+    @property
+    def nova_seconds(self) -> float | None:
+        began, done = self._beginning, self.nova_done
+        if began is None or done is None or not (self.start or self.device):
+            return None
+        return max(done - began, 0)
+
+    @property
+    def total(self) -> float | None:
+        """From Nova's request until the VM runs."""
+        runs, began = self.start.runs if self.start else None, self._beginning
+        return max(runs.time - began, 0) if runs and began else None
+
+    @property
+    def nova_knows(self) -> Mark | None:
+        """The first evidence that Nova has the event that says that this port is up."""
+        runs = self.start.runs if self.start and self.start.waits_for_neutron else None
+        if "nova-timeout" in self.first:
+            return None
+        # Neutron also sends the event when it binds a port, which is before the port is wired.
+        since = (self.finished or 0) - _AT_ONCE
+        told = [mark for mark in self.marks if mark.event == "told" and mark.time >= since]
+        return min(filter(None, (*told, runs)), key=_time, default=self.first.get("received"))
+
+    def _with_nova(self, order: Iterable[str], marks: dict[str, Mark | None]) -> list[str]:
+        """Nova's lines at INFO take the place of those that it logs only at DEBUG."""
+        names = list(order)
+        if self.device:
+            marks["device"] = self.device
+            names.insert(names.index("ofport"), "device")
+        if self.start is None:
+            return names
+        marks |= {name: self.start.first.get(name) for name in ("request", "image")}
+        marks["resumed"] = self.start.runs
+        names.insert(names.index("nova"), "image")
+        after = names.index("ofport") + 1 if self._waited_for_the_move else len(names)
+        names = ["request", *names[:after], "resumed", *names[after:]]
+        return [name for name in names if marks.get(name) or name not in _NOT_ALWAYS_LOGGED]
 
     def in_sequence(self, order: Iterable[str]) -> list[Stage]:
         """Stages of which each begins when the one before it ends."""
@@ -123,14 +246,14 @@ class Timeline:
         marks["active"] = marks.get("provisioned") or marks.get("active")
         stages: list[Stage] = []
         before, adjacent = None, False
-        for name in order:
+        for name in self._with_nova(order, marks):
             mark = marks.get(name)
             if name == "ofport" and mark and mark is self.arrival:  # One line is all the evidence.
-                stages.append(Stage(name, None, mark.time, mark.evidence))
+                stages.append(Stage(name, None, mark.time, mark.evidence, place=mark.place))
             elif mark:
                 # The agent's loop can begin a moment before the port that it then finds.
                 ended = max(mark.time, before or 0) if name == "picked" else mark.time
-                stages.append(Stage(name, before, ended, mark.evidence, adjacent))
+                stages.append(Stage(name, before, ended, mark.evidence, adjacent, mark.place))
                 before = max(ended, before or 0)
             else:
                 stages.append(Stage(name, before, None, ""))
@@ -140,62 +263,10 @@ class Timeline:
     def from_arrival(self, name: str, end: Mark | None) -> Stage:
         """A stage that runs in parallel with the others."""
         start = self.arrival.time if self.arrival else None
-        return Stage(name, start, end.time, end.evidence) if end else Stage(name, start, None, "")
+        if end is None:
+            return Stage(name, start, None, "")
+        return Stage(name, start, end.time, end.evidence, place=end.place)
 
 
-@lru_cache(maxsize=8192)
-def timelines(marks: frozenset[Mark], trunk_marks: frozenset[Mark] = frozenset()) -> list[Timeline]:
-    """Oldest first. The caller must not change them."""
-    found: list[Timeline] = []
-    unassigned: list[Mark] = []
-    for mark in sorted(marks, key=_order):
-        current = found[-1] if found else None
-        if mark.event in _BEGINNINGS and _begins_new_boot(current, mark):
-            early = [m for m in unassigned if mark.time - m.time < _EARLIER_EVENTS[m.event]]
-            found.append(Timeline([*early, mark], began=mark.time))
-            unassigned = []
-        elif current and not _is_over(current, mark):
-            current.marks.append(mark)
-        elif mark.event in _EARLIER_EVENTS:
-            unassigned.append(mark)
-    for timeline in found:
-        removed = next((mark.time for mark in timeline.marks if mark.event == "removed"), None)
-        start, bridge = timeline.began or 0, timeline.trunk_bridge
-        end = removed or start + LONGEST + 60
-        own = [mark for mark in trunk_marks if mark.subject == bridge and start <= mark.time <= end]
-        timeline.trunk_marks = sorted(own, key=_order)
-    return [each for each in found if not any(m.detail.startswith("network:") for m in each.marks)]
-
-
-def _order(mark: Mark) -> tuple[float, bool, str, str, str]:
-    return mark.time, mark.event not in _BEGINNINGS, mark.event, mark.evidence, mark.detail
-
-
-def _has(timeline: Timeline, *events: str) -> bool:
-    return any(mark.event in events for mark in timeline.marks)
-
-
-def _begins_new_boot(current: Timeline | None, mark: Mark) -> bool:
-    if current is None:
-        return True
-    if _has(current, "removed"):
-        # libvirt removes the port that os-vif made, and adds it again, within one boot. And a
-        # tap that vanishes before its port does makes ovs-vswitchd say that it has no device.
-        replugged = not _has(current, "up", "installed") and mark.time - current.marks[-1].time < 5
-        if replugged and mark.event != "no-device":
-            current.marks = [each for each in current.marks if each.event != "removed"]
-        return not replugged and mark.event != "no-device"
-    if mark.event in ("nova", "added"):
-        age = mark.time - (current.began or 0)
-        ended = _has(current, "up", "installed", "nova-timeout") and age > 2
-        return ended or (_has(current, mark.event) and age > LONGEST)
-    return False
-
-
-def _is_over(current: Timeline, mark: Mark) -> bool:
-    if _has(current, "removed"):
-        return mark.event not in ("nova-timeout", "removed")
-    # Later updates of a running port are not part of its boot.
-    if mark.event in ("removed", "nova-timeout", "wired"):
-        return False
-    return _has(current, "up", "installed") and mark.time - (current.began or 0) > LONGEST
+def _time(mark: Mark) -> float:
+    return mark.time

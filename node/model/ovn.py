@@ -162,6 +162,14 @@ class Binding(NamedTuple):
     datapath: str = ""
     has_address: bool = True
     """The metadata agent serves no port without one."""
+    owner: str = ""
+    """With ``device`` and ``label``, its device_owner, device_id and name in Neutron."""
+    device: str = ""
+    label: str = ""
+
+    @property
+    def may_be_vm(self) -> bool:
+        return self.owner.startswith(("compute:", "trunk:")) or not self.owner
 
     @property
     def key(self) -> str:

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from neutop.node.model import fact, history, keyed_by, stored_as
+from neutop.node.model.remedy import Remedy
 
 SAME_RUN = 70.0
 """oslo.messaging's retries are at most 30 s apart, so a longer silence ends an incident."""
@@ -10,6 +11,8 @@ STEM = 11
 """An interface's name holds this much of its port's id, and ovs-vswitchd logs only the name."""
 BY_NOVA, BY_SERVER, REQUESTED = "nova", "server", "requested"
 """Details of marks: who reported it, and that a port was plugged for a request that Nova logged."""
+LATE = "late"
+"""The detail of a timeout for which Nova says that this port's event was missing."""
 
 
 @stored_as("timeline.Mark")
@@ -62,6 +65,18 @@ class Phase(NamedTuple):
         return self.name, self.time
 
 
+@stored_as("timeline.OpenPhase")
+class OpenPhase(NamedTuple):
+    """The part that an iteration with ports has reached. One that has none is still in its first."""
+
+    name: str
+    time: float
+
+    @property
+    def key(self) -> None:
+        return None
+
+
 @stored_as("timeline.InterfaceChange")
 @history(3_000)
 class InterfaceChange(NamedTuple):
@@ -75,16 +90,15 @@ class InterfaceChange(NamedTuple):
         return self.name
 
 
-@stored_as("timeline.Guest")
 @history(3_000)
-@dataclass(frozen=True, slots=True)
+@fact("timeline.Guest")
 class Guest:
     """A server as libvirt's domain XML describes it. It is kept after the domain is gone."""
 
     id: str
     name: str
     state: str
-    """running, stopped or gone."""
+    """running, stopped, gone or unknown."""
     time: float
     """When that state was first seen."""
     ports: tuple[str, ...] = ()
@@ -93,6 +107,28 @@ class Guest:
     @property
     def key(self) -> str:
         return self.id
+
+
+@history(2_000)
+@fact("timeline.Blocked")
+class Blocked:
+    """What a port was seen to wait on. The state that showed it goes when Nova deletes the port."""
+
+    stem: str
+    time: float
+    """When its boot began."""
+    seen: float
+    code: str
+    text: str
+    remedy: Remedy
+    key = keyed_by("stem", "time")
+
+
+@fact("timeline.OvnLogged")
+class OvnLogged:
+    """The logs have lines that only ML2/OVN writes."""
+
+    key = None
 
 
 @history(5_000)

@@ -9,7 +9,7 @@ from neutop.node.backends.ml2_ovs.trunks import TrunkBridges
 from neutop.node.common import units
 from neutop.node.engine.state import Node
 from neutop.node.engine.tables import Engine
-from neutop.node.evidence import causes, rpc
+from neutop.node.evidence import causes, phases, rpc
 from neutop.node.evidence.boot import Boot
 from neutop.node.evidence.causes import Cause
 from neutop.node.evidence.timeline import PARALLEL, Stage, Timeline
@@ -55,7 +55,8 @@ class Ml2Ovs(Backend):
         if timeline.trunk_bridge or (port and port.is_trunk_parent):
             # The agent wires a trunk on a separate thread, as soon as it sees the interface.
             wired = timeline.from_arrival("wired", timeline.wired)
-            stages.insert(_ORDER.index("up"), wired._replace(exact=wired.ended is not None))
+            before_up = [stage.name for stage in stages].index("up")
+            stages.insert(before_up, wired._replace(exact=wired.ended is not None))
         # Only the server's log shows "provisioned", so it is left out unless it was seen.
         parallel = [name for name in PARALLEL if name != "provisioned" or name in timeline.first]
         return stages + [timeline.from_arrival(name, timeline.first.get(name)) for name in parallel]
@@ -68,9 +69,10 @@ class Ml2Ovs(Backend):
             return cause
         if not node.live("logs"):
             return Cause("in-progress", "the agent has not wired it")
-        stage = next((s for s in boot.stages[3:] if s.ended is None), boot.stages[-1])
         steps = {"wired": "wired its subports", "up": "reported it up"}
-        step = steps.get(stage.name, "fetched its details")
+        open_stages = (s.name for s in boot.stages if s.ended is None)
+        stage = next((name for name in open_stages if name in ("details", *steps)), "")
+        step = steps.get(stage, "fetched its details")
         return Cause("in-progress", f"the agent has not {step}")
 
     def missing_evidence(self, node: Node) -> str:
@@ -119,7 +121,13 @@ def _agent_blocked_by(node: Node) -> Cause | None:
             text = f"the broker is unreachable or blocking since {node.clock.show(outage.time)}"
             return Cause("broker-lost", text, causes.RESTORE_BROKER)
     calls = [call for call in rpc.pending_calls(node) if call.caller in (L2_AGENT, None)]
-    if slow := [call for call in calls if (call.seconds or 0) > 2]:
+    slow = [call for call in calls if (call.seconds or 0) > 2]
+    loop = phases.in_progress(node) if node.live("logs") else None
+    # No port waits for report_state. It only shows that the server is slow, which explains a
+    # call that began before neutop did.
+    if loop is None or not loop.calls_the_server:
+        slow = [call for call in slow if call.method != "report_state"]
+    if slow:
         call = min(slow, key=lambda each: each.method == "report_state")
         text = f"the server has not answered {causes.describe_call(node, call)}"
         return Cause("rpc-slow", text, causes.CHECK_RPC_WORKERS)
@@ -127,8 +135,11 @@ def _agent_blocked_by(node: Node) -> Cause | None:
     if stopped := agents and agents.stopped & {"server", "rpc-server"}:  # On an all-in-one node.
         text = f"neutron-{min(stopped)} is stopped by a signal"
         return Cause("rpc-slow", text, Remedy("Send it SIGCONT."))
-    loops = node.find(causes.OPEN_LOOPS, True) if node.live("logs") else ()
-    if (busy := node.now - max((loop.started for loop in loops), default=node.now)) > 5:
-        text = f"the agent has been in one iteration of its loop for {units.duration(busy)}"
+    if loop and loop.seconds > 5:
+        text = f"the agent has been in one iteration of its loop for {units.duration(loop.seconds)}"
+        if loop.doing:
+            text += f", where it {loop.doing}"
+        if loop.phase == "up":
+            return Cause("rpc-slow", text, causes.CHECK_RPC_WORKERS)
         return Cause("agent-loop-slow", text, causes.READ_LOOP_LOG)
     return None

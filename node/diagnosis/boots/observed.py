@@ -6,7 +6,7 @@ from operator import attrgetter
 from neutop.node.backends.choice import backend_of
 from neutop.node.diagnosis.boots.boot import backend_for, boots_of
 from neutop.node.engine.state import Node
-from neutop.node.evidence.boot import MARKS_BY_SUBJECT, VM_PORTS_BY_STEM
+from neutop.node.evidence.servers import MARKS_BY_SUBJECT, VM_PORTS_BY_STEM
 from neutop.node.model.facts import Index
 from neutop.node.model.timeline import Mark
 

@@ -8,7 +8,7 @@ from neutop.node.diagnosis.findings.rule import Symptom, rule
 from neutop.node.diagnosis.findings.symptoms import from_incidents
 from neutop.node.engine.state import Node
 from neutop.node.engine.tables import Engine
-from neutop.node.evidence import causes
+from neutop.node.evidence import causes, phases
 from neutop.node.model.kernel import Namespace
 from neutop.node.model.switch import Bridge
 from neutop.node.model.timeline import NamedLogs
@@ -48,7 +48,7 @@ def agent_loop_slow(engine: Engine) -> Iterator[Symptom]:
     process_network_ports lines in its log say whether RPC or the firewall took the time. A stall of
     300 s is of_request_timeout. The first iteration after a start is always long."""
     node, remedy = engine.node, causes.READ_LOOP_LOG
-    for loop in () if node.get(NamedLogs, None) else node.find(causes.OPEN_LOOPS, True):
+    for loop in () if node.get(NamedLogs, None) else node.find(phases.OPEN_LOOPS, True):
         if (30 if loop.iteration else 600) < (age := node.now - loop.started) < 86400:
             summary = f"one iteration of its loop has run for {units.duration(age)}"
             yield Symptom(

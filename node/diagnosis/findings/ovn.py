@@ -10,7 +10,7 @@ from neutop.node.diagnosis.findings.rule import Symptom, rule
 from neutop.node.diagnosis.findings.symptoms import about_ports, horizon
 from neutop.node.engine.state import Node
 from neutop.node.engine.tables import Engine
-from neutop.node.evidence.boot import MARKS_BY_SUBJECT
+from neutop.node.evidence.servers import MARKS_BY_SUBJECT
 from neutop.node.evidence.timeline import LONGEST
 from neutop.node.model import indexes
 from neutop.node.model.cloud import NeutronPort, Reading

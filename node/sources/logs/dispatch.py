@@ -10,10 +10,11 @@ from neutop.node.model.agents import LogLine
 from neutop.node.sources.logs.broker import BrokerReader
 from neutop.node.sources.logs.calls import TIMED_OUT, TIMED_OUT_ID, CallReader
 from neutop.node.sources.logs.incidents import PROBE, IncidentReader
+from neutop.node.sources.logs.nova import NovaReader
 from neutop.node.sources.logs.ports import AgentReader, StepReader, SwitchReader
 from neutop.node.sources.logs.records import Record
 
-_READERS = CallReader, AgentReader, SwitchReader, StepReader, IncidentReader, BrokerReader
+_READERS = CallReader, AgentReader, SwitchReader, StepReader, NovaReader, IncidentReader, BrokerReader
 _LONGEST_TEXT = 2000
 _NOTABLE_LEVELS = "WARNING", "ERROR", "CRITICAL"
 _KEPT_LINES = re.compile(
@@ -28,6 +29,7 @@ DEBUG_PREFIXES = (
     "Preparing to wait for external event ",
     "Received event ",
     "Provisioning ",
+    "Output received from [ovsdb-client monitor ",
 )
 """The only DEBUG lines that are needed. DEBUG lines are most of a busy log."""
 KEYWORDS = (*PREFIXES, *_NOTABLE_LEVELS, "|WARN|", "|ERR|", "|EMER|", TIMED_OUT, PROBE)
@@ -41,7 +43,7 @@ class Interpreter:
         self.origin, self._serials = origin, serials
         self.truncated = 0
         self.calls, self._incidents = CallReader(origin), IncidentReader(origin)
-        others = AgentReader(origin), SwitchReader(origin), StepReader(origin), BrokerReader(origin)
+        others = AgentReader(origin), SwitchReader(origin), StepReader(origin), NovaReader(origin), BrokerReader(origin)
         self._actions = {
             prefix: [
                 (shape, partial(getattr(reader, shape.method), **shape.keywords))

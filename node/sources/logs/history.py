@@ -12,7 +12,7 @@ from neutop.node.common.clock import WallClock
 from neutop.node.common.debug_log import ignored
 from neutop.node.model import Change, Delete
 from neutop.node.model.agents import LoggedCall, ServedCall
-from neutop.node.model.timeline import Incident, Mark
+from neutop.node.model.timeline import Incident, Mark, Phase
 from neutop.node.sources.logs import files, places
 from neutop.node.sources.logs.lines import Position
 from neutop.node.sources.logs.scan import Scanners
@@ -36,7 +36,7 @@ def _is_history(change: Change) -> bool:
             return bool(change.timed_out) or (change.replied or 0) - (change.started or 1e12) > 1
         case Delete():
             return change.kind is Mark
-    return isinstance(change, Mark)
+    return isinstance(change, Mark | Phase)
 
 
 class HistorySource(Source):

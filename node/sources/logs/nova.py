@@ -4,7 +4,7 @@ import re
 
 from neutop.node.common.secrets import mask
 from neutop.node.model import UUID, Change
-from neutop.node.model.timeline import BY_NOVA, REQUESTED, Mark
+from neutop.node.model.timeline import BY_NOVA, LATE, REQUESTED, Mark
 from neutop.node.sources.logs.marks import PORT, port_mark, quoted, server_of
 from neutop.node.sources.logs.records import Record
 from neutop.node.sources.logs.shapes import MessageReader, on
@@ -26,8 +26,11 @@ class NovaReader(MessageReader):
         self._servers: dict[str, str] = {}
         """By request. Empty if one request made several servers here."""
 
+    def _server(self, record: Record) -> str:
+        return server_of(record) or self._servers.get(record.request, "")
+
     def _server_mark(self, record: Record, event: str, detail: str = "") -> list[Change]:
-        server, evidence = server_of(record), self._quote_without_vif(record)
+        server, evidence = self._server(record), self._quote_without_vif(record)
         if not server:
             return []
         return [Mark(server, event, record.time, evidence, detail=detail, place=record.place)]
@@ -39,7 +42,7 @@ class NovaReader(MessageReader):
 
     def _port_mark(self, record: Record, event: str, port_id: str, detail: str = "") -> Mark:
         mark = port_mark(record, event, port_id, self._quote_without_vif(record), detail)
-        return mark._replace(server=mark.server or self._servers.get(record.request, ""))
+        return mark._replace(server=self._server(record))
 
     @on("Claim successful", action="create")
     @on("Rebooting instance", action="reboot")
@@ -66,15 +69,17 @@ class NovaReader(MessageReader):
             return self.request(record, "resize")
         return self._server_mark(record, "moved", host) if host else []
 
-    @on("During the sync_power process the instance has moved ", r"from host \S+ to host (\S+)")
-    def moved(self, record: Record, host: str) -> list[Change]:
-        """The only line of a cold migration's source that names the destination."""
-        return [] if host == "None" else self._server_mark(record, "moved", host[:255])
+    @on("During the sync_power process the instance has moved ", r"from host (\S{1,255}) to ")
+    def elsewhere(self, record: Record, host: str) -> list[Change]:
+        """The only line of a cold migration's source that names the destination. Nova has the
+        two hosts the wrong way round: "from" is where the server is, and "to" is this host."""
+        return [] if host == "None" else self._server_mark(record, "elsewhere", host)
 
     @on("Creating image", event="image")
     @on("VM Started (", event="started")
     @on("VM Paused (", event="paused")
     @on("VM Resumed (", event="resumed")
+    @on("VM Stopped (", event="stopped")
     @on("Instance spawned successfully", event="spawned")
     @on("Instance rebooted successfully", event="spawned")
     @on("Instance soft rebooted successfully", event="spawned")
@@ -93,7 +98,8 @@ class NovaReader(MessageReader):
     @on("Failed to start libvirt guest")
     @on("Cannot reboot instance")
     @on("Error trying to Rescue Instance")
-    @on("attaching network adapter failed")
+    @on("Failure prepping block device")
+    @on("Neutron Reported failure on event ")
     def failed(self, record: Record) -> list[Change]:
         changes = self._server_mark(record, "failed")
         if found := _BINDING_FAILED.search(record.message):
@@ -101,6 +107,10 @@ class NovaReader(MessageReader):
         elif "Failed to plug VIF" in record.message and (found := re.match(_VIF, record.message)):
             changes.append(self._port_mark(record, "plug-failed", found[1]))
         return changes
+
+    @on("attach interface failed , try to deallocate port ", PORT)
+    def attach_failed(self, record: Record, port_id: str) -> list[Change]:
+        return [self._port_mark(record, "plug-failed", port_id)]
 
     @on("Successfully plugged vif ", _VIF)
     def plugged(self, record: Record, port_id: str) -> list[Change]:
@@ -132,10 +142,9 @@ class NovaReader(MessageReader):
             return []
         late = [port for port in ports if port not in received]
         if "task_state migrating" in events:  # The source waits for the destination's ports.
-            marks = [self._port_mark(record, "migration-timeout", port) for port in late]
-            return [*marks]
+            return [self._port_mark(record, "migration-timeout", port) for port in late]
         return [
             *self._server_mark(record, "gave-up"),
             *(self._port_mark(record, "received", port) for port in received),
-            *(self._port_mark(record, "nova-timeout", p, "late" if states else "") for p in late),
+            *(self._port_mark(record, "nova-timeout", p, LATE if states else "") for p in late),
         ]

@@ -6,7 +6,7 @@ from collections import deque
 from neutop.node.model import UUID, Change, Delete
 from neutop.node.model.agents import Loop
 from neutop.node.model.ovn import Move
-from neutop.node.model.timeline import BY_SERVER, STEM, InterfaceChange, Mark, Phase
+from neutop.node.model.timeline import BY_SERVER, STEM, InterfaceChange, Mark, OpenPhase, OvnLogged, Phase
 from neutop.node.sources.logs.calls import TIMED_OUT_ID
 from neutop.node.sources.logs.marks import PORT, UUIDS, port_mark, quoted
 from neutop.node.sources.logs.records import Record
@@ -17,7 +17,7 @@ _ALIASES = re.compile(r"'(?:mac_address|ip_address|device_id)': u?'([\w:.-]{1,45
 _OWNER = re.compile(r"'device_owner': u?'([\w:.-]{0,80})'")
 _DEVICE = re.compile(rf"'device_id': u?'({UUID})'")
 _MONITORED = re.compile(r'"(insert|delete|new)","((?:tap|qvo|vhu)[0-9a-f-]{11})",(\d*)(.*?\]\]\]\])')
-_EXTERNAL_ID = re.compile(r'\["(iface-id|vm-uuid|attached-mac)","([0-9a-f:-]{17,36})"')
+_EXTERNAL_ID = re.compile(r'\["(iface-id|vm-uuid|vm-id|attached-mac)","([0-9a-f:-]{17,36})"')
 _OFPORT_WAS_SET = re.compile(r'"old",null,(?:\["set",\[\]\]|-1),')
 _EVENT = re.compile(r"\{[^{}]*'network-vif-plugged'[^{}]*\}")
 _TAG = re.compile(rf"'tag': u?'{PORT}")
@@ -37,7 +37,7 @@ class AgentReader(MessageReader):
         self._deferred: list[Change] = []
         self._new: list[Mark] = []
         self._failed: set[str] = set()
-        self._phase_began: float | None = None
+        self._phase: OpenPhase | None = None
         self._has_details = False
 
     @on(
@@ -57,7 +57,7 @@ class AgentReader(MessageReader):
         self._loop, self._deferred, self._new, self._resyncing = None, [], [], False
         if seconds is None:
             self._loop = Loop(self.origin, int(iteration), record.time)
-            self._phase_began, self._has_details = record.time, False
+            self._phase, self._has_details = OpenPhase("other", record.time), False
             return [*changes, self._loop]
         ports, took = sum(map(int, re.findall(r": (\d{1,9})", counts))), float(seconds)
         changes.append(Loop(self.origin, int(iteration), record.time - took, took, ports))
@@ -66,24 +66,28 @@ class AgentReader(MessageReader):
             changes += new if iteration != "0" and not resyncing else ()
         return changes
 
-    def _end_phase(self, record: Record, name: str) -> list[Change]:
+    def _end_phase(self, record: Record, name: str, following: str = "other") -> list[Change]:
         """Each phase begins where the last one ended."""
-        began, self._phase_began = self._phase_began, record.time
-        if self._loop is None or began is None or record.time - began < _SLOW_PHASE:
+        ended, self._phase = self._phase, OpenPhase(following, record.time)
+        if self._loop is None or ended is None:
             return []
-        evidence = self.quote(record, 100)
-        return [
-            Phase(name, began, record.time - began, self._loop.iteration, evidence, record.place)
-        ]
+        changes: list[Change] = [self._phase] if following != ended.name else []
+        if (seconds := record.time - ended.time) >= _SLOW_PHASE:
+            evidence, iteration = self.quote(record, 100), self._loop.iteration
+            changes.append(Phase(name, ended.time, seconds, iteration, evidence, record.place))
+        return changes
+
+    def _is_in(self, phase: str) -> bool:
+        return self._phase is not None and self._phase.name == phase
 
     @on("process_network_ports - iteration:", r"\d+ ?- ?(\w+)")
     def phase(self, record: Record, word: str) -> list[Change]:
-        names = {
-            "treat_devices_added_or_updated": "ports" if self._has_details else "details",
-            "agent": "firewall",
-            "treat_devices_removed": "removal",
-        }
-        return self._end_phase(record, names.get(word, "down"))
+        if word == "treat_devices_added_or_updated":
+            name = "ports" if self._has_details else "details"
+            return self._end_phase(record, name, "firewall")
+        if word == "agent":
+            return self._end_phase(record, "firewall", "up")
+        return self._end_phase(record, "removal" if word == "treat_devices_removed" else "down")
 
     @on("Output received from [ovsdb-client monitor ")
     def monitored(self, record: Record) -> list[Change]:
@@ -96,12 +100,12 @@ class AgentReader(MessageReader):
             events = {"insert": ["added"], "delete": ["removed"], "new": []}[action]
             if ofport and action != "delete":
                 events.append("ofport")
-            # Only Nova's ports have a vm-uuid. A DHCP port's interface is also called tap.
-            for event in events if "iface-id" in ids and "vm-uuid" in ids else ():
+            server = ids.get("vm-uuid") or ids.get("vm-id", "")  # libvirt writes the second.
+            for event in events if "iface-id" in ids else ():
                 evidence = f"{self.origin}: its monitor of OVSDB shows {name}: {event}"
                 mark = port_mark(record, event, ids["iface-id"], evidence)
                 aliases = f"{name} {ids.get('attached-mac', '')}".strip()
-                changes.append(mark._replace(aliases=aliases, server=ids["vm-uuid"]))
+                changes.append(mark._replace(aliases=aliases, server=server))
         return changes
 
     @on("Agent out of sync with plugin")
@@ -122,7 +126,7 @@ class AgentReader(MessageReader):
             return []
         if host:
             return quoted(self, record, "leaving", port_id, host)
-        phases = [] if self._has_details else self._end_phase(record, "details")
+        phases = [] if self._has_details else self._end_phase(record, "details", "ports")
         self._has_details = True
         owner = found[1] if (found := _OWNER.search(record.message)) else ""
         device = _DEVICE.search(record.message) if owner.startswith("compute:") else None
@@ -140,7 +144,8 @@ class AgentReader(MessageReader):
     def reported(self, record: Record, up: str | None, ids: str, outcome: str) -> list[Change]:
         # After a failure, the line that says "completed" still lists the ports that failed.
         failed, self._failed = self._failed, set() if up else set(UUIDS.findall(ids))
-        changes = self._end_phase(record, "up")
+        # Older releases log the end of the firewall's phase only at DEBUG.
+        changes = self._end_phase(record, "up" if self._is_in("up") else "other")
         evidence = f"{self.origin}: Configuration for devices up [...] completed"
         for port_id in UUIDS.findall(ids) if up else ():
             if port_id not in failed:
@@ -214,20 +219,36 @@ class StepReader(MessageReader):
     @on("Attempt 1 to provision port ", PORT, event="provisioned")
     @on("OVN reports status up for port: ", f"{PORT}?", event="active")
     @on("Failed to bind port ", PORT, event="unbound", detail=BY_SERVER)
-    @on("Not claiming lport ", rf"{PORT}?", event="not-claimed")
     def step(
         self, record: Record, port_id: str | None, event: str, detail: str = ""
     ) -> list[Change]:
         return quoted(self, record, event, port_id, detail)
 
+    @on("Not claiming lport ", rf"{PORT}?")
+    def not_claimed(self, record: Record, port_id: str | None) -> list[Change]:
+        return [OvnLogged(), *quoted(self, record, "not-claimed", port_id)]
+
+    @on("OVNSB IDL reconnected")
+    def ovn_controller(self, record: Record) -> list[Change]:
+        return [OvnLogged()]
+
+    @on("Provisioning metadata for network ", f"{PORT}?")
+    @on("Provisioning datapath ", f"{PORT}?")
+    def metadata_tap(self, record: Record, network: str | None) -> list[Change]:
+        """OVN's metadata agent names its tap like a VM's: the start of the network's id, and 0."""
+        stem = f"{(network or '')[: STEM - 1]}0"
+        return [Mark(stem, "not-a-vm", record.time, self.quote(record))] if network else []
+
     @on("Refusing to bind port ", f"{PORT}?")
     def refused(self, record: Record, port_id: str | None) -> list[Change]:
         """One mechanism driver refused. Another one may still bind the port."""
-        return quoted(self, record, "refused", port_id)
+        changes = quoted(self, record, "refused", port_id)
+        return [OvnLogged(), *changes] if ".ovn." in record.logger else changes
 
     @on("Claiming lport ", rf"(?:{PORT}( for this additional)?)?")
     def claimed(self, record: Record, port_id: str | None, additional: str | None) -> list[Change]:
-        return quoted(self, record, "claimed", port_id, "additional" if additional else "")
+        detail = "additional" if additional else ""
+        return [OvnLogged(), *quoted(self, record, "claimed", port_id, detail)]
 
     @on("Nova event")
     @on("Failed to notify nova on events")

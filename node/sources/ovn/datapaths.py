@@ -83,7 +83,8 @@ class Datapaths:
 
     def read(self, monitor: Monitor, bindings: Collection[Binding], macs: bool) -> list[Change]:
         local = {b.datapath for b in bindings if b.here and b.type in ("", *_GATEWAYS)}
-        served = {b.datapath for b in bindings if b.here and b.has_address and not b.type}
+        vms = (b for b in bindings if b.here and b.may_be_vm and not b.type)
+        served = {b.datapath for b in vms if b.has_address}
         began = time.monotonic()
         is_due = began >= self._due or self._expired
         if local == self._links.keys() and served == self._served and not is_due:

@@ -30,7 +30,7 @@ class SouthSource(Follower):
         "Chassis_Private": ("name", "nb_cfg", "nb_cfg_timestamp"),
         "Port_Binding": (
             *("logical_port", "type", "parent_port", "tag", "up", "datapath", "options", "mac"),
-            *("chassis", "additional_chassis", *_REQUESTS),
+            *("chassis", "additional_chassis", *_REQUESTS, "external_ids"),
         ),
         "Service_Monitor": ("logical_port", "ip", "port", "protocol", "status"),
     }
@@ -122,6 +122,7 @@ class SouthSource(Follower):
         requested = own == get(_REQUESTS[0]) or own in get(_REQUESTS[1], ())
         wanted = get("options", {}).get("requested-chassis")
         requested |= not {self.role.chassis, self.role.host}.isdisjoint((wanted or "?").split(","))
+        ids = get("external_ids", {})
         new = self._bindings[uuid] = Binding(
             get("logical_port", ""),
             get("type", ""),
@@ -133,6 +134,9 @@ class SouthSource(Follower):
             None if requested else wanted,
             get("datapath", ""),
             has_address(get("mac", ())),
+            ids.get("neutron:device_owner", ""),
+            ids.get("neutron:device_id", ""),
+            ids.get("neutron:port_name", ""),
         )
         yield new
         if holder:
