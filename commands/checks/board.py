@@ -30,13 +30,16 @@ class Board:
         checks = catalogue.load()
         try:
             config = catalogue.read_config(self._discovery)
-            chosen = {name for name, each in checks.items() if catalogue.selected_by(config, each)}
+            chosen = {name for name, each in checks.items() if self._is_selected(config, each)}
         except BadInput as fault:
             self.fault, chosen = str(fault), set()
         for name, each in checks.items():
             note = "" if name in chosen or self.fault else "the config does not select it"
             self._changes.append(suite.described(each, reason=note))
         return checks
+
+    def _is_selected(self, config: Config, check: Check) -> bool:
+        return catalogue.selected_by(self._discovery, config, check)
 
     @property
     def running(self) -> bool:
@@ -57,7 +60,7 @@ class Board:
             return [self._catalogue[name]]
         if name == suite.CLEANUP:
             return []
-        return [each for each in self._catalogue.values() if catalogue.selected_by(config, each)]
+        return [each for each in self._catalogue.values() if self._is_selected(config, each)]
 
     def start(self, name: str | None, runner: Runner, changed: Callable[[], None]) -> None:
         """One check, or all that the config selects. Raises BadInput."""

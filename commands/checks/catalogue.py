@@ -10,6 +10,7 @@ from importlib.metadata import EntryPoint, entry_points
 from neutop.commands.checks.check import Check, check
 from neutop.commands.checks.host import CheckedHost
 from neutop.node.clients.discovery import Discovery
+from neutop.node.clients.names import caller_name
 from neutop.node.clients.oslo import Config
 from neutop.node.common.errors import BadInput, Unavailable, nearest
 
@@ -73,6 +74,7 @@ def named(catalogue: Catalogue, names: Sequence[str]) -> list[Check]:
 
 def choose(
     catalogue: Catalogue,
+    discovery: Discovery,
     config: Config,
     names: Sequence[str],
     flags: Mapping[str, bool],
@@ -84,7 +86,7 @@ def choose(
     chosen = named(catalogue, names) or [
         each
         for each in catalogue.values()
-        if (each.upstream or extras) and (everything or selected_by(config, each))
+        if (each.upstream or extras) and (everything or selected_by(discovery, config, each))
     ]
     wanted = {each.name: True for each in chosen} | dict(flags)
     return [catalogue[name] for name in wanted if wanted[name]]
@@ -96,8 +98,10 @@ def no_such(name: str, catalogue: Catalogue) -> str:
     return f"no check {name}{hint}; `neutop check --list` lists them"
 
 
-def selected_by(config: Config, each: Check) -> bool:
+def selected_by(discovery: Discovery, config: Config, each: Check) -> bool:
     """Upstream's flags are oslo options, so ``ovs_vxlan = true`` in [DEFAULT] works as one."""
+    running = {caller_name(service.name) for service in discovery.services() if service.is_agent}
+    is_needed = not (each.agents and running) or not running.isdisjoint(each.agents)
     try:
         # With no config at all, upstream does not use the defaults of its options.
         no_config = each.upstream and not config.paths
@@ -107,4 +111,5 @@ def selected_by(config: Config, each: Check) -> bool:
     except Exception as error:
         remedy = "fix or uninstall the package that adds it"
         raise BadInput(f"the condition of check {each.name} raised {error!r}; {remedy}") from None
+    wanted = wanted and (is_needed or bool(discovery.options.config_files))
     return config.flag("DEFAULT", each.name, wanted) if each.upstream else wanted

@@ -34,6 +34,8 @@ class Check:
     timeout: float
     makes: tuple[str, ...] = ()
     """What a built-in probe makes, as the user is told before it runs."""
+    agents: tuple[str, ...] = ()
+    """If not empty, only a node with one of these agents needs it."""
 
 
 def always(config: Config) -> bool:

@@ -6,15 +6,17 @@ import os
 import shutil
 import signal
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from neutop.commands.checks import containers
 from neutop.commands.checks.database import Database, find_switch
 from neutop.commands.checks.outcomes import Fail, Skip
 from neutop.commands.checks.scratch import Scratch
 from neutop.node.clients.discovery import Discovery
 from neutop.node.clients.oslo import Config
+from neutop.node.clients.processes import Service, caller_name
 from neutop.node.common import debug_log
 from neutop.node.common.deadline import Deadline
 
@@ -23,10 +25,7 @@ log = logging.getLogger(__name__)
 
 class MissingProgram(Fail):
     def __init__(self, program: str) -> None:
-        super().__init__(
-            f"{program} is not on the PATH",
-            f"Install {program}. If the agents run in containers, run this check in the container.",
-        )
+        super().__init__(f"{program} is not on the PATH", f"Install {program}.")
 
 
 class ProgramResult(NamedTuple):
@@ -63,6 +62,21 @@ class CheckedHost:
         """ovn-controller's settings, from OVSDB. Empty on a node that does not run it."""
         found = self.ovsdb.external_ids()
         return found if "ovn-remote" in found else {}
+
+    def container_of(self, *daemons: str) -> Service | None:
+        """The first of these daemons that runs here, if it has its own files."""
+        running = {caller_name(each.name): each for each in self.discovery.daemons()}
+        first = next((running[name] for name in daemons if name in running), None)
+        return first if first and first.root and os.geteuid() == 0 else None
+
+    def run_as(self, daemons: Sequence[str], program: str, *arguments: str) -> ProgramResult:
+        """Runs the program that the first of these daemons would run."""
+        if (daemon := self.container_of(*daemons)) is None:
+            return self.run(program, *arguments)
+        if (command := containers.command_for(daemon.process, program)) is None:
+            fix = f"Add {program} to that container's image."
+            raise Fail(f"the container of {daemon.name} has no {program}", fix)
+        return self.run(*command, *arguments)
 
     def run(self, program: str, *arguments: str, **options: Any) -> ProgramResult:
         with (

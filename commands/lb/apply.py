@@ -40,6 +40,7 @@ def plan(discovery: Discovery, path: str, settings: ApplyOptions, *, prune: bool
     found = Difference(request, snapshot, prune=prune, neutron=settings.neutron)
     changed = {edit.name for edit in found.edits if edit.kind == BALANCER}
     return make_plan(
+        discovery,
         f"Apply the load balancers in {request.faults.name}",
         client,
         snapshot,
@@ -74,7 +75,7 @@ def _plan(history: History, options: Options, edits: Edits, *, undoing: bool = F
         settings = replace(settings, wait=False)
     if settings.wait and not due:
         notes.append("no row is left to change; nb_cfg is raised, to wait for southbound again")
-    return make_plan("", client, snapshot, due, settings, notes)
+    return make_plan(discovery, "", client, snapshot, due, settings, notes)
 
 
 def plan_resume(history: History, options: Options) -> Plan:

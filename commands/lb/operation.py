@@ -12,6 +12,7 @@ from neutop.commands.lb.difference import first_and_count
 from neutop.commands.lb.edits import Edits, remaining
 from neutop.commands.lb.northbound import Snapshot
 from neutop.commands.lb.request import BALANCER
+from neutop.node.clients.discovery import Discovery
 from neutop.node.clients.ovsdb.leader import LeaderClient
 from neutop.node.clients.ovsdb.operations import NORTHBOUND, Rejected, Unconfirmed
 from neutop.node.clients.ovsdb.servers import Servers
@@ -37,6 +38,7 @@ def read_affected(client: LeaderClient, edits: Edits) -> Snapshot:
 
 
 def make_plan(
+    discovery: Discovery,
     title: str,
     client: LeaderClient,
     snapshot: Snapshot,
@@ -45,7 +47,7 @@ def make_plan(
     notes: Iterable[str],
     right: int = 0,
 ) -> Plan:
-    job = _Job(client.servers, snapshot, edits, settings)
+    job = _Job(discovery, client.servers, snapshot, edits, settings)
     summary = list(_summary(edits, right))
     if edits:
         then = ", then a wait for southbound" if settings.wait else ""
@@ -83,9 +85,15 @@ def _summary(edits: Edits, right: int) -> Iterator[str]:
 
 class _Job:
     def __init__(
-        self, servers: Servers, snapshot: Snapshot, edits: Edits, settings: ApplyOptions
+        self,
+        discovery: Discovery,
+        servers: Servers,
+        snapshot: Snapshot,
+        edits: Edits,
+        settings: ApplyOptions,
     ) -> None:
         self.servers, self.planned, self.edits, self.settings = servers, snapshot, edits, settings
+        self.discovery = discovery
         self.batches = transactions.batches(edits)
 
     def perform(self, run: Run) -> str:
@@ -96,7 +104,7 @@ class _Job:
             # One transaction's guards see every change but a new reference to a row to delete.
             if len(self.batches) > 1 or any(edit.deletes for edit in self.edits.values()):
                 self._require_unchanged(self.edits, read_affected(client, self.edits), run)
-            before = recomputes.counters(_COUNTERS_SECONDS) if wait else ""
+            before = recomputes.counters(self.discovery, _COUNTERS_SECONDS) if wait else ""
             run.status("writing")
             # Raising nb_cfg wakes every chassis, so it is done once, and only in order to wait.
             for number, batch in enumerate(self.batches or [{}], 1):
@@ -118,7 +126,9 @@ class _Job:
                     " ovn-northd is stopped, paused or far behind, and will apply them when it runs"
                 )
         took = units.duration(time.monotonic() - committed)
-        cost = recomputes.between(before, recomputes.counters(_COUNTERS_SECONDS * 5))
+        cost = recomputes.between(
+            before, recomputes.counters(self.discovery, _COUNTERS_SECONDS * 5)
+        )
         return f"{written}, and in southbound {took} later; {cost}"
 
     def _commit(

@@ -68,6 +68,7 @@ def run(arguments: argparse.Namespace, context: Context) -> int:
     config = catalogue.read_config(context.discovery)
     checks = catalogue.choose(
         arguments.catalogue,
+        context.discovery,
         config,
         arguments.names,
         dict(arguments.flags or ()),

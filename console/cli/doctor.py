@@ -18,6 +18,7 @@ _GIVES = {
     "history": "past boots and incidents, from the last day's rotated logs",
     "api": "names, statuses, ARP verdicts and ARP repair",
     "config": "the host's name, its broker and rpc_response_timeout",
+    "libvirt": "the names of servers, and which of them are stopped",
     "ovn-nb": "OVN's load balancers, and where propagation starts",
     "ovn-sb": "OVN's bindings, trunks, MAC bindings and propagation",
     "ovn-ctl": "the engines and stopwatches of northd and ovn-controller, and Raft",

@@ -66,6 +66,8 @@ def run(arguments: argparse.Namespace, context: Context) -> int:
         gc.disable()  # The process ends before garbage could matter.
     diagnose = view.name in ("findings", "overview")
     names = view.needs + view.uses
+    if view.in_northbound and context.options.ovn_nb:
+        names += ("ovn-nb",)
     with context.feed(names, once=not arguments.watch, diagnose=diagnose) as feed:
         late = feed.settle(min(arguments.timeout, 2) if arguments.watch else arguments.timeout)
         order = {"sort": arguments.sort, "reverse": arguments.reverse}

@@ -8,8 +8,8 @@ from neutop.console import waterfall
 from neutop.console.cli import output
 from neutop.console.cli.numbers import add_timeout
 from neutop.console.context import Context
+from neutop.node.diagnosis.boots.statement import Verdict
 from neutop.node.diagnosis.boots.table import row_of
-from neutop.node.diagnosis.boots.verdict import Verdict
 from neutop.node.engine.state import Node
 from neutop.node.evidence.boot import Boot
 from neutop.node.evidence.timeline import LABELS
@@ -57,6 +57,7 @@ def _record(node: Node, answer: why.Answer) -> dict[str, object]:
         "verdict": answer.verdict.text,
         "cure": str(answer.verdict.remedy) or None,
         "missing": answer.verdict.missing or None,
+        "evidence": answer.verdict.evidence,
     }
     if answer.boot is None:
         return {"port_id": answer.port_id, "name": answer.name, **verdict}
@@ -69,8 +70,13 @@ def _record(node: Node, answer: why.Answer) -> dict[str, object]:
 
 def _print_boot(node: Node, boot: Boot, width: int) -> None:
     began, show = boot.timeline.began, node.clock.show
-    name = boot.port_id if boot.port_id.startswith(boot.name) else f"{boot.name} ({boot.port_id})"
-    output.say(f"Port {name}: {boot.outcome}" + (f", began {show(began)}" if began else ""), "")
+    name = f"{boot.port_name} ({boot.port_id})" if boot.port_name else boot.port_id
+    title = f"Port {name}" if boot.has_port else f"Server {boot.server_name or boot.server_id}"
+    if boot.has_port and boot.server_name:
+        title += f" of {boot.server_name}"
+    start = boot.timeline.start
+    began_text = f", {start.action + ' ' if start else ''}began {show(began)}" if began else ""
+    output.say(f"{title}: {boot.outcome}{began_text}", "")
     output.say(*(f"  {line}" for line in draw(waterfall.bars(boot, node.clock), width - 2)), "")
     if seen := sorted((s for s in boot.stages if s.ended), key=lambda s: s.ended or 0):
         output.say(*(f"  {show(s.ended or 0)}  {LABELS[s.name]}: {s.evidence}" for s in seen), "")

@@ -77,6 +77,10 @@ class Backend(ABC):
         """What keeps a VM off the network although its port and its trunk are wired."""
         return ()
 
+    def unconfirmed(self, node: Node, boot: Boot) -> str:
+        """A sentence for a port that is up here, if it is not known that Neutron knows that."""
+        return ""
+
     def not_ready(self, node: Node, boot: Boot) -> str | None:
         """Why a port cannot be used yet, although OVSDB shows it as wired."""
         return None

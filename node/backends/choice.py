@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Iterator
 
 from neutop.node.backends.backend import Backend
-from neutop.node.backends.ml2_ovn import bindings
+from neutop.node.backends.ml2_ovn import bindings, northbound
 from neutop.node.backends.ml2_ovn.backend import Ml2Ovn
 from neutop.node.backends.ml2_ovs.backend import Ml2Ovs
 from neutop.node.backends.trunks import TrunkWiring
@@ -18,6 +18,7 @@ from neutop.node.model.timeline import OvnLogged
 ML2_OVS, ML2_OVN = Ml2Ovs(), Ml2Ovn()
 BACKENDS: tuple[Backend, ...] = ML2_OVS, ML2_OVN
 """Trunks and proxies are looked for with each, as a migration from one leaves parts of both."""
+WIRINGS = *(backend.trunks for backend in BACKENDS), northbound.LogicalTrunks()
 
 
 def backend_of(node: Node) -> Backend:
@@ -47,6 +48,8 @@ def backend_of_driver(driver: str) -> Backend:
 
 
 def wiring_of(trunk_key: str) -> TrunkWiring:
+    if trunk_key.startswith(northbound.PREFIX):
+        return WIRINGS[-1]
     return (ML2_OVS if trunk_key.startswith("tbr-") else ML2_OVN).trunks
 
 

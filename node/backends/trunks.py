@@ -41,6 +41,7 @@ class LocalTrunk(NamedTuple):
     parent_wired: bool
     finished: bool = True
     """The backend has recorded that it finished wiring the trunk."""
+    name: str = ""
 
 
 class TrunkWiring(ABC):

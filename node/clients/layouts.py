@@ -30,6 +30,12 @@ NOVA_CONFIGS = (
     "/var/lib/openstack/config/nova/[0-9]*.conf",
     f"{SNAP}/etc/nova/nova.conf",
 )
+DOMAIN_DIRECTORIES = (
+    "/etc/libvirt/qemu",
+    "/run/libvirt/qemu",
+    "/var/lib/docker/volumes/nova_libvirt_qemu/_data",
+    f"{SNAP}/etc/libvirt/qemu",
+)
 SWITCH_SOCKETS = f"{SNAP}/run/openvswitch/db.sock", f"{MICROOVN}/run/switch/db.sock"
 _LOG_DIRECTORIES = "/var/log", "/var/log/kolla", "/var/log/containers", f"{SNAP}/log"
 _OVN_LOGS = "ovn-controller.log", "ovn-northd.log", "ovsdb-server-[ns]b.log", "ovn-[ns]b-db.log"

@@ -3,7 +3,8 @@
 from collections.abc import Hashable
 from typing import Annotated, NamedTuple
 
-from neutop.node.backends.choice import BACKENDS, wiring_of
+from neutop.node.backends.choice import BACKENDS, WIRINGS, wiring_of
+from neutop.node.backends.ml2_ovn import northbound
 from neutop.node.backends.ml2_ovn.trunks import changed_by_binding
 from neutop.node.backends.trunks import TRUNK_KEY, LocalTrunk, SubportRow, listed_trunk
 from neutop.node.common import units
@@ -14,7 +15,7 @@ from neutop.node.evidence.ports import describe
 from neutop.node.model.agents import LoggedCall, WireCall
 from neutop.node.model.cloud import NeutronPort, Trunk, Unlisted
 from neutop.node.model.facts import Index
-from neutop.node.model.ovn import Binding, Chassis, Role
+from neutop.node.model.ovn import Binding, Chassis, LogicalPort, Role
 from neutop.node.model.remedy import Remedy, recover_subports
 from neutop.node.model.status import Clock, Health
 from neutop.node.model.switch import Bridge, Port, bridge_of_trunk
@@ -88,7 +89,7 @@ def trunk_row(node: Node, key: str) -> TrunkRow | None:
     trunk, last_known = listed_trunk(node, parent), node.get(Trunk, parent_id)
     statuses, problem = [subport.status for subport in subports], _problem(local, subports)
     return TrunkRow(
-        name=(last_known and last_known.name) or units.short(local.trunk_id or key),
+        name=(last_known and last_known.name) or local.name or units.short(local.trunk_id or key),
         status=trunk.status if trunk else None,
         parent=describe(node, parent_id)[0] if parent_id else None,
         subports=len(subports),
@@ -117,7 +118,7 @@ def remedy_for(node: Node, row: TrunkRow) -> Remedy:
 
 
 def trunk_keys(node: Node) -> list[str]:
-    return [key for backend in BACKENDS for key in backend.trunks.keys(node)]
+    return [key for wiring in WIRINGS for key in wiring.keys(node)]
 
 
 def trunks_with(node: Node, port_id: str) -> set[str]:
@@ -144,6 +145,7 @@ TRUNK_ROWS = Rows(
         NeutronPort: lambda node, port: trunks_with(node, port.id),
         Unlisted: lambda node, port: trunks_with(node, port.id),
         Binding: lambda node, it: [it.parent or "", *trunks_with(node, it.name)],
+        LogicalPort: lambda node, port: northbound.trunk_keys_of(port),
         Role: everything,
         WireCall: lambda node, call: _binding_bridge(call),
         LoggedCall: lambda node, call: _binding_bridge(node.get(WireCall, call.key)),
@@ -163,6 +165,7 @@ SUBPORT_ROWS = Rows(
         Port: lambda node, port: [key for b in BACKENDS for key in b.trunks.changed_by(node, port)],
         Trunk: lambda node, trunk: map(Within, trunks_with(node, trunk.parent_id)),
         Binding: changed_by_binding,
+        LogicalPort: northbound.changed_by,
         Chassis: everything,
         Role: everything,
         NeutronPort: _subports_of,

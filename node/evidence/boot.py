@@ -9,9 +9,8 @@ from neutop.node.engine.state import Node
 from neutop.node.evidence.cuts import timelines
 from neutop.node.evidence.servers import MARKS_BY_SUBJECT, servers_of, stems_of
 from neutop.node.evidence.starts import starts
-from neutop.node.evidence.timeline import Stage, Timeline
+from neutop.node.evidence.timeline import PARALLEL, Stage, Timeline
 from neutop.node.model.cloud import NeutronPort
-from neutop.node.model.facts import Index
 from neutop.node.model.switch import Port
 from neutop.node.model.timeline import STEM, Mark, is_server
 
@@ -19,11 +18,12 @@ Outcome = Literal["waiting", "up", "timeout", "failed", "disabled", "deleted", "
 
 SLOW = 10.0
 """A boot that takes this many seconds is slow."""
+SLOW_IN_NOVA = 60.0
+"""Nova's own part is slow after this long. It includes making the disks."""
 COUNTED = "ofport", "picked", "details", "logical", "bound", "claimed", "installed", "wired", "up"
 """The stages between the arrival of the interface and the port being up."""
 NOVAS = "image", "nova", "added", "device"
 """The stages that are Nova's and libvirt's own work."""
-
 
 
 @dataclass(frozen=True)
@@ -86,6 +86,18 @@ class Boot:
     def slowest(self) -> Stage | None:
         last = (stage for stage in self.stages if stage.name == "resumed")
         return _longest(filter(None, (self.slowest_in_network, self.slowest_in_nova, *last)))
+
+    @property
+    def last_seen(self) -> Stage | None:
+        seen = [stage for stage in self.stages if stage.ended and stage.name not in PARALLEL]
+        return seen[-1] if seen else None
+
+    @property
+    def next_stage(self) -> str:
+        """The first of the network's stages after the last one that was seen."""
+        last = self.last_seen
+        later = self.stages[self.stages.index(last) + 1 :] if last else self.stages
+        return next((stage.name for stage in later if stage.name in COUNTED), "told")
 
     def elapsed(self, now: float) -> float | None:
         arrival = self.timeline.arrival

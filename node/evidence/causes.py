@@ -5,7 +5,7 @@ from typing import NamedTuple
 from neutop.node.common import units
 from neutop.node.engine.state import Node
 from neutop.node.evidence import phases, rpc
-from neutop.node.model.agents import L2_AGENT, Agents, Loop, ServedCall, WireCall
+from neutop.node.model.agents import L2_AGENT, Agents, ServedCall, WireCall
 from neutop.node.model.facts import Index
 from neutop.node.model.remedy import NO_REMEDY, Remedy
 from neutop.node.model.timeline import SAME_RUN, Incident

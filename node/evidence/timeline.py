@@ -117,10 +117,14 @@ class Timeline:
         return "claimed" in self.first and self.first["claimed"].detail == "additional"
 
     @property
+    def fails_in_nova(self) -> bool:
+        """Nova logged a failure, and no failed binding explains it."""
+        is_bound = self.finished is not None or "unbound" not in self.first
+        return is_bound and self.start is not None and self.start.failure is not None
+
+    @property
     def trunk_bridge(self) -> str | None:
-        return next(
-            (m.bridge for m in self.marks if m.bridge and m.bridge.startswith("tbr-")), None
-        )
+        return next((m.bridge for m in self.marks if (m.bridge or "").startswith("tbr-")), None)
 
     @property
     def arrival(self) -> Mark | None:

@@ -3,7 +3,7 @@
 import math
 import time
 
-from neutop.node.diagnosis.boots.observed import observed_marks
+from neutop.node.diagnosis.boots.observed import blocked_boots, observed_marks
 from neutop.node.diagnosis.findings import Watch
 from neutop.node.engine.tables import Engine
 from neutop.node.model.status import Undecided
@@ -33,7 +33,7 @@ class Monitor:
     def run_rules(self) -> None:
         engine, began = self._engine, time.thread_time()
         self._last_run, self._deadline = engine.node.now, math.inf
-        engine.apply(list(observed_marks(engine.node)))
+        engine.apply([*observed_marks(engine.node), *blocked_boots(engine)])
         engine.apply([*self.watch.changes(engine), Undecided(len(self.watch.undecided))])
         self._cost = time.thread_time() - began
 

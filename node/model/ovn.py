@@ -233,3 +233,27 @@ class MacBinding(NamedTuple):
     @property
     def key(self) -> tuple[str, str, str]:
         return self.router, self.port, self.ip
+
+
+@fact("ovn.LogicalPort")
+class LogicalPort:
+    """A row of northbound. These are read only if northbound is given, and there is no switch."""
+
+    name: str
+    switch: str
+    type: str
+    up: bool
+    enabled: bool
+    label: str = ""
+    server: str = ""
+    host: str = ""
+    """Its ``requested-chassis``."""
+    mac: str = ""
+    ips: tuple[str, ...] = ()
+    parent: str = ""
+    tag: int | None = None
+    key = keyed_by("name")
+
+    @property
+    def title(self) -> str:
+        return self.label or self.name[:8]

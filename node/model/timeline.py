@@ -67,7 +67,7 @@ class Phase(NamedTuple):
 
 @stored_as("timeline.OpenPhase")
 class OpenPhase(NamedTuple):
-    """The part that an iteration with ports has reached. One that has none is still in its first."""
+    """The part that an iteration with ports has reached. Without it, that is the first part."""
 
     name: str
     time: float

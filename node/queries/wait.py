@@ -22,7 +22,7 @@ from neutop.node.model.status import Health
 Gate = Callable[[Engine], list[str]]
 """Gives what is still missing. An empty list means ready."""
 
-PORT_SOURCES: tuple[str, ...] = "ovsdb", "logs", "api", "config", "ovn-sb"
+PORT_SOURCES: tuple[str, ...] = "ovsdb", "logs", "api", "config", "libvirt", "ovn-sb"
 METADATA_SOURCES: tuple[str, ...] = "netlink", "api", "config", "ovn-sb"
 
 

@@ -2,18 +2,23 @@
 
 from typing import NamedTuple
 
+from neutop.node.backends.ml2_ovn import northbound
 from neutop.node.common.errors import BadInput, Unavailable, nearest
 from neutop.node.common.options import Options
 from neutop.node.diagnosis.boots import lookup
 from neutop.node.diagnosis.boots.boot import backend_for
-from neutop.node.diagnosis.boots.verdict import FINE, Verdict, not_here, verdict
+from neutop.node.diagnosis.boots.statement import FINE, Verdict
+from neutop.node.diagnosis.boots.verdict import in_northbound, not_here, of_departure, verdict
 from neutop.node.engine.state import Node
+from neutop.node.evidence import servers
 from neutop.node.evidence.boot import Boot
 from neutop.node.feed.feed import Feed
-from neutop.node.model.ovn import OVN_SOURCES
+from neutop.node.model.ovn import OVN_SOURCES, LogicalPort
+from neutop.node.model.remedy import Remedy
+from neutop.node.model.timeline import is_server
 from neutop.node.views.boots import BOOTS
 
-SOURCES = "ovsdb", "netlink", "amqp", "logs", "history", "api", "config", *OVN_SOURCES
+SOURCES = "ovsdb", "netlink", "amqp", "logs", "history", "api", "config", "libvirt", *OVN_SOURCES
 _LISTEN = 3.0
 
 
@@ -24,7 +29,7 @@ class Answer(NamedTuple):
     name: str
     verdict: Verdict
     boot: Boot | None = None
-    """None for a port that the API knows, and of which this node has no trace."""
+    """None if this node has no boot of it."""
 
     @property
     def is_fine(self) -> bool:
@@ -32,12 +37,27 @@ class Answer(NamedTuple):
 
 
 def explain(node: Node, boot: Boot) -> Answer:
-    return Answer(boot.port_id, boot.name, verdict(node, boot), boot)
+    return Answer(boot.port_id if boot.has_port else "", boot.name, verdict(node, boot), boot)
 
 
 def from_facts(node: Node, word: str) -> list[Answer]:
     """Does not wait, and asks nothing. Raises BadInput if the word is ambiguous."""
-    return [explain(node, boot) for boot in lookup.latest_boots(node, word)]
+    answers = [explain(node, boot) for boot in lookup.latest_boots(node, word)]
+    logical = northbound.ports_called(node, word)
+    answers = answers or [Answer(it.name, it.title, in_northbound(node, it)) for it in logical]
+    return answers or _departures(node, word)
+
+
+def _departures(node: Node, word: str) -> list[Answer]:
+    """For a server that has left, and whose boot is older than the logs."""
+    found = {}
+    for subject in lookup.subjects(node, word):
+        ids = {subject} if is_server(subject) else servers.servers_of(node, subject)
+        server = max(ids, default="")
+        if left := servers.departure(node, server, subject):
+            name = servers.name_of(node, server) or (server or subject)[:8]
+            found[server or subject] = Answer(left.port_id or "", name, of_departure(node, left))
+    return list(found.values())
 
 
 def ask(feed: Feed, word: str, api: Options | None) -> list[Answer]:
@@ -52,11 +72,11 @@ def ask(feed: Feed, word: str, api: Options | None) -> list[Answer]:
         answers = _from_api(node, word, api)
     if answers:
         return answers
-    if outage := BOOTS.outage(node):
+    if (outage := BOOTS.outage(node)) and not node.all(LogicalPort):
         raise Unavailable(outage.reason, outage.remedy)
     hint = nearest(word.lower(), lookup.names(node))
     if not node.live("api"):
-        hint += "; names need the API"
+        hint += "; without the API, only some names are known"
     raise BadInput(
         f"no port or server {word} is here or in the logs{hint}; see `neutop show boots`"
     )
@@ -74,10 +94,15 @@ def _from_api(node: Node, word: str, options: Options) -> list[Answer]:
     from neutop.node.clients.neutron import reads
     from neutop.node.clients.neutron.client import Neutron
 
-    answers = [
-        answer
-        for port in reads.ports_called(Neutron(options), word)
-        for answer in from_facts(node, port.id)
-        or [Answer(port.id, port.name, not_here(node, port))]
-    ]
+    api, answers = Neutron(options), []
+    ports = reads.ports_called(api, word)
+    for server, port_ids in () if ports else api.servers(word).items():
+        ports += reads.ports(api, "id", port_ids)
+        if not port_ids:  # Nova deletes the ports that it made for a boot that failed.
+            text = f"Server {word} has no port, and this node has no trace of its boot."
+            remedy = Remedy(f"Read its fault and its host with: openstack server show {server}")
+            unseen = Answer("", word, Verdict("elsewhere", text, remedy))
+            answers += from_facts(node, server) or [unseen]
+    for port in ports:
+        answers += from_facts(node, port.id) or [Answer(port.id, port.name, not_here(node, port))]
     return sorted(answers, key=lambda each: each.boot is None)

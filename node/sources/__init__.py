@@ -15,6 +15,7 @@ _CLASSES = {
     "history": "logs.history.HistorySource",
     "api": "api.source.ApiSource",
     "config": "config.source.ConfigSource",
+    "libvirt": "guests.GuestSource",
     "ovn-nb": "ovn.north.NorthSource",
     "ovn-sb": "ovn.south.SouthSource",
     "ovn-ctl": "ovn.daemons.DaemonSource",

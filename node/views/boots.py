@@ -17,7 +17,7 @@ from neutop.node.model.timeline import Mark, NamedLogs
 from neutop.node.views.bridges import port_relations
 from neutop.node.views.view import Relation, Tone, View
 
-NEEDS, USES = ("ovsdb", "logs"), ("history", "api", "config", "ovn-sb")
+NEEDS, USES = ("ovsdb", "logs"), ("history", "api", "config", "libvirt", "ovn-sb")
 
 
 def _tone(row: BootRow) -> Tone:

@@ -12,6 +12,7 @@ from neutop.node.model import indexes
 from neutop.node.model.cloud import NeutronPort, Reading, Unlisted
 from neutop.node.model.facts import Index
 from neutop.node.model.kernel import router_namespace
+from neutop.node.model.ovn import Binding, LogicalPort, LogicalSwitch
 from neutop.node.model.status import Health
 from neutop.node.model.switch import DEAD_VLAN, Bridge, Port, Traffic
 from neutop.node.model.timeline import STEM
@@ -87,7 +88,7 @@ def api_age(node: Node, resource: str, resource_id: str | None) -> Iterator[tupl
 def _port_row(node: Node, name: str) -> PortRow | None:
     port = node.get(Port, name)
     if port is None:
-        return None
+        return _logical_row(logical) if (logical := node.get(LogicalPort, name)) else None
     _, bridge, kind, tag, ofport, link, error, peer, bond, port_id, mac, vm_id = port[:12]
     label, status, ips = describe(node, port_id) if port_id else (None, None, None)
     rx = tx = drops = None
@@ -97,6 +98,14 @@ def _port_row(node: Node, name: str) -> PortRow | None:
         name, bridge, kind, tag, ofport, link, label, status,
         vm_id, peer, rx, tx, drops, error, port_id, mac, ips, bond,
     ))  # fmt: skip
+
+
+def _logical_row(it: LogicalPort) -> PortRow:
+    state, ips = "up" if it.up else "down", " ".join(it.ips) or None
+    return PortRow(
+        it.name, it.switch, it.type or "logical", it.tag, None, state, it.title, None,
+        it.server or None, None, None, None, None, None, it.name, it.mac or None, ips, None,
+    )  # fmt: skip
 
 
 def _ports_of(node: Node, fact: NeutronPort | Unlisted) -> Iterable[str]:
@@ -126,7 +135,6 @@ def _port_detail(node: Node, row: PortRow) -> Iterator[tuple[str, str]]:
 def port_relations(node: Node, port_id: str) -> Iterator[Relation]:
     """Where a Neutron port leads, whichever view it is seen in."""
     from neutop.node.backends.choice import wiring_of  # Late, to keep `show ports` quick.
-    from neutop.node.model.ovn import Binding, LogicalSwitch
 
     for local in node.find(indexes.PORTS_BY_IFACE_ID, port_id):
         if local.name.startswith("spt-"):
@@ -172,10 +180,11 @@ PORTS = View(
     name="ports",
     help="Each interface on a bridge, with its Neutron port and its traffic",
     row_type=PortRow,
-    keys=lambda node: node.all(Port),
+    keys=lambda node: [*node.all(Port), *node.all(LogicalPort)],
     row=_port_row,
     on={
         Port: own_key,
+        LogicalPort: own_key,
         Traffic: own_key,
         NeutronPort: _ports_of,
         Unlisted: _ports_of,
@@ -183,6 +192,7 @@ PORTS = View(
     },
     needs=("ovsdb",),
     uses=("api",),
+    in_northbound=True,
     order=attrgetter("name"),
     empty="No ports.",
     tone=_port_tone,

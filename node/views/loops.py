@@ -5,7 +5,7 @@ from typing import Annotated, NamedTuple
 from neutop.node.common import units
 from neutop.node.engine.rows import Column, count, duration
 from neutop.node.engine.state import Node
-from neutop.node.evidence.causes import OPEN_LOOPS
+from neutop.node.evidence.phases import OPEN_LOOPS
 from neutop.node.model.agents import Loop
 from neutop.node.model.facts import Index
 from neutop.node.model.status import Clock

@@ -15,7 +15,7 @@ from neutop.node.model.status import Clock, Finding, Health, Loss, Sample
 from neutop.node.model.switch import Bridge, Port
 from neutop.node.views.view import Relation, Tone, View
 
-NODE_SOURCES = ("ovsdb", "netlink", "amqp", *OVN_SOURCES, "logs", "api", "config")
+NODE_SOURCES = ("ovsdb", "netlink", "amqp", *OVN_SOURCES, "logs", "api", "config", "libvirt")
 
 
 class SourceRow(NamedTuple):

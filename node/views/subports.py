@@ -17,6 +17,7 @@ SUBPORTS: View[SubportRow] = View(
     help="Each subport that the API lists or that is wired here",
     needs=("ovsdb",),
     uses=("api", "ovn-sb"),
+    in_northbound=True,
     empty="No subports.",
     tone=_subport_tone,
     detail=lambda node, row: api_age(node, "port", row.port_id),

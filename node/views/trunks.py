@@ -25,6 +25,7 @@ TRUNKS: View[TrunkRow] = View(
     help="The trunks on this node",
     needs=("ovsdb",),
     uses=("api", "ovn-sb"),
+    in_northbound=True,
     empty="No trunk is on this node.",
     tone=lambda row: "bad" if row.problem else None if row.status in (None, "ACTIVE") else "warn",
     detail=lambda node, row: api_age(node, "trunk", row.parent_id),

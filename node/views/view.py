@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from neutop.node.engine.rows import Column, R, Rows, nothing
 from neutop.node.engine.state import Node
+from neutop.node.model.ovn import LogicalPort
 from neutop.node.model.status import Health
 
 Tone = Literal["bad", "warn"] | None
@@ -29,6 +30,8 @@ class View(Rows[R]):
     """The sources that give the rows. With none of them live, the rows are stale."""
     uses: tuple[str, ...] = ()
     """The sources that only add to the rows."""
+    in_northbound: bool = False
+    """Without those that it needs, its rows come from a northbound database that the user gives."""
     order: Callable[[R], Any] | None = None
     """The default sort key. Without one, rows are sorted by their first column."""
     empty: str = "Nothing here."
@@ -43,5 +46,7 @@ class View(Rows[R]):
     def outage(self, node: Node) -> Health | None:
         """Why the rows cannot be trusted as live, if they cannot."""
         if any(node.live(source) for source in self.needs):
+            return None
+        if self.in_northbound and node.live("ovn-nb") and node.all(LogicalPort):
             return None
         return node.get(Health, self.needs[0]) if self.needs else None

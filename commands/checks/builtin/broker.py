@@ -22,12 +22,12 @@ def _with_tls(config: Config, plain: socket.socket, name: str) -> socket.socket:
     """As the agents do it: the broker is verified only if a CA is configured."""
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.check_hostname = False
-    if authority := config.get(_RABBIT, "ssl_ca_file"):
+    if authority := config.file(_RABBIT, "ssl_ca_file"):
         context.load_verify_locations(authority)
     else:
         context.verify_mode = ssl.CERT_NONE
-    if certificate := config.get(_RABBIT, "ssl_cert_file"):
-        context.load_cert_chain(certificate, config.get(_RABBIT, "ssl_key_file") or None, "")
+    if certificate := config.file(_RABBIT, "ssl_cert_file"):
+        context.load_cert_chain(certificate, config.file(_RABBIT, "ssl_key_file") or None, "")
     return context.wrap_socket(plain, server_hostname=name)
 
 

@@ -1,11 +1,11 @@
 """The certificates of OVSDB and OVN connections."""
 
-import os
 from datetime import datetime, timedelta, timezone
 from pathlib import Path
 
 from neutop.commands.checks.check import Fail, Skip, check
 from neutop.commands.checks.host import CheckedHost
+from neutop.node.clients.ovsdb.servers import controller_keys
 from neutop.node.common.errors import Unavailable
 
 _MIN_VALIDITY = timedelta(days=30)
@@ -17,12 +17,6 @@ _OPTIONS = (
     ("ovn", "ovn_sb_certificate"),
     ("ovn", "ovn_sb_ca_cert"),
 )
-
-
-def _real_path(host: CheckedHost, path: str) -> Path:
-    """A containerised agent's config names paths inside its container."""
-    roots = [] if os.path.exists(path) else [each.root for each in host.discovery.services()]
-    return next((Path(root + path) for root in roots if os.path.exists(root + path)), Path(path))
 
 
 def _expiry(path: Path, now: datetime) -> datetime:
@@ -52,13 +46,14 @@ def _expiry(path: Path, now: datetime) -> datetime:
 def certificate_expiry(host: CheckedHost) -> str:
     """The certificates for OVSDB and OVN are valid for 30 more days."""
     options, unknown = host.discovery.options, None
-    named = [options.certificate, options.ca_cert, *(host.config.get(*each) for each in _OPTIONS)]
+    named = [options.certificate, options.ca_cert, *(host.config.file(*each) for each in _OPTIONS)]
     try:
-        named += [p for row in host.ovsdb.rows("SSL", "certificate ca_cert") for p in row.values()]
+        in_switch = next(iter(host.ovsdb.rows("SSL", "certificate ca_cert")), {})
+        named += controller_keys(host.discovery, in_switch)[1:]
     except Unavailable as problem:  # An expired certificate may be the cause.
         unknown = problem
     now = datetime.now(timezone.utc)
-    paths = sorted({_real_path(host, path) for path in named if path and path != "none"})
+    paths = sorted({Path(path) for path in named if path and path != "none"})
     ends = sorted((_expiry(path, now), path) for path in paths)
     if expiring := [(end, path) for end, path in ends if end < now + _MIN_VALIDITY]:
         raise Fail("; ".join(f"{p} expire{'d' if e < now else 's'} on {e:%F}" for e, p in expiring))

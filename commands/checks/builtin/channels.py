@@ -65,8 +65,10 @@ def openflow_controller(host: CheckedHost) -> str:
     """The agent's bridges are connected to it, with probe intervals of 5 s or more."""
     config = host.config
     if settings := host.ovn_settings:
-        found = _probe_interval("ovn-controller", settings.get("ovn-openflow-probe-interval", 0))
-        raise Skip(f"OVN uses no Controller row; {found}")
+        # In seconds, and ovn-controller raises any value but 0 to at least 5.
+        interval = settings.get("ovn-openflow-probe-interval", "0")
+        found = "is not probed" if interval == "0" else f"has a probe interval of {interval} s"
+        raise Skip(f"OVN uses no Controller row; ovn-controller {found}")
     wanted = [config.get("ovs", "integration_bridge") or "br-int"]
     if config.items("agent", "tunnel_types"):
         wanted.append(config.get("ovs", "tunnel_bridge") or "br-tun")

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from neutop.commands.checks import workspace
 from neutop.commands.checks.builtin import upstream_probe
-from neutop.commands.checks.check import Fail, on_request
+from neutop.commands.checks.check import Fail, Skip, on_request
 from neutop.commands.checks.host import CheckedHost
 from neutop.commands.checks.scratch import FILES, NAMESPACES
 from neutop.node.clients.netlink import iproute
@@ -88,6 +88,8 @@ class _Keepalived:
 
 @contextlib.contextmanager
 def _prepared(host: CheckedHost) -> Iterator[_Keepalived]:
+    if host.container_of("l3-agent"):
+        raise Skip("the L3 agent has its own keepalived; run this check in its container")
     with host.scratch.namespace(), iproute.request("set up a veth pair") as kernel:
         kernel.add_link(_LINK, "veth", peer=_PEER)
         kernel.set_up(_PEER)

@@ -1,6 +1,7 @@
 """What Open vSwitch can do, tried on the scratch bridge."""
 
 import os
+import shutil
 from functools import partial
 
 from neutop.commands.checks.builtin import upstream_check, upstream_probe
@@ -44,7 +45,13 @@ def _install(
     if not os.path.exists(socket):
         raise Unavailable(f"{socket} does not exist", "Give the switch's unix socket with --ovsdb.")
     try:
-        result = host.run("ovs-ofctl", "-O", version, command, f"unix:{socket}", text)
+        if shutil.which("ovs-ofctl") is None and host.container_of("ovs-vswitchd"):
+            bridge = host.scratch.bridge(host.ovsdb)  # Its socket has another path in there.
+            result = host.run_as(
+                ["ovs-vswitchd"], "ovs-ofctl", "-O", version, command, bridge, text
+            )
+        else:
+            result = host.run("ovs-ofctl", "-O", version, command, f"unix:{socket}", text)
     except MissingProgram as missing:  # This is not a fault of the switch.
         raise Unavailable(str(missing), missing.fix) from None
     if result.status < 0 or (result.status and "failed to connect" in result.output):

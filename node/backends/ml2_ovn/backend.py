@@ -113,6 +113,11 @@ class Ml2Ovn(Backend):
         if binding and (problem := faults.proxy_problem(node, binding.datapath)):
             yield Cause("metadata-missing", problem, faults.RESTART_METADATA_AGENT)
 
+    def unconfirmed(self, node: Node, boot: Boot) -> str:
+        if boot.neutron_port and node.live("api"):
+            return ""
+        return "That is OVN's part. When Neutron and Nova learned of it cannot be seen here."
+
     def not_ready(self, node: Node, boot: Boot) -> str | None:
         binding = bindings.binding_of(node, boot.port_id)
         if binding and not (binding.here and binding.up):

@@ -215,24 +215,24 @@ class Neutron:
             return True
         return False
 
-    def server_ports(self, name: str) -> Sequence[str]:
-        """The port ids of the servers with that name or id. A cloud with no Nova has none."""
-        ports: list[str] = []
+    def servers(self, name: str) -> dict[str, Sequence[str]]:
+        """The servers with that name or id, with their ports' ids. A cloud may have no Nova."""
+        found: dict[str, Sequence[str]] = {}
         try:
             with _explaining_errors("list servers"):
                 if self._connection.get_session_endpoint("compute") is None:
-                    return []
+                    return {}
                 nova, pattern = self._connection.compute, f"^{re.escape(name)}$"
                 servers = nova.servers(details=False, all_projects=True, name=pattern)
                 ids = [server.id for server in islice(servers, _MAX_SERVERS)]
             for id in ids or re.findall(f"^{UUID}$", name):
                 with ignoring(404), _explaining_errors("list a server's ports"):
-                    ports += [each.port_id for each in nova.server_interfaces(id)]
+                    found[id] = [each.port_id for each in nova.server_interfaces(id)]
         except Unavailable as error:
             reason = f"cannot ask Nova for the server {name}: {error.reason}"
             remedy = "Give the port's id, or check Nova and that this account is an admin."
             raise Unavailable(reason, remedy, denied=error.denied) from None
-        return ports
+        return found
 
 
 def _url_sized_chunks(key: str, values: Iterable[str]) -> Iterator[list[str]]:

@@ -130,10 +130,7 @@ def routers(
 
 
 def ports_called(api: Neutron, word: str) -> list[NeutronPort]:
-    """By id, name, MAC or address. If none matches, the ports of the server with that id or name.
-
-    Raises Unavailable if Neutron or Nova cannot answer.
-    """
+    """By id, name, MAC or address."""
     filters = {"id": word, "name": word}
     if word.count(":") == 5:
         filters["mac_address"] = word.lower()
@@ -142,7 +139,7 @@ def ports_called(api: Neutron, word: str) -> list[NeutronPort]:
     for key, value in filters.items():
         if found := ports(api, key, [value]):
             return found
-    return ports(api, "id", api.server_ports(word))
+    return []
 
 
 def routers_needed_by(api: Neutron, host: str) -> dict[str, set[str]]:

@@ -53,7 +53,7 @@ def locate(
     if not remotes and side == "sb":
         remotes = split((switch_ids(discovery, timeout) or {}).get("ovn-remote", ""))
     remotes = remotes or _local_remotes(discovery, side)
-    keys = tuple(getattr(options, key) or config.file("ovn", f"ovn_{side}_{key}") for key in _KEYS)
+    keys: Keys = tuple(getattr(options, k) or config.file("ovn", f"ovn_{side}_{k}") for k in _KEYS)
     if not all(keys) and any(remote.startswith("ssl:") for remote in remotes):
         keys = _keys_of_daemons(discovery, timeout)
     log.debug("servers of %s: %s", DATABASES[side], ", ".join(remotes) or "none")

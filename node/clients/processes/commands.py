@@ -7,7 +7,8 @@ from collections.abc import Iterator, Sequence
 from neutop.node.clients.names import OVS_DAEMONS
 
 _SERVICE = re.compile(r"(neutron-[a-z0-9-]*(?:agent|server|workers?)|nova-compute):?")
-_MENTION = re.compile(r"neutron-|nova-compute|ovs-vswitchd|ovsdb-server|ovn-(?:controller|northd)")
+LIBVIRT = "libvirtd", "virtqemud"
+_MENTION = re.compile("|".join(("neutron-", "nova-compute", *OVS_DAEMONS, *LIBVIRT)))
 _DATABASES = (
     ("ovsdb-server-nb", re.compile(r"ovnnb|db:OVN_Northbound")),
     ("ovsdb-server-sb", re.compile(r"ovnsb|db:OVN_Southbound")),
@@ -35,7 +36,7 @@ def daemon_in(line: str) -> str | None:
     if program == "ovsdb-server":
         served = (name for name, pattern in _DATABASES if pattern.search(line))
         return None if "relay:" in line else next(served, None)
-    if program in OVS_DAEMONS:
+    if program in (*OVS_DAEMONS, *LIBVIRT):
         return program
     return found[1] if (found := _SERVICE.fullmatch(program)) else None
 

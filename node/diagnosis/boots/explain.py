@@ -31,7 +31,7 @@ def past(node: Node, boot: Boot, began: float, ended: float, stage: str) -> Caus
     return None
 
 
-def now(node: Node, boot: Boot, step: Cause, waited: float | None) -> Cause | None:
+def now(boot: Boot, step: Cause) -> Cause | None:
     """For a boot that waits, when only the step that it has reached is known."""
     return _not_claimed(boot, "claimed") if step.code == "in-progress" else None
 

@@ -24,7 +24,7 @@ def verdict(node: Node, boot: Boot) -> Verdict:
         text = f"Nova could not plug the port ({mark.evidence})."
         return Verdict("plug-failed", text, CHECK_OS_VIF, evidence=(mark.citation,))
     failure = line.start.failure if line.start else None
-    if failure and (line.finished or "unbound" not in line.first):
+    if failure and line.fails_in_nova:
         text = f"Nova could not start the server ({failure.evidence})."
         return Verdict("nova-failed", text, explain.CHECK_NOVA, evidence=(failure.citation,))
     return _not_bound(node, boot)
@@ -75,9 +75,7 @@ def _trunk_text(node: Node, boot: Boot, failed: Mark) -> str:
     total, spent = failed.time - arrival.time, rpc.gave_up_after(node, call.message_id)
     what = causes.describe_call(node, call)
     if spent is None:
-        return (
-            f"After {units.duration(total)} the agent gave up wiring the trunk, because of {what}."
-        )
+        return f"After {units.duration(total)} the agent gave up on the trunk, because of {what}."
     return f"{units.duration(spent)} of {units.duration(total)} was spent on {what}."
 
 
@@ -99,9 +97,7 @@ def timed_out(node: Node, boot: Boot, timeout: Mark) -> Verdict | None:
         found = because(cause, f"{text} That was because of {cause.text}.", *evidence)
         return found._replace(cause="nova-not-told")
     if "provisioned" in line.first:
-        remedy = Remedy(
-            "Find out why the Neutron server cannot notify Nova. It set the port ACTIVE."
-        )
+        remedy = Remedy("The Neutron server set it ACTIVE. Find out why it cannot notify Nova.")
         return Verdict("nova-not-told", text, remedy, "", evidence)
     remedy = backend_for(node, boot).status_not_set
     return Verdict("nova-not-told", text, remedy, explain.SERVER_LOG, evidence)
@@ -116,7 +112,7 @@ def _never_up(node: Node, boot: Boot, timeout: Mark) -> Verdict:
         return found._replace(text=f"{text} {found.text}")
     evidence = (*((last.citation,) if last else ()), timeout.citation)
     if last and (cause := explain.past(node, boot, last.ended or 0, timeout.time, boot.next_stage)):
-        return because(cause, f"{text} The cause after that was {cause.text}.", *evidence)
+        return because(cause, f"{text} The cause was {cause.text}.", *evidence)
     backend = backend_for(node, boot)
     missing = backend.missing_evidence(node)
     if line.first.keys() <= {"nova", "plugged", "nova-timeout", "removed"}:

@@ -91,7 +91,9 @@ def _slow_nova(node: Node, boot: Boot, seconds: float) -> Verdict:
     text = f"{units.duration(seconds)} of {units.duration(whole)} was spent in Nova and libvirt"
     evidence: tuple[str, ...] = ()
     if stage and (stage.seconds or 0) >= seconds / 3:
-        text += f", {units.duration(stage.seconds or 0)} of it waiting for {WAITING_FOR[stage.name]}"
+        text += (
+            f", {units.duration(stage.seconds or 0)} of it waiting for {WAITING_FOR[stage.name]}"
+        )
         evidence = (stage.citation,)
         if cause := explain.past(node, boot, stage.began or 0, stage.ended or 0, stage.name):
             return because(cause, f"{text}, because of {cause.text}.", *evidence)
@@ -118,7 +120,11 @@ def _fine(node: Node, boot: Boot, told: Stage | None) -> Verdict:
         missing = "The log of nova-compute from that time; give it with --log."
         text += " It is not known whether Nova resumed the VM."
         return Verdict("fine", text, missing=missing, evidence=evidence)
-    elif start is None and told is None and (doubt := backend_for(node, boot).unconfirmed(node, boot)):
+    elif (
+        start is None
+        and told is None
+        and (doubt := backend_for(node, boot).unconfirmed(node, boot))
+    ):
         text += f" {doubt}"
     return Verdict("fine", text, evidence=tuple(dict.fromkeys(evidence)))
 

@@ -3,31 +3,41 @@
 from neutop.node.common.errors import BadInput
 from neutop.node.diagnosis.boots.boot import boots_of, unseen_boot
 from neutop.node.engine.state import Node
-from neutop.node.evidence.boot import VM_PORTS_BY_STEM, Boot
+from neutop.node.evidence import servers
+from neutop.node.evidence.boot import Boot
+from neutop.node.evidence.servers import VM_PORTS_BY_STEM
 from neutop.node.model.cloud import NeutronPort, Trunk
 from neutop.node.model.ovn import Binding
 from neutop.node.model.switch import Port
-from neutop.node.model.timeline import STEM, Mark
+from neutop.node.model.timeline import STEM, Guest, Mark, is_server
 
 _SHORTEST_PREFIX = 4
 
 
 def names(node: Node) -> dict[str, set[str]]:
-    """The stems of the ports that each word stands for."""
+    """The stems of the ports that each word stands for, and the ids of the servers."""
     words: dict[str, set[str]] = {}
 
     def add(port_id: str, *names: str | None) -> None:
         for name in filter(None, (port_id, *names)):
             words.setdefault(name.lower(), set()).add(port_id[:STEM])
 
+    server_ids = set(node.all(Guest))
     for mark in node.all(Mark).values():
-        if not mark.subject.startswith("tbr-"):
+        server_ids.add(mark.subject if is_server(mark.subject) else mark.server)
+        if not (mark.subject.startswith("tbr-") or is_server(mark.subject)):
             add(mark.port_id or mark.subject, *mark.aliases.split())
     for port in node.all(Port).values():
         if port.is_vm and port.iface_id:
-            add(port.iface_id, port.name, port.mac, port.vm_id, port.trunk_id)
+            add(port.iface_id, port.name, port.mac, port.trunk_id)
+            server_ids.update(servers.servers_of(node, port.iface_id[:STEM]))
             if known := node.get(NeutronPort, port.iface_id):
                 add(known.id, known.name, *(fixed.ip for fixed in known.fixed_ips))
+            if binding := node.get(Binding, port.iface_id):
+                add(binding.name, binding.label)
+    for server in server_ids - {""}:
+        for name in filter(None, (server, servers.name_of(node, server))):
+            words.setdefault(name.lower(), set()).update({server}, servers.stems_of(node, server))
     for trunk in node.all(Trunk).values():
         add(trunk.parent_id, trunk.name, trunk.id)
         for known in filter(None, (node.get(NeutronPort, sub.port_id) for sub in trunk.subports)):
@@ -63,13 +73,20 @@ def subports(node: Node, word: str) -> set[str]:
     return _matching(words, word)
 
 
+def subjects(node: Node, word: str) -> list[str]:
+    return sorted(_matching(names(node), word))
+
+
 def latest_boots(node: Node, word: str) -> list[Boot]:
     """One for each port that the word means, such as each port of a server."""
     boots = []
-    for stem in sorted(_matching(names(node), word)):
+    for stem in subjects(node, word):
         seen, ports = boots_of(node, stem), node.find(VM_PORTS_BY_STEM, stem)
         if ports and not (seen and seen[-1].port):
             seen = [unseen_boot(node, next(iter(ports)))]
         boots += seen[-1:]
     # An address or a name can have belonged to a port that is long gone.
-    return [boot for boot in boots if boot.port] or boots
+    current = [boot for boot in boots if boot.port] or [boot for boot in boots if boot.has_port]
+    newest = max((boot.timeline.began or 0 for boot in current), default=0)
+    # A start that Nova has begun since then, and that has no port yet.
+    return [b for b in boots if not b.has_port and (b.timeline.began or 0) > newest] + current

@@ -1,17 +1,22 @@
-"""Stages that no log shows. They are timed by looking, for boots whose start neutop saw."""
+"""What no log shows, and is known only by looking while a boot is in progress."""
 
 from collections.abc import Iterator
 from operator import attrgetter
 
 from neutop.node.backends.choice import backend_of
 from neutop.node.diagnosis.boots.boot import backend_for, boots_of
+from neutop.node.diagnosis.boots.table import BOOT_ROWS, boot_of
+from neutop.node.diagnosis.boots.waiting import waits_on
 from neutop.node.engine.state import Node
+from neutop.node.engine.tables import Engine
+from neutop.node.evidence.boot import SLOW
 from neutop.node.evidence.servers import MARKS_BY_SUBJECT, VM_PORTS_BY_STEM
 from neutop.node.model.facts import Index
-from neutop.node.model.timeline import Mark
+from neutop.node.model.timeline import Blocked, Mark
 
 _ADDED = Index(Mark, lambda mark: [int(mark.time // 60)] if mark.event == "added" else [])
 _WATCHED = 300.0
+_NO_CAUSE = "in-progress", "migrating", "agent-loop-slow"
 
 
 def observed_marks(node: Node) -> Iterator[Mark]:
@@ -31,3 +36,17 @@ def observed_marks(node: Node) -> Iterator[Mark]:
                 for event, evidence in backend_for(node, boot).observe(node, boot):
                     if event not in seen:
                         yield Mark(stem, event, node.now, evidence)
+
+
+def blocked_boots(engine: Engine) -> Iterator[Blocked]:
+    """The state that shows a cause is gone after Nova gives up and deletes the port."""
+    node = engine.node
+    for row in engine.table(BOOT_ROWS).rows.values():
+        is_late = row.outcome == "waiting" and (row.seconds or 0) > SLOW
+        if is_late and row.started and (boot := boot_of(node, row)):
+            cause, before = waits_on(node, boot), node.get(Blocked, (boot.stem, row.started))
+            is_new = before is None or before.code != cause.code
+            if is_new and cause.code not in _NO_CAUSE and not cause.normal_at_first:
+                yield Blocked(
+                    boot.stem, row.started, node.now, cause.code, cause.text, cause.remedy
+                )

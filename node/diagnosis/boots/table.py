@@ -1,14 +1,15 @@
 """A row for each boot."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from typing import Annotated, NamedTuple
 
 from neutop.node.backends.choice import ON_BACKEND
 from neutop.node.common import units
 from neutop.node.diagnosis.boots import boot as boots
-from neutop.node.diagnosis.boots.verdict import waits_on
+from neutop.node.diagnosis.boots.waiting import waits_on
 from neutop.node.engine.rows import Column, Rows, Within, duration, everything, on_health
 from neutop.node.engine.state import Node
+from neutop.node.evidence import servers
 from neutop.node.evidence.boot import Boot
 from neutop.node.evidence.timeline import WAITING_FOR
 from neutop.node.model.agents import Settings
@@ -17,10 +18,12 @@ from neutop.node.model.facts import Index
 from neutop.node.model.ovn import Absent, Binding
 from neutop.node.model.status import Health
 from neutop.node.model.switch import Port
-from neutop.node.model.timeline import STEM, Mark
+from neutop.node.model.timeline import STEM, Guest, Mark, is_server
 
 BootKey = tuple[str, float]
 NOT_BOUND = "it is not bound"
+NOT_PLUGGED = "Nova could not plug it"
+NOT_STARTED = "Nova could not start the server"
 _MARKS_BY_BRIDGE = Index(Mark, lambda m: [m.bridge] if (m.bridge or "").startswith("tbr-") else [])
 
 
@@ -29,7 +32,7 @@ def _left(seconds: float) -> str:
 
 
 class BootRow(NamedTuple):
-    name: Annotated[str, Column("Port", "Its name, or its id")]
+    name: Annotated[str, Column("Port", "Its name, its server's name, or its id")]
     started: Annotated[
         float | None, Column("Began", "The time of its first evidence", moment=True, drop=2)
     ]
@@ -43,9 +46,13 @@ class BootRow(NamedTuple):
         float | None, Column("Time left", "Time left of Nova's vif_plugging_timeout", _left, True)
     ]
     note: Annotated[str | None, Column("Why", "What it waits on, or its slowest stage")]
-    port_id: Annotated[str, Column("", "The port's id; only its start, if no log gave more")]
+    port_id: Annotated[str, Column("", "Its id, or the start of it; empty before a port is seen")]
     vm_id: Annotated[str | None, Column("", "The server's id")]
     slowest_stage: Annotated[str | None, Column("", "The stage that took longest")]
+    server: Annotated[str | None, Column("", "The server's name, from libvirt")]
+    action: Annotated[str | None, Column("", "What Nova did, such as create or live migration")]
+    nova_seconds: Annotated[float | None, duration("", "The time in Nova, the image and libvirt")]
+    total_seconds: Annotated[float | None, duration("", "From Nova's request until the VM runs")]
 
 
 def boot_at(node: Node, key: BootKey) -> Boot | None:
@@ -53,28 +60,43 @@ def boot_at(node: Node, key: BootKey) -> Boot | None:
 
 
 def boot_of(node: Node, row: BootRow) -> Boot | None:
-    return boot_at(node, (row.port_id[:STEM], row.started or 0.0))
+    return boot_at(node, (row.port_id[:STEM] or row.vm_id or "", row.started or 0.0))
+
+
+def _note(node: Node, boot: Boot) -> str | None:
+    line, stage = boot.timeline, boot.slowest
+    if boot.outcome == "waiting":
+        return waits_on(node, boot).text
+    if boot.outcome != "failed":
+        took = units.duration(stage.seconds or 0) if stage else ""
+        return f"{took} waiting for {WAITING_FOR[stage.name]}" if stage else None
+    if "trunk-failed" in line.first:
+        return "its subports were not wired"
+    if "plug-failed" in line.first:
+        return NOT_PLUGGED
+    return NOT_STARTED if line.fails_in_nova else NOT_BOUND
+
+
+def _rounded(seconds: float | None) -> float | None:
+    return None if seconds is None else round(seconds, 3)
 
 
 def row_of(node: Node, boot: Boot) -> BootRow:
-    stage, waiting, seconds = boot.slowest, boot.outcome == "waiting", boot.elapsed(node.now)
-    note = None
-    if stage:
-        note = f"{units.duration(stage.seconds or 0)} waiting for {WAITING_FOR[stage.name]}"
-    if waiting:
-        note = waits_on(node, boot).text
-    elif boot.outcome == "failed":
-        note = "its subports were not wired" if "trunk-failed" in boot.timeline.first else NOT_BOUND
+    line, stage = boot.timeline, boot.slowest
     return BootRow(
         boot.name,
-        boot.timeline.began,
+        line.began,
         boot.outcome,
-        None if seconds is None else round(seconds, 3),
-        round(boot.deadline - node.now) if waiting and boot.deadline else None,
-        note,
-        boot.port_id,
-        boot.port.vm_id if boot.port else None,
+        _rounded(boot.elapsed(node.now)),
+        round(boot.deadline - node.now) if boot.outcome == "waiting" and boot.deadline else None,
+        _note(node, boot),
+        boot.port_id if boot.has_port else "",
+        boot.server_id or None,
         stage.name if stage else None,
+        boot.server_name or None,
+        line.start.action if line.start else None,
+        _rounded(line.nova_seconds),
+        _rounded(line.total),
     )
 
 
@@ -87,9 +109,28 @@ def _keys(node: Node, stem: str) -> list[BootKey]:
     return [(stem, boot.timeline.began or 0.0) for boot in boots.boots_of(node, stem)]
 
 
+def _with_servers(node: Node, subject: str, *known: str | None) -> Iterator[Hashable]:
+    """The boots of a server's ports depend on each other, and on what Nova logs about it."""
+    yield Within(subject)
+    ids = {subject} if is_server(subject) else servers.servers_of(node, subject)
+    for server in ids.union(filter(None, known)):
+        yield from map(Within, (server, *servers.stems_of(node, server)))
+
+
 def _marked(node: Node, mark: Mark) -> Iterator[Hashable]:
-    yield Within(mark.subject)
-    yield from {Within(each.subject) for each in node.find(_MARKS_BY_BRIDGE, mark.subject)}
+    yield from _with_servers(node, mark.subject, mark.server)
+    for stem in {each.subject for each in node.find(_MARKS_BY_BRIDGE, mark.subject)}:
+        yield from _with_servers(node, stem)
+
+
+def _on_guest(node: Node, guest: Guest) -> Iterator[Hashable]:
+    for subject in guest.id, *(port[:STEM] for port in guest.ports):
+        yield from _with_servers(node, subject)
+
+
+def _on_binding(node: Node, binding: Binding) -> Iterable[Hashable]:
+    server = servers.server_in(binding)
+    return () if binding.parent else _with_servers(node, binding.name[:STEM], server)
 
 
 BOOT_ROWS = Rows(
@@ -101,12 +142,15 @@ BOOT_ROWS = Rows(
     row=_boot_row,
     on={
         Mark: _marked,
-        Port: lambda node, port: [Within(port.iface_id[:STEM])] if port.is_vm else [],
+        Port: lambda node, port: (
+            _with_servers(node, port.iface_id[:STEM], port.vm_id) if port.is_vm else []
+        ),
+        Guest: _on_guest,
         NeutronPort: lambda node, port: [Within(port.id[:STEM])],
-        Health: on_health("ovsdb", "logs", "api", "ovn-nb", "ovn-sb"),
+        Health: on_health("ovsdb", "logs", "api", "libvirt", "ovn-nb", "ovn-sb"),
         Settings: everything,
         **ON_BACKEND,
         Absent: lambda node, absent: [Within(absent.port[:STEM])],
-        Binding: lambda node, binding: [] if binding.parent else [Within(binding.name[:STEM])],
+        Binding: _on_binding,
     },
 )

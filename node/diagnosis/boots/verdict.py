@@ -13,6 +13,7 @@ from neutop.node.evidence import servers
 from neutop.node.evidence.boot import Boot, is_disabled
 from neutop.node.evidence.causes import Cause
 from neutop.node.model.cloud import NeutronPort
+from neutop.node.model.ovn import LogicalPort
 from neutop.node.model.remedy import Remedy
 from neutop.node.model.switch import DEAD_VLAN
 from neutop.node.model.timeline import Mark
@@ -22,7 +23,8 @@ CHECK_DESTINATION = Remedy("Run `neutop why` for this port on the migration's de
 
 def of_the_boot(node: Node, boot: Boot) -> Verdict:
     """Without what has happened since it ended."""
-    if found := failed.trunk_failure(node, boot):
+    found = failed.trunk_failure(node, boot)
+    if found:
         return found
     match boot.outcome:
         case "disabled":
@@ -86,6 +88,19 @@ def not_here(node: Node, port: NeutronPort) -> Verdict:
         text = f"{name} is bound to {port.host}, and has no interface here."
         return Verdict("elsewhere", text, Remedy(f"Run neutop on {port.host}."))
     return Verdict("elsewhere", f"{name} has no interface here, and the API shows no host for it.")
+
+
+def in_northbound(node: Node, port: LogicalPort) -> Verdict:
+    """For when there is no switch and no log."""
+    host = f"requests the chassis {port.host}" if port.host else "requests no chassis"
+    state = ("up" if port.up else "not up") if port.enabled else "administratively down"
+    text = f"Northbound says that port {port.title} is {state}, and {host}."
+    if parent := node.get(LogicalPort, port.parent):
+        text += f" It is a subport of {parent.title}, on VLAN {port.tag}."
+    if not port.enabled:
+        return Verdict("disabled", text)
+    missing = f"Its boot. Run neutop on {port.host or 'its host'}, or give that host's logs."
+    return Verdict("unseen" if port.up else "undecided", text, missing=missing)
 
 
 def _faults_after_boot(node: Node, boot: Boot, trunk: trunks.TrunkRow | None) -> Iterator[Cause]:

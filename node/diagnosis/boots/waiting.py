@@ -82,7 +82,7 @@ def verdict(node: Node, boot: Boot) -> Verdict:
     last = boot.last_seen
     evidence = (last.citation,) if last else ()
     is_open = cause.normal_at_first or cause.code in ("in-progress", "agent-loop-slow")
-    if is_open and (deeper := explain.now(node, boot, cause, seconds)):
+    if is_open and (deeper := explain.now(boot, cause)):
         return because(deeper, f"{text} The cause is {deeper.text}.", *evidence, *cause.evidence)
     found = because(cause, text, *evidence)
     if cause.code == "in-progress":

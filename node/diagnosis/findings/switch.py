@@ -4,19 +4,21 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from neutop.node.backends.choice import backend_of
-from neutop.node.diagnosis.boots.boot import is_stopped
-from neutop.node.diagnosis.boots.verdict import PLUG_AGAIN
+from neutop.node.diagnosis.boots.boot import boots_of, is_stopped, waits_for_libvirt
+from neutop.node.diagnosis.boots.waiting import PLUG_AGAIN
 from neutop.node.diagnosis.findings.rule import Symptom, rule
 from neutop.node.diagnosis.findings.symptoms import about_ports
 from neutop.node.engine.state import Node
 from neutop.node.engine.tables import Engine
 from neutop.node.evidence.boot import is_disabled
+from neutop.node.evidence.servers import MARKS_BY_SUBJECT
 from neutop.node.model import indexes
 from neutop.node.model.agents import Settings
 from neutop.node.model.cloud import NeutronPort, Reading, Unlisted
 from neutop.node.model.facts import Index
 from neutop.node.model.remedy import NO_REMEDY, Remedy
 from neutop.node.model.switch import DEAD_VLAN, Bridge, Port, Switch
+from neutop.node.model.timeline import STEM, InterfaceChange
 
 _ON_DEAD_VLAN = Index(Port, lambda port: [True] if port.tag == DEAD_VLAN else [])
 
@@ -38,14 +40,14 @@ def vswitchd_behind(engine: Engine) -> Iterator[Symptom]:
 
 @rule("port-failed", "critical", needs="ovsdb", grace=4)
 def port_failed(engine: Engine) -> Iterator[Symptom]:
-    """The port is in OVSDB, and its device does not exist, so its ofport is -1. That is normal for
-    a moment, because a port can be added before its tap. If it lasts during a boot, the tap was
-    never made. For a port that was wired before, it is only information: a stopped VM leaves its
-    port in this state."""
+    """The port is in OVSDB, and its device does not exist, so its ofport is -1. That is normal
+    while libvirt starts the VM, and is then not reported. For a stopped VM it is only information.
+    Otherwise the tap was never made, or was deleted while its VM runs."""
     node = engine.node
     failed = [p for b in node.all(Bridge) for p in node.find(indexes.FAILED_PORTS_BY_BRIDGE, b)]
     # A trunk's patch port fails when its peer is gone, which the trunk rules explain better.
     failed = [port for port in failed if not port.name.startswith(("tpt-", "tpi-", "spt-", "spi-"))]
+    failed = [port for port in failed if not _is_starting(node, port)]
     for stopped in False, True:
         if ports := [port for port in failed if is_stopped(node, port) == stopped]:
             evidence = [f"{port.name}: {port.error or 'ofport -1'}" for port in ports]
@@ -58,14 +60,31 @@ def port_failed(engine: Engine) -> Iterator[Symptom]:
             yield symptom
 
 
+def _is_starting(node: Node, port: Port) -> bool:
+    boots = boots_of(node, (port.iface_id or "")[:STEM]) if port.is_vm else []
+    return any(boot.port and waits_for_libvirt(node, boot.timeline, port) for boot in boots[-1:])
+
+
+def _unwired_since(node: Node, port: Port) -> float | None:
+    """When ovs-vswitchd added it, if nothing shows that it was wired after that."""
+    marks = node.find(MARKS_BY_SUBJECT, (port.iface_id or "")[:STEM])
+    steps = [(mark.time, mark.event) for mark in marks if mark.event in ("ofport", "tagged", "up")]
+    if change := node.get(InterfaceChange, port.name):
+        steps.append((change.time, "ofport"))
+    return max(steps)[0] if steps and max(steps)[1] == "ofport" else None
+
+
 @rule("dead-vlan", "warning", needs="ovsdb", grace=30)
 def dead_vlan(engine: Engine) -> Iterator[Symptom]:
     """The port has stayed on VLAN 4095, where it passes no traffic. Router and DHCP ports start on
     that VLAN, and it is correct for a port that is administratively down."""
     node = engine.node
-    if ports := [port for port in node.find(_ON_DEAD_VLAN, True) if not is_disabled(node, port)]:
-        evidence = [f"{port.name}: tag 4095" for port in ports]
-        yield about_ports(ports, "on the dead VLAN", backend_of(node).rebind, evidence, "tag=4095")
+    ports = [port for port in node.find(_ON_DEAD_VLAN, True) if port.ofport != -1]
+    if ports := [port for port in ports if not is_disabled(node, port)]:
+        evidence, remedy = [f"{port.name}: tag 4095" for port in ports], backend_of(node).rebind
+        since = min(filter(None, (_unwired_since(node, port) for port in ports)), default=None)
+        symptom = about_ports(ports, "on the dead VLAN", remedy, evidence, "tag=4095")
+        yield replace(symptom, since=since)
 
 
 def _disagreements(node: Node) -> list[tuple[str, str]]:

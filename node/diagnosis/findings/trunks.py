@@ -11,7 +11,7 @@ from neutop.node.diagnosis.trunks import SUBPORT_ROWS, TRUNK_ROWS, TrunkRow, rem
 from neutop.node.engine.state import Node
 from neutop.node.engine.tables import Engine
 from neutop.node.evidence import rpc
-from neutop.node.evidence.boot import MARKS_BY_SUBJECT
+from neutop.node.evidence.servers import MARKS_BY_SUBJECT
 from neutop.node.model import indexes
 from neutop.node.model.cloud import NeutronPort, Reading, Trunk
 from neutop.node.model.facts import Index

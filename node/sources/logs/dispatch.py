@@ -14,7 +14,15 @@ from neutop.node.sources.logs.nova import NovaReader
 from neutop.node.sources.logs.ports import AgentReader, StepReader, SwitchReader
 from neutop.node.sources.logs.records import Record
 
-_READERS = CallReader, AgentReader, SwitchReader, StepReader, NovaReader, IncidentReader, BrokerReader
+_READERS = (
+    CallReader,
+    AgentReader,
+    SwitchReader,
+    StepReader,
+    NovaReader,
+    IncidentReader,
+    BrokerReader,
+)
 _LONGEST_TEXT = 2000
 _NOTABLE_LEVELS = "WARNING", "ERROR", "CRITICAL"
 _KEPT_LINES = re.compile(
@@ -43,7 +51,13 @@ class Interpreter:
         self.origin, self._serials = origin, serials
         self.truncated = 0
         self.calls, self._incidents = CallReader(origin), IncidentReader(origin)
-        others = AgentReader(origin), SwitchReader(origin), StepReader(origin), NovaReader(origin), BrokerReader(origin)
+        others = (
+            AgentReader(origin),
+            SwitchReader(origin),
+            StepReader(origin),
+            NovaReader(origin),
+            BrokerReader(origin),
+        )
         self._actions = {
             prefix: [
                 (shape, partial(getattr(reader, shape.method), **shape.keywords))

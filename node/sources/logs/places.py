@@ -12,6 +12,7 @@ from neutop.node.clients.discovery import Discovery
 from neutop.node.clients.layouts import LOG_PATTERNS, POD_LOGS
 from neutop.node.clients.oslo import Config
 from neutop.node.clients.processes import Service, caller_name
+from neutop.node.clients.processes.commands import LIBVIRT
 
 
 @dataclass
@@ -61,7 +62,7 @@ def discovered(discovery: Discovery) -> Places:
 
 def _is_read(daemon: Service) -> bool:
     """The Neutron server's log is about every node, so it is read only if it is named."""
-    return daemon.is_agent or not daemon.name.startswith("neutron-")
+    return daemon.is_agent or not daemon.name.startswith(("neutron-", *LIBVIRT))
 
 
 def _prints(daemon: Service) -> bool:

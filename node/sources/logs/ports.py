@@ -6,7 +6,15 @@ from collections import deque
 from neutop.node.model import UUID, Change, Delete
 from neutop.node.model.agents import Loop
 from neutop.node.model.ovn import Move
-from neutop.node.model.timeline import BY_SERVER, STEM, InterfaceChange, Mark, OpenPhase, OvnLogged, Phase
+from neutop.node.model.timeline import (
+    BY_SERVER,
+    STEM,
+    InterfaceChange,
+    Mark,
+    OpenPhase,
+    OvnLogged,
+    Phase,
+)
 from neutop.node.sources.logs.calls import TIMED_OUT_ID
 from neutop.node.sources.logs.marks import PORT, UUIDS, port_mark, quoted
 from neutop.node.sources.logs.records import Record
@@ -16,7 +24,9 @@ _INTERFACE = re.compile(r"(tap|qvo|vhu|spt-)([0-9a-f]{8}-[0-9a-f]{2})")
 _ALIASES = re.compile(r"'(?:mac_address|ip_address|device_id)': u?'([\w:.-]{1,45})'")
 _OWNER = re.compile(r"'device_owner': u?'([\w:.-]{0,80})'")
 _DEVICE = re.compile(rf"'device_id': u?'({UUID})'")
-_MONITORED = re.compile(r'"(insert|delete|new)","((?:tap|qvo|vhu)[0-9a-f-]{11})",(\d*)(.*?\]\]\]\])')
+_MONITORED = re.compile(
+    r'"(insert|delete|new)","((?:tap|qvo|vhu)[0-9a-f-]{11})",(\d*)(.*?\]\]\]\])'
+)
 _EXTERNAL_ID = re.compile(r'\["(iface-id|vm-uuid|vm-id|attached-mac)","([0-9a-f:-]{17,36})"')
 _OFPORT_WAS_SET = re.compile(r'"old",null,(?:\["set",\[\]\]|-1),')
 _EVENT = re.compile(r"\{[^{}]*'network-vif-plugged'[^{}]*\}")
@@ -131,7 +141,9 @@ class AgentReader(MessageReader):
         owner = found[1] if (found := _OWNER.search(record.message)) else ""
         device = _DEVICE.search(record.message) if owner.startswith("compute:") else None
         aliases = " ".join(_ALIASES.findall(record.message)[:8])
-        mark = port_mark(record, "details", port_id, f"{self.origin}: Port {port_id} updated", owner)
+        mark = port_mark(
+            record, "details", port_id, f"{self.origin}: Port {port_id} updated", owner
+        )
         marks = [mark._replace(aliases=aliases, server=device[1] if device else "")]
         if self._loop:
             evidence = f"{self.origin}: iteration {self._loop.iteration} of its loop began"

@@ -35,7 +35,7 @@ class Follower(OvnSource):
     def __init__(self, discovery: Discovery) -> None:
         super().__init__(discovery)
         self.ports_only = self._had_ovn = self._following = False
-        self.role = Role()
+        self.role, self.has_switch = Role(), False
         self.mirror = Mirror({"tables": {}}, {})
         self.loaded = self.widening = False
         """While ``widening``, a row that arrives may be an old row that a new condition selects."""
@@ -104,6 +104,7 @@ class Follower(OvnSource):
         self._had_ovn = self.switch_has_ovn
         if (ids := switch_ids(self.discovery)) is not None or self.role.chassis is None:
             self.role = role_of(self.discovery, ids)
+        self.has_switch = self.has_switch or ids is not None
         self.emit([self.role])
         servers, title = locate(self.discovery, self.side), f"the {SIDES[self.side]} database"
         if not servers.remotes:

@@ -1,6 +1,6 @@
 """The steps of a boot that show in OVSDB as it happens."""
 
-from neutop.node.model.switch import DEAD_VLAN, Port
+from neutop.node.model.switch import Port
 from neutop.node.model.timeline import STEM, Mark
 
 

@@ -30,9 +30,10 @@ _OVN_DIRECTORIES = (
     f"{MICROOVN}/data/central/db",
     *_SWITCH_DIRECTORIES[:3],
 )
-_COMMANDS = "/sos_commands/openvswitch"
-_DUMPS = f"{_COMMANDS}/ovsdb-client_-f_list_dump", f"{_COMMANDS}/ovsdb-client_-f_list_dump_*"
-_INTERFACES = f"{_COMMANDS}/ovs-vsctl_*list_[iI]nterface"
+_COMMAND = "/sos_commands/openvswitch/*"
+"""A snap's commands have its name before them, such as ``microovn.ovs-vsctl``."""
+_DUMPS = f"{_COMMAND}ovsdb-client_-f_list_dump", f"{_COMMAND}ovsdb-client_-f_list_dump_*"
+_INTERFACES = f"{_COMMAND}ovs-vsctl_*list_[iI]nterface"
 
 
 @dataclass

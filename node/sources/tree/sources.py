@@ -1,14 +1,18 @@
 """The sources of a copied tree. Each reads once. The databases use the normal sources."""
 
+import os
 from collections.abc import Callable
 
+from neutop.node.clients import libvirt
 from neutop.node.clients.discovery import Discovery
-from neutop.node.clients.layouts import CONFIG_DIRECTORIES, LOG_PATTERNS
+from neutop.node.clients.layouts import CONFIG_DIRECTORIES, DOMAIN_DIRECTORIES, LOG_PATTERNS
 from neutop.node.common import units
+from neutop.node.common.debug_log import ignored
 from neutop.node.common.errors import BadInput, Unavailable
 from neutop.node.model import Delete
 from neutop.node.model.agents import Settings
 from neutop.node.model.kernel import HOST, Namespace
+from neutop.node.model.ovn import CONTROLLER, NORTHD, Daemon
 from neutop.node.model.status import Copied, Health, Loss
 from neutop.node.model.timeline import NamedLogs
 from neutop.node.sources.config.source import settings
@@ -34,10 +38,11 @@ class _CopySource(Source):
 
     def read(self) -> None:
         self.emit([Copied()])
-        if self.name == "ovn-ctl" and not self.copy.has_ovn():  # Hidden, as on a live node.
+        if self._is_hidden():
             self.emit([Delete(Health, self.name)])
             self.has_reported = True
         elif self.name in _ABSENT:
+            self.emit(_ovn_daemons(self.copy) if self.name == "ovn-ctl" else [])
             self.down(Unavailable(_ABSENT[self.name]))
         else:
             try:
@@ -45,6 +50,32 @@ class _CopySource(Source):
             except Unavailable as problem:
                 self.down(problem)
         self.finish()
+
+    def _is_hidden(self) -> bool:
+        """As on a live node that does not have it."""
+        if self.name == "libvirt":
+            return not _domain_files(self.copy)
+        return self.name == "ovn-ctl" and not self.copy.has_ovn()
+
+
+def _ovn_daemons(copy: Copy) -> list[Daemon]:
+    listed = {each.name for each in copy.listed() if each.state not in "TZ"}
+    return [Daemon(name, state="running") for name in (NORTHD, CONTROLLER) if name in listed]
+
+
+def _domain_files(copy: Copy) -> list[str]:
+    with ignored(OSError):
+        return copy.tree.glob(*(f"{directory}/*.xml" for directory in DOMAIN_DIRECTORIES))
+    return []
+
+
+def _guests(copy: Copy, emit: Sink) -> str:
+    paths = _domain_files(copy)
+    known = any(path.startswith(libvirt.RUNNING) for path in paths)
+    texts = ((copy.tree.text(path) or "")[: libvirt.LARGEST] for path in paths)
+    guests = libvirt.merged(libvirt.guest_in(t, copy.taken, states_known=known) for t in texts)
+    emit(list(guests.values()))
+    return f"{os.path.dirname(paths[0])}, with {units.plural(len(guests), 'server')}"
 
 
 def _config(copy: Copy, emit: Sink) -> str:
@@ -105,6 +136,7 @@ def _logs(copy: Copy, emit: Sink) -> str:
 
 _LOADERS: dict[str, Callable[[Copy, Sink], str]] = {
     "config": _config,
+    "libvirt": _guests,
     "netlink": _kernel,
     "logs": _logs,
     "history": lambda copy, emit: "the logs source reads all rotated logs of a copy",
