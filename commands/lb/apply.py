@@ -75,7 +75,7 @@ def _plan(history: History, options: Options, edits: Edits, *, undoing: bool = F
         settings = replace(settings, wait=False)
     if settings.wait and not due:
         notes.append("no row is left to change; nb_cfg is raised, to wait for southbound again")
-    return make_plan(discovery, "", client, snapshot, due, settings, notes)
+    return make_plan(Discovery(options), "", client, snapshot, due, settings, notes)
 
 
 def plan_resume(history: History, options: Options) -> Plan:

@@ -96,7 +96,7 @@ def test_one_declaration_makes_the_source_read_and_forget_a_new_resource(cloud, 
 
 def test_a_cloud_with_no_nova_has_no_servers(cloud):
     assert cloud.connection.endpoint_for("compute") is None
-    assert reads.ports_called(Neutron(Options()), "web-0") == []
+    assert Neutron(Options()).servers("web-0") == {}
 
 
 def test_the_debug_log_has_each_request_and_no_secret_or_body(lab, tmp_path):

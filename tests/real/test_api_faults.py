@@ -102,23 +102,23 @@ NOTHING = '{"servers": [], "ports": []}'
 def test_an_error_from_nova_is_not_reported_as_no_such_server(api, status, word):
     api.answer, api.statuses = lambda query: NOTHING, {"/v2.0/servers": status}
     with pytest.raises(Unavailable, match=f"cannot ask Nova for the server {word}: .* {status}"):
-        reads.ports_called(Neutron(Options()), word)
+        Neutron(Options()).servers(word)
 
 
 def test_only_a_404_for_a_server_id_means_that_there_is_no_such_server(api):
     path = f"/v2.0/servers/{SERVER}/os-interface"
     api.answer, api.statuses = lambda query: NOTHING, {path: 404}
-    assert reads.ports_called(Neutron(Options()), SERVER) == []
+    assert Neutron(Options()).servers(SERVER) == {}
     api.statuses[path] = 503
     with pytest.raises(Unavailable, match=r"cannot ask Nova .* 503"):
-        reads.ports_called(Neutron(Options()), SERVER)
+        Neutron(Options()).servers(SERVER)
 
 
 def test_a_nova_that_does_not_answer_is_reported(api):
     over = threading.Event()
     api.answer = lambda query: over.wait(60) and "{}" if "all_tenants" in query else NOTHING
     with pytest.raises(Unavailable, match=r"cannot ask Nova .* timed out"):
-        reads.ports_called(Neutron(Options(), timeout=2), "web-0")
+        Neutron(Options(), timeout=2).servers("web-0")
     over.set()
 
 

@@ -91,7 +91,7 @@ def test_brief_losses_are_a_warning_only_when_they_are_frequent(apart, severity)
 def test_an_outage_of_novas_broker_is_found_and_explains_no_wait_of_an_agent():
     node = node_after(40, [(0, LOST), (30, LOST)], "nova-compute")
     assert found(node) == CRITICAL
-    assert causes.during(node, START, START + 30) is None
+    assert causes.during(node, START, START + 30, "up") is None
 
 
 @pytest.mark.parametrize(
