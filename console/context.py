@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from neutop.node.sources.source import Source
 
 ALL_SOURCES = (*sources.NAMES, "jobs")
+_RULES_SHARE = 0.015
+"""Of a core. On a node with very many faults, the rules run less often to stay within it."""
 
 
 @dataclass(frozen=True)
@@ -59,12 +61,14 @@ class Context:
         *,
         once: bool = False,
         ports_only: bool = False,
+        on_demand: bool = False,
         diagnose: bool = False,
     ) -> Feed:
         """A replay has all that was recorded, findings too, whatever is asked for."""
         if self.replay is not None:
             return self._replay(self.replay, once)
-        return self.live_feed(names, once=once, ports_only=ports_only, diagnose=diagnose)
+        settings = {"ports_only": ports_only, "on_demand": on_demand, "diagnose": diagnose}
+        return self.live_feed(names, once=once, cpu_share=_RULES_SHARE, **settings)
 
     def live_feed(self, names: Collection[str] = ALL_SOURCES, **settings: Any) -> LiveFeed:
         if self.at is not None:

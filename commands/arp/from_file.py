@@ -20,6 +20,7 @@ _COLUMNS = {
     "mac": ("mac address", "lladdr"),
     "state": (),
     "verdict": (),
+    **dict.fromkeys(("port", "note", "expected_mac", "port_id"), ()),  # From `show arp --csv`.
 }
 _REQUIRED = "namespace", "device", "ip", "mac"
 _CLEAN_MAC = re.compile(r"[0-9a-f][02468ace](?::[0-9a-f]{2}){5}")
@@ -98,7 +99,7 @@ def _match_name(name: str, known: list[str]) -> str | None:
 def _entries(sheet: Sheet, finder: _DeviceFinder) -> tuple[Listed, int]:
     listed: Listed = {}
     learned = 0
-    for line, (namespace, device, ip, mac, state, verdict) in sheet.rows:
+    for line, (namespace, device, ip, mac, state, verdict, *_) in sheet.rows:
         # As in a saved `show arp --csv`, where a missing entry has no state and no MAC.
         if state.upper() != PERMANENT and (state or (verdict == "missing" and not mac)):
             learned += 1
@@ -122,6 +123,7 @@ def plan(path: str, *, prune: bool = False) -> Plan:
     sheet, targets = read_sheet(path, _COLUMNS, _REQUIRED), []
     listed, learned = _entries(sheet, _DeviceFinder())
     notes = [f"{learned:,} rows skipped: their state is not PERMANENT"] if learned else []
+    notes += sheet.notes
     for namespace, entries in listed.items():
         wanted = {key: mac for key, (mac, _) in entries.items()}
         with _opened(namespace) as table:

@@ -10,7 +10,7 @@ import yaml
 
 from neutop.node.common.errors import BadInput
 
-MAX_DEPTH, MAX_ALIASES = 10, 20_000
+MAX_DEPTH, MAX_ALIASES, MAX_MERGED = 10, 20_000, 16
 _SURROGATES = re.compile(r"\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}", re.IGNORECASE)
 
 
@@ -64,3 +64,26 @@ def text_of(node: yaml.Node) -> str:
     if not isinstance(node, yaml.ScalarNode):
         raise ValueError("expected a single value, and found a list or a mapping; flatten it")
     return "" if node.tag.endswith(":null") else str(node.value).strip()
+
+
+def layers(mapping: yaml.MappingNode, max_keys: int) -> list[list[tuple[yaml.Node, yaml.Node]]]:
+    """Its own keys and values, and then those of each mapping that ``<<`` merges into it. An
+    earlier layer wins. Raises ValueError."""
+    found, waiting, seen = [], list[yaml.Node]([mapping]), set[int]()
+    while waiting:
+        node = waiting.pop(0)
+        if not isinstance(node, yaml.MappingNode):
+            raise ValueError("<< takes a mapping, or a list of mappings")
+        if id(node) in seen:
+            continue
+        seen.add(id(node))
+        merges = [value for key, value in node.value[:max_keys] if key.tag.endswith(":merge")]
+        lists = [each.value if isinstance(each, yaml.SequenceNode) else [each] for each in merges]
+        if (
+            len(node.value) > max_keys
+            or len(seen) + len(waiting) + sum(map(len, lists)) > MAX_MERGED
+        ):
+            raise ValueError(f"over the limit of {max_keys} keys or {MAX_MERGED} merged mappings")
+        waiting[:0] = [each for merged in lists for each in merged]
+        found.append([(key, value) for key, value in node.value if not key.tag.endswith(":merge")])
+    return found

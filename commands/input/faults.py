@@ -20,6 +20,8 @@ def refuse(faults: Sequence[str]) -> None:
 class Faults:
     def __init__(self) -> None:
         self._found: list[str] = []
+        self.notes: list[str] = []
+        """What was ignored, for the plan to say."""
 
     def add(self, text: str, where: str = "") -> None:
         self._found.append(f"{where}: {text[:400]}" if where else text[:400])

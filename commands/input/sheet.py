@@ -1,7 +1,7 @@
 """Reads a table that a person typed or a spreadsheet saved."""
 
 import csv
-import io
+import errno
 import re
 import sys
 from collections.abc import Iterator, Mapping, Sequence
@@ -12,28 +12,34 @@ from neutop.commands.input.faults import refuse
 from neutop.node.common.debug_log import ignored
 from neutop.node.common.errors import BadInput, nearest
 
-MAX_BYTES = 64 << 20
+MAX_BYTES, MAX_LINE, MAX_LINES = 64 << 20, 1 << 20, 1_000_000
+_MOST_FAULTS = 1000
+_LINE = re.compile(r"[^\n]*\n|[^\n]+")
 _TITLE_LINES = 30
 _SEPARATORS = ",;\t| "
 _INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f\x1a")) | {0xA0: " ", 0x202F: " "}
+Row = tuple[int, list[str]]
 
 
 def name_of(path: str) -> str:
     return "standard input" if path == "-" else path
 
 
-def read_text(path: str, most: int = MAX_BYTES) -> str:
+def read_text(path: str, most: int = MAX_BYTES, *, is_table: bool = False) -> str:
     """``-`` is standard input."""
     try:
         with open(sys.stdin.fileno() if path == "-" else path, "rb", closefd=path != "-") as file:
             data = file.read(most + 1)
     except OSError as error:
-        raise BadInput(f"cannot read {path}: {error.strerror}") from None
+        why = "it is closed" if error.errno == errno.EBADF else error.strerror
+        raise BadInput(f"cannot read {name_of(path)}: {why}") from None
     if len(data) > most:
         remedy = "split it, if it is the right file"
         raise BadInput(f"{name_of(path)} is over the limit of {most >> 20} MB; {remedy}")
     if data.startswith((b"PK\3\4", b"\xd0\xcf\x11\xe0")):
         raise BadInput(f"{path} is a spreadsheet file; save it as CSV")
+    if is_table:
+        _check_lines(name_of(path), data)
     from charset_normalizer import from_bytes
 
     best = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
@@ -41,6 +47,17 @@ def read_text(path: str, most: int = MAX_BYTES) -> str:
         raise BadInput(f"{name_of(path)} is not text; save it as CSV in UTF-8")
     text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
     return text if text.isascii() and "\x1a" not in text else text.translate(_INVISIBLE)
+
+
+def _check_lines(name: str, data: bytes) -> None:
+    """Before anything is decoded or split, which takes many times the memory."""
+    end = b"\n" if b"\n" in data else b"\r"
+    for start in range(0, len(data) - MAX_LINE + 1, MAX_LINE):
+        if data.find(end, start, start + MAX_LINE) < 0:
+            where = f"{name}, line {data.count(end, 0, start) + 1}"
+            raise BadInput(f"{where}: over the limit of 1 MB for a line; is it the right file?")
+    if data.count(end) > MAX_LINES:
+        raise BadInput(f"{name} is over the limit of {MAX_LINES:,} lines; split it")
 
 
 def is_document(path: str, text: str, keys: str) -> bool:
@@ -55,22 +72,30 @@ def is_document(path: str, text: str, keys: str) -> bool:
 @dataclass
 class Sheet:
     name: str
-    rows: list[tuple[int, list[str]]] = field(default_factory=list)
-    """Each row's line number and its cells, in the order in which the columns were asked for."""
-    other_columns: list[str] = field(default_factory=list)
+    rows: Iterator[Row] = field(default_factory=lambda: iter(()))
+    """Each row's line number and its cells, in the order in which the columns were asked for.
+    They are read on demand, so ``faults`` is complete only after the last one."""
+    notes: list[str] = field(default_factory=list)
     header_line: int = 0
     faults: list[tuple[int, str]] = field(default_factory=list)
 
     def fault(self, line: int, text: str) -> None:
         self.faults.append((line, text))
+        if len(self.faults) >= _MOST_FAULTS:
+            first = [self._at(*each) for each in sorted({*self.faults})[:10]]
+            count = f"{len(self.faults):,} faults up to line {line:,}"
+            raise BadInput(*first, f"{self.name} has {count}, and was not read further")
+
+    def _at(self, line: int, text: str) -> str:
+        return f"{self.name}, line {line}: {text[:300]}"
 
     def check(self) -> None:
         """Raises all the faults at once, so that one edit can fix the file."""
-        refuse([f"{self.name}, line {n}: {text[:300]}" for n, text in sorted({*self.faults})])
+        refuse([self._at(*each) for each in sorted({*self.faults})])
 
 
 def read_sheet(path: str, columns: Mapping[str, Sequence[str]], required: Sequence[str]) -> Sheet:
-    return parse_sheet(name_of(path), read_text(path), columns, required)
+    return parse_sheet(name_of(path), read_text(path, is_table=True), columns, required)
 
 
 def parse_sheet(
@@ -85,6 +110,8 @@ def parse_sheet(
     must have the required columns in order, and after them may have the optional ones.
     ``fewest`` is how many cells a row needs, if that is not one for each required column."""
     sheet = Sheet(source)
+    if len(text) <= MAX_BYTES // 4:  # A larger one was checked before it was decoded.
+        _check_lines(source, text.encode())
     known = headings(columns)
     sheet.header_line, separator, header = _find_header(text, known, required)
     header += () if sheet.header_line else optional
@@ -95,18 +122,43 @@ def parse_sheet(
         None if name and plain(name) in exact and plain(name) != plain(cell) else name
         for name, cell in zip(names, header, strict=True)
     ]
-    sheet.other_columns = [c for c, name in zip(header, names, strict=True) if c and not name]
+    others = [cell for cell, name in zip(header, names, strict=True) if cell and not name]
     for column in columns:
         if names.count(column) > 1:
             sheet.fault(sheet.header_line, f"two columns mean {column}; remove one")
         elif column in required and column not in names:
-            hint = nearest(column, sheet.other_columns).replace("did you mean", "is it")
+            hint = nearest(column, others).replace("did you mean", "is it")
             sheet.fault(sheet.header_line, f"no {column} column{hint}; need {','.join(required)}")
     sheet.check()
+    _judge_others(sheet, others, {word: name for word, name in known.items() if name not in names})
+    picks = [names.index(column) if column in names else len(header) for column in columns]
+    sheet.rows = _picked(
+        sheet, _rows(text, separator, sheet), header, picks, fewest or len(required)
+    )
+    return sheet
+
+
+def _judge_others(sheet: Sheet, others: list[str], absent: Mapping[str, str]) -> None:
+    """A column that is not known is ignored, unless it may be one that the table does not have."""
+    from difflib import get_close_matches
+
+    ignored_names, words = [], [word for word in absent if len(word) > 3]
+    for heading in others[:100]:
+        if near := get_close_matches(plain(heading)[:40], words, 1, 0.75):
+            text = f"unknown column {heading[:40]!r} (did you mean {absent[near[0]]}?)"
+            sheet.fault(sheet.header_line, f"{text}; rename or remove it")
+        else:
+            ignored_names.append(heading[:40])
+    if ignored_names:
+        sheet.notes.append(f"these columns are ignored: {', '.join(ignored_names[:10])}")
+
+
+def _picked(
+    sheet: Sheet, rows: Iterator[Row], header: list[str], picks: list[int], fewest: int
+) -> Iterator[Row]:
     width = len(header)
-    picks = [names.index(column) if column in names else width for column in columns]
-    for line, cells in _rows(text, separator, sheet):
-        if line < sheet.header_line and _could_be_data(cells, fewest or len(required), width):
+    for line, cells in rows:
+        if line < sheet.header_line and _could_be_data(cells, fewest, width):
             remedy = "move it, or begin it with # if it is a title"
             sheet.fault(line, f"this row is above the header on line {sheet.header_line}; {remedy}")
         if line <= sheet.header_line or cells == header:
@@ -115,8 +167,7 @@ def parse_sheet(
             sheet.fault(line, f"expected {width} fields ({','.join(header)}), found {len(cells)}")
             continue
         cells += [""] * (width + 1 - len(cells))
-        sheet.rows.append((line, [cells[pick] for pick in picks]))
-    return sheet
+        yield line, [cells[pick] for pick in picks]
 
 
 def _could_be_data(cells: list[str], fewest: int, width: int) -> bool:
@@ -138,6 +189,11 @@ def headings(columns: Mapping[str, Sequence[str]]) -> dict[str, str]:
     return {plain(name): column for column, more in columns.items() for name in (column, *more)}
 
 
+def _lines(text: str) -> Iterator[str]:
+    """StringIO would hold a copy of four times the size."""
+    return (found[0] for found in _LINE.finditer(text))
+
+
 def _split(line: str, separator: str) -> list[str]:
     with ignored(csv.Error):
         reader = csv.reader([line.strip(" ")], delimiter=separator, skipinitialspace=True)
@@ -149,7 +205,7 @@ def _find_header(
     text: str, known: Mapping[str, str], required: Sequence[str]
 ) -> tuple[int, str, list[str]]:
     """Its line number, the separator and the headings; or line 0 and the required columns."""
-    lines = [line[:10_000].rstrip("\n") for line in islice(io.StringIO(text), _TITLE_LINES)]
+    lines = [line[:10_000].rstrip("\n") for line in islice(_lines(text), _TITLE_LINES)]
     best: tuple[int, int, str, list[str]] = 0, 0, ",", []
     for number, line in enumerate(lines, 1):
         for separator in _SEPARATORS:
@@ -166,13 +222,13 @@ def _find_header(
     return 0, max(fitting, key=fitting.__getitem__), list(required)
 
 
-def _rows(text: str, separator: str, sheet: Sheet) -> Iterator[tuple[int, list[str]]]:
-    lines = (line.strip(" ") if separator == " " else line for line in io.StringIO(text))
+def _rows(text: str, separator: str, sheet: Sheet) -> Iterator[Row]:
+    lines = (line.strip(" ") if separator == " " else line for line in _lines(text))
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     line = 1
     try:
         for raw in reader:
-            cells = [cell.strip() for cell in raw]
+            cells = [cell.strip() for cell in raw] if any(raw) else []
             if any(cells) and not cells[0].startswith(("#", "sep=")):
                 yield line, cells
             line = reader.line_num + 1

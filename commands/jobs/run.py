@@ -49,6 +49,8 @@ class Run:
         self, writer: JournalWriter, total: int, report: OnProgress, cancel: threading.Event
     ) -> None:
         self.job_id, self.done, self.total = writer.job_id, 0, total
+        self.describe: Callable[[], str] = lambda: f"{self.done:,} of {self.total:,} changes made"
+        """What exists now, for a job that ends early."""
         self._writer, self._report, self._cancel = writer, report, cancel
         self._began, self._status = time.monotonic(), ""
         self._cancel_file = cancel_file(self.job_id)

@@ -3,7 +3,6 @@
 import contextlib
 import logging
 import os
-import resource
 import threading
 import time
 from collections.abc import Callable
@@ -15,6 +14,7 @@ from neutop.commands.jobs import journal, state
 from neutop.commands.jobs.journal import VERSION, JournalWriter
 from neutop.commands.jobs.plan import Plan
 from neutop.commands.jobs.run import Cancelled, OnProgress, Progress, Run
+from neutop.node.common import descriptors
 from neutop.node.common.debug_log import ignored, timed
 from neutop.node.common.errors import BadInput, Unavailable
 from neutop.node.common.secrets import mask
@@ -107,17 +107,18 @@ def _perform(plan: Plan, run: Run) -> Outcome:
         run.status("starting")
         text = plan.perform(run)
     except Cancelled:
-        return Outcome(run.job_id, "cancelled", f"stopped after {run.done} of {run.total}")
+        return Outcome(run.job_id, "cancelled", f"stopped with {run.describe()}")
     except (Failed, Unavailable, BadInput, OSError) as error:
         log.debug("job %s failed", run.job_id, exc_info=True)
-        return Outcome(run.job_id, "failed", mask(str(error)))
+        return Outcome(
+            run.job_id, "failed", f"{mask(str(error)).rstrip('.')}. It ended with {run.describe()}"
+        )
     return Outcome(run.job_id, "undone" if plan.mode == "undo" else "done", text)
 
 
 def _raise_file_limit(locks: int) -> None:
     """Each lock keeps a descriptor open, and a node can have more routers than the usual limit."""
-    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+    most = descriptors.raise_limit()
     needed = len(os.listdir("/proc/self/fd")) + locks + _EXTRA_DESCRIPTORS
     if needed > most:
         reason = f"this job needs {needed:,} open files, and the limit is {most:,}"

@@ -46,7 +46,7 @@ def plan(discovery: Discovery, path: str, settings: ApplyOptions, *, prune: bool
         snapshot,
         dict(enumerate(found.edits)),
         settings,
-        found.notes(),
+        [*request.faults.notes, *found.notes()],
         right=len(request.balancers.keys() - changed),
     )
 

@@ -1,10 +1,11 @@
 """Load balancers and groups in YAML or JSON."""
 
+from collections import ChainMap
 from collections.abc import Iterator, Mapping
 
 import yaml
 
-from neutop.commands.input.documents import compose, line_of, text_of
+from neutop.commands.input.documents import compose, layers, line_of, text_of
 from neutop.commands.input.sheet import Sheet, headings, plain
 from neutop.commands.lb.request import BALANCER, COLUMNS, HOLDERS, Kind, Name, Request, Word, words
 from neutop.node.common.errors import nearest
@@ -123,15 +124,20 @@ class _Reader:
             else:
                 raise _WrongShape(item, "write a VIP like {vip: ADDRESS, backends: [...]}")
 
-    def _fields(self, node: yaml.Node, known: Mapping[str, str], *, merged: bool = False) -> Fields:
+    def _fields(self, node: yaml.Node, known: Mapping[str, str]) -> Fields:
         if not isinstance(node, yaml.MappingNode) or len(node.value) > MAX_KEYS:
             raise _WrongShape(node, _SHAPE)
+        try:
+            merged = [self._own_fields(layer, known) for layer in layers(node, MAX_KEYS)]
+        except ValueError as fault:
+            raise _WrongShape(node, str(fault)) from None
+        return dict(ChainMap(*merged))
+
+    def _own_fields(
+        self, pairs: list[tuple[yaml.Node, yaml.Node]], known: Mapping[str, str]
+    ) -> Fields:
         own: Fields = {}
-        inherited: Fields = {}
-        for key, value in node.value:
-            if key.tag.endswith(":merge") and not merged:
-                inherited = self._fields(value, known, merged=True)
-                continue
+        for key, value in pairs:
             line, text = _word(key)
             if (meant := known.get(plain(text))) is None:
                 choices = list(dict.fromkeys(known.values()))
@@ -141,4 +147,4 @@ class _Reader:
                 self.request.faults.fault(line, f"two keys mean {meant}; remove one")
             else:
                 own[meant] = value
-        return inherited | own
+        return own

@@ -2,7 +2,7 @@
 
 from neutop.commands.input import sheet
 from neutop.commands.lb.request import BALANCER, COLUMNS, HOLDERS, Request, words
-from neutop.node.common.errors import BadInput, nearest
+from neutop.node.common.errors import BadInput
 
 MAX_CHARACTERS = 16 << 20
 USUAL = "name,vip,backends,protocol,group"
@@ -10,7 +10,7 @@ USUAL = "name,vip,backends,protocol,group"
 
 def read(path: str) -> Request:
     """Raises BadInput if the file cannot be read at all. Other faults wait in the request."""
-    source, text = sheet.name_of(path), sheet.read_text(path)
+    source, text = sheet.name_of(path), sheet.read_text(path, 2 * MAX_CHARACTERS)  # UTF-16.
     if len(text) > MAX_CHARACTERS:
         raise BadInput(f"{source} is over the limit of {MAX_CHARACTERS >> 20} MB; split it")
     if sheet.is_document(path, text, r"(?i:load.?balancers|groups):"):
@@ -28,9 +28,6 @@ def read(path: str) -> Request:
 def _from_sheet(source: str, text: str) -> Request:
     usual = USUAL.split(",")
     table = sheet.parse_sheet(source, text, COLUMNS, usual[:3], usual[3:], fewest=2)
-    for heading in table.other_columns:
-        hint = nearest(heading[:40].lower(), COLUMNS)
-        table.fault(table.header_line, f"unknown column {heading[:40]!r}{hint}; rename or omit it")
     request = Request(table)
     for line, (name, vip, backends, protocol, *holders, _) in table.rows:
         if name.startswith("```") or not (balancer := request.name(BALANCER, (line, name))):

@@ -44,7 +44,7 @@ def plan(options: Options, request: Addition) -> Plan:
     mark = f"Made by neutop, {uuid.uuid4().hex}"
     work = target.work(choice.entries)
     work = replace(work, mark=mark, dhcp=request.dhcp, after_boot=request.after_boot)
-    notes = [*choice.notes, *_notes(target, request, choice)]
+    notes = [*faults.notes, *choice.notes, *_notes(target, request, choice)]
     if quota is None:
         notes.append("the project's quota cannot be read, so it was not checked")
     if request.after_boot:

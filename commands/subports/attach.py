@@ -85,6 +85,7 @@ class Attachment:
 
     def complete(self) -> str:
         sender, entries = self._sender, self._work.entries
+        self._run.describe = self._describe
         there = {id: e for e in entries if (id := self._resources.port_id(e)) in sender.attached}
         broken = self._broken(there) if sender.placement.running and there else set()
         self._up = there.keys() - broken
@@ -281,12 +282,26 @@ class Attachment:
             state += f"; the longest {self._sender.timed_step} took {units.duration(longest)}"
         return f"{count} {state}"
 
+    def _count_attached(self) -> int:
+        ids = map(self._resources.port_id, self._work.entries)
+        return sum(id in self._sender.attached for id in ids)
+
+    def _describe(self) -> str:
+        """As last read or written. A request that failed may have done more."""
+        resources = self._resources
+        counts = {"network": resources.networks_made, "port": resources.made}
+        made = " and ".join(units.plural(count, noun) for noun, count in counts.items() if count)
+        wanted = units.plural(len(self._work.entries), "subport")
+        parts = [f"{made} created"] if made else []
+        parts.append(f"{self._count_attached():,} of {wanted} attached")
+        if self._sender.placement.running:
+            parts.append(f"{len(self._up):,} seen ACTIVE")
+        return ", ".join(parts)
+
     def _report_progress(self, waited: float = 0) -> None:
         self._run.done = max(len(self._up) - (len(self._work.entries) - len(self._due)), 0)
-        ids = map(self._resources.port_id, self._work.entries)
-        attached = sum(id in self._sender.attached for id in ids)
         active = len(self._up) if self._sender.placement.running else 0
-        text = f"attached {attached:,}, active {active:,}; batch {self._size}"
+        text = f"attached {self._count_attached():,}, active {active:,}; batch {self._size}"
         if self._resources.made:
             text = f"created {self._resources.made:,}, {text}"
         if call := max(waited, self._past[-1].seconds if self._past else 0):

@@ -165,6 +165,8 @@ class BatchSender:
         run, past = self.run, list[Measure]()
         left = {id: vlan for id, vlan in batch.items() if self.attached.get(id) == vlan}
         run.done += len(batch) - len(left)
+        usual, count = run.describe, units.plural(len(batch), "subport")
+        run.describe = lambda: f"{len(batch.keys() - self.attached):,} of {count} detached"
         while left:
             size = sizing.next_size(past, len(left), self.placement.timeout, fixed_size)
             if not self.placement.running:
@@ -177,6 +179,7 @@ class BatchSender:
         vlans = self.reread().vlans
         if back := [id for id, vlan in batch.items() if vlans.get(id) == vlan]:
             raise Failed(f"{units.plural(len(back), 'subport')} came back, such as {back[0]}")
+        run.describe = usual
         run.status(f"detached {len(batch):,}")
 
     def _is_unwired(self, batch: Batch, late: bool) -> bool:

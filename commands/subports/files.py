@@ -1,7 +1,4 @@
-"""Reads a list of subports from CSV, YAML or JSON.
-
-A YAML alias is never expanded beyond the one level that a record has.
-"""
+"""Reads a list of subports from CSV, YAML or JSON."""
 
 import re
 from collections.abc import Iterator
@@ -9,7 +6,7 @@ from collections.abc import Iterator
 import yaml
 
 from neutop.commands.input import sheet
-from neutop.commands.input.documents import MAX_DEPTH, compose, line_of, text_of
+from neutop.commands.input.documents import MAX_DEPTH, compose, layers, line_of, text_of
 from neutop.commands.input.faults import Faults
 from neutop.commands.subports import request
 from neutop.commands.subports.request import VLANS, Row
@@ -53,20 +50,19 @@ def read(path: str, faults: Faults) -> list[Row]:
 
 def _unknown(heading: str) -> str:
     hint = nearest(heading[:40].lower(), [*_COLUMNS, "segmentation_id"])
-    return f"unknown column {heading[:40]!r}{hint}; use {_USUAL}, or remove it"
+    return f"unknown key {heading[:40]!r}{hint}; use {_USUAL}, or remove it"
 
 
 def _from_sheet(name: str, text: str, faults: Faults) -> Iterator[Record]:
     table = sheet.parse_sheet(name, text, _COLUMNS, ())
     if not table.header_line:
         raise BadInput(f"{table.name}, line 1: no header; begin with one such as port,vlan")
-    for heading in table.other_columns:
-        faults.add(_unknown(heading), f"{table.name}, line {table.header_line}")
-    for line, fault in table.faults:
-        faults.add(fault, f"{name}, line {line}")
+    faults.notes += table.notes
     for line, cells in table.rows:
         if "".join(cells) != "```":  # As pasted from a wiki.
             yield line, dict(zip(_COLUMNS, cells, strict=True))
+    for line, fault in table.faults:
+        faults.add(fault, f"{name}, line {line}")
 
 
 def _from_document(path: str, text: str, faults: Faults) -> Iterator[Record]:
@@ -98,6 +94,7 @@ def _listed(path: str, node: yaml.Node) -> list[yaml.Node]:
             sheet.plain(text_of(key)): value
             for key, value in node.value
             if isinstance(key, yaml.ScalarNode) and isinstance(value, yaml.CollectionNode)
+            if not key.tag.endswith(":merge")
         }
         wrapper = next((name for name in _WRAPPERS if name in inside), None)
         if wrapper is None and not inside:
@@ -112,19 +109,16 @@ def _listed(path: str, node: yaml.Node) -> list[yaml.Node]:
     raise BadInput(f"{path}, line {line_of(node)}: {_SHAPE}, alone or under sub_ports")
 
 
-def _pairs(item: yaml.Node, *, merged: bool = False) -> list[Pair]:
-    if isinstance(item, yaml.ScalarNode) and not merged:
+def _pairs(item: yaml.Node) -> list[Pair]:
+    if isinstance(item, yaml.ScalarNode):
         return [(line_of(item), "port", text_of(item))]
     if not isinstance(item, yaml.MappingNode) or len(item.value) > MAX_KEYS:
         raise ValueError("this is not a subport; write one like {port: db-1, vlan: 100}")
-    own: list[Pair] = []
-    inherited: list[Pair] = []
-    for key, value in item.value:
-        if key.tag.endswith(":merge") and not merged:
-            inherited += _pairs(value, merged=True)
-        else:
-            own.append((line_of(key), text_of(key), text_of(value)))
-    return own + [pair for pair in inherited if pair[1] not in {key for _, key, _ in own}]
+    pairs: list[Pair] = []
+    for layer in layers(item, MAX_KEYS):
+        taken = {key for _, key, _ in pairs}
+        pairs += [(line_of(k), text_of(k), text_of(v)) for k, v in layer if text_of(k) not in taken]
+    return pairs
 
 
 def _row(where: str, cells: dict[str, str], faults: Faults) -> Row:

@@ -100,8 +100,8 @@ def plan(options: Options, request: Removal) -> Plan:
     entries += [Entry(trunk.vlans[id], port_id=id) for id in chosen - ports.keys()]
     work = target.work(sorted(entries, key=lambda entry: entry.vlan))
     if (absent := len(rows) - len(chosen)) > 0:
-        return _plan(target, work, [f"{absent:,} of the given ports are not on the trunk"])
-    return _plan(target, work)
+        faults.notes.append(f"{absent:,} of the given ports are not on the trunk")
+    return _plan(target, work, faults.notes)
 
 
 def _plan(target: Target, work: Work, notes: Sequence[str] = ()) -> Plan:

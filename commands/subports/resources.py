@@ -39,6 +39,10 @@ class JobResources:
     def made(self) -> int:
         return len(self._port_ids)
 
+    @property
+    def networks_made(self) -> int:
+        return len(self._networks)
+
     def port_id(self, entry: Entry) -> str:
         return entry.port_id or self._port_ids.get(entry.name, "")
 

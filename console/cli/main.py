@@ -14,7 +14,9 @@ from functools import cache
 from importlib import import_module
 from typing import Any, NoReturn
 
+from neutop.console.cli import streams
 from neutop.console.cli.output import complain, crash_report
+from neutop.console.cli.streams import OutputFailed
 from neutop.console.context import Context
 from neutop.node import sources
 from neutop.node.common import debug_log
@@ -143,23 +145,32 @@ def main(arguments: Sequence[str] | None = None) -> int:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
     try:
-        status = dispatch(sys.argv[1:] if arguments is None else arguments)
-        sys.stdout.flush()
-        return status
+        try:
+            return dispatch(sys.argv[1:] if arguments is None else arguments)
+        finally:
+            sys.stdout.flush()
     except BadInput as error:
         complain(*error.args)
         return 2
+    except OutputFailed as error:
+        _discard_output()
+        complain(str(error))
+        return 3
     except Unavailable as error:
         complain(str(error))
         return 3
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        _discard_output()
         return 128 + signal.SIGPIPE
     except Exception as error:
         complain(*crash_report(error))
         return 1
+
+
+def _discard_output() -> None:
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def script() -> NoReturn:
@@ -167,6 +178,7 @@ def script() -> NoReturn:
         import_module("neutop.console.cli.completion").answer()
     # Loading makes very many objects and few cycles, so frequent collections find nothing.
     gc.set_threshold(50_000, 50)
+    streams.prepare()
     status = main()
     with contextlib.suppress(OSError):
         sys.stdout.flush()

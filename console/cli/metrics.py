@@ -18,7 +18,6 @@ from neutop.node.common.outfile import Outfile
 from neutop.node.feed.feed import Feed
 from neutop.node.metrics.snapshot import Snapshot
 from neutop.node.metrics.totals import UPDATED, Totals
-from neutop.node.model.agents import LoggedCall, WireCall
 
 _ADDRESS = "127.0.0.1", 9698
 EPILOG = """examples:
@@ -84,8 +83,6 @@ def run(arguments: argparse.Namespace, context: Context) -> int:
         feed.settle(arguments.timeout)
         if once:
             feed.decide()
-        node = feed.node
-        totals.count_calls(node, {kind: node.all(kind).values() for kind in (WireCall, LoggedCall)})
         publish()
         if file and not once:
             output.complain(f"keeping {file.path} current, until Ctrl-C or SIGTERM")

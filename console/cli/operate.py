@@ -40,7 +40,15 @@ def carry_out(plan: Plan, context: Context) -> int:
         return 1
     sys.stdout.flush()
     with stop_on_signals() as cancel, Meter() as meter:
-        outcome = context.runner().run(plan, meter.show, cancel)
+        try:
+            outcome = context.runner().run(plan, meter.show, cancel)
+        except KeyboardInterrupt:
+            if last := meter.last:
+                text = (
+                    f"stopped inside a step, after {last.done:,} of {last.total:,}; {last.status}"
+                )
+                _report(Outcome(last.job_id, "interrupted", text), plan)
+            raise
     _report(outcome, plan)
     return 0 if outcome.succeeded else 1
 
@@ -91,6 +99,7 @@ class Meter:
         self._terminal = sys.stderr.isatty()
         self._drawn = 0.0 if self._terminal else time.monotonic()
         self._not_drawn: Progress | None = None
+        self.last: Progress | None = None
 
     def __enter__(self) -> "Meter":
         return self
@@ -102,7 +111,7 @@ class Meter:
             self._write("\n")
 
     def show(self, progress: Progress) -> None:
-        self._not_drawn = progress
+        self._not_drawn = self.last = progress
         if progress.logged:
             clear_line = "\r\x1b[K" if self._terminal else ""
             self._write(f"{clear_line}{printable(progress.logged)}\n")

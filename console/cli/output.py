@@ -11,6 +11,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice, repeat
 from typing import TYPE_CHECKING, Any
 
+from neutop.console.cli.streams import OutputFailed
 from neutop.node.common.clock import HOST_CLOCK, WallClock
 from neutop.node.common.secrets import mask
 from neutop.node.engine.state import Node
@@ -38,9 +39,11 @@ def say_beside(label: str, text: str) -> None:
 
 
 def complain(*lines: str) -> None:
-    sys.stdout.flush()
-    for line in lines:
-        print(f"neutop: {printable(line)}", file=sys.stderr)
+    with contextlib.suppress(OutputFailed):  # The next write or flush reports it.
+        sys.stdout.flush()
+    with contextlib.suppress(OSError):  # There is nowhere left to say that.
+        for line in lines:
+            print(f"neutop: {printable(line)}", file=sys.stderr)
 
 
 def crash_report(error: BaseException) -> list[str]:
@@ -66,13 +69,23 @@ def source_records(node: Node) -> list[dict[str, object]]:
     return [source_record(it, node.get(Loss, it.source)) for it in node.all(Health).values()]
 
 
+def incomplete_lines(reasons: Iterable[str]) -> list[str]:
+    return [f"incomplete, because {reason}" for reason in reasons]
+
+
 def print_json(
-    view: str, names: Iterable[str], rows: Iterable[Sequence[Any]], sources: object
+    view: str,
+    names: Iterable[str],
+    rows: Iterable[Sequence[Any]],
+    sources: object,
+    incomplete: Sequence[str] = (),
 ) -> None:
-    print_records(view, map(dict, map(zip, repeat(tuple(names)), rows)), sources)
+    print_records(view, map(dict, map(zip, repeat(tuple(names)), rows)), sources, incomplete)
 
 
-def print_records(view: str, records: Iterable[object], sources: object) -> None:
+def print_records(
+    view: str, records: Iterable[object], sources: object, incomplete: Sequence[str] = ()
+) -> None:
     sys.stdout.flush()
     write, waiting, comma = sys.stdout.buffer.write, iter(records), b""
     write(b'{"schema":%d,"view":%s,"rows":[' % (SCHEMA, _dumps(view)))
@@ -80,7 +93,7 @@ def print_records(view: str, records: Iterable[object], sources: object) -> None
     while batch := list(islice(waiting, 50)):
         write(comma + _dumps(batch)[1:-1])
         comma = b","
-    write(b'],"sources":%s}\n' % _dumps(sources))
+    write(b'],"sources":%s,"incomplete":%s}\n' % (_dumps(sources), _dumps(incomplete)))
 
 
 def _dumps(value: object) -> bytes:

@@ -66,7 +66,7 @@ def run(arguments: argparse.Namespace, context: Context) -> int:
     # A feed that is read only once does not limit the rate of its requests.
     once = bool(context.elsewhere) or not arguments.listen
     with context.feed(once=once, diagnose=True) as feed:
-        late = feed.settle(arguments.timeout)
+        feed.settle(arguments.timeout)
         began = time.monotonic()
         default_checks = "passive" if is_live else "none"
         about_checks = _check(feed, context, arguments.checks or default_checks)
@@ -76,8 +76,6 @@ def run(arguments: argparse.Namespace, context: Context) -> int:
         feed.pump_for(listen - (time.monotonic() - began))
         feed.decide()
         engine, notes = feed.engine, [f"{origin}."]
-        if late:
-            notes.append(f"These sources had not finished answering: {', '.join(late)}.")
         if arguments.redact:
             engine = Engine(feed.node.clock.zone)
             engine.apply(Redactor().node(feed.node))

@@ -15,7 +15,7 @@ from neutop.node import views
 from neutop.node.common.errors import BadInput, nearest
 from neutop.node.engine.state import Node
 from neutop.node.feed.feed import Feed
-from neutop.node.model.status import Health, Loss
+from neutop.node.model.status import Health
 from neutop.node.views.listing import Listing
 from neutop.node.views.view import View
 from neutop.widgets.text import printable
@@ -69,7 +69,7 @@ def run(arguments: argparse.Namespace, context: Context) -> int:
     if view.in_northbound and context.options.ovn_nb:
         names += ("ovn-nb",)
     with context.feed(names, once=not arguments.watch, diagnose=diagnose) as feed:
-        late = feed.settle(min(arguments.timeout, 2) if arguments.watch else arguments.timeout)
+        feed.settle(min(arguments.timeout, 2) if arguments.watch else arguments.timeout)
         order = {"sort": arguments.sort, "reverse": arguments.reverse}
         listing = Listing(feed.engine, view, filter=arguments.filter, **order)
         if arguments.watch:
@@ -83,7 +83,7 @@ def run(arguments: argparse.Namespace, context: Context) -> int:
             feed.decide()
         listing.sync()
         _print(feed.node, listing, arguments)
-        output.complain(*_warnings(feed.node, view, late))
+        output.complain(*_warnings(feed.node, view))
         return 3 if view.outage(feed.node) and not (len(listing) and _partial(feed, view)) else 0
 
 
@@ -108,16 +108,14 @@ def _meter(feed: Feed, listing: Listing[Any]) -> None:
         feed.show([row.name for row in islice(listing, _METERED_PORTS)])
 
 
-def _warnings(node: Node, view: View[Any], late: list[str]) -> list[str]:
+def _warnings(node: Node, view: View[Any]) -> list[str]:
     """What the rows cannot be trusted to show."""
     lines = []
     for health in node.all(Health).values():
-        if health.source in late and health.state in ("starting", "live"):
-            lines.append(f"{health.source} has not finished answering; --timeout waits longer")
-        elif health.state not in ("live", "starting") and view.name not in ("sources", "findings"):
+        if health.state not in ("live", "starting") and view.name not in ("sources", "findings"):
             remedy = f". {health.remedy}" if view.outage(node) and health.remedy else ""
             lines.append(f"{health.source} is {health.state}: {health.reason}{remedy}")
-    lines += [f"{loss.source}: {loss.count} {loss.unit}(s)" for loss in node.all(Loss).values()]
+    lines += output.incomplete_lines(view.incomplete(node))
     if "amqp" in view.needs:
         from neutop.node.views.rpc import coverage
 
@@ -128,7 +126,8 @@ def _warnings(node: Node, view: View[Any], late: list[str]) -> list[str]:
 def _print(node: Node, listing: Listing[Any], arguments: argparse.Namespace) -> None:
     view = listing.view
     if arguments.json:
-        output.print_json(view.name, view.columns, listing, output.source_records(node))
+        sources = output.source_records(node)
+        output.print_json(view.name, view.columns, listing, sources, view.incomplete(node))
     elif arguments.csv:
         print(output.as_csv([list(view.columns), *listing]), end="")
     elif len(listing):
@@ -142,7 +141,7 @@ def _watch(feed: Feed, listing: Listing[Any], arguments: argparse.Namespace) -> 
     redraws = sys.stdout.isatty() and not (arguments.json or arguments.csv)
     printed: list[str] | None = None
     while True:
-        warnings = _warnings(feed.node, listing.view, [])
+        warnings = _warnings(feed.node, listing.view)
         states = [f"{health.source} {health.state}" for health in feed.node.all(Health).values()]
         if listing.sync() or warnings + states != printed:
             if redraws:

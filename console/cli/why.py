@@ -17,6 +17,7 @@ from neutop.node.queries import why
 from neutop.widgets.text import printable
 from neutop.widgets.waterfall import waterfall as draw
 
+_LEAST_SEARCH = 2.0
 EPILOG = """examples:
   neutop why web-0              a port, server or trunk by name
   neutop why 3f9d04b1           or by id, id prefix, tap name, MAC or address
@@ -35,19 +36,20 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace, context: Context) -> int:
-    with context.feed(why.SOURCES, once=True, ports_only=True) as feed:
-        late, node = feed.settle(arguments.timeout), feed.node
-        output.complain(*(f"{source} has not finished answering" for source in late))
-        answers = why.ask(feed, arguments.what, None if context.elsewhere else context.options)
+    with context.feed(why.SOURCES, once=True, ports_only=True, on_demand=True) as feed:
+        feed.settle(arguments.timeout)
+        node, api = feed.node, None if context.elsewhere else context.options
+        answers = why.ask(feed, arguments.what, api, max(arguments.timeout, _LEAST_SEARCH))
         if arguments.json:
             records = [_record(node, answer) for answer in answers]
-            output.print_records("why", records, output.source_records(node))
+            output.print_records("why", records, output.source_records(node), why.incomplete(node))
         else:
             width = min(shutil.get_terminal_size().columns, 120) - 1
             for answer in answers:
                 if answer.boot:
                     _print_boot(node, answer.boot, width)
                 _print_verdict(answer.verdict, width)
+        output.complain(*output.incomplete_lines(why.incomplete(node)))
     return 0 if all(answer.is_fine for answer in answers) else 1
 
 

@@ -100,6 +100,10 @@ def _not_live(node: Node, sources: Iterable[str]) -> list[str]:
     return [name for name in down if name not in optional_sources(node)]
 
 
+def _incomplete(node: Node, view: View[Any]) -> list[Block]:
+    return [Text(f"Incomplete, because {reason}.", "warn") for reason in view.incomplete(node)]
+
+
 def _remedy(remedy: Remedy) -> Iterator[Block]:
     if remedy:
         yield Code("Run", [str(remedy)]) if remedy.operation else Text(str(remedy), label="Do")
@@ -127,7 +131,9 @@ def _findings(engine: Engine) -> Section:
         blocks.append(Text(text, "warn"))
     severities = Counter(row.severity for row in rows)
     headline = ", ".join(f"{count} {severity}" for severity, count in severities.items())
-    tone = _worst(map(FINDINGS.tone, rows), "quiet" if not_live else "good")
+    tone = _worst(
+        map(FINDINGS.tone, rows), "quiet" if not_live or FINDINGS.incomplete(node) else "good"
+    )
     return Section("Findings", headline or ("none seen" if not_live else "none"), tone, blocks)
 
 
@@ -143,7 +149,7 @@ def _boot(node: Node, row: BootRow, boot: Boot) -> Card:
         blocks.append(Code("Evidence", lines))
     took = "" if row.seconds is None else f": {units.duration(row.seconds)}"
     began = f", began {node.clock.show(row.started)}" if row.started else ""
-    return Card(row.outcome, BOOTS.tone(row), f"port {row.name}{took}", row.port_id + began, blocks)
+    return Card(row.outcome, BOOTS.tone(row), f"{boot.label}{took}", boot.port_id + began, blocks)
 
 
 def _slowness(row: BootRow, boot: Boot) -> tuple[bool, bool, float]:
@@ -157,7 +163,8 @@ def _boots(engine: Engine, most: int) -> Section:
     if not rows:
         outage = BOOTS.outage(node)
         text = "Unknown: neither OVSDB nor the logs could be read." if outage else BOOTS.empty
-        return Section("Slowest boots", "unknown" if outage else "none seen", "quiet", [Text(text)])
+        said = [Text(text), *_incomplete(node, BOOTS)]
+        return Section("Slowest boots", "unknown" if outage else "none seen", "quiet", said)
     pairs = [
         (row, boot)
         for row in rows
@@ -170,6 +177,7 @@ def _boots(engine: Engine, most: int) -> Section:
     blocks: list[Block] = [Text(f"{units.plural(len(rows), 'boot')} seen: {summary}.")]
     if not_live := _not_live(node, BOOTS.needs):
         blocks.append(Text(f"Without {' and '.join(not_live)}, some stages are unknown.", "warn"))
+    blocks += _incomplete(node, BOOTS)
     blocks += [_boot(node, *pair) for pair in pairs[:most]]
     stages = Listing(engine, BOOT_STAGES, filter="window=day")
     if table := _table(engine.node, BOOT_STAGES, stages, "stage boots median p90 max"):
@@ -186,6 +194,7 @@ def _boots(engine: Engine, most: int) -> Section:
 def _rpc(engine: Engine) -> Section:
     node, calls = engine.node, list(Listing(engine, RPC))
     blocks: list[Block] = [Text(coverage(node), None if rpc.sees_pending(node) else "warn")]
+    blocks += _incomplete(node, RPC)
     answered = sorted(s for call in calls if (s := rpc.latency_of(call)) is not None)
     if points := [Point(c.time, c.seconds, c.outcome) for c in calls if c.outcome != "unknown"]:
         blocks.append(Scatter(points, node.clock))
@@ -197,7 +206,8 @@ def _rpc(engine: Engine) -> Section:
         blocks += Text("Calls that are pending or timed out:"), *table
     if not calls and not RPC.outage(node):
         blocks.append(Text("No call was seen. A recording, or a longer --listen, sees more."))
-    p99, timeouts = units.percentile(answered, 99), sum(c.outcome == "timeout" for c in calls)
+    p99 = units.percentile(answered, 99)
+    timeouts = sum(row.timeouts for row in engine.table(RPC_METHODS).rows.values())
     if timeouts:
         headline = units.plural(timeouts, "timeout")
     elif p99 is not None:

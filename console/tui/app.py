@@ -37,6 +37,8 @@ class NeutopApp(App[None]):
     ENABLE_COMMAND_PALETTE = False
     main: "MainScreen | None" = None
     crash: BaseException | None = None
+    notes: tuple[str, ...] = ()
+    """To say at the start."""
 
     def __init__(
         self, context: Context, feed: Feed, keymap: Mapping[str, str] | None, light: bool = False
@@ -83,6 +85,8 @@ class NeutopApp(App[None]):
         self.feed.on_arrival = on_arrival
         self.feed.start()
         self._tick(main)
+        if self.notes:
+            main.say(" ".join(self.notes), 15)
         self.run_worker(self._pump_on_arrival(main, arrived))
         self.set_interval(1, lambda: self._tick(main))
         self.set_interval(60, memory.give_back)

@@ -20,6 +20,7 @@ def launch(context: Context, theme: str | None = None) -> int:
         look.use_light_colours()
     feed = context.feed(diagnose=True)
     app = NeutopApp(context, feed, chosen.keys, light)  # It starts the feed after its first frame.
+    app.notes = chosen.notes
     try:
         signal.signal(signal.SIGHUP, signal.SIG_IGN)
         signal.signal(signal.SIGTERM, lambda *_: app.exit())

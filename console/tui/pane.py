@@ -11,6 +11,8 @@ from neutop.widgets import look
 from neutop.widgets.columns import Heading
 from neutop.widgets.table import VirtualTable
 
+_STEP = 0.015
+
 
 class _ViewRows:
     def __init__(self, listing: Listing[Any], names: Sequence[str], blank: str | None) -> None:
@@ -54,7 +56,7 @@ class Pane(VirtualTable):
         self._feed, self._heading, self._newest_first = feed, title, newest_first
         self._listing: Listing[Any] | None = None
         self._listing_options: tuple[object, ...] = ()
-        self._caption = ""
+        self._caption, self._has_next_step = "", False
         self.no_rows = view.empty
         self.incomplete = False
         """Rows may still come, so an empty table does not mean that there are none."""
@@ -69,30 +71,52 @@ class Pane(VirtualTable):
         under = None if self.filter else self.under
         scope = (under[1], under[0].cursor_key) if under else None
         before = self.stale, self.empty_text
-        self._describe()
         if self._listing is not None and self._listing_options == (self.filter, scope, self.sort):
-            changed = self._listing.sync()
+            was_whole, changed = self._listing.is_whole, self._listing.sync()
+            self._describe()
             if changed or self.flashing or before != (self.stale, self.empty_text):
-                self.redraw(changed)
+                self.redraw(changed if was_whole else ())
         else:
             self._listing_options = self.filter, scope, self.sort
             engine, (sort, reverse) = self._feed.engine, self.sort
             self._listing = Listing(
-                engine, self.view, filter=self.filter, scope=scope, sort=sort, reverse=reverse
+                engine,
+                self.view,
+                filter=self.filter,
+                scope=scope,
+                sort=sort,
+                reverse=reverse,
+                step=_STEP,
             )
+            self._describe()
             self.pinned |= self._listing.position(self.cursor_key) is None
             self.load(_ViewRows(self._listing, self.names, scope[0] if scope else None))
         # Rows arrive in no order at first, so the cursor stays on top until all are read.
         settled = self._feed.is_settled(self.view.needs + self.view.uses)
-        if len(self.rows) and not self._newest_first and settled:
+        if not self._listing.is_whole:
+            self._continue_soon()
+        elif len(self.rows) and not self._newest_first and settled:
             self.pinned = False
+
+    def _continue_soon(self) -> None:
+        """A very large table is filtered and sorted in steps, so that keys work between them."""
+
+        def step() -> None:
+            self._has_next_step = False
+            if self.region.area:
+                self.sync()
+
+        if not self._has_next_step:
+            self._has_next_step = True
+            self.set_timer(_STEP / 3, step)
 
     def _describe(self) -> None:
         node = self._feed.node
         outage = self.view.outage(node)
         self.stale = outage is not None and outage.state == "stale"
         self.empty_text = "No row matches the filter." if self.filter else self.no_rows
-        self.empty_text = "Looking..." if self.incomplete else self.empty_text
+        is_busy = self._listing is not None and not self._listing.is_whole
+        self.empty_text = "Looking..." if self.incomplete or is_busy else self.empty_text
         title, warning = self._heading, ""
         if self.under and not self.filter and (above := self.under[0].row):
             title += f" {self.under[0].view.columns[above._fields[0]].show(above[0], node.clock)}"
@@ -106,6 +130,10 @@ class Pane(VirtualTable):
             self.empty_text = f"Unknown: {outage.reason}. {outage.remedy}"
             age = f" for {units.age(node.now - outage.since)}" if self.stale else ""
             warning = f"{outage.source} {outage.state}{age}: "
-        if warning + title != self._caption:
-            self._caption = warning + title
-            self.border_title = look.safe((warning, look.TONES["bad"] + look.BOLD), title)
+        # The findings and the sources have rows that say what is incomplete.
+        reasons = self.view.incomplete(node) if self.view.needs and not outage else []
+        note = " (looking...)" if is_busy else f" (incomplete: {reasons[0]})" if reasons else ""
+        if warning + title + note != self._caption:
+            self._caption = warning + title + note
+            bad = look.TONES["bad"] + look.BOLD
+            self.border_title = look.safe((warning, bad), title, (note, look.TONES["warn"]))

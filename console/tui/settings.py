@@ -13,6 +13,7 @@ from neutop.console.tui.keys import SHOWN, default_keys
 from neutop.node.common.errors import BadInput, nearest
 
 VERSION = 1
+_GENERAL = "version", "theme"
 _NAMED = {key.value for key in Keys} | SHOWN.keys() | {"space"}
 _SPELLINGS = {shown: name for name, shown in SHOWN.items()}
 _FALLBACK_KEYS = {"save": "exclamation_mark", "why": "number_sign"}
@@ -31,6 +32,8 @@ def _path() -> Path | None:
 class Settings(NamedTuple):
     keys: dict[str, str] | None = None
     theme: str | None = None
+    notes: tuple[str, ...] = ()
+    """What was ignored."""
 
 
 def terminal_theme() -> str:
@@ -47,6 +50,20 @@ def _is_usable(key: str) -> bool:
     return not _RESERVED.fullmatch(key) and bool(key in _NAMED or re.fullmatch("[a-zA-Z0]", key))
 
 
+def _plain(value: str) -> str:
+    """Without a comment after it, and without quotes."""
+    return re.sub(r"\s+[#;].*", "", value).strip("\"'")
+
+
+def _keys_in(text: str) -> list[str]:
+    return [_key_name(word) for word in re.findall(r"[^\s,\"']+", text)]
+
+
+def _ignored(path: Path, name: str) -> str:
+    hint = " (it belongs under [keys])" if name in default_keys() else nearest(name, _GENERAL)
+    return f"Unknown setting {name[:40]}{hint} is ignored, in {path}."
+
+
 def load() -> Settings:
     """Each action's keys and the theme, if there is a settings file."""
     if (path := _path()) is None:
@@ -56,19 +73,22 @@ def load() -> Settings:
     try:
         parser.read_string("\n".join(map(str.strip, read_text(str(path)).splitlines())), str(path))
         sections = {name.strip().lower(): dict(parser[name]) for name in parser.sections()}
-        general = sections.get("neutop", {})
-        version = int(general.get("version", "1"))
-    except (configparser.Error, ValueError) as error:
+    except configparser.Error as error:
         raise BadInput(f"{path}: {' '.join(str(error).split())}") from None
-    if version > VERSION:
+    general = {name: _plain(text) for name, text in sections.get("neutop", {}).items()}
+    if not re.fullmatch(r"[-+]?\d{1,9}", version := general.get("version", "1")):
+        raise BadInput(f"{path}: version = {version[:40]}: write version = {VERSION}")
+    if int(version) > VERSION:
         raise BadInput(f"{path} is version {version}, which needs a newer neutop")
     unknown = sections.keys() - {"neutop", "keys"}
     faults = [f"no section [{name}]; keys go under [keys]" for name in unknown]
-    theme = general.get("theme", "").strip("\"'").lower()
+    theme = general.get("theme", "").lower()
     if theme not in ("", "dark", "light"):
         faults.append(f"theme = {theme}: use dark or light")
     for name, text in sections.get("keys", {}).items():
-        chosen = [_key_name(word) for word in re.findall(r"[^\s,\"']+", text)]
+        chosen = _keys_in(text)
+        if not all(map(_is_usable, chosen)):  # "#" is also a key.
+            chosen = _keys_in(_plain(text))
         if name not in defaults:
             faults.append(f"no action {name}{nearest(name, defaults)}")
         elif not chosen or not all(map(_is_usable, chosen)):
@@ -85,4 +105,6 @@ def load() -> Settings:
                 faults.append(f"{key} is the key of both {owners[key]} and {name}; change one")
     if faults:
         raise BadInput(*(f"{path}: {fault}" for fault in faults))
-    return Settings(keys, theme or None)
+    # An unknown setting is not refused, because such a file was accepted before.
+    notes = tuple(_ignored(path, name) for name in general if name not in _GENERAL)
+    return Settings(keys, theme or None, notes)

@@ -69,6 +69,10 @@ class Backend(ABC):
     def missing_evidence(self, node: Node) -> str:
         """What would explain a slow boot whose cause was not seen."""
 
+    @abstractmethod
+    def namespaces_of(self, node: Node, boot: Boot) -> Iterable[str]:
+        """Those that a verdict on this port looks into."""
+
     def binding_faults(self, node: Node, boot: Boot) -> Iterable[Cause]:
         """What keeps a wired port off the network, and can also break its trunk."""
         return ()

@@ -64,6 +64,7 @@ def _binding_bridge(call: WireCall | None) -> list[str]:
     return [bridge_of_trunk(call.subject)] if binds and call and call.subject else []
 
 
+_TRUNKS_BY_NAME = Index(Trunk, lambda trunk: [trunk.name])
 _BINDINGS_BY_BRIDGE = Index(WireCall, _binding_bridge)
 
 
@@ -112,7 +113,7 @@ def remedy_for(node: Node, row: TrunkRow) -> Remedy:
     trunk = node.get(Trunk, row.parent_id)
     name = trunk.name if trunk else ""
     can_be_typed = name and name.isprintable() and not name.startswith("-")
-    if not (can_be_typed and sum(each.name == name for each in node.all(Trunk).values()) == 1):
+    if not (can_be_typed and len(node.find(_TRUNKS_BY_NAME, name)) == 1):
         name = row.trunk_id or row.bridge
     return wiring_of(row.trunk_key).remedy(recover_subports(name), row.trunk_id)
 

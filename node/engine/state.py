@@ -6,12 +6,13 @@ from datetime import tzinfo
 from typing import Any, TypeVar
 
 from neutop.node.common.clock import WallClock
-from neutop.node.model import KEPT, Change, Delete, Fact, rank
+from neutop.node.model import DROPPED_NOUNS, KEPT, STORED_NAMES, Change, Delete, Fact, rank
 from neutop.node.model.facts import Index, Touched
-from neutop.node.model.status import Clock, ClockStep, Health
+from neutop.node.model.status import Clock, ClockStep, Dropped, Health
 
 F = TypeVar("F", bound=Fact)
 T = TypeVar("T")
+Input = type | Index[Any]
 Loader = Callable[[type], dict[Hashable, Any]]
 
 
@@ -27,6 +28,7 @@ class _ByKind(dict[type, dict[Hashable, Any]]):
 class Node:
     def __init__(self, zone: tzinfo | None = None) -> None:
         self.clock = WallClock(lambda: self.now, zone)
+        self.limits_history = True
         self.restart(lambda kind: {})
 
     def restart(self, load: Loader) -> None:
@@ -34,7 +36,7 @@ class Node:
         self._facts = _ByKind(load)
         self._indexes: defaultdict[type, dict[Index[Any], dict[Hashable, Any]]]
         self._indexes = defaultdict(dict)
-        self._derived: dict[Hashable, tuple[tuple[type, ...], Any]] = {}
+        self._derived: dict[Hashable, tuple[tuple[Input, ...], Any]] = {}
 
     @property
     def now(self) -> float:
@@ -66,10 +68,10 @@ class Node:
         bucket = buckets.get(value)
         return () if bucket is None else bucket.values() if type(bucket) is dict else (bucket,)
 
-    def derived(self, compute: Callable[["Node"], T], *kinds: type) -> T:
-        """``compute(node)``, kept until a fact of one of these kinds changes."""
+    def derived(self, compute: Callable[["Node"], T], *inputs: Input) -> T:
+        """``compute(node)``, kept until a fact of these kinds, or in these indexes, changes."""
         if compute not in self._derived:
-            self._derived[compute] = kinds, compute(self)
+            self._derived[compute] = inputs, compute(self)
         value: T = self._derived[compute][1]
         return value
 
@@ -85,11 +87,24 @@ class Node:
             facts = self._facts[kind]
             keep = KEPT.get(kind, len(facts))
             # By time, since old logs are read after new ones; in batches, to share the sort's cost.
-            if len(facts) > keep * 1.1:
-                for fact in sorted(facts.values(), key=self._eviction_key)[:-keep]:
-                    self._set(kind, fact.key, None, touched)
-        self._derived = {k: v for k, v in self._derived.items() if touched.keys().isdisjoint(v[0])}
+            if len(facts) > keep * 1.1 and self.limits_history:
+                self._drop(kind, sorted(facts.values(), key=self._eviction_key)[:-keep], touched)
+        self._derived = {
+            compute: kept
+            for compute, kept in self._derived.items()
+            if not any(_is_touched(each, touched) for each in kept[0])
+        }
         return touched
+
+    def _drop(self, kind: type, facts: list[Any], touched: defaultdict[type, list[Any]]) -> None:
+        for fact in facts:
+            self._set(kind, fact.key, None, touched)
+        name, until = STORED_NAMES[kind], max(fact.time for fact in facts)
+        if kind in DROPPED_NOUNS:
+            before = self.get(Dropped, name)
+            self._set(
+                Dropped, name, Dropped(name, max(until, before.until if before else 0)), touched
+            )
 
     def _eviction_key(self, fact: Any) -> tuple[bool, float]:
         """After the clock was set back, a fact with a later time is really older."""
@@ -118,6 +133,12 @@ class Node:
         for index, buckets in self._indexes[kind].items():
             for value in index.values(new):
                 _add_to_bucket(buckets, value, key, new)
+
+
+def _is_touched(what: Input, touched: Touched) -> bool:
+    if isinstance(what, Index):
+        return any(True for fact in touched.get(what.kind, ()) for _ in what.values(fact))
+    return what in touched
 
 
 def _add_to_bucket(

@@ -1,10 +1,12 @@
 """Keeps each table current by recomputing only the rows that a change can affect."""
 
+import math
+import time
 from collections import deque
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from datetime import tzinfo
 from itertools import islice
-from typing import Any, Generic
+from typing import Any, Generic, TypeVar
 
 from neutop.node.engine.rows import EVERYTHING, R, Rows, Within
 from neutop.node.engine.state import Loader, Node
@@ -12,6 +14,8 @@ from neutop.node.model import Change
 from neutop.node.model.facts import Touched
 from neutop.node.model.status import Clock
 
+T = TypeVar("T")
+MANY_ROWS = 5000
 _RECENT_CHANGES = 4096
 
 
@@ -27,6 +31,8 @@ class Table(Generic[R]):
         self._recent: deque[Hashable] = deque(maxlen=_RECENT_CHANGES)
         self._dirty: set[Any] = {EVERYTHING}
         self._ageing: set[Any] = set()
+        self._backlog: deque[Any] = deque()
+        self._derived: dict[Hashable, tuple[int, Any]] = {}
 
     def changed_since(self, serial: int) -> set[Hashable] | None:
         """The keys that changed after ``self.serial`` had that value, or None if too many did."""
@@ -50,20 +56,42 @@ class Table(Generic[R]):
     def mark_all(self) -> None:
         self._dirty = {EVERYTHING}
 
-    def refresh(self, node: Node) -> None:
-        if not self._dirty:
+    @property
+    def is_whole(self) -> bool:
+        return not self._backlog
+
+    def derived(self, compute: Callable[[Iterable[R]], T]) -> T:
+        """``compute(rows)``, kept until a row changes."""
+        if self._derived.get(compute, (None,))[0] != self.serial:
+            self._derived[compute] = self.serial, compute(self.rows.values())
+        value: T = self._derived[compute][1]
+        return value
+
+    def refresh(self, node: Node, until: float = math.inf) -> None:
+        """By the monotonic clock, a table with very many dirty rows stops at ``until``."""
+        if self._dirty:
+            self._plan(node)
+        if not (backlog := self._backlog):
             return
+        if len(backlog) < MANY_ROWS or until == math.inf:
+            self._compute(node, backlog)
+            backlog.clear()
+        while backlog and time.monotonic() < until:
+            self._compute(node, [backlog.popleft() for _ in range(min(len(backlog), 200))])
+
+    def _plan(self, node: Node) -> None:
         dirty, self._dirty = self._dirty, set()
-        keys: Iterable[Any]
         if self.group is not EVERYTHING:
             dirty = self._own(dirty)
         if EVERYTHING in dirty:
             self.full_runs += 1
             keys = self.declared.keys(node)
-            keys = dict.fromkeys([*self.rows, *keys]) if self.rows else keys
+            self._backlog = deque(dict.fromkeys([*self.rows, *keys]) if self.rows else keys)
         else:
             self.incremental_runs += 1
-            keys = self._expand(node, dirty)
+            self._backlog.extend(self._expand(node, dirty))
+
+    def _compute(self, node: Node, keys: Iterable[Any]) -> None:
         rows, row_of, changed = self.rows, self.declared.row, []
         for key in keys:
             row = row_of(node, key)
@@ -117,12 +145,12 @@ class Engine:
         for table in self.tables.values():
             table.mark_all()
 
-    def table(self, declared: Rows[R]) -> Table[R]:
+    def table(self, declared: Rows[R], until: float = math.inf) -> Table[R]:
         """The current rows. A table that nobody has asked for costs nothing."""
         table = self.tables.get(declared.name)
         if table is None:
             table = self.tables[declared.name] = Table(declared)
-        table.refresh(self.node)
+        table.refresh(self.node, until)
         return table
 
     def group(self, declared: Rows[R], group: Hashable) -> Table[R]:

@@ -84,6 +84,8 @@ class Boot:
 
     @property
     def slowest(self) -> Stage | None:
+        if self.timeline.spans_zones:
+            return None
         last = (stage for stage in self.stages if stage.name == "resumed")
         return _longest(filter(None, (self.slowest_in_network, self.slowest_in_nova, *last)))
 

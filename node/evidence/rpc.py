@@ -6,6 +6,7 @@ from typing import Annotated, Any, NamedTuple
 from neutop.node.common import units
 from neutop.node.engine.rows import Column, duration
 from neutop.node.engine.state import Node
+from neutop.node.evidence import timeouts
 from neutop.node.model.agents import (
     DEFAULT_REPORT_INTERVAL,
     DEFAULT_RPC_TIMEOUT,
@@ -25,7 +26,6 @@ _STATE_METHODS = "report_state", "get_agents", "delete_agent"
 """Their timeout is ``report_interval``, and is never raised."""
 OPEN_ON_WIRE = Index(WireCall, lambda call: [True] if call.replied is None else [])
 _OPEN_IN_LOGS = Index(LoggedCall, lambda call: [] if call.replied or call.timed_out else [True])
-_TIMED_OUT = Index(LoggedCall, lambda call: [True] if call.timed_out else [])
 _BY_MINUTE: list[Index[Any]] = [
     Index(WireCall, lambda call: [int(call.started // 60)]),
     Index(LoggedCall, lambda call: [int(call.started // 60)] if call.started else []),
@@ -155,15 +155,6 @@ def pending_calls(node: Node) -> list[CallRow]:
     return sorted((call for call in calls if call.timeout), key=lambda call: call.time)
 
 
-def all_timeouts_since(node: Node, since: float) -> list[CallRow]:
-    calls = node.find(_TIMED_OUT, True)
-    return calls_of(node, [call.key for call in calls if (call.timed_out or 0) >= since])
-
-
-def timeouts_since(node: Node, since: float) -> list[CallRow]:
-    return list(filter(is_neutrons, all_timeouts_since(node, since)))
-
-
 def calls_since(node: Node, since: float, until: float | None = None) -> list[CallRow]:
     minutes = range(int(since // 60), int(min(until or node.now, since + 86400) // 60) + 1)
     ids = {call.key for m in minutes for index in _BY_MINUTE for call in node.find(index, m)}
@@ -172,7 +163,9 @@ def calls_since(node: Node, since: float, until: float | None = None) -> list[Ca
 
 def calls_around(node: Node, began: float, ended: float) -> list[CallRow]:
     """Those that could have been open at some moment in that time."""
-    return [*{*calls_since(node, began - MAX_RPC_TIMEOUT, ended), *timeouts_since(node, began)}]
+    lost = timeouts.of_neutron(node).between(began, ended + MAX_RPC_TIMEOUT)
+    around = calls_since(node, began - MAX_RPC_TIMEOUT, ended)
+    return [*{*around, *calls_of(node, (call.key for call in lost))}]
 
 
 def gave_up_after(node: Node, message_id: str) -> float | None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
+from neutop.node.evidence import zones
 from neutop.node.evidence.starts import LIVE_MIGRATION, Start
 from neutop.node.model.timeline import Mark
 
@@ -151,10 +152,15 @@ class Timeline:
             return None
         return max(up.time, self.wired.time if self.wired else 0)
 
+    @cached_property
+    def spans_zones(self) -> bool:
+        is_long = self.marks and self.marks[-1].time - self.marks[0].time > LONGEST
+        return bool(is_long and zones.offset_in(self.marks))
+
     @property
     def seconds(self) -> float | None:
         arrival, finished = self.arrival, self.finished
-        if arrival is None or finished is None:
+        if arrival is None or finished is None or self.spans_zones:
             return None
         return self.network_seconds if self.is_migration else max(finished - arrival.time, 0)
 

@@ -86,6 +86,13 @@ class Feed(ABC):
     def ask(self, readings: Collection[tuple[str, str]]) -> None:  # noqa: B027
         """Read these resources from the API again."""
 
+    def read_namespaces(self, names: Collection[str]) -> None:  # noqa: B027
+        """For a feed that reads namespaces only on demand. ``settle`` waits for them."""
+
+    def search_logs(self, words: Collection[str], seconds: float) -> None:  # noqa: B027
+        """Adds what all the logs, however old, say about these ports and servers. History has no
+        limit from then on, so this is for a reader that is about to exit."""
+
     def refresh(self) -> None:  # noqa: B027
         """Fresh data is wanted now."""
 

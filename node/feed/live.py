@@ -12,11 +12,13 @@ from neutop.node.feed.feed import Feed
 from neutop.node.feed.inbox import Inbox
 from neutop.node.model import Change, Delete
 from neutop.node.model.facts import Touched
-from neutop.node.model.status import Clock, Copied
+from neutop.node.model.status import Clock, Copied, Gap
 from neutop.node.sources.source import Source
 
 if TYPE_CHECKING:
     from neutop.node.feed.monitor import Monitor
+
+_LATE, _NOT_FINISHED = "late", "{} has not finished answering; --timeout waits longer"
 
 
 class LiveFeed(Feed):
@@ -27,19 +29,21 @@ class LiveFeed(Feed):
         *,
         once: bool = False,
         ports_only: bool = False,
+        on_demand: bool = False,
         diagnose: bool = False,
         cpu_share: float = math.inf,
     ) -> None:
-        """``once`` and ``ports_only`` are as in Source. ``diagnose`` also keeps findings and
-        trends, which need every source, within ``cpu_share`` of a core."""
+        """``once``, ``ports_only`` and ``on_demand`` are as in Source. ``diagnose`` also keeps
+        findings and trends, which need every source, within ``cpu_share`` of a core."""
         super().__init__(clock.zone)
         self.sources: list[Source] = []
         self.inbox = Inbox()
         self._to_start, self._started = sources, False
-        self._once, self._ports_only = once, ports_only
+        self._once, self._ports_only, self._on_demand = once, ports_only, on_demand
         self._diagnoses, self._cpu_share = diagnose, cpu_share
         self._time = Timekeeper(clock.now)
         self._monitor: Monitor | None = None
+        self._late: set[str] = set()
 
     def start(self) -> None:
         if self._started:
@@ -49,6 +53,7 @@ class LiveFeed(Feed):
         for source in self._to_start:
             self.sources.append(source)
             source.once, source.ports_only = self._once, self._ports_only
+            source.on_demand = self._on_demand
             self.engine.apply([source.start(partial(self._arrive, source.urgent))])
         if self._diagnoses:
             from neutop.node.feed.monitor import Monitor
@@ -73,12 +78,15 @@ class LiveFeed(Feed):
         if self.paused:
             self.paused = self.inbox.hold(wait)
             return {}
+        finished = {name for name in self._late if self.is_settled([name])}
         changes, monitor = self.inbox.take(wait), self._monitor
         if changes and self.node.get(Copied, None):
             # The clock of a copy does not move, and rows that follow the clock must see changes.
             changes.append(Delete(Clock, None))
             if monitor:
                 monitor.run_soon()
+        changes += [Delete(Gap, (name, _LATE)) for name in finished]
+        self._late -= finished
         clock, step = self._time.read()
         changes.append(clock)
         if step:
@@ -126,6 +134,8 @@ class LiveFeed(Feed):
             wait = 0.002 if touched.keys() - {Clock} else 0.05
             after = unfinished()
             if not (before or after) or time.monotonic() > deadline:
+                self._late = set(after)
+                self.engine.apply(Gap(name, _LATE, _NOT_FINISHED.format(name)) for name in after)
                 self._run_rules()
                 return after
 
@@ -149,6 +159,15 @@ class LiveFeed(Feed):
     def ask(self, readings: Collection[tuple[str, str]]) -> None:
         for source in self.sources:
             source.ask(readings)
+
+    def read_namespaces(self, names: Collection[str]) -> None:
+        for source in self.sources:
+            source.read_namespaces(names)
+
+    def search_logs(self, words: Collection[str], seconds: float) -> None:
+        self.node.limits_history = False
+        for source in self.sources:
+            self.engine.apply(source.search(words, seconds))
 
     def refresh(self) -> None:
         for source in self.sources:

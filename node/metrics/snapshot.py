@@ -9,7 +9,7 @@ from prometheus_client.registry import Collector
 
 from neutop.node.engine.state import Node
 from neutop.node.engine.tables import Engine
-from neutop.node.evidence import rpc
+from neutop.node.evidence import gaps, rpc
 from neutop.node.metrics.totals import UPDATED, Totals
 from neutop.node.model.ovn import Daemon
 from neutop.node.model.status import Finding, Health, HealthState, Loss
@@ -37,7 +37,7 @@ class Snapshot(Collector):
 
     def take(self, engine: Engine, totals: Totals) -> None:
         node = engine.node
-        totals.count_boots(node)
+        totals.count(node)
         updated = GaugeMetricFamily(UPDATED, "When these metrics were computed.", node.now)
         families = updated, *_health(node), *_gauges(engine), *_ovn(engine), *totals.families(node)
         self._families = [family for family in families if family.samples]
@@ -65,6 +65,10 @@ def _health(node: Node) -> Iterator[Metric]:
     skipped |= {(loss.source,): loss.count for loss in node.all(Loss).values()}
     help = "Input that the source could not use, such as dropped packets and unreadable log lines."
     yield _labelled("neutop_source_skipped_total", help, "source", skipped)
+    partial = {gap.source for gap in gaps.of_sources(node)}
+    help = "Whether the source has given only a part of what exists, so that figures are too low."
+    values = {(it.source,): it.source in partial for it in healths}
+    yield _labelled("neutop_source_incomplete", help, "source", values)
     findings = Counter((each.code, each.severity) for each in node.all(Finding).values())
     yield _labelled("neutop_findings", "Current findings.", "code severity", findings)
 

@@ -7,26 +7,37 @@ from collections.abc import Iterable, Iterator, Mapping
 from itertools import accumulate
 from typing import Any
 
-from prometheus_client.core import CounterMetricFamily, HistogramMetricFamily, Metric
+from prometheus_client.core import (
+    CounterMetricFamily,
+    GaugeMetricFamily,
+    HistogramMetricFamily,
+    Metric,
+)
 from prometheus_client.parser import text_string_to_metric_families
 from prometheus_client.utils import floatToGoString
 
 from neutop.node.common.debug_log import ignored
 from neutop.node.diagnosis.boots import boot as boots
 from neutop.node.engine.state import Node
-from neutop.node.evidence import rpc
+from neutop.node.evidence import rpc, timeouts
 from neutop.node.evidence.boot import Boot, timelines_of
 from neutop.node.evidence.timeline import LABELS, PARALLEL
 from neutop.node.model.agents import LoggedCall, WireCall
+from neutop.node.model.status import Gap
 from neutop.node.views.boots import BOOTS
 from neutop.node.views.rpc import RPC
 from neutop.node.views.rpc_totals import UNKNOWN_METHOD
 
 UPDATED = "neutop_last_update_timestamp_seconds"
+COUNTED = "neutop_counted_until_timestamp_seconds"
 _DELAY = 10.0
 """A boot is counted this long after its end, when every log has been read that far."""
 _MOST_METHODS = 100
 _FAILURES = {"nova-timeout": "timeout", "unbound": "binding", "trunk-failed": "trunk"}
+
+
+def _logs_are_late(node: Node) -> bool:
+    return any(node.get(Gap, (source, "late")) for source in ("logs", "history"))
 
 
 class _Histogram:
@@ -68,7 +79,11 @@ class Totals:
     def __init__(self, since: float = 0, delay: float = _DELAY) -> None:
         """What ended before ``since`` is not counted."""
         self._since, self._delay, self._boots_until = since, delay, since
-        self._counted: dict[str, set[str]] = {}
+        self.counted_until = since
+        """A later run continues from here. It does not move while the logs are still being read."""
+        self._is_resumed, self._is_waiting = False, True
+        self._counted: set[str] = set()
+        self._timeouts_by_minute = Counter[timeouts.Minute]()
         self._timeouts = self._errors = self._now = 0.0
         self._before_step: set[tuple[str, float | None]] = set()
         self._failures = Counter(dict.fromkeys(_FAILURES.values(), 0))
@@ -97,13 +112,13 @@ class Totals:
         """Continues from what an earlier run wrote. If that is damaged, it counts from zero."""
         with ignored(ValueError, LookupError, OverflowError):
             earlier = {family.name: family for family in text_string_to_metric_families(text)}
-            totals = cls(earlier[UPDATED].samples[0].value)
+            totals = cls((earlier.get(COUNTED) or earlier[UPDATED]).samples[0].value)
             totals._resume(earlier)
             return totals
         return cls()
 
     def _resume(self, earlier: Mapping[str, Metric]) -> None:
-        self._boots_until -= self._delay
+        self._boots_until, self._is_resumed = self._boots_until - self._delay, True
         for histogram in self._calls, self._boots, self._stages:
             if histogram.name in earlier:
                 histogram.resume(earlier[histogram.name])
@@ -117,24 +132,30 @@ class Totals:
 
     def count_calls(self, node: Node, touched: Mapping[type, Iterable[Any]]) -> None:
         """Takes what each pump touched: at a high rate, history is shorter than an interval."""
+        if _logs_are_late(node):
+            return
         for key in {call.key for kind in (WireCall, LoggedCall) for call in touched.get(kind, ())}:
-            call, logged = rpc.call_row(node, key), node.get(LoggedCall, key)
+            call = rpc.call_row(node, key)
             if call is None or not rpc.is_neutrons(call):
-                self._counted.pop(key, None)
+                self._counted.discard(key)
                 continue
             seconds = rpc.latency_of(call)
-            if seconds is not None and self._is_new(key, "reply", call.time + seconds):
+            if seconds is not None and self._is_new(key, call.time + seconds):
                 method = call.method or UNKNOWN_METHOD
                 fits = method in self._calls.counts or len(self._calls.counts) < _MOST_METHODS
                 self._calls.observe(method if fits else "(other)", seconds)
                 self._errors += call.failed
-            if logged and logged.timed_out:
-                self._timeouts += self._is_new(key, "timeout", logged.timed_out)
 
-    def _is_new(self, key: str, event: str, when: float) -> bool:
-        if when <= self._since or event in self._counted.setdefault(key, set()):
+    def _count_timeouts(self, node: Node) -> None:
+        before = self._timeouts_by_minute
+        now = timeouts.of_neutron(node).minutes_since(math.nextafter(self._since, math.inf))
+        self._timeouts += (now - before).total()
+        self._timeouts_by_minute = Counter({key: max(now[key], before[key]) for key in now})
+
+    def _is_new(self, key: str, when: float) -> bool:
+        if when <= self._since or key in self._counted:
             return False
-        self._counted[key].add(event)
+        self._counted.add(key)
         return True
 
     def _follow_clock(self, node: Node) -> None:
@@ -147,8 +168,20 @@ class Totals:
             }
         self._now = node.now
 
-    def count_boots(self, node: Node) -> None:
+    def count(self, node: Node) -> None:
+        """A part of the logs is not counted, because the rest would then be too old to count."""
         self._follow_clock(node)
+        if _logs_are_late(node):
+            self._is_waiting = True
+            return
+        if self._is_waiting:
+            self._is_waiting = False
+            self.count_calls(node, {k: node.all(k).values() for k in (WireCall, LoggedCall)})
+        self._count_timeouts(node)
+        self._count_boots(node)
+        self.counted_until = node.now
+
+    def _count_boots(self, node: Node) -> None:
         after, until = self._boots_until, node.now - self._delay
         stems = boots.open_stems(node, after) | boots.open_stems(node, node.now)
         for stem in stems if until - after < 300 else boots.stems(node):
@@ -174,14 +207,18 @@ class Totals:
                 self._stages.observe(stage.name, stage.seconds)
 
     def families(self, node: Node) -> Iterator[Metric]:
-        if not BOOTS.outage(node):
+        help = "The counters and histograms include what happened up to this time."
+        yield GaugeMetricFamily(COUNTED, help, self.counted_until)
+        # What earlier runs counted is written again, or the next run would begin at zero.
+        held = self._is_resumed and _logs_are_late(node)
+        if held or not BOOTS.outage(node):
             yield from (self._boots.family(), self._stages.family())
-        if not RPC.outage(node):
+        if held or not RPC.outage(node):
             yield self._calls.family()
         if node.live("amqp"):
             help = "RPC replies that were exceptions."
             yield CounterMetricFamily("neutop_rpc_errors", help, self._errors)
-        if node.live("logs"):
+        if held or node.live("logs"):
             help = "RPC calls that timed out."
             yield CounterMetricFamily("neutop_rpc_timeouts", help, self._timeouts)
             help = "Boots that timed out in Nova, were not bound, or whose trunk was not wired."

@@ -9,6 +9,7 @@ from typing_extensions import dataclass_transform
 
 Kind = TypeVar("Kind", bound=type)
 KEPT: dict[type, int] = {}
+DROPPED_NOUNS: dict[type, str] = {}
 STORED_NAMES: dict[type, str] = {}
 UUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 
@@ -51,11 +52,14 @@ def keyed_by(*fields: str) -> Any:
     return property(attrgetter(*fields))
 
 
-def history(most: int) -> Callable[[Kind], Kind]:
-    """For a kind that only grows, such as calls: the highest by ``rank`` are kept."""
+def history(most: int, noun: str = "") -> Callable[[Kind], Kind]:
+    """For a kind that only grows, such as calls: the highest by ``rank`` are kept. With ``noun``,
+    the user is told when others are dropped."""
 
     def bound(kind: Kind) -> Kind:
         KEPT[kind] = most
+        if noun:
+            DROPPED_NOUNS[kind] = noun
         return kind
 
     return bound

@@ -1,6 +1,7 @@
 """Neutron's agents: their settings, their RPC calls and their logs."""
 
 import re
+from functools import lru_cache
 from typing import NamedTuple
 
 from neutop.node.model import fact, history, keyed_by, stored_as
@@ -18,6 +19,7 @@ _OTHER_SERVICES = {"nova": "nova", "n": "nova", "cinder": "cinder", "c": "cinder
 """By the first word of a name. DevStack's names are short, such as ``n-cpu``."""
 
 
+@lru_cache(maxsize=256)
 def service_of(caller: str) -> str:
     """The OpenStack service of a program or a log. One with any other name counts as Neutron's."""
     found = re.match(r"(?:devstack@)?(nova|cinder|[nc](?=-[a-z]))(?![a-z])", caller)
@@ -50,7 +52,7 @@ class Agents:
     key = None
 
 
-@history(20_000)
+@history(20_000, "captured calls")
 @fact("agents.WireCall")
 class WireCall:
     """An RPC call as seen on this node's AMQP connections."""
@@ -77,7 +79,7 @@ class WireCall:
 
 
 @stored_as("agents.LoggedCall")
-@history(20_000)
+@history(20_000, "logged calls")
 class LoggedCall(NamedTuple):
     """An RPC call as its caller's log shows it. A tuple for speed, as Port is."""
 
@@ -106,6 +108,25 @@ class LoggedCall(NamedTuple):
     @property
     def key(self) -> str:
         return self.message_id
+
+
+@stored_as("agents.TimeoutCount")
+@history(20_000)
+class TimeoutCount(NamedTuple):
+    """Every timeout of one method in one minute, also those whose calls are no longer kept."""
+
+    caller: str
+    service: str
+    method: str | None
+    time: float
+    """The start of the minute."""
+    past: bool
+    """The readers of the past and of the present both count a minute in which they meet."""
+    timeouts: int
+
+    @property
+    def key(self) -> tuple[str, str, str | None, float, bool]:
+        return self[:5]
 
 
 @history(20_000)
@@ -147,7 +168,7 @@ class Loop:
         return self.started
 
 
-@history(5_000)
+@history(5_000, "log lines")
 @fact("agents.LogLine")
 class LogLine:
     serial: int

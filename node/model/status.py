@@ -46,6 +46,26 @@ class Loss:
     key = keyed_by("source")
 
 
+@fact("status.Gap")
+class Gap:
+    """Why a source has given only a part of what exists."""
+
+    source: str
+    topic: str
+    reason: str
+    key = keyed_by("source", "topic")
+
+
+@fact("status.Dropped")
+class Dropped:
+    """A kind of fact reached its limit. Those up to ``until`` may be gone."""
+
+    kind: str
+    """Its stored name."""
+    until: float
+    key = keyed_by("kind")
+
+
 @history(120)
 @fact("status.Sample")
 class Sample:

@@ -16,7 +16,7 @@ LATE = "late"
 
 
 @stored_as("timeline.Mark")
-@history(40_000)
+@history(40_000, "steps of boots")
 class Mark(NamedTuple):
     """One piece of evidence about a boot. A tuple for speed, as Port is."""
 
@@ -131,7 +131,7 @@ class OvnLogged:
     key = None
 
 
-@history(5_000)
+@history(5_000, "logged incidents")
 @fact("timeline.Incident")
 class Incident:
     """A series of log lines of one kind from one service."""

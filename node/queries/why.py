@@ -10,12 +10,14 @@ from neutop.node.diagnosis.boots.boot import backend_for
 from neutop.node.diagnosis.boots.statement import FINE, Verdict
 from neutop.node.diagnosis.boots.verdict import in_northbound, not_here, of_departure, verdict
 from neutop.node.engine.state import Node
-from neutop.node.evidence import servers
+from neutop.node.evidence import gaps, servers
 from neutop.node.evidence.boot import Boot
+from neutop.node.evidence.timeline import LONGEST
 from neutop.node.feed.feed import Feed
 from neutop.node.model.ovn import OVN_SOURCES, LogicalPort
 from neutop.node.model.remedy import Remedy
-from neutop.node.model.timeline import is_server
+from neutop.node.model.status import Gap
+from neutop.node.model.timeline import Mark, is_server
 from neutop.node.views.boots import BOOTS
 
 SOURCES = "ovsdb", "netlink", "amqp", "logs", "history", "api", "config", "libvirt", *OVN_SOURCES
@@ -60,18 +62,38 @@ def _departures(node: Node, word: str) -> list[Answer]:
     return list(found.values())
 
 
-def ask(feed: Feed, word: str, api: Options | None) -> list[Answer]:
+def incomplete(node: Node) -> list[str]:
+    is_searched = not node.limits_history
+    sources = [each for each in SOURCES if not (is_searched and each == "history")]
+    return gaps.reasons(node, [*sources, "search"], () if is_searched else [Mark])
+
+
+def ask(feed: Feed, word: str, api: Options | None, timeout: float) -> list[Answer]:
     """For a feed that has settled. ``api`` is None if the feed is not of this host.
     Raises BadInput if there is no such port, and Unavailable if that cannot be known."""
     node = feed.node
-    answers = from_facts(node, word)
-    if node.live("amqp") and any(_may_wait_for_a_call(node, each) for each in answers):
+    words, elsewhere = [word], list[Answer]()
+    if not from_facts(node, word) and api and node.live("api"):
+        elsewhere = _from_api(node, word, api)
+        words = [each.port_id or each.name for each in elsewhere] or words
+
+    def answered() -> list[Answer]:
+        return [answer for each in words for answer in from_facts(node, each)]
+
+    if _needs_older_logs(node, answered()):
+        known = [subject for each in words for subject in lookup.subjects(node, each)]
+        feed.search_logs(known or words, timeout)
+    boots = [answer.boot for answer in answered() if answer.boot]
+    if names := {n for b in boots for n in backend_for(node, b).namespaces_of(node, b)}:
+        feed.read_namespaces(names)
+        feed.settle(timeout, skip=lambda source: source in ("logs", "history"))
+    if node.live("amqp") and any(_may_wait_for_a_call(node, each) for each in answered()):
         feed.pump_for(_LISTEN)
-        answers = from_facts(node, word)
-    if not answers and api and node.live("api"):
-        answers = _from_api(node, word, api)
-    if answers:
+    unseen = [each for each in elsewhere if not from_facts(node, each.port_id or each.name)]
+    if answers := answered() + unseen:
         return answers
+    if reasons := _unsearched(node):
+        raise Unavailable(f"{word} was not found, but {reasons[0]}")
     if (outage := BOOTS.outage(node)) and not node.all(LogicalPort):
         raise Unavailable(outage.reason, outage.remedy)
     hint = nearest(word.lower(), lookup.names(node))
@@ -82,6 +104,22 @@ def ask(feed: Feed, word: str, api: Options | None) -> list[Answer]:
     )
 
 
+def _needs_older_logs(node: Node, answers: list[Answer]) -> bool:
+    is_late = any(node.get(Gap, (source, "late")) for source in ("logs", "history"))
+    starts = [each.boot.timeline.started if each.boot else None for each in answers]
+    oldest = min((start or 0 for start in starts), default=0)
+    return is_late or oldest <= (gaps.dropped_until(node, Mark) or -LONGEST) + LONGEST
+
+
+def _unsearched(node: Node) -> list[str]:
+    """Why a port that was not found may exist."""
+    is_searched = not node.limits_history
+    if not is_searched:
+        return gaps.reasons(node, SOURCES, [Mark])
+    late = node.get(Gap, ("ovsdb", "late"))
+    return gaps.reasons(node, ["search"]) + ([late.reason] if late else [])
+
+
 def _may_wait_for_a_call(node: Node, answer: Answer) -> bool:
     boot = answer.boot
     if boot is None or boot.outcome != "waiting" or not answer.verdict.missing:
@@ -90,7 +128,7 @@ def _may_wait_for_a_call(node: Node, answer: Answer) -> bool:
 
 
 def _from_api(node: Node, word: str, options: Options) -> list[Answer]:
-    """For a server's name, a port that has left this node, and one that never reached it."""
+    """What to say about each port that the word means, if this node has no trace of it."""
     from neutop.node.clients.neutron import reads
     from neutop.node.clients.neutron.client import Neutron
 
@@ -101,8 +139,5 @@ def _from_api(node: Node, word: str, options: Options) -> list[Answer]:
         if not port_ids:  # Nova deletes the ports that it made for a boot that failed.
             text = f"Server {word} has no port, and this node has no trace of its boot."
             remedy = Remedy(f"Read its fault and its host with: openstack server show {server}")
-            unseen = Answer("", word, Verdict("elsewhere", text, remedy))
-            answers += from_facts(node, server) or [unseen]
-    for port in ports:
-        answers += from_facts(node, port.id) or [Answer(port.id, port.name, not_here(node, port))]
-    return sorted(answers, key=lambda each: each.boot is None)
+            answers.append(Answer("", server, Verdict("elsewhere", text, remedy)))
+    return answers + [Answer(port.id, port.name, not_here(node, port)) for port in ports]

@@ -12,9 +12,9 @@ from typing import Any, ClassVar, NoReturn
 from neutop.node.clients.discovery import Discovery
 from neutop.node.common.errors import Unavailable
 from neutop.node.common.secrets import mask
-from neutop.node.model import Change
+from neutop.node.model import Change, Delete
 from neutop.node.model.facts import Facts
-from neutop.node.model.status import Health, HealthState
+from neutop.node.model.status import Gap, Health, HealthState
 
 log = logging.getLogger(__name__)
 Sink = Callable[[Sequence[Change]], None]
@@ -36,11 +36,14 @@ class Source(ABC):
         """The reader wants one complete answer and then exits."""
         self.ports_only = False
         """The reader does not need load balancers and other chassis."""
+        self.on_demand = False
+        """The reader says which namespaces it needs."""
         self.settled = False
         """It has emitted all that it has for now, or has reported a failure."""
         self.has_reported = False
         """Its health is no longer "starting"."""
         self._health = Health(self.name, "starting", discovery.clock.now())
+        self._gaps: dict[str, str] = {}
         self._was_live = self._stopping = False
         self._sink: Sink = lambda changes: None
         self._wakeup_read, self._wakeup_write = socket.socketpair()
@@ -60,6 +63,13 @@ class Source(ABC):
 
     def ask(self, readings: Collection[tuple[str, str]]) -> None:  # noqa: B027
         """A finding waits for a newer reading of these."""
+
+    def read_namespaces(self, names: Collection[str]) -> None:  # noqa: B027
+        """With ``on_demand``, these are the only ones to read."""
+
+    def search(self, words: Collection[str], seconds: float) -> list[Change]:
+        """Runs on the caller's thread. Gives the past of these ports and servers."""
+        return []
 
     def refresh(self) -> None:
         """Fresh data is wanted now."""
@@ -113,6 +123,13 @@ class Source(ABC):
         self.settled = True
         while True:
             self.wait(3600)
+
+    def incomplete(self, topic: str, reason: str) -> None:
+        """Says why only a part was read, or with no reason that this has ended."""
+        if self._gaps.get(topic, "") != reason:
+            self._gaps[topic] = reason
+            gap = Gap(self.name, topic, mask(reason))
+            self.emit([gap if reason else Delete(Gap, gap.key)])
 
     def live(self, reading: str, remedy: str = "") -> None:
         self._was_live = True

@@ -47,6 +47,7 @@ BOOTS: View[BootRow] = View(
     help="Ports that are waiting now, and then past boots, newest first",
     needs=NEEDS,
     uses=(*USES, "amqp"),
+    history=(Mark,),
     order=lambda row: (
         (0, row.started or 0) if row.outcome == "waiting" else (1, -(row.started or 0))
     ),
@@ -102,6 +103,7 @@ BOOT_STAGES = View(
     on={Mark: everything, Clock: everything, NamedLogs: everything, **ON_BACKEND},
     needs=NEEDS,
     uses=("history",),
+    history=(Mark,),
     order=lambda row: (row.window == "day", _STAGES.index(row.stage)),
     empty="No stage of any boot has been timed.",
 )

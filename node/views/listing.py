@@ -1,14 +1,17 @@
 """A table's rows, filtered and in order, kept that way as the table changes."""
 
+import math
 import re
+import time
 from bisect import bisect_left, insort
-from collections.abc import Callable, Hashable, Iterator
+from collections import deque
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass
 from operator import itemgetter
 from typing import Any, Generic
 
 from neutop.node.engine.rows import R, nothing
-from neutop.node.engine.tables import Engine, Table
+from neutop.node.engine.tables import MANY_ROWS, Engine, Table
 from neutop.node.views.view import View
 
 _DIGITS = re.compile(r"(\d{1,9})")
@@ -76,8 +79,11 @@ class Listing(Generic[R]):
         scope: tuple[str, object] | None = None,
         sort: str | None = None,
         reverse: bool = False,
+        step: float = math.inf,
     ) -> None:
-        """``scope`` is a column and the value that it must have."""
+        """``scope`` is a column and the value that it must have. With ``step``, each ``sync`` of a
+        very large table takes about that many seconds, and several are needed."""
+        self._step, self._backlog = step, deque[Hashable]()
         self.view, self._engine, self.clock = view, engine, engine.node.clock
         self._matches = matcher(view, filter) if filter.strip() else None
         self._scope = scope
@@ -112,25 +118,49 @@ class Listing(Generic[R]):
             return None
         return bisect_left(self._sorted, (self._order(self._rows[key]), key))
 
+    @property
+    def is_whole(self) -> bool:
+        return self._table is not None and self._table.is_whole and not self._backlog
+
     def sync(self) -> set[Hashable]:
         """Updates from the table, and returns the keys that were added, removed or changed."""
         engine, view, scope = self._engine, self.view, self._scope
+        until = time.monotonic() + self._step
         grouped = view.keys_within is not nothing and scope and scope[0] == next(iter(view.columns))
-        table = engine.group(view, scope[1]) if grouped and scope else engine.table(view)
+        table = engine.group(view, scope[1]) if grouped and scope else engine.table(view, until)
         keys = table.changed_since(self._serial) if table is self._table else None
         self._table, self._serial = table, table.serial
+        if keys is None and (until == math.inf or len(table.rows) < MANY_ROWS):
+            return self._load(table)
         if keys is None:
-            before = self._rows
-            self._rows = dict(table.rows)
-            if self._scope or self._matches:
-                self._rows = {key: row for key, row in table.rows.items() if self._includes(row)}
-            rows = self._rows.values()
-            self._sorted = sorted(zip(map(self._order, rows), self._rows, rows, strict=True))
-            if not before:
-                return set(self._rows)
-            return {key for key in before | self._rows if before.get(key) != self._rows.get(key)}
+            self._backlog = deque([*self._rows, *table.rows])
+        elif self._backlog or not table.is_whole:
+            self._backlog.extend(keys)
+        else:
+            return self._update(table, keys)
+        changed, backlog = set(), self._backlog
+        while backlog and time.monotonic() < until:
+            changed |= self._update(
+                table, [backlog.popleft() for _ in range(min(len(backlog), 99))]
+            )
+        return changed
+
+    def _load(self, table: Table[R]) -> set[Hashable]:
+        before, self._rows = self._rows, dict(table.rows)
+        self._backlog.clear()
+        if self._scope or self._matches:
+            self._rows = {key: row for key, row in table.rows.items() if self._includes(row)}
+        rows = self._rows.values()
+        self._sorted = sorted(zip(map(self._order, rows), self._rows, rows, strict=True))
+        if not before:
+            return set(self._rows)
+        return {key for key in before | self._rows if before.get(key) != self._rows.get(key)}
+
+    def _update(self, table: Table[R], keys: Iterable[Hashable]) -> set[Hashable]:
         changed = set()
         for key in keys:
+            if table.rows.get(key) is self._rows.get(key):
+                continue
             if (old := self._rows.pop(key, None)) is not None:
                 del self._sorted[bisect_left(self._sorted, (self._order(old), key))]
                 changed.add(key)

@@ -23,6 +23,7 @@ LOGS = View(
     **one_per_fact(LogLine, same_fields(LogRow)),
     needs=("logs",),
     order=lambda row: -row.time,
+    history=(LogLine,),
     empty="No such log lines.",
     tone=lambda row: _TONES.get(row.level),
 )

@@ -8,10 +8,10 @@ from neutop.node.common import units
 from neutop.node.diagnosis.trunks import trunk_keys
 from neutop.node.engine.rows import Column, everything, own_key
 from neutop.node.engine.state import Node
-from neutop.node.evidence import rpc
+from neutop.node.evidence import rpc, timeouts
 from neutop.node.model.kernel import Namespace, Neighbour
 from neutop.node.model.ovn import OVN_SOURCES
-from neutop.node.model.status import Clock, Finding, Health, Loss, Sample
+from neutop.node.model.status import Clock, Finding, Gap, Health, Loss, Sample
 from neutop.node.model.switch import Bridge, Port
 from neutop.node.views.view import Relation, Tone, View
 
@@ -33,6 +33,8 @@ def source_row(node: Node, name: str) -> SourceRow | None:
         return None
     reason = health.reason + (f"; {units.plural(loss.count, loss.unit)}" if loss else "")
     skipped = loss.count if loss else 0
+    if gaps := [gap.reason for gap in node.all(Gap).values() if gap.source == name]:
+        reason = f"incomplete: {'; '.join(sorted(gaps))}. {reason}"
     return SourceRow(name, health.state, reason, health.remedy or None, health.since, skipped)
 
 
@@ -49,7 +51,7 @@ SOURCES = View(
     row_type=SourceRow,
     keys=lambda node: node.all(Health),
     row=source_row,
-    on={Health: own_key, Loss: own_key},
+    on={Health: own_key, Loss: own_key, Gap: lambda node, gap: [gap.source]},
     uses=NODE_SOURCES,
     order=lambda row: (*NODE_SOURCES, row.name).index(row.name),
     tone=lambda row: _SOURCE_TONES.get(row.state),
@@ -65,6 +67,10 @@ def _trunks(node: Node) -> float | None:
     return len(trunk_keys(node)) if all(map(node.live, backend_of(node).trunk_sources)) else None
 
 
+def _timeouts(node: Node) -> float | None:
+    return timeouts.total(node, node.now - 3600) if node.live("logs") else None
+
+
 def _latency(percent: int) -> Callable[[Node], float | None]:
     return lambda node: units.percentile(rpc.latencies_since(node, node.now - 60), percent)
 
@@ -78,7 +84,7 @@ MEASURES: dict[str, Callable[[Node], float | None]] = {
     "rpc_pending": lambda node: len(rpc.pending_calls(node)) if rpc.sees_pending(node) else None,
     "rpc_p50_seconds": _latency(50),
     "rpc_p99_seconds": _latency(99),
-    "rpc_timeouts": _size("logs", lambda node: rpc.timeouts_since(node, node.now - 3600)),
+    "rpc_timeouts": _timeouts,
 }
 
 

@@ -46,6 +46,7 @@ RPC = View(
     },
     needs=SOURCES,
     uses=("config",),
+    history=(WireCall, LoggedCall),
     order=lambda row: (0, row.time) if row.outcome == "pending" else (1, -row.time),
     empty="No call seen yet.",
     tone=_call_tone,

@@ -1,15 +1,18 @@
 """RPC calls by method, and by latency."""
 
 from bisect import bisect_left
+from collections import Counter
 from collections.abc import Hashable
 from typing import Annotated, NamedTuple
 
 from neutop.node.common import units
 from neutop.node.engine.rows import Column, count, duration, everything
 from neutop.node.engine.state import Node
+from neutop.node.evidence import gaps, timeouts
 from neutop.node.evidence.rpc import OPEN_ON_WIRE, call_row, calls_of, latency_of
-from neutop.node.model.agents import NEUTRON, LoggedCall, WireCall
+from neutop.node.model.agents import NEUTRON, LoggedCall, TimeoutCount, WireCall
 from neutop.node.model.facts import Index
+from neutop.node.model.status import Dropped
 from neutop.node.views.rpc import SOURCES
 from neutop.node.views.view import Relation, View
 
@@ -33,12 +36,23 @@ def _method_row(node: Node, method: str) -> MethodRow | None:
     logged = node.find(_LOGGED_BY_METHOD, method)
     ids |= {call.key for call in logged if node.get(WireCall, call.key) is None}
     calls = calls_of(node, ids)
-    if not calls:
-        return None
+    counted = node.derived(_timeouts_by_method, TimeoutCount)[method]
     seconds = sorted(latency for call in calls if (latency := latency_of(call)) is not None)
     p50, p99, longest = (units.percentile(seconds, percent) for percent in (50, 99, 100))
-    timeouts = sum(call.outcome == "timeout" for call in calls)
-    return MethodRow(method, len(calls), p50, p99, longest, timeouts, sum(c.late for c in calls))
+    kept, late = sum(call.outcome == "timeout" for call in calls), sum(c.late for c in calls)
+    # The logs do not always name the method, and then the wire does.
+    is_short = gaps.dropped_until(node, LoggedCall) is not None
+    dropped = max(counted - kept, 0) if is_short else 0
+    if not (calls or dropped):
+        return None
+    return MethodRow(method, len(calls) + dropped, p50, p99, longest, kept + dropped, late)
+
+
+def _timeouts_by_method(node: Node) -> Counter[str]:
+    found = Counter[str]()
+    for each in timeouts.counts(node):
+        found[each.method or UNKNOWN_METHOD] += each.timeouts
+    return found
 
 
 def _methods_of(node: Node, call: WireCall | LoggedCall) -> list[Hashable]:
@@ -53,10 +67,17 @@ RPC_METHODS = View(
     keys=lambda node: (
         {call.method for call in node.all(WireCall).values()}
         | {call.method or UNKNOWN_METHOD for call in node.all(LoggedCall).values()}
+        | {each.method or UNKNOWN_METHOD for each in node.all(TimeoutCount).values()}
     ),
     row=_method_row,
-    on={WireCall: _methods_of, LoggedCall: _methods_of},
+    on={
+        WireCall: _methods_of,
+        LoggedCall: _methods_of,
+        Dropped: everything,
+        TimeoutCount: lambda node, each: [each.method or UNKNOWN_METHOD],
+    },
     needs=SOURCES,
+    history=(WireCall, LoggedCall),
     order=lambda row: (-row.timeouts, -(row.max or 0)),
     empty="No call seen yet.",
     tone=lambda row: "bad" if row.timeouts else None,
@@ -104,5 +125,6 @@ RPC_HISTOGRAM = View(
     row=_bucket_row,
     on={WireCall: everything, LoggedCall: everything},
     needs=SOURCES,
+    history=(WireCall, LoggedCall),
     order=lambda row: row.upper or float("inf"),
 )

@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from neutop.node.engine.rows import Column, R, Rows, nothing
 from neutop.node.engine.state import Node
+from neutop.node.evidence import gaps
 from neutop.node.model.ovn import LogicalPort
 from neutop.node.model.status import Health
 
@@ -30,6 +31,8 @@ class View(Rows[R]):
     """The sources that give the rows. With none of them live, the rows are stale."""
     uses: tuple[str, ...] = ()
     """The sources that only add to the rows."""
+    history: tuple[type, ...] = ()
+    """The kinds of fact that give its rows, and of which only the newest are kept."""
     in_northbound: bool = False
     """Without those that it needs, its rows come from a northbound database that the user gives."""
     order: Callable[[R], Any] | None = None
@@ -50,3 +53,7 @@ class View(Rows[R]):
         if self.in_northbound and node.live("ovn-nb") and node.all(LogicalPort):
             return None
         return node.get(Health, self.needs[0]) if self.needs else None
+
+    def incomplete(self, node: Node) -> list[str]:
+        """Why rows, or parts of them, may be missing."""
+        return gaps.reasons(node, self.needs + self.uses, self.history)

@@ -9,7 +9,6 @@ import pytest
 from neutop.commands.subports.cloud import ports_named
 from neutop.node import sources
 from neutop.node.clients.discovery import Discovery
-from neutop.node.clients.neutron import reads
 from neutop.node.clients.neutron.client import Neutron
 from neutop.node.common.options import Options
 from neutop.node.feed.live import LiveFeed

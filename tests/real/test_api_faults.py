@@ -7,7 +7,6 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
-from neutop.node.clients.neutron import reads
 from neutop.node.clients.neutron.client import Neutron
 from neutop.node.common.errors import Unavailable
 from neutop.node.common.options import Options

@@ -13,6 +13,7 @@ ROWS = [["ns", "eth0", "10.0.0.1", "m1"], ["ns", "eth0", "10.0.0.2", "m2"]]
 def read(tmp_path, data):
     (tmp_path / "t.csv").write_bytes(data if isinstance(data, bytes) else data.encode())
     found = sheet.read_sheet(str(tmp_path / "t.csv"), COLUMNS, list(COLUMNS))
+    found.rows = list(found.rows)
     found.check()
     return found
 

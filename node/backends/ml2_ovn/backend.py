@@ -100,6 +100,11 @@ class Ml2Ovn(Backend):
             " while a VM boots, or give their logs with --log."
         )
 
+    def namespaces_of(self, node: Node, boot: Boot) -> list[str]:
+        binding = bindings.binding_of(node, boot.port_id)
+        switch = node.get(LogicalSwitch, binding.datapath) if binding else None
+        return [switch.metadata] if switch and switch.metadata else []
+
     def binding_faults(self, node: Node, boot: Boot) -> Iterator[Cause]:
         if conflict := faults.claim_conflict(node, boot.port_id):
             yield conflict

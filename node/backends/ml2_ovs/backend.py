@@ -13,7 +13,10 @@ from neutop.node.evidence import causes, phases, rpc
 from neutop.node.evidence.boot import Boot
 from neutop.node.evidence.causes import Cause
 from neutop.node.evidence.timeline import PARALLEL, Stage, Timeline
+from neutop.node.model import indexes
 from neutop.node.model.agents import L2_AGENT, Agents, Settings
+from neutop.node.model.cloud import ROUTER_INTERFACE_OWNERS
+from neutop.node.model.kernel import router_namespace
 from neutop.node.model.remedy import Remedy
 from neutop.node.model.status import Clock, Health
 from neutop.node.model.switch import DEAD_VLAN, Bridge, Port
@@ -82,6 +85,12 @@ class Ml2Ovs(Backend):
             "Which RPC calls were open then. Leave neutop running while a VM boots, or set"
             " oslo_messaging to DEBUG in the agent. Add the server's log with --log."
         )
+
+    def namespaces_of(self, node: Node, boot: Boot) -> list[str]:
+        """Only the API says which router a port is behind."""
+        network = boot.neutron_port.network_id if boot.neutron_port else None
+        ports = node.find(indexes.NEUTRON_PORTS_BY_NETWORK, network)
+        return [router_namespace(p.device_id) for p in ports if p.owner in ROUTER_INTERFACE_OWNERS]
 
     def network_faults(self, node: Node, boot: Boot) -> Iterator[Cause]:
         if boot.neutron_port is None:

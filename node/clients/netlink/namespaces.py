@@ -2,7 +2,7 @@
 
 import ctypes
 import os
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import AbstractContextManager, contextmanager
 
 from neutop.node.common.debug_log import ignored
@@ -15,11 +15,12 @@ _CLONE_NEWNET = 0x40000000
 _libc = ctypes.CDLL(None, use_errno=True)
 
 
-def identities() -> dict[str, int]:
+def identities(only: Collection[str] | None = None) -> dict[str, int]:
     """Each namespace's inode, which changes if it is made again under the same name."""
     own = os.stat("/proc/self/ns/net")
     found = {HOST: own.st_ino}
-    for name in os.listdir(DIRECTORY) if os.path.isdir(DIRECTORY) else ():
+    names = os.listdir(DIRECTORY) if os.path.isdir(DIRECTORY) else ()
+    for name in (each for each in names if only is None or each in only):
         with ignored(FileNotFoundError):
             status = os.stat(f"{DIRECTORY}/{name}")
             # The file exists a moment before a namespace is mounted on it, and can stay after it.

@@ -9,7 +9,7 @@ from neutop.node.diagnosis.boots import failed, finished, waiting
 from neutop.node.diagnosis.boots.boot import backend_for, has_lost_its_device
 from neutop.node.diagnosis.boots.statement import FINE, Verdict, because
 from neutop.node.engine.state import Node
-from neutop.node.evidence import servers
+from neutop.node.evidence import servers, zones
 from neutop.node.evidence.boot import Boot, is_disabled
 from neutop.node.evidence.causes import Cause
 from neutop.node.model.cloud import NeutronPort
@@ -44,6 +44,10 @@ def of_the_boot(node: Node, boot: Boot) -> Verdict:
 
 def verdict(node: Node, boot: Boot) -> Verdict:
     found = of_the_boot(node, boot)
+    offset = zones.of_port(node, boot.stem)
+    if offset and boot.outcome != "waiting" and node.derived(zones.common_offset, Mark) == offset:
+        text = f"This boot cannot be timed: {zones.describe(offset)}."
+        return Verdict("log-zones", text, zones.remedy(node, offset))
     if found.cause == "trunk-half-wired":
         found = failed.trunk_now(node, boot, found)
     is_good = found.cause in ("fine", "unseen", "nova-slow")

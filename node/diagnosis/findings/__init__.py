@@ -104,7 +104,7 @@ def _with_remedy(finding: Finding, remedy: Remedy) -> Finding:
 
 def _merge(rule: Rule, found: list[Finding]) -> list[Finding]:
     """Many subjects with the same fault have one cause, so they make one finding."""
-    if len(found) <= _MOST_SEPARATE or rule.code.startswith("source-"):
+    if len(found) <= _MOST_SEPARATE or rule.code.startswith(("source-", "incomplete")):
         return found
     first = min(found, key=lambda each: (each.severity == "info", each.since, each.subject))
     merged = replace(

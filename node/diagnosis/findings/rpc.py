@@ -1,6 +1,5 @@
 """Calls that are slow or get no reply, and a broker that cannot be used."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -9,14 +8,14 @@ from neutop.node.diagnosis.findings.rule import Symptom, rule
 from neutop.node.diagnosis.findings.symptoms import from_incidents, horizon
 from neutop.node.engine.state import Node
 from neutop.node.engine.tables import Engine
-from neutop.node.evidence import rpc
+from neutop.node.evidence import rpc, timeouts
 from neutop.node.evidence.causes import (
     CHECK_RPC_WORKERS,
     INCIDENTS_BY_KIND,
     RESTORE_BROKER,
     is_ongoing,
 )
-from neutop.node.model.agents import BRIEF_OUTAGE, LoggedCall
+from neutop.node.model.agents import BRIEF_OUTAGE, NEUTRON, LoggedCall
 from neutop.node.model.remedy import NO_REMEDY, Remedy
 from neutop.node.model.timeline import Incident, NamedLogs
 
@@ -69,22 +68,33 @@ def rpc_timeout(engine: Engine) -> Iterator[Symptom]:
     """An agent gave up on a call. A late reply means that the server is too slow: add RPC workers,
     or use smaller batches. If every call of one agent times out and no reply ever arrives, its
     reply queue is lost: repair the broker, and restart that agent."""
-    node = engine.node
-    if calls := rpc.timeouts_since(node, horizon(node)):
-        last = max(calls, key=lambda call: call.time)
-        latest = {call.caller: call for call in sorted(calls, key=lambda call: call.time)}
-        recovered = all(_has_recovered(node, call) for call in latest.values())
+    node, found = engine.node, timeouts.of_neutron(engine.node)
+    if calls := _last_calls(node, found):
+        last, since = calls[-1], horizon(node)
+        latest = [call.key for call in found.last_by_caller.values() if call.time >= since]
+        recovered = all(_has_recovered(node, call) for call in rpc.calls_of(node, latest))
         yield Symptom(
             "RPC",
-            f"{units.plural(len(calls), 'timeout')},"
+            f"{units.plural(found.minutes_since(since).total(), 'timeout')},"
             f" last {last.method or 'call'} at {node.clock.show(last.time)}",
-            CHECK_RPC_WORKERS if any(call.late for call in calls) else _NO_REPLY,
-            tuple(f"{call.method} {call.message_id}: {call.note}" for call in calls[-10:]),
+            CHECK_RPC_WORKERS if found.last_late >= since else _NO_REPLY,
+            tuple(f"{call.method} {call.message_id}: {call.note}" for call in calls),
             "rpc",
             "outcome=timeout",
-            min(call.time for call in calls),
+            _first_time(node, found),
             past=recovered and not node.get(NamedLogs, None),
         )
+
+
+def _last_calls(node: Node, found: timeouts.Timeouts) -> list[rpc.CallRow]:
+    return rpc.calls_of(node, [call.key for call in found.between(horizon(node))[-10:]])
+
+
+def _first_time(node: Node, found: timeouts.Timeouts) -> float:
+    """To the minute, if the first call is no longer kept."""
+    minute = min(start for _, start in found.minutes_since(horizon(node)))
+    (first,) = rpc.calls_of(node, [found.between(horizon(node))[0].key])
+    return first.time if first.time < minute + 60 else minute
 
 
 @rule("other-call-unanswered", "warning", needs="logs")
@@ -92,22 +102,21 @@ def other_call_unanswered(engine: Engine) -> Iterator[Symptom]:
     """Nova or Cinder gave up on one of its own calls, such as a call from nova-compute to
     nova-conductor. Neutron takes no part in these calls. They can delay or fail a boot, and if
     the agents' calls time out too, suspect the broker."""
-    node, by_service = engine.node, defaultdict(list)
-    for call in rpc.all_timeouts_since(node, horizon(node)):
-        if not rpc.is_neutrons(call):
-            by_service[call.service].append(call)
-    for service, calls in by_service.items():
-        last = max(calls, key=lambda call: call.time)
+    node = engine.node
+    for service, found in timeouts.by_service(node).items():
+        if service == NEUTRON or not (calls := _last_calls(node, found)):
+            continue
+        last, count = calls[-1], found.minutes_since(horizon(node)).total()
         server = "nova-conductor" if service == "nova" else "the service that it calls"
         yield Symptom(
             last.caller or service,
-            f"{units.plural(len(calls), 'call')} of {service.title()} timed out,"
+            f"{units.plural(count, 'call')} of {service.title()} timed out,"
             f" last at {node.clock.show(last.time)}",
             Remedy(f"Check the load on {server}, its database, and the broker."),
-            tuple(f"{call.caller} {call.message_id}: {call.note}" for call in calls[-10:]),
+            tuple(f"{call.caller} {call.message_id}: {call.note}" for call in calls),
             "rpc",
             f"outcome=timeout service={service}",
-            min(call.time for call in calls),
+            _first_time(node, found),
             past=_has_recovered(node, last) and not node.get(NamedLogs, None),
         )
 

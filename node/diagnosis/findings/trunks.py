@@ -1,9 +1,9 @@
 """Trunks that are not what the API says."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from neutop.node.backends.choice import ML2_OVS, wiring_of
-from neutop.node.backends.trunks import NO_VM, UNKNOWN
+from neutop.node.backends.trunks import NO_VM, UNKNOWN, SubportRow
 from neutop.node.common import units
 from neutop.node.diagnosis.findings.rule import Symptom, rule
 from neutop.node.diagnosis.findings.symptoms import about_ports, horizon
@@ -37,11 +37,13 @@ def trunk_half_wired(engine: Engine) -> Iterator[Symptom]:
     rpc_response_timeout, and the agent never tries again. `neutop subports recover` wires them with
     no restart. On OVN they are not up in southbound, and wait for northd or for ovn-controller."""
     node = engine.node
-    for trunk in engine.table(TRUNK_ROWS).rows.values() if node.live("ovsdb") else ():
-        key = trunk.trunk_key
-        is_faulty = trunk.problem not in (None, NO_VM, UNKNOWN)
-        if is_faulty and not wiring_of(key).waits_for_parent(node, key):
-            yield from _half_wired(engine, trunk)
+    rows = engine.table(TRUNK_ROWS).rows.values() if node.live("ovsdb") else ()
+    if trunks := [each for each in rows if each.problem not in (None, NO_VM, UNKNOWN)]:
+        faulty, pending = engine.table(SUBPORT_ROWS).derived(_faulty), rpc.pending_calls(node)
+        calls = {call.subject: call for call in reversed(pending) if call.subject}
+        for trunk in trunks:
+            if not wiring_of(key := trunk.trunk_key).waits_for_parent(node, key):
+                yield _half_wired(node, trunk, faulty.get(key, []), calls.get(trunk.trunk_id or ""))
     for mark in node.find(_FAILURES, True) if node.get(NamedLogs, None) else ():
         if mark.time >= horizon(node) and mark.subject not in engine.table(TRUNK_ROWS).rows:
             summary = f"the agent gave up wiring it at {node.clock.show(mark.time)}"
@@ -51,28 +53,33 @@ def trunk_half_wired(engine: Engine) -> Iterator[Symptom]:
             )
 
 
-def _half_wired(engine: Engine, trunk: TrunkRow) -> Iterator[Symptom]:
-    node = engine.node
-    subports = engine.table(SUBPORT_ROWS).rows.values()
-    faulty = [s for s in subports if s.trunk_key == trunk.trunk_key and s.problem]
-    marks = sorted(node.find(MARKS_BY_SUBJECT, trunk.bridge), key=lambda mark: mark.time)
-    calls = [c for c in rpc.pending_calls(node) if c.subject and c.subject == trunk.trunk_id]
+def _faulty(subports: Iterable[SubportRow]) -> dict[str, list[SubportRow]]:
+    """The first few of each trunk, with those that are not wired first."""
+    found: dict[str, list[SubportRow]] = {}
+    for each in sorted((s for s in subports if s.problem), key=lambda s: (s.wired, s.vlan or 0)):
+        found.setdefault(each.trunk_key, []).append(each)
+    return {key: rows[:10] for key, rows in found.items()}
+
+
+def _half_wired(
+    node: Node, trunk: TrunkRow, faulty: list[SubportRow], call: rpc.CallRow | None
+) -> Symptom:
+    last = max(node.find(MARKS_BY_SUBJECT, trunk.bridge), key=lambda mark: mark.time, default=None)
     summary, remedy, since = trunk.problem or "", remedy_for(node, trunk), None
-    recorded = {
-        i for p in node.find(indexes.PORTS_BY_IFACE_ID, trunk.parent_id) for i in p.subport_ids
-    }
+    parents = node.find(indexes.PORTS_BY_IFACE_ID, trunk.parent_id)
     # The agent does not wire again what it has wired once.
-    grace = None if any(not s.wired and s.port_id in recorded for s in faulty) else _WIRING
-    evidence = [f"VLAN {each.vlan} {each.port_id}: {each.problem}" for each in faulty[:10]]
-    if calls:
-        waited, limit = calls[0].seconds or 0, calls[0].timeout or 0
+    is_lost = any(not s.wired and s.port_id in p.subport_ids for s in faulty for p in parents)
+    grace = None if is_lost else _WIRING
+    evidence = [f"VLAN {each.vlan} {each.port_id}: {each.problem}" for each in faulty]
+    if call:
+        waited, limit = call.seconds or 0, call.timeout or 0
         summary += f"; binding call pending {waited:.0f} s of {limit:g} s"
-        since, grace = calls[0].time, limit / 2
-    elif marks and marks[-1].event == "trunk-failed":
-        summary += f"; the agent gave up at {node.clock.show(marks[-1].time)}"
-        since, grace, evidence = marks[-1].time, 0, [marks[-1].evidence, *evidence]
+        since, grace = call.time, limit / 2
+    elif last and last.event == "trunk-failed":
+        summary += f"; the agent gave up at {node.clock.show(last.time)}"
+        since, grace, evidence = last.time, 0, [last.evidence, *evidence]
     members = [each.port_id for each in faulty] or [""]
-    yield Symptom(
+    return Symptom(
         f"trunk {trunk.name}",
         summary,
         remedy,

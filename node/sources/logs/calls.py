@@ -1,10 +1,18 @@
 """What a log says about RPC calls, as their caller or as their server."""
 
 import re
+from collections import Counter
 from typing import Any
 
 from neutop.node.model import Change, Delete
-from neutop.node.model.agents import NEUTRON, LoggedCall, RaisedTimeout, ServedCall, service_of
+from neutop.node.model.agents import (
+    NEUTRON,
+    LoggedCall,
+    RaisedTimeout,
+    ServedCall,
+    TimeoutCount,
+    service_of,
+)
 from neutop.node.sources.logs.records import Record
 from neutop.node.sources.logs.shapes import SECONDS, MessageReader, on
 
@@ -19,8 +27,9 @@ TIMED_OUT_ID = re.compile(rf"{TIMED_OUT}.{{0,200}}?\b(?:message ID|msg_id'?:?) '
 
 
 class CallReader(MessageReader):
-    def __init__(self, origin: str) -> None:
+    def __init__(self, origin: str, *, past: bool = False) -> None:
         super().__init__(origin)
+        self._past, self._counts = past, Counter[tuple[str, str | None, float]]()
         self._service = service_of(origin)
         self._calls: dict[str, LoggedCall] = {}
         self._raised: set[str] = set()
@@ -95,12 +104,18 @@ class CallReader(MessageReader):
         method = self._timing_out.pop(record.pid, None) or known.method
         # A log can have any name, and can be shared by several services.
         service = "nova" if "ComputeManager." in record.message else service_of(record.logger)
-        return self._update(
-            message_id,
-            method=method,
-            timed_out=known.timed_out or record.time,
-            service=known.service if service == NEUTRON else service,
-        )
+        service = known.service if service == NEUTRON else service
+        when = known.timed_out or record.time
+        changes = self._update(message_id, method=method, timed_out=when, service=service)
+        return changes if known.timed_out else [*changes, self._count(service, method, when)]
+
+    def _count(self, service: str, method: str | None, when: float) -> TimeoutCount:
+        key = service, method, when // 60 * 60
+        self._counts[key] += 1
+        count = TimeoutCount(self.origin, *key, self._past, self._counts[key])
+        if len(self._counts) > _REMEMBERED:
+            del self._counts[next(iter(self._counts))]
+        return count
 
     @on("No calling threads waiting for msg_id", rf" ?: {_ID}")
     def replied_late(self, record: Record, message_id: str) -> list[Change]:

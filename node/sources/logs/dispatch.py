@@ -50,7 +50,10 @@ class Interpreter:
         """Without ``serials``, no log lines are kept."""
         self.origin, self._serials = origin, serials
         self.truncated = 0
-        self.calls, self._incidents = CallReader(origin), IncidentReader(origin)
+        self.calls, self._incidents = (
+            CallReader(origin, past=serials is None),
+            IncidentReader(origin),
+        )
         others = (
             AgentReader(origin),
             SwitchReader(origin),

@@ -17,6 +17,8 @@ from neutop.node.sources.logs.stamps import Calendar
 
 log = logging.getLogger(__name__)
 ROTATED = re.compile(r"[.-][\d._-]+(\.gz)?|\.gz")
+RECENT_BYTES = 16 << 20
+"""The end of each log that is read first, before it is followed."""
 _HEAD, _TAIL = 256, 64
 _HEADS_KEPT = 100
 _MOST_COUNTED = 64 << 20

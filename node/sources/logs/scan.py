@@ -7,6 +7,7 @@ from itertools import count
 
 from neutop.node.clients import names
 from neutop.node.clients.journald import JournalEntry
+from neutop.node.common import units
 from neutop.node.common.clock import WallClock
 from neutop.node.model import Change
 from neutop.node.sources.logs import records
@@ -33,6 +34,8 @@ _LINE_START = re.compile(
     % (_OSLO, records.LABEL.encode())
 )
 _KEYWORD = re.compile(_any_of(KEYWORDS))
+_USEFUL = re.compile(rb"(?:%s).{0,200}?[0-9a-f]{8}|\b(?:ERROR|CRITICAL) " % _any_of(KEYWORDS))
+"""A known message with an id, or an error."""
 _CRI_FRAGMENT = re.compile(rb"^(\S+ std(?:out|err)) P (.*)(\n+)\S+ std(?:out|err) ([FP]) ", re.M)
 
 
@@ -46,8 +49,15 @@ class Scanner:
         """In a log that several programs share, ``others`` get the lines that are theirs."""
         self.interpreter, self.calendar = interpreter, calendar or Calendar()
         self._others = others
-        self.last_time = 0.0
-        self._invalid = 0
+        self.last_time, self._has_records = 0.0, False
+        self._invalid = self._notable = 0
+
+    @property
+    def doubtful(self) -> int:
+        """The skipped lines that could change an answer. Programs also print other text, but a
+        log with nothing else is in a format that is not known."""
+        is_known = self.last_time or self._has_records
+        return self.interpreter.truncated + (self._notable if is_known else self._invalid)
 
     @property
     def skipped(self) -> int:
@@ -67,8 +77,10 @@ class Scanner:
             if known:
                 number += data.count(b"\n", counted, counted := found.start(1))
             record = self._record(line, position.file, max(number, 0)) if start else None
+            self._has_records |= record is not None
             if record is None:
                 self._invalid += 1
+                self._notable += bool(_USEFUL.search(line))
             elif not record.program:
                 changes += self.interpreter.read(record)
             elif reader := self._reader_of(record.program):
@@ -83,8 +95,10 @@ class Scanner:
 
     def read_entry(self, entry: JournalEntry) -> list[Change]:
         if record := records.from_journal(entry):
+            self._has_records = True
             return self.interpreter.read(record)
         self._invalid += 1
+        self._notable += bool(_USEFUL.search(entry.message.encode(errors="replace")))
         return []
 
     def _reader_of(self, program: str) -> "Scanner | None":
@@ -126,6 +140,11 @@ class Scanners(dict[str, Scanner]):
     @property
     def skipped(self) -> int:
         return sum(scanner.skipped for scanner in self.values())
+
+    def doubt(self, damaged: int) -> str:
+        """About the lines that were lost and could matter, if there are any."""
+        count = damaged + sum(scanner.doubtful for scanner in self.values())
+        return f"{units.plural(count, 'log line')} could not be read" if count else ""
 
     def read_journal(self, entries: Iterable[JournalEntry]) -> Iterator[Change]:
         for entry in entries:

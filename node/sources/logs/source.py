@@ -4,6 +4,7 @@ import logging
 import os
 import time
 from collections import deque
+from collections.abc import Collection
 from contextlib import closing
 
 from neutop.node.clients.discovery import Discovery
@@ -16,11 +17,12 @@ from neutop.node.model import Change
 from neutop.node.model.status import Loss
 from neutop.node.model.timeline import NamedLogs
 from neutop.node.sources.logs import files, places
+from neutop.node.sources.logs.files import RECENT_BYTES
 from neutop.node.sources.logs.scan import Scanner, Scanners
+from neutop.node.sources.logs.search import search
 from neutop.node.sources.source import Source
 
 log = logging.getLogger(__name__)
-RECENT_BYTES = 16 << 20
 RECENT_ENTRIES = 20_000
 _LIST = os.R_OK | os.X_OK
 _POLL, _DISCOVER_EVERY = 1.0, 10.0
@@ -63,6 +65,9 @@ class LogSource(Source):
     def stop(self) -> None:
         super().stop()
         self.join(0.2 if self._journal else 0)  # So that journalctl ends before neutop does.
+
+    def search(self, words: Collection[str], seconds: float) -> list[Change]:
+        return search(self.discovery, words, seconds)
 
     def _discover(self) -> None:
         logs = self.discovery.options.logs
@@ -159,6 +164,8 @@ class LogSource(Source):
         if skipped != self._reported:
             self._reported = skipped
             self.emit([Loss(self.name, skipped, "skipped line")])
+        damaged = skipped - self._scanners.skipped
+        self.incomplete("lines", self._scanners.doubt(damaged))
         if self._journal is None or self._journal.caught_up:
             self._report_health()
 
@@ -183,6 +190,7 @@ class LogSource(Source):
         directories = {os.path.dirname(pattern) for pattern in LOG_PATTERNS if not self._named}
         hidden = [d for d in filter(os.path.isdir, directories) if not os.access(d, _LIST)]
         denied = any(isinstance(error, PermissionError) for error in self._unreadable.values())
+        self.incomplete("files", f"cannot read {problems[0]}" if reading and problems else "")
         if reading and not (self._cursor and "journald" in self._unreadable):
             self.live(", ".join(reading + [f"not {problem}" for problem in problems]))
         elif denied or hidden:

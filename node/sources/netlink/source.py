@@ -1,17 +1,18 @@
 """Every namespace, from one thread with one socket in each."""
 
+import errno
 import itertools
 import logging
-import resource
 import select
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from functools import partial
 
 from neutop.node.clients.discovery import Discovery
 from neutop.node.clients.netlink import namespaces
 from neutop.node.clients.netlink.tables import conntrack, neighbour_tables
+from neutop.node.common import descriptors, units
 from neutop.node.common.errors import Unavailable
 from neutop.node.model import Change, Delete
 from neutop.node.model.kernel import Listeners, Namespace, NeighbourTable
@@ -26,6 +27,8 @@ _RELOAD_AFTER = 20.0
 _RELOAD_SHARE = 0.0005
 """The largest part of one core that this may use."""
 _NOT_ALLOWED = "needs root"
+_FOR_OTHER_SOURCES = 64
+"""Descriptors that namespaces may not use."""
 
 
 class KernelSource(Source):
@@ -39,15 +42,27 @@ class KernelSource(Source):
         self._listeners = ListenerPoller()
         self._tables: dict[str, NeighbourTable] = {}
         self._deletions: list[Change] = []
-        self._next_reload = 0.0
+        self._next_reload, self._room = 0.0, 0
+        self._wanted = self._scanned = frozenset[str]()
+
+    @property
+    def settled(self) -> bool:
+        return self._settled and (self._scanned is self._wanted or self._health.state == "stale")
+
+    @settled.setter
+    def settled(self, settled: bool) -> None:
+        self._settled = settled
+
+    def read_namespaces(self, names: Collection[str]) -> None:
+        self._wanted = frozenset(names)
+        self.wake()
 
     def refresh(self) -> None:
         self._listeners.refresh_requested = True
         super().refresh()
 
     def read(self) -> None:
-        _, limit = resource.getrlimit(resource.RLIMIT_NOFILE)
-        resource.setrlimit(resource.RLIMIT_NOFILE, (limit, limit))
+        self._room = descriptors.raise_limit() - _FOR_OTHER_SOURCES
         self.emit(self._deletions)
         try:
             # A named namespace is a mount, and this file signals POLLPRI when mounts change.
@@ -63,9 +78,11 @@ class KernelSource(Source):
         while True:
             if self._poller.fileno() in ready:
                 self._take_events()
-            tick = time.monotonic() >= due
-            if mounts in ready or (tick and (self._errors or not next(ticks) % 8)):
-                self._rescan()
+            wanted = self._wanted
+            is_asked = wanted is not self._scanned
+            tick = is_asked or time.monotonic() >= due
+            if mounts in ready or is_asked or (tick and (self._errors or not next(ticks) % 8)):
+                self._rescan(wanted if self.on_demand else None)
             if tick:
                 due = time.monotonic() + _TICK
                 self._reload_oldest()
@@ -74,6 +91,7 @@ class KernelSource(Source):
                 self.emit([*(each for each in gauges if each not in emitted), *listeners])
                 emitted = gauges
                 self._report_health()
+                self._scanned = wanted
             if ready:
                 self.wait(0.02)  # Collects a burst of events into one batch.
             ready = self.wait(due - time.monotonic(), [self._poller.fileno()], urgent=mounts)
@@ -84,8 +102,8 @@ class KernelSource(Source):
             if watcher.socket.fileno() in ready:
                 self._emit_or_show_error(name, watcher.events)
 
-    def _rescan(self) -> None:
-        current = namespaces.identities()
+    def _rescan(self, only: Collection[str] | None) -> None:
+        current = namespaces.identities(only)
         for name in [name for name, inode in self._inodes.items() if current.get(name) != inode]:
             self.emit(self._forget(name))
         for name, inode in current.items():
@@ -94,6 +112,8 @@ class KernelSource(Source):
                 self._emit_or_show_error(name, partial(self._open, name))
 
     def _open(self, name: str) -> list[Change]:
+        if self._watchers and len(self._watchers) >= self._room:
+            raise OSError(errno.EMFILE, "too many open files; raise `ulimit -Hn`")
         log.debug("found the namespace %s", name)
         self._watchers[name] = NamespaceWatcher(name, self._poller)
         self._errors.pop(name, None)
@@ -134,6 +154,14 @@ class KernelSource(Source):
         return self._tables[table.family]
 
     def _report_health(self) -> None:
+        failed = {n: why for n, why in self._errors.items() if self._inodes[n]}
+        reason = ""
+        if failed and _NOT_ALLOWED not in failed.values():
+            reason = (
+                f"{units.plural(len(failed), 'namespace')} could not be read, such as {min(failed)}"
+                f" ({failed[min(failed)]}); `neutop show namespaces` marks each"
+            )
+        self.incomplete("namespaces", reason)
         if _NOT_ALLOWED in self._errors.values():
             reason = "only the host's namespace can be read: entering others needs CAP_SYS_ADMIN"
             self.down(Unavailable(reason, "Run neutop with sudo.", denied=True))

@@ -81,23 +81,32 @@ class CopiedLogs:
     def skipped(self) -> int:
         return self._damaged + self._scanners.skipped
 
+    @property
+    def doubt(self) -> str:
+        return self._scanners.doubt(self._damaged)
+
     def changes(self) -> Iterator[list[Change]]:
+        for service, block, position in self.blocks():
+            yield self._scanners[service].scan(block, position)
+        yield self._scanners.open_calls()
+
+    def blocks(self) -> Iterator[tuple[str, bytes, lines.Position]]:
         files = _files(self._tree)
         for service, paths in files.items():
             for path, most, _ in self._within_limit(paths):
-                for block, position in self._blocks(path, most):
-                    yield self._scanners[service].scan(block, position)
+                yield from ((service, *each) for each in self._blocks(path, most))
         for path in _journals(self._tree, files):
-            yield from self._journal(path, files)
-        yield self._scanners.open_calls()
+            yield from (("journal", *each) for each in self._journal(path, files))
 
-    def _journal(self, path: str, in_files: Container[str]) -> Iterator[list[Change]]:
+    def _journal(
+        self, path: str, in_files: Container[str]
+    ) -> Iterator[tuple[bytes, lines.Position]]:
         """Lines of other programs become empty, so that the rest keep their numbers."""
         used = False
         for block, position in self._blocks(path, MOST_BYTES):
             kept = [line if _is_wanted(line, in_files) else b"" for line in block.split(b"\n")]
             used = used or any(kept)
-            yield self._scanners["journal"].scan(b"\n".join(kept), position)
+            yield b"\n".join(kept), position
         if not used:
             self.read = [each for each in self.read if each != path]
 

@@ -1,7 +1,7 @@
 """The sources of a copied tree. Each reads once. The databases use the normal sources."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 
 from neutop.node.clients import libvirt
 from neutop.node.clients.discovery import Discovery
@@ -9,13 +9,14 @@ from neutop.node.clients.layouts import CONFIG_DIRECTORIES, DOMAIN_DIRECTORIES, 
 from neutop.node.common import units
 from neutop.node.common.debug_log import ignored
 from neutop.node.common.errors import BadInput, Unavailable
-from neutop.node.model import Delete
+from neutop.node.model import Change, Delete
 from neutop.node.model.agents import Settings
 from neutop.node.model.kernel import HOST, Namespace
 from neutop.node.model.ovn import CONTROLLER, NORTHD, Daemon
-from neutop.node.model.status import Copied, Health, Loss
+from neutop.node.model.status import Copied, Gap, Health, Loss
 from neutop.node.model.timeline import NamedLogs
 from neutop.node.sources.config.source import settings
+from neutop.node.sources.logs.search import search
 from neutop.node.sources.source import Sink, Source
 from neutop.node.sources.tree import kernel, logs
 from neutop.node.sources.tree.copy import Copy
@@ -50,6 +51,12 @@ class _CopySource(Source):
             except Unavailable as problem:
                 self.down(problem)
         self.finish()
+
+    def search(self, words: Collection[str], seconds: float) -> list[Change]:
+        if self.name != "logs":
+            return []
+        copy = self.copy
+        return search(copy, words, seconds, lambda: logs.CopiedLogs(copy.tree, copy.clock).blocks())
 
     def _is_hidden(self) -> bool:
         """As on a live node that does not have it."""
@@ -130,6 +137,9 @@ def _logs(copy: Copy, emit: Sink) -> str:
         remedy = "If you have them, name them with --log."
         reason = (reader.left_out or ["the copy has no log of a Neutron agent"])[0]
         raise Unavailable(reason, remedy, denied=reader.denied, tried=LOG_PATTERNS)
+    left_out = f"not read: {reader.left_out[0]}" if reader.left_out else ""
+    reasons = {"lines": reader.doubt, "files": left_out}
+    emit([Gap("logs", topic, reason) for topic, reason in reasons.items() if reason])
     files = ", ".join(reader.read + [f"not {each}" for each in reader.left_out])
     return f"{files}; local time is {copy.zone_origin}"
 
