@@ -15,7 +15,16 @@ settings.register_profile(
     database=None,
     suppress_health_check=list(HealthCheck),
 )
-settings.load_profile("seeded")
+# For ./dev fuzz: other examples at each run, and a limit of time for each of them.
+settings.register_profile(
+    "fuzz",
+    settings.get_profile("seeded"),
+    derandomize=False,
+    max_examples=int(os.environ.get("FUZZ_EXAMPLES", "2000")),
+    deadline=10_000,
+    print_blob=True,
+)
+settings.load_profile("fuzz" if "FUZZ_EXAMPLES" in os.environ else "seeded")
 
 
 @pytest.fixture(autouse=True)

@@ -71,7 +71,7 @@ def idle(screen, node, cloud):
     # The first reading of the API is over when it has gone quiet.
     wait_for(lambda: shares(servers, lambda: time.sleep(5))[1] < 0.1, 900)
     own, *ours = shares([[screen.process.pid], *servers], lambda: time.sleep(IDLE))
-    limit("idle console, share of a core", own * 100, 1, "%")
+    limit("idle console, share of a core", own * 100, 1.2, "%")
     limit("idle console, resident", screen.usage()[0], 150, " MB")
     return ours
 

@@ -32,7 +32,7 @@ from neutop.node.model.cloud import (
 from neutop.node.model.kernel import Link, Namespace, Neighbour
 from neutop.node.model.status import Clock, Health
 from neutop.node.model.switch import Bridge, Port, Traffic
-from neutop.node.model.timeline import Mark
+from neutop.node.model.timeline import Guest, Mark
 from neutop.node.views.bridges import PORTS
 from neutop.node.views.listing import Listing
 
@@ -40,6 +40,7 @@ BRIDGES, IDS = ["br-int", "tbr-a", "tbr-b"], ["p1", "p2", "p3", "p4"]
 PORTS_NAMED = ["tap1", "tap2", "tpt-1", "tpi-1", "spt-1", "spi-1", "spt-2", "spi-2"]
 SPACES, DEVICES = ["qrouter-r1", "qrouter-r2", "qdhcp-n"], ["qr-1", "qr-2", "rfp-1"]
 IPS, MACS, NETWORKS = ["10.0.0.1", "10.0.0.2", "10.9.0.1"], ["m1", "m2"], ["n1", "n2"]
+SERVERS = [f"{n}" * 36 for n in (1, 2)]
 
 
 def random_fact(rng, with_ovn):
@@ -54,7 +55,7 @@ def random_fact(rng, with_ovn):
             one(*PORTS_NAMED),
             one(*BRIDGES),
             tag=one(None, 1, 100, 4095),
-            ofport=one(None, 5),
+            ofport=one(None, 5, 5, -1),
             error=one(None, None, "no device"),
             bond=one(None, None, "bond0"),
             iface_id=one(None, *IDS),
@@ -83,9 +84,13 @@ def random_fact(rng, with_ovn):
         at = one(900.0, 903.0, 990.0)
         if rng.random() < 0.2:
             return Mark("tbr-a", one("subport", "trunk-failed"), at, "")
+        if rng.random() < 0.25:
+            event = one("request", "image", "started", "paused", "resumed", "failed", "terminated")
+            return Mark(one(*SERVERS), event, at, "", detail=one("", "create"))
         event = one("nova", "added", "ofport", "details", "up", "removed", "unbound", "wired")
-        port_id = one(*IDS)
-        return Mark(port_id, event, at, "", port_id, one(None, "br-int", "tbr-a"))
+        event = one(event, event, event, "plugged", "no-device", "nova-timeout")
+        port_id, bridge = one(*IDS), one(None, "br-int", "tbr-a")
+        return Mark(port_id, event, at, "", port_id, bridge, server=one("", *SERVERS))
 
     def when():
         return one(None, 990.0, 1000.5)
@@ -112,8 +117,9 @@ def random_fact(rng, with_ovn):
         ),
         lambda: LoggedCall(call, "l2", one(None, method), one(None, 980.0), when(), when()),
         lambda: one(RaisedTimeout("l2", method, 120), Settings(one("", "l2"), "host", one(4, 60))),
-        *[mark] * 4,
-        lambda: Health(one("logs", "ovsdb"), one("live", "live", "stale"), 0),
+        *[mark] * 5,
+        lambda: Guest(one(*SERVERS), "web", one("running", "stopped"), 900.0, tuple(some(IDS))),
+        lambda: Health(one("logs", "ovsdb", "libvirt"), one("live", "live", "stale"), 0),
         lambda: Loop("l2", 1, one(990.0, 995.0), one(None, 0.5)),
         *[lambda: random_ovn_fact(one, some)] * (40 * with_ovn),
     )()
@@ -141,6 +147,7 @@ def random_ovn_fact(one, some):
         *[ovn.Binding(one(*IDS), "", parent, one(100, 7), one(None, "u1"), here, here)] * 4,
         Port(one("tap1", "tap2"), "br-int", ofport=5, iface_id=one(*IDS[:2]), installed=here),
         Mark(one(*IDS), one("logical", "bound", "claimed", "installed"), one(899.0, 904.0), ""),
+        ovn.LogicalPort(one(*IDS), "net", "", here, True, parent=parent or ""),
         ovn.Absent(side, one(*IDS)),
         ovn.LogicalRouter(one("lr1", "lr2"), one(None, "edge"), 990.0),
         ovn.MacBinding(one("lr1", "lr2"), "lrp", one(*IPS), one(*MACS)),
@@ -235,3 +242,18 @@ def test_the_filter(text, names):
         [Port("tap1", "br-int", tag=5), Port("tap2", "br-ex", tag=7), Port("tap10", "br-int")]
     )
     assert [row.name for row in Listing(engine, PORTS, filter=text)] == names
+
+
+def test_a_very_large_listing_is_made_in_steps_and_ends_equal_to_a_whole_one():
+    engine, view = Engine(), views.named("arp")
+    entries = [
+        Neighbour(f"ns{n % 7}", "a", f"10.0.{n >> 8}.{n & 255}", "m", "STALE") for n in range(9000)
+    ]
+    engine.apply(entries)
+    listing, steps = Listing(engine, view, filter="10.0.1|10.0.2", step=0.002), 0
+    while not listing.is_whole:
+        engine.apply([Delete(Neighbour, entries[-steps].key), entries[steps]._replace(mac="new")])
+        listing.sync()
+        steps += 1
+    listing.sync()
+    assert steps > 2 and list(listing) == list(Listing(engine, view, filter="10.0.1|10.0.2"))

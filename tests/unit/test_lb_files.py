@@ -3,7 +3,7 @@ import json
 from pathlib import Path
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from neutop.commands.lb import files, request
@@ -126,9 +126,24 @@ TREES = st.recursive(
 SHEETS = st.lists(WORDS | st.sampled_from(',,,\n" ;:[]') | st.text(max_size=3)).map("".join)
 
 
-@settings(max_examples=100)
 @given(TREES.map(json.dumps) | SHEETS | SHEETS.map(HEADER.__add__))
 def test_junk_raises_nothing_but_bad_input(tmp_path, text):
     with contextlib.suppress(BadInput):
         balancers, links = read(written(tmp_path, "junk", text))
         assert all(name.isprintable() for name in balancers) and all(map(all, links))
+
+
+def test_merges_can_be_listed_and_nested(tmp_path):
+    text = """
+- &a {name: web, protocol: tcp}
+- &b {<<: *a, group: g}
+- &c {name: web, vip: "192.0.2.1:80", backends: "10.0.0.1:81 10.0.0.2:81"}
+- {<<: [*b, *c]}
+"""
+    assert read(written(tmp_path, "a.yaml", text)) == WEB
+
+
+def test_an_extra_column_is_ignored_with_a_note(tmp_path):
+    path = written(tmp_path, "a.csv", "name,vip,backends,Owner\nweb,192.0.2.1,10.0.0.1,ops\n")
+    assert read(path)[0].keys() == {"web"}
+    assert files.read(str(path)).faults.notes == ["these columns are ignored: Owner"]

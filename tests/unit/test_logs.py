@@ -8,7 +8,7 @@ from datetime import datetime, timezone
 from pathlib import Path
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from neutop.node.common.clock import WallClock, zone_of_rule
@@ -184,7 +184,6 @@ _PIECES = st.binary(max_size=6) | st.sampled_from(
     ),
     st.lists(st.tuples(st.integers(0, 400), _PIECES), max_size=4),
 )
-@settings(max_examples=150)
 def test_a_corrupted_line_of_any_kind_breaks_no_view(text, edits):
     for at, piece in edits:
         text = text[:at] + piece + text[at + 1 :]

@@ -174,7 +174,7 @@ def test_any_changed_byte_is_noticed(tmp_path):
             pass
 
 
-@settings(max_examples=40)
+@settings(max_examples=settings().max_examples * 2 // 5)
 @given(
     kinds=st.just(BRIDGES) | JUNK, cell=JUNK, row=JUNK, key=JUNK, step=st.lists(JUNK, max_size=1)
 )

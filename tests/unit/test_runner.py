@@ -195,6 +195,7 @@ def test_a_version_1_settings_file_is_read_completely(monkeypatch):
         ("[keys]\nfilter = 3", "use a free letter"),
         ("filter = f", "no section headers"),
         ("[neutop]\nversion = 2", "newer neutop"),
+        ("[neutop]\nversion = one", "write version = 1"),
     ],
 )
 def test_bad_settings_are_named(monkeypatch, tmp_path, text, message):
@@ -207,5 +208,21 @@ def test_bad_settings_are_named(monkeypatch, tmp_path, text, message):
 def test_a_key_that_an_older_file_has_taken_stays_with_it(monkeypatch, tmp_path):
     (tmp_path / "settings.ini").write_text("[neutop]\nTheme = Light\n[keys]\nfilter = w\n")
     monkeypatch.setenv("NEUTOP_SETTINGS", str(tmp_path / "settings.ini"))
-    keys, theme = settings.load()
+    keys, theme, _ = settings.load()
     assert (keys["filter"], keys["save"], theme) == ("w", "exclamation_mark", "light")
+
+
+def test_comments_and_quotes_in_settings_change_nothing(monkeypatch, tmp_path):
+    text = (
+        '[neutop]\nversion = "1"  # ours\ntheme = light ; day\n[keys]\nfilter = f # not /\nwhy = #'
+    )
+    (tmp_path / "s").write_text(text)
+    monkeypatch.setenv("NEUTOP_SETTINGS", str(tmp_path / "s"))
+    assert settings.load() == (default_keys() | {"filter": "f", "why": "number_sign"}, "light", ())
+
+
+def test_an_unknown_setting_is_named(monkeypatch, tmp_path):
+    (tmp_path / "s").write_text("[neutop]\ntheem = light\nquit = f10\n")
+    monkeypatch.setenv("NEUTOP_SETTINGS", str(tmp_path / "s"))
+    misspelt, misplaced = settings.load().notes
+    assert "theem (did you mean theme?)" in misspelt and "belongs under [keys]" in misplaced

@@ -68,3 +68,23 @@ def test_a_fault_is_named(tmp_path, data, message):
 def test_an_endless_file_is_refused():
     with pytest.raises(BadInput, match="over the limit"):
         sheet.read_text("/dev/zero")
+
+
+def test_a_column_that_is_not_known_is_ignored_with_a_note(tmp_path):
+    found = read(tmp_path, "namespace,Comment,device,ip,mac\nns,ask first,eth0,10.0.0.1,m1\n")
+    assert (found.rows, found.notes) == ([(2, ROWS[0])], ["these columns are ignored: Comment"])
+
+
+@pytest.mark.parametrize(
+    ("data", "said"),
+    [
+        (CLEAN + "a,b,c,d,e\n" * 100_000, "has 1,000 faults up to line 1,003, and was not read"),
+        (CLEAN + "," * (3 << 20), "line 4: over the limit of 1 MB for a line"),
+        (CLEAN + "\n" * 1_000_000, "over the limit of 1,000,000 lines"),
+    ],
+    ids=["faults", "one line", "lines"],
+)
+def test_a_large_bad_table_is_refused_without_reading_it_all(tmp_path, data, said):
+    with pytest.raises(BadInput, match=said) as refusal:
+        read(tmp_path, data)
+    assert len(refusal.value.args) <= 11

@@ -181,3 +181,17 @@ def test_a_subport_that_goes_down_again_is_waited_for_only_on_ovn(sim, pacing):
     else:
         with pytest.raises(Failed, match=r"p1 \(not ACTIVE\); something else may be changing"):
             sim.attach(pacing, sim.entries(2), batch_size=1)
+
+
+def test_a_job_that_is_cancelled_can_say_what_exists(sim):
+    def cancel(size):
+        if len(sim.sizes("add")) > 1:
+            raise Cancelled
+        return 1
+
+    sim.call_seconds = cancel
+    with pytest.raises(Cancelled):
+        sim.attach(OVS, [Entry(n, f"new-{n}", network_id="net") for n in range(1, 41)])
+    made = sum(name != "parent" for name in sim.ports)
+    assert 8 < made <= 40
+    assert sim.describe().startswith(f"{made} ports created, 8 of 40 subports attached")

@@ -134,3 +134,23 @@ def test_a_short_row_above_the_header_is_not_read_as_a_title(text, tmp_path):
 @pytest.mark.parametrize("title", ["Subports,", "Subports:"])
 def test_one_word_above_the_header_is_a_title(title, tmp_path):
     assert len(read(written(tmp_path, "titled", f"{title}\nport,vlan\ndb-2,101"))) == 1
+
+
+def test_an_extra_column_is_ignored_with_a_note_and_a_misspelt_one_is_refused(tmp_path):
+    faults = Faults()
+    (row,) = files.read(str(written(tmp_path, "a.csv", "port,Comment,Notes\ndb,a,b\n")), faults)
+    assert (row.port, faults.notes) == ("db", ["these columns are ignored: Comment, Notes"])
+    with pytest.raises(BadInput, match=r"unknown column 'vlna' \(did you mean vlan\?\)"):
+        read(written(tmp_path, "a.csv", "port,vlna\ndb,7\n"))
+
+
+def test_merges_can_be_listed_and_nested_and_the_first_wins(tmp_path):
+    text = """
+- &a {network: red, vlan: 1}
+- &b {<<: *a, name: two, vlan: 2}
+- &c {network: blue, name: three, vlan: 3}
+- {<<: [*b, *c], vlan: 4}
+- &e {<<: [*e, *c], vlan: 5}
+"""
+    rows = read(written(tmp_path, "a.yaml", text))
+    assert rows[3:] == [("", "red", "two", 4), ("", "blue", "three", 5)]
