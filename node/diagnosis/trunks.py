@@ -123,7 +123,7 @@ def trunk_keys(node: Node) -> list[str]:
 
 
 def trunks_with(node: Node, port_id: str) -> set[str]:
-    return {key for backend in BACKENDS for key in backend.trunks.keys_with(node, port_id)}
+    return {key for wiring in WIRINGS for key in wiring.keys_with(node, port_id)}
 
 
 def _subport_keys(node: Node, key: str) -> list[tuple[str, str]]:

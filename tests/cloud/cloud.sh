@@ -120,6 +120,8 @@ _init)
     read -r outer_pid _ </proc/self/stat  # /proc is still the host's here
     # libvirt must find no cgroups, or it would make its own among the host's.
     umount -n --lazy /sys/fs/cgroup || true
+    # The guests are emulated, and libvirt must not probe the host's hypervisor.
+    if [ -e /dev/kvm ]; then mount -n --bind /dev/null /dev/kvm; fi
     mount_private_folders
     mount_shared_tmp "$LAB_DIR"
     hostname client

@@ -31,6 +31,13 @@ class CloudNode:
     def neutop(self, *arguments, **options):
         return system.neutop(*arguments, prefix=self.prefix, **options)
 
+    def neutop_with_api(self, *arguments, **options):
+        """With the client's credentials, as an operator who has sourced an openrc."""
+        shared = Path("/run/tmp/clouds.yaml")
+        shared.write_text(Path(os.environ["OS_CLIENT_CONFIG_FILE"]).read_text())
+        variables = f"OS_CLIENT_CONFIG_FILE={shared}", f"OS_CLOUD={os.environ['OS_CLOUD']}"
+        return system.neutop(*arguments, prefix=[*self.prefix, "env", *variables], **options)
+
     def show(self, view, *arguments, **options):
         return system.show(view, *arguments, prefix=self.prefix, **options)
 

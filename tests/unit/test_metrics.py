@@ -93,7 +93,9 @@ def test_what_cannot_be_seen_is_absent_and_not_zero():
     exporter = Exporter(Totals())
     exporter.feed(call(1), *(Health(each.source, "stale", 0) for each in LIVE))
     assert {name.partition("{")[0] for name in values_of(exporter.text())} == {
-        *("neutop_last_update_timestamp_seconds", "neutop_source_up", "neutop_source_state")
+        "neutop_counted_until_timestamp_seconds",
+        "neutop_source_incomplete",
+        *("neutop_last_update_timestamp_seconds", "neutop_source_up", "neutop_source_state"),
     }
 
 

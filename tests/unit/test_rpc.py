@@ -8,7 +8,7 @@ import pytest
 from neutop.node.clients.oslo import Config
 from neutop.node.diagnosis.findings import Watch
 from neutop.node.engine.tables import Engine
-from neutop.node.evidence import causes, rpc
+from neutop.node.evidence import causes, rpc, timeouts
 from neutop.node.model.agents import WireCall
 from neutop.node.model.status import Clock, Finding, Health
 from neutop.node.model.timeline import NamedLogs
@@ -109,7 +109,7 @@ def test_an_outage_of_novas_broker_is_found_and_explains_no_wait_of_an_agent():
 def test_a_timeout_belongs_to_the_service_that_logged_it(origin, logger, text, code):
     node = node_after(5, [(0, text + TIMED_OUT)], origin, logger)
     assert [each for each, _ in found(node)] == [code]
-    assert len(rpc.timeouts_since(node, 0)) == (code == "rpc-timeout")
+    assert timeouts.total(node, 0) == (code == "rpc-timeout")
 
 
 def test_report_state_times_out_at_the_report_interval(tmp_path):

@@ -93,7 +93,10 @@ def test_a_plan_that_is_too_old_is_not_run():
 
 def test_cancelling_lets_the_current_step_finish():
     cancel = threading.Event()
-    assert Runner().run(plan(lambda *_: cancel.set()), cancel=cancel).text == "stopped after 1 of 3"
+    assert (
+        Runner().run(plan(lambda *_: cancel.set()), cancel=cancel).text
+        == "stopped with 1 of 3 changes made"
+    )
     assert Runner().run(plan(lambda run, _: Runner().cancel(run.job_id))).state == "cancelled"
 
 

@@ -88,7 +88,7 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [{f'*a{n - 1},' * 9}]\n" for n
         ("a.yaml", "- port: a\n\tvlan: 1", "indent with spaces"),
         ("a.yaml", "- {port: a, segmentation_type: inherit}", "only vlan is supported"),
         ("a.yaml", BOMB + "subports: *a29", "this is not a subport"),
-        ("a.yaml", "- &a {<<: *a}", "flatten it"),
+        ("a.yaml", "- {<<: [a]}", "<< takes a mapping"),
         ("a.yaml", "&a {subports: *a}", "expected a list of subports"),
         ("a.yaml", "[&a x," + "*a," * 30_000 + "]", "limit of 20,000 aliases"),
         ("a.json", "[" * 500_000, "nesting"),

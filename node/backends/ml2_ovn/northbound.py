@@ -50,13 +50,13 @@ class LogicalTrunks(TrunkWiring):
 
     def subport(self, node: Node, key: str, port_id: str) -> SubportRow | None:
         it = node.get(LogicalPort, port_id)
-        if it is None or PREFIX + it.parent != key:
+        if it is None or not it.parent or PREFIX + it.parent != key:
             return None
         problem, ips = None if it.up else "not up in northbound", " ".join(it.ips) or None
         return SubportRow(it.tag, it.title, None, it.up, None, ips, "", problem, None, port_id, key)
 
     def keys_with(self, node: Node, port_id: str) -> set[str]:
-        return set()
+        return {PREFIX + port_id} if node.find(_BY_TRUNK, PREFIX + port_id) else set()
 
     def changed_by(self, node: Node, port: Port) -> tuple[()]:
         return ()
