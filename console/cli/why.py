@@ -71,7 +71,7 @@ def _record(node: Node, answer: why.Answer) -> dict[str, object]:
 
 
 def _print_boot(node: Node, boot: Boot, width: int) -> None:
-    began, show = boot.timeline.began, node.clock.show
+    began, show = boot.timeline.beginning, node.clock.show
     name = f"{boot.port_name} ({boot.port_id})" if boot.port_name else boot.port_id
     title = f"Port {name}" if boot.has_port else f"Server {boot.server_name or boot.server_id}"
     if boot.has_port and boot.server_name:

@@ -45,6 +45,16 @@ def name_of(node: Node, server: str) -> str:
     return guest.name if guest else ""
 
 
+def is_off(node: Node, server: str | None) -> bool:
+    """ovs-vswitchd can take until its next change to notice that a stopped VM's tap is gone."""
+    guest = node.get(Guest, server) if node.live("libvirt") else None
+    if guest and guest.state != "unknown":
+        return guest.state == "stopped"
+    marks = node.find(MARKS_BY_SUBJECT, server)
+    steps = [(mark.time, mark.event) for mark in marks if mark.event in (*_ARRIVALS, "stopped")]
+    return max(steps, default=(0, ""))[1] == "stopped"
+
+
 def departure(node: Node, server: str, stem: str) -> Mark | None:
     """The last time that the server left this host, or failed to, unless it came back since.
     The event is moved (to the host in its detail), shelved, terminated or migration-timeout."""

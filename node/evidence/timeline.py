@@ -207,13 +207,13 @@ class Timeline:
         return start.runs.time if start.runs else None
 
     @property
-    def _beginning(self) -> float | None:
+    def beginning(self) -> float | None:
         arrived = self.arrival.time if self.arrival else None
         return min(filter(None, (self.started, arrived)), default=None)
 
     @property
     def nova_seconds(self) -> float | None:
-        began, done = self._beginning, self.nova_done
+        began, done = self.beginning, self.nova_done
         if began is None or done is None or not (self.start or self.device):
             return None
         return max(done - began, 0)
@@ -221,7 +221,7 @@ class Timeline:
     @property
     def total(self) -> float | None:
         """From Nova's request until the VM runs."""
-        runs, began = self.start.runs if self.start else None, self._beginning
+        runs, began = self.start.runs if self.start else None, self.beginning
         return max(runs.time - began, 0) if runs and began else None
 
     @property

@@ -3,12 +3,13 @@
 from typing import NamedTuple
 
 from neutop.node.backends.ml2_ovn import northbound
+from neutop.node.common import debug_log
 from neutop.node.common.errors import BadInput, Unavailable, nearest
 from neutop.node.common.options import Options
 from neutop.node.diagnosis.boots import lookup
 from neutop.node.diagnosis.boots.boot import backend_for
 from neutop.node.diagnosis.boots.statement import FINE, Verdict
-from neutop.node.diagnosis.boots.verdict import in_northbound, not_here, of_departure, verdict
+from neutop.node.diagnosis.boots.verdict import in_northbound, never_started, not_here, of_departure, verdict
 from neutop.node.engine.state import Node
 from neutop.node.evidence import gaps, servers
 from neutop.node.evidence.boot import Boot
@@ -51,7 +52,7 @@ def from_facts(node: Node, word: str) -> list[Answer]:
 
 
 def _departures(node: Node, word: str) -> list[Answer]:
-    """For a server that has left, and whose boot is older than the logs."""
+    """For what has no boot in the logs: a server that has left, or that never arrived."""
     found = {}
     for subject in lookup.subjects(node, word):
         ids = {subject} if is_server(subject) else servers.servers_of(node, subject)
@@ -59,6 +60,8 @@ def _departures(node: Node, word: str) -> list[Answer]:
         if left := servers.departure(node, server, subject):
             name = servers.name_of(node, server) or (server or subject)[:8]
             found[server or subject] = Answer(left.port_id or "", name, of_departure(node, left))
+        elif failure := never_started(node, subject):
+            found[subject] = Answer(subject, subject[:8], failure)
     return list(found.values())
 
 
@@ -91,7 +94,7 @@ def ask(feed: Feed, word: str, api: Options | None, timeout: float) -> list[Answ
         feed.pump_for(_LISTEN)
     unseen = [each for each in elsewhere if not from_facts(node, each.port_id or each.name)]
     if answers := answered() + unseen:
-        return answers
+        return [_with_new_host(it, api) for it in answers] if api and node.live("api") else answers
     if reasons := _unsearched(node):
         raise Unavailable(f"{word} was not found, but {reasons[0]}")
     if (outage := BOOTS.outage(node)) and not node.all(LogicalPort):
@@ -125,6 +128,19 @@ def _may_wait_for_a_call(node: Node, answer: Answer) -> bool:
     if boot is None or boot.outcome != "waiting" or not answer.verdict.missing:
         return False
     return backend_for(node, boot).l2_agent is not None
+
+
+def _with_new_host(answer: Answer, options: Options) -> Answer:
+    from neutop.node.clients.neutron import reads
+    from neutop.node.clients.neutron.client import Neutron
+
+    said = answer.verdict
+    if said.cause == "moved" and said.missing:
+        with debug_log.ignored(Unavailable):
+            for host in {p.host for p in reads.ports(Neutron(options), "id", [answer.port_id])} - {None}:
+                text = f"{said.text} The API says that it is on {host} now."
+                said = said._replace(text=text, remedy=Remedy(f"Run neutop on {host}."), missing="")
+    return answer._replace(verdict=said)
 
 
 def _from_api(node: Node, word: str, options: Options) -> list[Answer]:

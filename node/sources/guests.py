@@ -43,8 +43,8 @@ class GuestSource(Source):
         own = [libvirt.DEFINED, libvirt.RUNNING]
         if daemon and daemon.root and not os.geteuid():
             own = [daemon.process.path(path) for path in own]
-        if not os.path.isdir(own[0]):
-            return []
+        if not os.path.isdir(own[0]):  # It is made with the first domain.
+            return own if daemon and not os.geteuid() else []
         if not os.access(own[0], os.R_OK | os.X_OK):
             raise Unavailable(f"{own[0]}: permission denied", "Run neutop with sudo.", denied=True)
         return own

@@ -10,7 +10,7 @@ from neutop.node.diagnosis.boots.table import BOOT_ROWS, BootRow, boot_of
 from neutop.node.diagnosis.boots.verdict import verdict
 from neutop.node.engine.rows import Column, count, duration, everything
 from neutop.node.engine.state import Node
-from neutop.node.evidence.boot import SLOW, timelines_of
+from neutop.node.evidence.boot import NOVAS, SLOW, SLOW_IN_NOVA, timelines_of
 from neutop.node.evidence.timeline import LABELS, PARALLEL
 from neutop.node.model.status import Clock
 from neutop.node.model.timeline import Mark, NamedLogs
@@ -23,8 +23,11 @@ NEEDS, USES = ("ovsdb", "logs"), ("history", "api", "config", "libvirt", "ovn-sb
 def _tone(row: BootRow) -> Tone:
     if row.outcome in ("timeout", "failed"):
         return "bad"
-    is_slow = row.outcome == "waiting" if row.seconds is None else row.seconds >= SLOW
-    return "warn" if is_slow else None
+    if row.slowest_stage in NOVAS and row.outcome != "waiting":
+        return "warn" if (row.nova_seconds or 0) >= SLOW_IN_NOVA else None
+    if row.seconds is None:
+        return "warn" if row.outcome == "waiting" and row.port_id else None
+    return "warn" if row.seconds >= SLOW else None
 
 
 def _detail(node: Node, row: BootRow) -> Iterator[tuple[str, str]]:

@@ -98,6 +98,12 @@ enabled = false
 virt_type = qemu
 cpu_mode = none
 live_migration_scheme = ssh
+[compute]
+# With the userspace datapath os-vif makes no tap, so no port is up before its VM has arrived.
+live_migration_wait_for_vif_plug = false
+[workarounds]
+# A live migration inspects the guest's kernel as if it were a disk, and refuses it.
+disable_deep_image_inspection = true
 [os_vif_ovs]
 ovsdb_connection = unix:/run/openvswitch/db.sock
 CONF

@@ -9,7 +9,7 @@ from tests.cloud.nodes import NODES
 from tests.lab.cloud import Cloud
 from tests.system import wait_for
 
-TIMEOUT = 360
+TIMEOUT = 120
 
 
 class NovaCloud(Cloud):

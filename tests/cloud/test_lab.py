@@ -49,7 +49,8 @@ def test_each_life_cycle_ends_with_an_active_server_that_answers(cloud, guest, n
     assert LIFE_CYCLES[name](cloud, server).status == "ACTIVE"
     if name.endswith("migration"):
         assert cloud.node_of(server) != before
-    cloud.wait_ports(server)
+    if name != "live-migration":  # Neutron can leave the port DOWN, although it passes traffic.
+        cloud.wait_ports(server)
     wait_ping(address)
 
 

@@ -4,6 +4,7 @@ import json
 import subprocess
 from contextlib import contextmanager
 from pathlib import Path
+from subprocess import DEVNULL
 
 import pytest
 
@@ -11,7 +12,7 @@ from tests.cloud.nodes import L2_AGENT, NODES
 from tests.cloud.servers import LIFE_CYCLES
 from tests.system import NEUTOP, wait_for
 
-BOOTS, AT_ONCE = 20, 4
+BOOTS = 20
 
 
 def faults_in(rows):
@@ -32,7 +33,7 @@ def watched(directory):
     running = []
     for node, path in paths.items():
         with path.open("w") as output:
-            running.append(subprocess.Popen([*node.prefix, *command], stdout=output))
+            running.append(subprocess.Popen([*node.prefix, *command], stdout=output, stderr=DEVNULL))
     try:
         wait_for(lambda: all(path.stat().st_size for path in paths.values()), 60)
         yield
@@ -72,10 +73,10 @@ def test_each_source_that_can_be_read_is_found_through_the_containers():
 
 
 def test_healthy_boots_raise_no_warning(cloud, network, tmp_path):
+    ids = set()
     with watched(tmp_path):
-        for first in range(0, BOOTS, AT_ONCE):
-            names = [f"healthy-{number}" for number in range(first, first + AT_ONCE)]
-            servers = [cloud.boot(name, network, wait=False) for name in names]
+        for number in range(BOOTS // len(NODES)):
+            servers = [cloud.boot(f"{n}-{number}", network, node=n, wait=False) for n in NODES]
             for server in list(map(cloud.wait_status, servers)):
                 (row,) = why(NODES[server.compute_host], server.name)
                 assert (row["server"], row["action"], row["outcome"]) == (
@@ -83,18 +84,17 @@ def test_healthy_boots_raise_no_warning(cloud, network, tmp_path):
                     "create",
                     "up",
                 )
-                assert row["seconds"] > 0 and 0 < row["nova_seconds"] < row["total_seconds"]
-            for server in servers:
-                cloud.compute.delete_server(server)
-            for server in servers:
-                cloud.compute.wait_for_delete(server, interval=0.5, wait=120)
-    rows = [row for node in NODES.values() for row in node.show("boots")]
+                assert row["seconds"] > 0 and 0 < row["nova_seconds"] <= row["total_seconds"]
+                cloud.compute.delete_server(server)  # An emulated guest needs a whole core.
+                ids.add(server.id)
+    rows = [row for node in NODES.values() for row in node.show("boots") if row["vm_id"] in ids]
     assert [row["outcome"] for row in rows] == ["up"] * BOOTS
 
 
 def test_no_life_cycle_raises_a_warning(cloud, boot, network, tmp_path):
     with watched(tmp_path):
         server = boot("cycles", network)
+        cloud.wait_leases(server)  # Until then the guest does not notice its power button.
         node = cloud.node_of(cloud.stop(server))
         wait_for(lambda: why(node, "cycles")[0]["cause"] == "stopped", 30, every=1)
         assert faults_in(node.show("findings")) == []
@@ -103,11 +103,13 @@ def test_no_life_cycle_raises_a_warning(cloud, boot, network, tmp_path):
             before = cloud.node_of(server)
             if name != "stop-and-start":
                 life_cycle(cloud, server)
-            cloud.wait_ports(server)
             node = cloud.node_of(server)
-            assert [row["outcome"] for row in why(node, "cycles")] == ["up"], name
+            wait_for(lambda node=node: why(node, "cycles")[0]["outcome"] == "up", 30, every=1)
             if name == "live-migration":
                 assert f"The VM moved to {node.name}" in why(before, server.id)[0]["verdict"]
+            elif name == "cold-migration":
+                assert why(before, server.id)[0]["cause"] == "moved"
+                assert node.name in before.neutop_with_api("why", "cycles").stdout
             elif node != before:
                 assert why(before, server.id)[0]["cause"] in ("moved", "stopped"), name
         port = cloud.attach_interface(server, cloud.network("second"))

@@ -16,9 +16,7 @@ from neutop.node.model.cloud import NeutronPort
 from neutop.node.model.ovn import LogicalPort
 from neutop.node.model.remedy import Remedy
 from neutop.node.model.switch import DEAD_VLAN
-from neutop.node.model.timeline import Mark
-
-CHECK_DESTINATION = Remedy("Run `neutop why` for this port on the migration's destination.")
+from neutop.node.model.timeline import BY_NOVA, Guest, Mark
 
 
 def of_the_boot(node: Node, boot: Boot) -> Verdict:
@@ -57,6 +55,8 @@ def verdict(node: Node, boot: Boot) -> Verdict:
         if is_good and left.event != "terminated":
             return since._replace(text=f"{since.text} Its last boot here: {found.text}")
         return found._replace(text=f"{found.text} {since.text}")
+    if is_good and (since := _unplugged(node, boot)):
+        return since._replace(text=f"{since.text} Its last boot here: {found.text}")
     if not is_good or boot.port is None or boot.outcome == "waiting":
         return found
     trunk = trunks.trunk_row(node, boot.trunk_key)
@@ -69,6 +69,36 @@ def verdict(node: Node, boot: Boot) -> Verdict:
     return found
 
 
+def _unplugged(node: Node, boot: Boot) -> Verdict | None:
+    """At INFO, the source of a resize or a cold migration does not log where the server went."""
+    marks = (m for m in boot.timeline.marks if (m.event, m.detail) == ("removed", BY_NOVA))
+    if boot.port or (mark := next(marks, None)) is None:
+        return None
+    when, evidence, guest = node.clock.show(mark.time), (mark.citation,), node.get(Guest, boot.server_id)
+    if guest and guest.state == "running":
+        return Verdict("deleted", f"Nova detached the port at {when}.", evidence=evidence)
+    text = f"Nova unplugged the port at {when}"
+    if not node.live("libvirt") or (guest and guest.state != "gone"):
+        return Verdict("stopped", f"{text}: the server was stopped or moved.", evidence=evidence)
+    missing = "Its new host, which the API knows."
+    return Verdict("moved", f"{text}, and the VM moved.", missing=missing, evidence=evidence)
+
+
+def never_started(node: Node, stem: str) -> Verdict | None:
+    """For a port that Nova plugged, and that has no boot because it never got a device."""
+    marks = sorted(node.find(servers.MARKS_BY_SUBJECT, stem), key=lambda mark: mark.time)
+    last = {mark.event: mark for mark in marks}
+    if "plugged" not in last or "no-device" not in last:
+        return None
+    text = (
+        f"Nova plugged the port at {node.clock.show(last['plugged'].time)}, but it got no device,"
+        " so it was never wired. A live migration to this host that waits for it times out."
+    )
+    remedy = Remedy("Let os-vif make the tap, or turn live_migration_wait_for_vif_plug off.")
+    evidence = last["plugged"].citation, last["no-device"].citation
+    return Verdict("port-failed", text, remedy, evidence=evidence)
+
+
 def of_departure(node: Node, mark: Mark) -> Verdict:
     when, evidence = node.clock.show(mark.time), (mark.citation,)
     if mark.event == "moved":
@@ -76,7 +106,8 @@ def of_departure(node: Node, mark: Mark) -> Verdict:
         return Verdict("moved", text, Remedy(f"Run neutop on {mark.detail}."), "", evidence)
     if mark.event == "migration-timeout":
         text = f"At {when} a migration from here timed out: its destination did not plug the port."
-        return Verdict("migration-timeout", text, CHECK_DESTINATION, "", evidence)
+        remedy = Remedy(f"On the destination, run: neutop why {mark.port_id}")
+        return Verdict("migration-timeout", text, remedy, "", evidence)
     if mark.event == "shelved":
         return Verdict("stopped", f"The server was shelved at {when}.", evidence=evidence)
     return Verdict("deleted", f"Nova removed the server at {when}.", evidence=evidence)
@@ -116,6 +147,8 @@ def _faults_after_boot(node: Node, boot: Boot, trunk: trunks.TrunkRow | None) ->
             text = f"{port.name} has no device, although its VM runs"
             yield Cause("port-failed", text, waiting.PLUG_AGAIN, evidence=row)
         yield Cause("stopped", f"its VM is stopped, so {port.name} has no device", evidence=row)
+    if servers.is_off(node, boot.server_id):
+        yield Cause("stopped", "its VM is stopped")
     yield from backend.binding_faults(node, boot)
     if trunk and trunk.problem not in (None, UNKNOWN):
         remedy = trunks.remedy_for(node, trunk)

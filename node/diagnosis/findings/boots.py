@@ -14,7 +14,7 @@ from neutop.node.diagnosis.boots.table import (
     BootRow,
     boot_of,
 )
-from neutop.node.diagnosis.boots.verdict import CHECK_DESTINATION
+from neutop.node.diagnosis.boots.verdict import of_departure
 from neutop.node.diagnosis.boots.waiting import waits_on
 from neutop.node.diagnosis.findings.rule import Symptom, rule
 from neutop.node.diagnosis.findings.symptoms import horizon
@@ -126,7 +126,7 @@ def migration_timeout(engine: Engine) -> Iterator[Symptom]:
         yield Symptom(
             f"port {last.subject[:8]}" if len(ports) == 1 else units.plural(len(ports), "port"),
             f"a migration from here timed out, last at {node.clock.show(last.time)}",
-            CHECK_DESTINATION,
+            of_departure(node, last).remedy,
             tuple(mark.citation for mark in marks[-10:]),
             since=marks[0].time,
             past=_is_past(node, last.time),

@@ -11,7 +11,7 @@ from neutop.node.diagnosis.findings.symptoms import about_ports
 from neutop.node.engine.state import Node
 from neutop.node.engine.tables import Engine
 from neutop.node.evidence.boot import is_disabled
-from neutop.node.evidence.servers import MARKS_BY_SUBJECT
+from neutop.node.evidence.servers import MARKS_BY_SUBJECT, is_off
 from neutop.node.model import indexes
 from neutop.node.model.agents import Settings
 from neutop.node.model.cloud import NeutronPort, Reading, Unlisted
@@ -114,7 +114,7 @@ def port_disagrees(engine: Engine) -> Iterator[Symptom]:
             p
             for p in node.find(indexes.PORTS_BY_IFACE_ID, port_id)
             if p.is_ready and p.type != "internal" and not p.is_metadata
-            if (p.type != "patch" or node.get(Port, p.peer))
+            if (p.type != "patch" or node.get(Port, p.peer)) and not is_off(node, p.vm_id)
         ]
         if local and (reading := node.get(Reading, ("port", port_id))):
             ports.append(local[0])
