@@ -79,7 +79,10 @@ class Boot:
 
     @property
     def slowest_in_nova(self) -> Stage | None:
-        names = NOVAS if self.timeline.start else ("device",)
+        line = self.timeline
+        names: tuple[str, ...] = NOVAS if line.start else ("device",)
+        if line.finished and line.nova_done and line.finished < line.nova_done:
+            names += ("resumed",)  # The port was up before libvirt had made the VM.
         return _longest(stage for stage in self.stages if stage.name in names)
 
     @property

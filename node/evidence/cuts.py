@@ -16,6 +16,8 @@ _EARLIER_EVENTS = {
     **dict.fromkeys(("picked", "claimed", "ovn-up"), 2.0),
 }
 """How long before a beginning these can be, and still belong to it."""
+_OF_A_DEVICE = "plugged", "no-device"
+_SAME_MOMENT = 2.0
 _NOT_OF_A_BOOT = "leaving", "migration-timeout", "not-a-vm"
 _REPORTS_OF_AN_END = "removed", "nova-timeout", "received"
 
@@ -49,7 +51,7 @@ def _is_not_of_a_vm(mark: Mark) -> bool:
 def without_beginning(marks: frozenset[Mark]) -> Timeline:
     """For a port that is on the switch and is not ready, when no mark began its boot."""
     _, rest = _cut(marks)
-    waits = [mark for mark in rest if mark.event in ("plugged", "no-device")]
+    waits = [mark for mark in rest if mark.event in _OF_A_DEVICE]
     own = _leading_to(rest, rest[-1].time, after_a_boot=False) if rest else []
     return Timeline(own, began=own[0].time if waits and own else None)
 
@@ -70,6 +72,8 @@ def _cut(marks: frozenset[Mark]) -> tuple[list[Timeline], list[Mark]]:
             unassigned = []
         elif current and not _is_over(current, mark):
             current.marks.append(mark)
+            if mark.event == "removed":
+                unassigned = [each for each in unassigned if each.event not in _OF_A_DEVICE]
         elif mark.event in _EARLIER_EVENTS:
             unassigned.append(mark)
     return [each for each in found if not _was_bound_later(each)], unassigned
@@ -85,7 +89,7 @@ def _leading_to(unassigned: list[Mark], time: float, *, after_a_boot: bool) -> l
         since = max(missing[-1].time, time - 30)
     else:
         return early
-    return [m for m in early if m.event not in ("plugged", "no-device") or m.time >= since]
+    return [m for m in early if m.event not in _OF_A_DEVICE or m.time >= since]
 
 
 def _was_bound_later(timeline: Timeline) -> bool:
@@ -145,7 +149,7 @@ def _is_another_boot(current: Timeline, mark: Mark, age: float) -> bool:
             return False
         return True
     if mark.event in ("nova", "added", "plugged"):
-        ended = _has(current, "up", "installed", "nova-timeout") and age > 2
+        ended = _has(current, "up", "installed", "nova-timeout") and age > _SAME_MOMENT
         return ended or (_has(current, mark.event) and age > LONGEST)
     return False
 
@@ -158,8 +162,9 @@ def _is_over(current: Timeline, mark: Mark) -> bool:
     # Later updates of a running port are not part of its boot.
     is_late = mark.time - (current.began or 0) > LONGEST and mark.event != "wired"
     is_up = _has(current, "up", "installed")
-    if mark.event in ("plugged", "no-device"):
-        return is_up or is_late
+    if mark.event in _OF_A_DEVICE:
+        # Where os-vif makes the tap itself, OVN can wire the port before os-vif logs its line.
+        return (is_up and mark.time - (current.began or 0) > _SAME_MOMENT) or is_late
     return is_up and is_late
 
 

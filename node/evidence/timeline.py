@@ -47,7 +47,7 @@ WAITING_FOR = {
     "nova": "Nova to make the disks, or to get the ports from Neutron's API",
     "added": "Nova to make the disks, or to get the ports from Neutron's API",
     "device": "libvirt to start the VM",
-    "resumed": "the VM to run",
+    "resumed": "libvirt and Nova to run the VM",
     "ofport": "ovs-vswitchd to give it an ofport",
     "picked": "the agent to notice it",
     "details": "the server to send its details",

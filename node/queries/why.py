@@ -9,7 +9,13 @@ from neutop.node.common.options import Options
 from neutop.node.diagnosis.boots import lookup
 from neutop.node.diagnosis.boots.boot import backend_for
 from neutop.node.diagnosis.boots.statement import FINE, Verdict
-from neutop.node.diagnosis.boots.verdict import in_northbound, never_started, not_here, of_departure, verdict
+from neutop.node.diagnosis.boots.verdict import (
+    in_northbound,
+    never_started,
+    not_here,
+    of_departure,
+    verdict,
+)
 from neutop.node.engine.state import Node
 from neutop.node.evidence import gaps, servers
 from neutop.node.evidence.boot import Boot
@@ -137,7 +143,9 @@ def _with_new_host(answer: Answer, options: Options) -> Answer:
     said = answer.verdict
     if said.cause == "moved" and said.missing:
         with debug_log.ignored(Unavailable):
-            for host in {p.host for p in reads.ports(Neutron(options), "id", [answer.port_id])} - {None}:
+            for host in {p.host for p in reads.ports(Neutron(options), "id", [answer.port_id])} - {
+                None
+            }:
                 text = f"{said.text} The API says that it is on {host} now."
                 said = said._replace(text=text, remedy=Remedy(f"Run neutop on {host}."), missing="")
     return answer._replace(verdict=said)

@@ -33,7 +33,9 @@ def watched(directory):
     running = []
     for node, path in paths.items():
         with path.open("w") as output:
-            running.append(subprocess.Popen([*node.prefix, *command], stdout=output, stderr=DEVNULL))
+            running.append(
+                subprocess.Popen([*node.prefix, *command], stdout=output, stderr=DEVNULL)
+            )
     try:
         wait_for(lambda: all(path.stat().st_size for path in paths.values()), 60)
         yield

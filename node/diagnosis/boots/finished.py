@@ -138,7 +138,9 @@ def _not_in_logs(node: Node, boot: Boot) -> Verdict:
         part, log = "end", backend_for(node, boot).wiring_log
     missing = f"{log} from that time; give it with --log."
     if boot.port and not boot.port.has_ofport:
-        return Verdict("unseen", f"The {part} of its last boot is not in the logs.", missing=missing)
+        return Verdict(
+            "unseen", f"The {part} of its last boot is not in the logs.", missing=missing
+        )
     if boot.outcome == "up" or (boot.port and boot.port.is_ready):
         text = f"It is wired, but the {part} of its boot is not in the logs."
         return Verdict("unseen", text, missing=missing)

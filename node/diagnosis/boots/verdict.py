@@ -74,7 +74,11 @@ def _unplugged(node: Node, boot: Boot) -> Verdict | None:
     marks = (m for m in boot.timeline.marks if (m.event, m.detail) == ("removed", BY_NOVA))
     if boot.port or (mark := next(marks, None)) is None:
         return None
-    when, evidence, guest = node.clock.show(mark.time), (mark.citation,), node.get(Guest, boot.server_id)
+    when, evidence, guest = (
+        node.clock.show(mark.time),
+        (mark.citation,),
+        node.get(Guest, boot.server_id),
+    )
     if guest and guest.state == "running":
         return Verdict("deleted", f"Nova detached the port at {when}.", evidence=evidence)
     text = f"Nova unplugged the port at {when}"
