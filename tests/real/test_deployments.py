@@ -21,7 +21,8 @@ PORT, SERVER, NETWORK = map(id_of, ("port", "server", "network"))
 TAP = f"tap{PORT[:11]}"
 DOMAIN = f"""<domain type="qemu"><name>instance-00000001</name><uuid>{SERVER}</uuid><metadata>
 <nova:instance xmlns:nova="http://openstack.org/xmlns/libvirt/nova/1.1"><nova:name>web-0</nova:name>
-</nova:instance></metadata><devices><interface><target dev="{TAP}"/></interface></devices></domain>"""
+</nova:instance></metadata>
+<devices><interface><target dev="{TAP}"/></interface></devices></domain>"""
 
 
 @pytest.fixture

@@ -38,7 +38,8 @@ def plugged(second, port):
 
 def added(second, port):
     when = stamp(START + second, 0).replace(" ", "T")
-    return f"{when}Z|{next(_SERIALS):05}|bridge|INFO|bridge br-int: added interface tap{port[:11]} on port 5"
+    text = f"bridge br-int: added interface tap{port[:11]} on port 5"
+    return f"{when}Z|{next(_SERIALS):05}|bridge|INFO|{text}"
 
 
 def wired(second, port):

@@ -71,6 +71,15 @@ def recomputing(daemon, name, rate):
     return EngineNode(daemon, name, 99, 0, 0, False, rate, 0, 0, recomputing=True)
 
 
+@pytest.mark.parametrize(
+    ("rate", "seconds", "found"), [(2.6, 0.004, False), (2.6, 0.05, True), (12, 0.004, True)]
+)
+def test_a_few_short_recomputes_are_no_storm(rate, seconds, found):
+    watch = Stopwatch(CONTROLLER, "flow-generation", 9, *[seconds] * 4)
+    facts = recomputing(CONTROLLER, "lflow_output", rate), watch
+    assert codes(100, *facts) == (["ovn-recompute-storm"] if found else [])
+
+
 def test_a_healthy_chassis_has_no_finding_though_it_has_no_agent_broker_or_northbound():
     assert codes(100) == []
 

@@ -55,8 +55,8 @@ def verdict(node: Node, boot: Boot) -> Verdict:
         if is_good and left.event != "terminated":
             return since._replace(text=f"{since.text} Its last boot here: {found.text}")
         return found._replace(text=f"{found.text} {since.text}")
-    if is_good and (since := _unplugged(node, boot)):
-        return since._replace(text=f"{since.text} Its last boot here: {found.text}")
+    if is_good and (now := _unplugged(node, boot)):
+        return now._replace(text=f"{now.text} Its last boot here: {found.text}")
     if not is_good or boot.port is None or boot.outcome == "waiting":
         return found
     trunk = trunks.trunk_row(node, boot.trunk_key)

@@ -17,10 +17,13 @@ _INCREMENTAL_SINCE = {"northd": (23, 9), "lflow": (24, 3)}
 _MANY = 10
 
 
-def _is_storming(node: Node, it: EngineNode) -> bool:
+def _is_storming(node: Node, it: EngineNode, *, balancers: bool) -> bool:
     """It recomputes often, or spends half of the time on it."""
     watch, rate = node.get(Stopwatch, (it.daemon, COSTLY[it.key])), it.recompute_rate or 0
-    return it.recomputing and (rate >= STORM_RATE or rate * (watch.recent if watch else 0) >= 0.5)
+    share = rate * watch.recent if watch else 0
+    # Before 23.09 each healthy boot causes a few recomputes. On a small cloud they delay nothing.
+    is_harmless = watch is not None and share < 0.1 and rate < _MANY and not balancers
+    return it.recomputing and (share >= 0.5 or (rate >= STORM_RATE and not is_harmless))
 
 
 def _remedy(daemon: Daemon, name: str, balancers: bool) -> Remedy:
@@ -43,15 +46,17 @@ def ovn_recompute_storm(engine: Engine) -> Iterator[Symptom]:
     """A node of the daemon's engine keeps recomputing everything, twice a second or for half of the
     time, and each new port waits for that. The named node is the first one that could not handle a
     change incrementally; the nodes after it then recompute too. Up to 23.06, every change to a load
-    balancer or a port causes this in northd."""
+    balancer or a port causes this in northd. Fewer than ten recomputes a second are not reported
+    if they take under a tenth of the time and no load balancer changes."""
     node = engine.node
+    change = node.get(BalancerChange, None)
+    balancers = change is not None and node.now - change.time < 10
     for daemon in node.all(Daemon).values():
         costly = [it for k in COSTLY if k[0] == daemon.name if (it := node.get(EngineNode, k))]
-        storming = [it for it in costly if _is_storming(node, it)]
+        storming = [it for it in costly if _is_storming(node, it, balancers=balancers)]
         if not storming or node.now - (daemon.since or node.now) > 120:
             continue
-        first, change = storming[0], node.get(BalancerChange, None)
-        balancers = change is not None and node.now - change.time < 10
+        first = storming[0]
         summary = f"node {first.name} recomputes {first.recompute_rate or 0:.2g} times a second"
         logged = [
             each.text
