@@ -12,7 +12,7 @@ import pytest
 
 from tests import loads
 from tests.loads import id_of
-from tests.system import neutop, show
+from tests.system import neutop, show, wait_for
 from tests.unit.test_metrics import values_of
 
 BOOTS = 9000
@@ -91,8 +91,13 @@ def test_a_textfile_loses_no_count_when_a_run_times_out(many_boots, tmp_path):
         neutop("metrics", "--once", "--textfile", tmp_path / "n.prom", *more)
         return values_of((tmp_path / "n.prom").read_text())
 
+    def first_run_times_out():
+        """It does not, if it waits to decide on a finding and the log ends meanwhile."""
+        (tmp_path / "n.prom").unlink(missing_ok=True)
+        return run(*late)['neutop_source_incomplete{source="logs"}'] == 1
+
     late = "--timeout", "0.01", *logs
-    assert run(*late)['neutop_source_incomplete{source="logs"}'] == 1
+    wait_for(first_run_times_out, 60)
     assert run(*logs[2:])["neutop_rpc_timeouts_total"] == 40
     assert run(*late)["neutop_rpc_timeouts_total"] == 40
     assert run(*logs[2:])["neutop_rpc_timeouts_total"] == 40

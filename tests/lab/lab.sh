@@ -5,7 +5,7 @@
 #
 # LAB_DRIVER  ovs or ovn
 # LAB_OVN     OVN's release: 23.03, or 25.03 from NEW_OVN
-# LAB_NEUTRON set for a release that uses eventlet, where neutron-server serves the API
+# LAB_NEUTRON set for a release that uses eventlet, whose own server serves the API
 # LAB_DIR     state: etc/, log/ and data/
 # LAB_VENV    the virtualenv that holds Neutron and Keystone
 # LAB_PATH    what "exec" puts first on the PATH
@@ -121,7 +121,11 @@ CONF
 }
 
 eventlet_config() {
-    printf 'bind_host = 127.0.0.1\napi_workers = 1\nrpc_workers = 0\nrpc_state_report_workers = 0\n' >>"$ETC/api.conf"
+    printf 'bind_host = 127.0.0.1\napi_workers = 1\n' >>"$ETC/api.conf"
+    # neutron-server without its RPC workers. With rpc_workers = 0 it would notify no agent.
+    printf '%s\n' 'import neutron.cmd.eventlet' 'from neutron import server, service' \
+        'server.boot_server(lambda: service.serve_wsgi(service.NeutronApiService).wait())' \
+        >"$ETC/lab_api.py"
     printf '%s\n' 'import sys' 'del sys.argv[1:]' 'from keystone.server import wsgi' \
         'application = wsgi.initialize_public_application()' >"$ETC/lab_keystone.py"
 }
@@ -237,7 +241,7 @@ spawn() {  # NAME CMD...
 start_service() {
     local conf=(--config-file "$ETC/neutron.conf" --config-file "$ETC/$1.conf"
         --log-file "$LOG/$1.log")
-    if [[ $1 = api && ${LAB_NEUTRON:-} ]]; then spawn api neutron-server "${conf[@]}"; return; fi
+    if [[ $1 = api && ${LAB_NEUTRON:-} ]]; then spawn api "$LAB_VENV/bin/python" "$ETC/lab_api.py" "${conf[@]}"; return; fi
     case $1 in
     # gunicorn's default keep-alive of 2 s closes connections under a client that is reusing them.
     api) spawn api env OS_NEUTRON_CONFIG_DIR="$ETC" OS_NEUTRON_CONFIG_FILES="neutron.conf;api.conf" \

@@ -4,8 +4,8 @@ import itertools
 import subprocess
 from types import SimpleNamespace
 
-from neutop.node.clients import processes
 from neutop.node.clients.discovery import Discovery
+from neutop.node.clients.processes import scanner
 from neutop.node.common.options import Options
 from neutop.node.model.agents import Settings
 from tests.driver import live
@@ -14,7 +14,7 @@ from tests.system import wait_for
 
 def test_a_script_that_turns_into_an_agent_long_after_its_start_is_seen_immediately(monkeypatch):
     minutes = itertools.count(step=60)
-    monkeypatch.setattr(processes, "time", SimpleNamespace(monotonic=minutes.__next__))
+    monkeypatch.setattr(scanner, "time", SimpleNamespace(monotonic=minutes.__next__))
     script = "echo; read go; exec -a neutron-l3-agent cat"
     with subprocess.Popen(["bash", "-c", script], stdin=-1, stdout=-1, bufsize=0) as agent:
         agent.stdout.readline()

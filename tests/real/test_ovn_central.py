@@ -215,7 +215,7 @@ async def test_without_ovn_its_sources_keep_out_of_sight(ovsdb):
     assert not [row for row in show("sources") if row["name"].startswith("ovn")]
     said = neutop("show", "ovn")
     assert (said.stdout, said.stderr) == (
-        "Neither ovn-northd nor ovn-controller runs on this node.\n",
+        "No ovn-northd or ovn-controller was found on this node.\n",
         "",
     )
     async with console() as screen:

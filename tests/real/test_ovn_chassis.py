@@ -126,6 +126,15 @@ def test_a_trunk_comes_from_parent_name_and_tag_and_routers_have_their_mac_bindi
         node.until(lambda: not node.rows("trunks") and not node.rows("subports"))
 
 
+def hide_central_daemons(monkeypatch):
+    """As on a node that is only a chassis."""
+    monkeypatch.setenv("OVN_RUNDIR", "/run/nothing")
+    find, central = Discovery.daemon, ("ovn-northd", "ovsdb-server-nb", "ovsdb-server-sb")
+    monkeypatch.setattr(
+        Discovery, "daemon", lambda self, name: None if name in central else find(self, name)
+    )
+
+
 @on_one_release
 def test_two_chassis_fight_and_each_reads_only_its_own_rows(chassis, ovn, netns, monkeypatch):
     ovn.nbctl(f"lsp-add net {VM} -- lsp-add net {OTHER}")
@@ -134,7 +143,7 @@ def test_two_chassis_fight_and_each_reads_only_its_own_rows(chassis, ovn, netns,
         plug(chassis, VM)
         ovn.sbctl(f"wait-until Port_Binding {OTHER} up=true")
         assert len(show("ovn-propagation", "--filter", "hop=chassis")) == 2
-        monkeypatch.setenv("OVN_RUNDIR", "/run/nothing")  # As on a node that is only a chassis.
+        hide_central_daemons(monkeypatch)
         ovn.appctl(
             RUN / "ovnsb_db.ctl",
             "vlog/set",

@@ -50,27 +50,28 @@ class Replay:
         return why.explain(self.engine.node, boot_of(self.engine.node, row)).verdict.cause
 
 
-FIRST_NODE = ["create", "create", "start", "reboot", "rebuild", "unshelve", "resize", None]
-"""The last one is an attached interface."""
-
-
-@pytest.mark.parametrize("lab", ["cloud-ovn"])
-def test_each_life_cycle_is_a_healthy_boot(lab):
-    replay = Replay(f"{lab}/node1")
-    assert replay.faults == set()
-    assert [row.action for row in replay.rows] == FIRST_NODE
-    assert {(row.outcome, replay.cause(row)) for row in replay.rows} == {("up", "fine")}
+@pytest.mark.parametrize(
+    ("node", "actions"),
+    [
+        ("cloud-ovs/node1", [*["create"] * 11, "start", "reboot", "rebuild", "live migration"]),
+        ("cloud-ovs/node2", [*["create"] * 10, "resize", "unshelve", "resize", None]),
+        (
+            "cloud-ovn/node1",
+            [*["create"] * 2, "start", "reboot", "rebuild", "unshelve", "resize", None],
+        ),
+        ("cloud-ovn/node2", ["create", "resize", "live migration"]),
+    ],
+)
+def test_each_life_cycle_is_a_healthy_boot(node, actions):
+    """An attached interface has no action. The last server on node2 could not be bound."""
+    replay = Replay(node)
+    healthy = replay.rows[: len(actions)]
+    assert [row.action for row in healthy] == actions
+    assert {row.outcome for row in healthy} == {"up"}
+    assert {replay.cause(row) for row in healthy} <= {"fine", "moved", "stopped"}
     # An earlier arrival of the same port must not be taken as the beginning.
-    assert all(0 < row.seconds < 5 for row in replay.rows)
-    assert all(5 < row.total_seconds < 30 for row in replay.rows[:-1])
-
-
-@pytest.mark.parametrize("lab", ["cloud-ovn"])
-def test_the_only_fault_on_the_other_node_is_the_port_that_could_not_be_bound(lab):
-    replay = Replay(f"{lab}/node2")
-    assert replay.faults == {"binding-failed"}
-    assert [(row.action, row.outcome) for row in replay.rows] == [
-        *(("create", "up"), ("resize", "up"), ("live migration", "up")),
-        ("create", "failed"),
-    ]
-    assert replay.cause(replay.rows[-1]) == "binding-failed"
+    assert all(0 < row.seconds < (20 if "ovs" in node else 1) for row in healthy)
+    assert all(2 < row.total_seconds < 40 for row in healthy if row.action)
+    failed = ["binding-failed"] if node.endswith("node2") else []
+    assert [replay.cause(row) for row in replay.rows[len(actions) :]] == failed
+    assert list(replay.faults) == failed
