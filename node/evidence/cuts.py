@@ -18,6 +18,9 @@ _EARLIER_EVENTS = {
 """How long before a beginning these can be, and still belong to it."""
 _OF_A_DEVICE = "plugged", "no-device"
 _SAME_MOMENT = 2.0
+CACHE_LAG = 20.0
+"""An agent can find an interface before it hears of the binding. It then logs "binding failed",
+and wires the port within this many seconds."""
 _NOT_OF_A_BOOT = "leaving", "migration-timeout", "not-a-vm"
 _REPORTS_OF_AN_END = "removed", "nova-timeout", "received"
 
@@ -62,7 +65,7 @@ def _cut(marks: frozenset[Mark]) -> tuple[list[Timeline], list[Mark]]:
     unassigned: list[Mark] = []
     for mark in sorted(marks, key=_order):
         current = found[-1] if found else None
-        if mark.event in _NOT_OF_A_BOOT:
+        if mark.event in _NOT_OF_A_BOOT or _is_corrected(mark, marks):
             continue
         if _begins_new_boot(current, mark, unassigned):
             early = _leading_to(unassigned, mark.time, after_a_boot=current is not None)
@@ -77,6 +80,12 @@ def _cut(marks: frozenset[Mark]) -> tuple[list[Timeline], list[Mark]]:
         elif mark.event in _EARLIER_EVENTS:
             unassigned.append(mark)
     return [each for each in found if not _was_bound_later(each)], unassigned
+
+
+def _is_corrected(mark: Mark, marks: frozenset[Mark]) -> bool:
+    return (mark.event, mark.detail) == ("unbound", "") and any(
+        each.event == "details" and 0 < each.time - mark.time < CACHE_LAG for each in marks
+    )
 
 
 def _leading_to(unassigned: list[Mark], time: float, *, after_a_boot: bool) -> list[Mark]:

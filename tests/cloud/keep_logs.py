@@ -10,12 +10,14 @@ from pathlib import Path
 
 NAMES = {
     "nova-compute": "nova-compute",
+    "rpc": "neutron-rpc-server",
     "neutron-openvswitch-agent": "neutron-openvswitch-agent",
     "neutron-ovn-metadata-agent": "neutron-ovn-metadata-agent",
+    "ovs-agent": "neutron-openvswitch-agent",
     "ovn-controller": "ovn-controller",
     "vswitchd": "ovs-vswitchd",
 }
-ENVIRONMENT = re.compile(rb"/[\w./-]*/neutop-dev/[\w.-]+")
+ENVIRONMENT = re.compile(rb"/[\w./-]*/(?:neutop-dev|\.dev)/[\w.-]+")
 
 
 def keep(source, target):

@@ -1,5 +1,6 @@
 """The fault itself, under a short ``rpc_response_timeout``."""
 
+import os
 import re
 import time
 from contextlib import ExitStack
@@ -68,7 +69,9 @@ async def test_a_boot_that_times_out_is_seen_and_recovered(lab):
             await screen.press("6")
             await screen.until(lambda: re.search(rf"{BINDING} +timeout", screen.text), 90)
         await screen.press("4")
-        await screen.sees(f"0 of {COUNT} subports wired", "BUILD", "timed out", timeout=90)
+        # 2024.1 makes a trunk ACTIVE when its parent port becomes ACTIVE.
+        status = [] if os.environ.get("LAB_NEUTRON") else ["BUILD"]
+        await screen.sees(f"0 of {COUNT} subports wired", *status, "timed out", timeout=90)
         node = screen.app.main.feed.node
         (boot,) = lookup.latest_boots(node, trunk.port_id)
         await screen.until(

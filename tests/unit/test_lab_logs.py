@@ -75,3 +75,16 @@ def test_each_life_cycle_is_a_healthy_boot(node, actions):
     failed = ["binding-failed"] if node.endswith("node2") else []
     assert [replay.cause(row) for row in replay.rows[len(actions) :]] == failed
     assert list(replay.faults) == failed
+
+
+def test_the_logs_of_a_release_that_uses_eventlet():
+    """From the tests of boot faults and trunk timeouts."""
+    replay = Replay("neutron-2024.1")
+    assert replay.faults == {"rpc-slow", "boot-slow", "broker-lost", "trunk-half-wired"}
+    rows = {row.port_id[:8]: row for row in replay.rows}
+    assert replay.cause(rows["317dfa82"]) == "rpc-slow"
+    assert replay.cause(rows["d0d03e06"]) == "trunk-half-wired"
+    # The agent reported this one as up, although it never had a device.
+    assert rows["fd206be4"].outcome != "up"
+    # The agent logged "binding failed" for this one, because its cache was behind.
+    assert (rows["667d2896"].outcome, round(rows["667d2896"].seconds)) == ("up", 13)

@@ -7,7 +7,7 @@ from neutop.node.backends.choice import backend_of, backend_of_boot
 from neutop.node.engine.state import Node
 from neutop.node.evidence import servers
 from neutop.node.evidence.boot import Boot, Outcome, is_disabled, siblings, timelines_of
-from neutop.node.evidence.cuts import without_beginning
+from neutop.node.evidence.cuts import CACHE_LAG, without_beginning
 from neutop.node.evidence.servers import MARKS_BY_SUBJECT, VM_PORTS_BY_STEM
 from neutop.node.evidence.timeline import LONGEST, Stage, Timeline
 from neutop.node.model.agents import DEFAULT_VIF_TIMEOUT, Agents, Settings
@@ -147,7 +147,9 @@ def _outcome(
         return "waiting" if _waits_for_nova_to_hear(node, stem, line) else "up"
     if "disabled" in seen or (unready and port and is_disabled(node, port)):
         return "disabled"
-    if "unbound" in seen or (unready and known and known.vif_type == "binding_failed"):
+    if unready and known and known.vif_type == "binding_failed":
+        return "failed"
+    if "unbound" in seen and ("removed" in seen or not _may_be_bound(node, line)):
         return "failed"
     has_run = start is not None and start.runs is not None
     if not unready and line.nova_knows and (line.arrival is None or has_run or "received" in seen):
@@ -163,6 +165,14 @@ def _outcome(
     gone = port is None and "ofport" in seen and node.live("ovsdb")
     age = node.now - (line.began or 0)
     return "waiting" if age < LONGEST and node.live("logs") and not gone else "unknown"
+
+
+def _may_be_bound(node: Node, line: Timeline) -> bool:
+    """Only the agent says that it is not, and its cache may be behind."""
+    said = [mark for mark in line.marks if mark.event in ("unbound", "refused")]
+    return all(
+        m.event == "unbound" and not m.detail and node.now - m.time < CACHE_LAG for m in said
+    )
 
 
 def _was_late(node: Node, stem: str, line: Timeline) -> bool:

@@ -138,6 +138,7 @@ class AgentReader(MessageReader):
             return quoted(self, record, "leaving", port_id, host)
         phases = [] if self._has_details else self._end_phase(record, "details", "ports")
         self._has_details = True
+        self._failed.discard(port_id)
         owner = found[1] if (found := _OWNER.search(record.message)) else ""
         device = _DEVICE.search(record.message) if owner.startswith("compute:") else None
         aliases = " ".join(_ALIASES.findall(record.message)[:8])
@@ -155,7 +156,8 @@ class AgentReader(MessageReader):
     @on("Configuration for devices ", r"(up )?([^\]]*\]).*?(completed|failed)")
     def reported(self, record: Record, up: str | None, ids: str, outcome: str) -> list[Change]:
         # After a failure, the line that says "completed" still lists the ports that failed.
-        failed, self._failed = self._failed, set() if up else set(UUIDS.findall(ids))
+        failed = self._failed
+        self._failed = set() if up else failed.union(UUIDS.findall(ids))
         # Older releases log the end of the firewall's phase only at DEBUG.
         changes = self._end_phase(record, "up" if self._is_in("up") else "other")
         evidence = f"{self.origin}: Configuration for devices up [...] completed"
@@ -176,6 +178,8 @@ class AgentReader(MessageReader):
     @on("VIF port: ", rf"{PORT} (admin state up disabled|has no)?")
     def not_wired(self, record: Record, port_id: str, why: str | None) -> list[Change]:
         self._up.pop(port_id, None)
+        if why == "has no" and len(self._failed) < _REMEMBERED:
+            self._failed.add(port_id)  # 2024.1 reports it as up, although it has no device.
         disabled = why is not None and why.startswith("admin")
         return quoted(self, record, "disabled", port_id) if disabled else []
 
