@@ -105,7 +105,10 @@ def _slow_nova(node: Node, boot: Boot, seconds: float) -> Verdict:
 def _fine(node: Node, boot: Boot, told: Stage | None) -> Verdict:
     line, start = boot.timeline, boot.timeline.start
     if line.network_seconds is not None:
-        text = f"It came up in {units.duration(line.network_seconds)}, which is not slow."
+        took = units.duration(line.network_seconds)
+        is_whole = (line.seconds or 0) - line.network_seconds < 0.5
+        when = f"in {took}" if is_whole else f"{took} after Nova had done its part"
+        text = f"It came up {when}, which is not slow."
     elif line.nova_knows and line.arrival is None:
         text = "Nova was told that it is up. No interface was seen in OVS, as is normal for SR-IOV."
     elif line.nova_knows:
