@@ -8,11 +8,11 @@ from neutop.node import sources
 from neutop.node.clients.discovery import Discovery
 from neutop.node.common.errors import BadInput
 from neutop.node.common.options import Options
-from neutop.node.feed.feed import Feed
-from neutop.node.feed.live import LiveFeed
 
 if TYPE_CHECKING:
     from neutop.commands.jobs.runner import Runner
+    from neutop.node.feed.feed import Feed
+    from neutop.node.feed.live import LiveFeed
     from neutop.node.sources.source import Source
 
 ALL_SOURCES = (*sources.NAMES, "jobs")
@@ -63,19 +63,21 @@ class Context:
         ports_only: bool = False,
         on_demand: bool = False,
         diagnose: bool = False,
-    ) -> Feed:
+    ) -> "Feed":
         """A replay has all that was recorded, findings too, whatever is asked for."""
         if self.replay is not None:
             return self._replay(self.replay, once)
         settings = {"ports_only": ports_only, "on_demand": on_demand, "diagnose": diagnose}
         return self.live_feed(names, once=once, cpu_share=_RULES_SHARE, **settings)
 
-    def live_feed(self, names: Collection[str] = ALL_SOURCES, **settings: Any) -> LiveFeed:
+    def live_feed(self, names: Collection[str] = ALL_SOURCES, **settings: Any) -> "LiveFeed":
+        from neutop.node.feed.live import LiveFeed
+
         if self.at is not None:
             raise BadInput("--at names a moment in a recording; give --replay FILE too")
         return LiveFeed(map(self._source, names), self.discovery.clock, **settings)
 
-    def _replay(self, path: str, once: bool) -> Feed:
+    def _replay(self, path: str, once: bool) -> "Feed":
         from neutop.node.recording.replay import Replay
 
         given = self.options

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from neutop.commands.arp.edits import against_neutron
+from neutop.commands.arp.dvr_edits import against_neutron
 from neutop.commands.arp.operation import Target, make_plan
 from neutop.commands.jobs.plan import Plan
 from neutop.node.clients.netlink import namespaces

@@ -7,8 +7,10 @@ import tempfile
 from contextlib import closing
 from pathlib import Path
 
+from neutop.node.clients.discovery import Discovery
 from neutop.node.clients.unixctl import open_control
 from neutop.node.common.deadline import Deadline
+from neutop.node.common.options import Options
 from neutop.node.sources.ovn.control import parse_engine
 from tests.bench.measure import process, report, timed
 from tests.ovn import NEW, OLD, Ovn
@@ -45,7 +47,7 @@ def populate(ovn, directory):
 
 
 def engine_runs():
-    with closing(open_control("ovn-northd")) as control:
+    with closing(open_control(Discovery(Options()), "ovn-northd")) as control:
         return parse_engine(control.call("inc-engine/show-stats", deadline=Deadline(60)))
 
 

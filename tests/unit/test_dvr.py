@@ -1,6 +1,6 @@
 """Which neighbours a DVR router should hold, and what a repopulation does about each."""
 
-from neutop.commands.arp.edits import against_neutron
+from neutop.commands.arp.dvr_edits import against_neutron
 from neutop.node.engine.tables import Engine
 from neutop.node.model.cloud import (
     AddressPair,

@@ -4,7 +4,7 @@ import logging
 import os
 import socket
 import struct
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from neutop.node.clients.netlink import wire
 from neutop.node.common import debug_log
@@ -50,7 +50,7 @@ class NeighbourSocket:
     def write(self, batch: Sequence[tuple[str, str, str | None, str]]) -> dict[int, str]:
         """Sets each (device, ip, mac, state), or deletes it if it has no MAC, in one system call.
         Returns the kernel's reason for each position that it refused."""
-        packed = [self._pack(position, *each) for position, each in enumerate(batch)]
+        packed = list(self._pack(batch))
         # The kernel answers only the requests that fail. The answer to this one marks the end.
         flags = wire.NLM_F_REQUEST | wire.NLM_F_ACK
         packed.append(wire.HEADER.pack(16, _NLMSG_NOOP, flags, len(batch), 0))
@@ -63,14 +63,15 @@ class NeighbourSocket:
                         return refused
                     refused[position] = os.strerror(wire.error_of(message))
 
-    def _pack(self, position: int, device: str, ip: str, mac: str | None, state: str) -> bytes:
-        family, length, layout = _IPV6 if ":" in ip else _IPV4
-        kind, flags = wire.RTM_NEWNEIGH, _CREATE_OR_REPLACE
-        if mac is None:  # In a deletion, the kernel ignores the MAC and the state.
-            kind, flags, mac, state = wire.RTM_DELNEIGH, wire.NLM_F_REQUEST, "", "NONE"
-        return layout.pack(
-            layout.size, kind, flags, position,
-            family, self.devices[device].ifindex, _STATE_CODES[state],
-            length, wire.NDA_DST, socket.inet_pton(family, ip),
-            10, wire.NDA_LLADDR, bytes.fromhex(mac.replace(":", "")),
-        )  # fmt: skip
+    def _pack(self, batch: Sequence[tuple[str, str, str | None, str]]) -> Iterator[bytes]:
+        for position, (device, ip, mac, state) in enumerate(batch):
+            family, length, layout = _IPV6 if ":" in ip else _IPV4
+            kind, flags = wire.RTM_NEWNEIGH, _CREATE_OR_REPLACE
+            if mac is None:  # In a deletion, the kernel ignores the MAC and the state.
+                kind, flags, mac, state = wire.RTM_DELNEIGH, wire.NLM_F_REQUEST, "", "NONE"
+            yield layout.pack(
+                layout.size, kind, flags, position,
+                family, self.devices[device].ifindex, _STATE_CODES[state],
+                length, wire.NDA_DST, socket.inet_pton(family, ip),
+                10, wire.NDA_LLADDR, bytes.fromhex(mac.replace(":", "")),
+            )  # fmt: skip
