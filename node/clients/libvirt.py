@@ -6,7 +6,8 @@ from xml.etree import ElementTree
 
 from neutop.node.common.debug_log import ignored
 from neutop.node.model import UUID
-from neutop.node.model.timeline import STEM, Guest
+from neutop.node.model.switch import STEM
+from neutop.node.model.timeline import Guest
 
 DEFINED, RUNNING = "/etc/libvirt/qemu", "/run/libvirt/qemu"
 LARGEST = 1 << 20

@@ -15,7 +15,8 @@ from neutop.node.evidence.ports import describe
 from neutop.node.model.agents import LoggedCall, WireCall
 from neutop.node.model.cloud import NeutronPort, Trunk, Unlisted
 from neutop.node.model.facts import Index
-from neutop.node.model.ovn import Binding, Chassis, LogicalPort, Role
+from neutop.node.model.ovn import Binding, LogicalPort, Role
+from neutop.node.model.ovn_health import Chassis
 from neutop.node.model.remedy import Remedy, recover_subports
 from neutop.node.model.status import Clock, Health
 from neutop.node.model.switch import Bridge, Port, bridge_of_trunk

@@ -11,8 +11,8 @@ from neutop.node.evidence.servers import MARKS_BY_SUBJECT, servers_of, stems_of
 from neutop.node.evidence.starts import starts
 from neutop.node.evidence.timeline import PARALLEL, Stage, Timeline
 from neutop.node.model.cloud import NeutronPort
-from neutop.node.model.switch import Port
-from neutop.node.model.timeline import STEM, Mark, is_server
+from neutop.node.model.switch import STEM, Port
+from neutop.node.model.timeline import Mark, is_server
 
 Outcome = Literal["waiting", "up", "timeout", "failed", "disabled", "deleted", "unknown"]
 

@@ -3,8 +3,8 @@
 from neutop.node.engine.state import Node
 from neutop.node.model.facts import Index
 from neutop.node.model.ovn import Binding
-from neutop.node.model.switch import Port
-from neutop.node.model.timeline import STEM, Guest, Mark
+from neutop.node.model.switch import STEM, Port
+from neutop.node.model.timeline import Guest, Mark
 
 MARKS_BY_SUBJECT = Index(Mark, lambda mark: [mark.subject])
 VM_PORTS_BY_STEM = Index(

@@ -11,7 +11,7 @@ from neutop.node.engine.state import Node
 from neutop.node.engine.tables import Engine
 from neutop.node.evidence import gaps, rpc
 from neutop.node.metrics.totals import UPDATED, Totals
-from neutop.node.model.ovn import Daemon
+from neutop.node.model.ovn_health import Daemon
 from neutop.node.model.status import Finding, Health, HealthState, Loss
 from neutop.node.views.boots import BOOTS
 from neutop.node.views.overview import MEASURES

@@ -1,11 +1,15 @@
 """Facts about the node: immutable records, each with a key that is unique among its kind."""
 
+import sys
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from operator import attrgetter
 from typing import Any, Protocol, TypeVar
 
-from typing_extensions import dataclass_transform
+if sys.version_info >= (3, 11):
+    from typing import dataclass_transform
+else:
+    from typing_extensions import dataclass_transform
 
 Kind = TypeVar("Kind", bound=type)
 KEPT: dict[type, int] = {}

@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 from neutop.node.model import fact, keyed_by, stored_as
 
+STEM = 11
+"""An interface's name holds this much of its port's id, and ovs-vswitchd logs only the name."""
 DEAD_VLAN = 4095
 
 

@@ -7,8 +7,6 @@ from neutop.node.model.remedy import Remedy
 
 SAME_RUN = 70.0
 """oslo.messaging's retries are at most 30 s apart, so a longer silence ends an incident."""
-STEM = 11
-"""An interface's name holds this much of its port's id, and ovs-vswitchd logs only the name."""
 BY_NOVA, BY_SERVER, REQUESTED = "nova", "server", "requested"
 """Details of marks: who reported it, and that a port was plugged for a request that Nova logged."""
 LATE = "late"

@@ -14,8 +14,7 @@ from neutop.node.model.facts import Index
 from neutop.node.model.kernel import router_namespace
 from neutop.node.model.ovn import Binding, LogicalPort, LogicalSwitch
 from neutop.node.model.status import Health
-from neutop.node.model.switch import DEAD_VLAN, Bridge, Port, Traffic
-from neutop.node.model.timeline import STEM
+from neutop.node.model.switch import DEAD_VLAN, STEM, Bridge, Port, Traffic
 from neutop.node.views.view import Relation, Tone, View
 
 _PORTS_BY_VM = Index(Port, lambda port: [port.vm_id] if port.vm_id else [])

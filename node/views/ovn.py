@@ -6,7 +6,7 @@ from typing import Annotated, NamedTuple
 from neutop.node.common import units
 from neutop.node.engine.rows import Column, count, duration, everything, one_per_fact, same_fields
 from neutop.node.engine.state import Node
-from neutop.node.model.ovn import COSTLY, STORM_RATE, Daemon, EngineNode, Stopwatch
+from neutop.node.model.ovn_health import COSTLY, STORM_RATE, Daemon, EngineNode, Stopwatch
 from neutop.node.views.view import Tone, View
 
 NO_DAEMON = "No ovn-northd or ovn-controller was found on this node."

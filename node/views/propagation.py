@@ -6,7 +6,8 @@ from typing import Annotated, NamedTuple
 from neutop.node.backends.ml2_ovn.sequences import host_of, is_echoed, north, south
 from neutop.node.engine.rows import Column, count, duration, everything, on_health, one_per_fact
 from neutop.node.engine.state import Node
-from neutop.node.model.ovn import SIDES, Chassis, Progress, Role, Sequence, Server
+from neutop.node.model.ovn import SIDES, Role
+from neutop.node.model.ovn_health import Chassis, Progress, Sequence, Server
 from neutop.node.model.status import Health
 from neutop.node.views.view import View
 

@@ -12,7 +12,8 @@ from neutop.node.engine.tables import Engine
 from neutop.node.model.agents import LoggedCall, LogLine, Settings, WireCall
 from neutop.node.model.cloud import FixedIp, NeutronPort, Router, RouterInterface, Subnet
 from neutop.node.model.kernel import Link, Listeners, Namespace, Neighbour
-from neutop.node.model.ovn import OVN_SOURCES, Absent, Binding, Chassis, Move, Progress, Role
+from neutop.node.model.ovn import OVN_SOURCES, Absent, Binding, Move, Role
+from neutop.node.model.ovn_health import Chassis, Progress
 from neutop.node.model.status import Clock, Health
 from neutop.node.model.switch import Bridge, Port
 from neutop.node.model.timeline import Incident, Mark

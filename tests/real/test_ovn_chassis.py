@@ -13,7 +13,8 @@ from neutop.node.common.clock import WallClock
 from neutop.node.common.options import Options
 from neutop.node.diagnosis.boots.boot import boots_of
 from neutop.node.feed.live import LiveFeed
-from neutop.node.model.ovn import Binding, Chassis, Progress
+from neutop.node.model.ovn import Binding
+from neutop.node.model.ovn_health import Chassis, Progress
 from tests.driver import Live, console, live
 from tests.ovn import RUN, frozen, plug
 from tests.real.test_ovn_central import findings, on_one_release

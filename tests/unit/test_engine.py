@@ -7,7 +7,7 @@ import pytest
 
 from neutop.node import views
 from neutop.node.engine.tables import Engine
-from neutop.node.model import KEPT, Delete, ovn
+from neutop.node.model import KEPT, Delete, ovn, ovn_health
 from neutop.node.model.agents import LoggedCall, LogLine, Loop, RaisedTimeout, Settings, WireCall
 from neutop.node.model.balancers import (
     Balancer,
@@ -137,13 +137,15 @@ def random_ovn_fact(one, some):
     return one(
         ovn.Role(one("c1", "c1", None), "host", one(True, False)),
         *[Health(one(*ovn.OVN_SOURCES), one("live", "live", "live", "stale"), 0)] * 2,
-        ovn.Daemon(daemon, "23.03", one("active", "silent"), 990.0),
-        ovn.EngineNode(daemon, one("northd", "NB_acl"), one(1, 9), 0, 0, here, one(None, 3.0)),
-        ovn.Stopwatch(daemon, "loop", 1, one(0.1, 2.0), 0, 0, 3),
-        ovn.Server(side, one(None, "tcp:a"), one("leader", "follower")),
-        ovn.Sequence(one("nb", "sb", "hv", "sb-own"), one(1, 2), one(None, 990.0, 991.0), here),
-        ovn.Chassis(one("u1", "u2"), chassis, one("", "host")),
-        ovn.Progress(chassis, one(1, 2), one(None, 992.0)),
+        ovn_health.Daemon(daemon, "23.03", one("active", "silent"), 990.0),
+        ovn_health.EngineNode(
+            daemon, one("northd", "NB_acl"), one(1, 9), 0, 0, here, one(None, 3.0)
+        ),
+        ovn_health.Stopwatch(daemon, "loop", 1, one(0.1, 2.0), 0, 0, 3),
+        ovn_health.Server(side, one(None, "tcp:a"), one("leader", "follower")),
+        ovn_health.Sequence(one("nb", "sb", "hv", "sb-own"), one(1, 2), one(None, 990.0, 991.0), here),
+        ovn_health.Chassis(one("u1", "u2"), chassis, one("", "host")),
+        ovn_health.Progress(chassis, one(1, 2), one(None, 992.0)),
         *[ovn.Binding(one(*IDS), "", parent, one(100, 7), one(None, "u1"), here, here)] * 4,
         Port(one("tap1", "tap2"), "br-int", ofport=5, iface_id=one(*IDS[:2]), installed=here),
         Mark(one(*IDS), one("logical", "bound", "claimed", "installed"), one(899.0, 904.0), ""),

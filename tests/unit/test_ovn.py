@@ -7,20 +7,8 @@ from hypothesis import strategies as st
 from neutop.node.model import Delete
 from neutop.node.model.agents import Agents
 from neutop.node.model.kernel import Listeners, Namespace
-from neutop.node.model.ovn import (
-    CONTROLLER,
-    NORTHD,
-    Binding,
-    Daemon,
-    EngineNode,
-    LogicalSwitch,
-    Move,
-    Progress,
-    Role,
-    Sequence,
-    Server,
-    Stopwatch,
-)
+from neutop.node.model.ovn import CONTROLLER, NORTHD, Binding, LogicalSwitch, Move, Role
+from neutop.node.model.ovn_health import Daemon, EngineNode, Progress, Sequence, Server, Stopwatch
 from neutop.node.model.status import Health
 from neutop.node.model.switch import Port, Switch
 from neutop.node.sources.ovn.control import parse_cluster, parse_engine, parse_stopwatches

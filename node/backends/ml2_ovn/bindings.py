@@ -3,7 +3,8 @@
 from neutop.node.common.units import short
 from neutop.node.engine.state import Node
 from neutop.node.model.facts import Index
-from neutop.node.model.ovn import Absent, Binding, Chassis, Move, Role
+from neutop.node.model.ovn import Absent, Binding, Move, Role
+from neutop.node.model.ovn_health import Chassis
 
 MOVES_BY_PORT = Index(Move, lambda move: [move.port])
 _CONTEST_WINDOW = 30.0

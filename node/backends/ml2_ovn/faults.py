@@ -5,7 +5,8 @@ from neutop.node.common import units
 from neutop.node.engine.state import Node
 from neutop.node.evidence.causes import Cause
 from neutop.node.model.kernel import Listeners, Namespace
-from neutop.node.model.ovn import NORTHD, Daemon, LogicalSwitch
+from neutop.node.model.ovn import NORTHD, LogicalSwitch
+from neutop.node.model.ovn_health import Daemon
 from neutop.node.model.remedy import Remedy
 
 REMOVE_INTERFACE = Remedy("Remove the interface from the host that should not have it.")

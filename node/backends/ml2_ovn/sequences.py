@@ -2,7 +2,7 @@
 
 from neutop.node.engine.state import Node
 from neutop.node.model.facts import Index
-from neutop.node.model.ovn import Chassis, Sequence
+from neutop.node.model.ovn_health import Chassis, Sequence
 
 _CHASSIS_BY_NAME = Index(Chassis, lambda chassis: [chassis.name])
 

@@ -14,8 +14,8 @@ from neutop.node.model.agents import DEFAULT_VIF_TIMEOUT, Agents, Settings
 from neutop.node.model.cloud import NeutronPort
 from neutop.node.model.facts import Index
 from neutop.node.model.ovn import Binding
-from neutop.node.model.switch import Port
-from neutop.node.model.timeline import LATE, STEM, Guest, Mark, is_server
+from neutop.node.model.switch import STEM, Port
+from neutop.node.model.timeline import LATE, Guest, Mark, is_server
 
 _MARKS_BY_MINUTE = Index(Mark, lambda m: [] if m.event == "subport" else [int(m.time // 60)])
 _UNREADY_PORTS = Index(Port, lambda port: [True] if port.is_vm and not port.is_ready else [])

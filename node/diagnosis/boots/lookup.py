@@ -8,8 +8,8 @@ from neutop.node.evidence.boot import Boot
 from neutop.node.evidence.servers import VM_PORTS_BY_STEM
 from neutop.node.model.cloud import NeutronPort, Trunk
 from neutop.node.model.ovn import Binding
-from neutop.node.model.switch import Port
-from neutop.node.model.timeline import STEM, Guest, Mark, is_server
+from neutop.node.model.switch import STEM, Port
+from neutop.node.model.timeline import Guest, Mark, is_server
 
 _SHORTEST_PREFIX = 4
 

@@ -17,8 +17,8 @@ from neutop.node.model.cloud import NeutronPort
 from neutop.node.model.facts import Index
 from neutop.node.model.ovn import Absent, Binding
 from neutop.node.model.status import Health
-from neutop.node.model.switch import Port
-from neutop.node.model.timeline import STEM, Guest, Mark, is_server
+from neutop.node.model.switch import STEM, Port
+from neutop.node.model.timeline import Guest, Mark, is_server
 
 BootKey = tuple[str, float]
 NOT_BOUND = "it is not bound"

@@ -15,10 +15,11 @@ from neutop.node.evidence.timeline import LONGEST
 from neutop.node.model import indexes
 from neutop.node.model.cloud import NeutronPort, Reading
 from neutop.node.model.facts import Index
-from neutop.node.model.ovn import SIDES, Binding, Daemon, Move, Progress, Role, Server
+from neutop.node.model.ovn import SIDES, Binding, Move, Role
+from neutop.node.model.ovn_health import Daemon, Progress, Server
 from neutop.node.model.remedy import Remedy
-from neutop.node.model.switch import Port
-from neutop.node.model.timeline import STEM, NamedLogs
+from neutop.node.model.switch import STEM, Port
+from neutop.node.model.timeline import NamedLogs
 
 _CLAIMED = Index(Binding, lambda binding: [True] if binding.here and not binding.type else [])
 _LAG = 10.0

@@ -9,7 +9,8 @@ from neutop.node.engine.state import Node
 from neutop.node.engine.tables import Engine
 from neutop.node.evidence.causes import INCIDENTS_BY_KIND, is_ongoing
 from neutop.node.model.balancers import Balancer, BalancerChange, Datapath, Holders
-from neutop.node.model.ovn import COSTLY, NORTHD, STORM_RATE, Daemon, EngineNode, Stopwatch
+from neutop.node.model.ovn import NORTHD
+from neutop.node.model.ovn_health import COSTLY, STORM_RATE, Daemon, EngineNode, Stopwatch
 from neutop.node.model.remedy import Remedy
 
 _INCREMENTAL_SINCE = {"northd": (23, 9), "lflow": (24, 3)}

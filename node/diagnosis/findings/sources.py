@@ -8,7 +8,7 @@ from neutop.node.diagnosis.findings.rule import Symptom, rule
 from neutop.node.diagnosis.findings.symptoms import horizon
 from neutop.node.engine.tables import Engine
 from neutop.node.evidence import gaps, zones
-from neutop.node.model.ovn import Daemon
+from neutop.node.model.ovn_health import Daemon
 from neutop.node.model.remedy import Remedy
 from neutop.node.model.status import ClockStep, Copied, Health
 from neutop.node.model.timeline import Incident, Mark

@@ -17,8 +17,8 @@ from neutop.node.model.agents import Settings
 from neutop.node.model.cloud import NeutronPort, Reading, Unlisted
 from neutop.node.model.facts import Index
 from neutop.node.model.remedy import NO_REMEDY, Remedy
-from neutop.node.model.switch import DEAD_VLAN, Bridge, Port, Switch
-from neutop.node.model.timeline import STEM, InterfaceChange
+from neutop.node.model.switch import DEAD_VLAN, STEM, Bridge, Port, Switch
+from neutop.node.model.timeline import InterfaceChange
 
 _ON_DEAD_VLAN = Index(Port, lambda port: [True] if port.tag == DEAD_VLAN else [])
 

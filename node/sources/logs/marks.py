@@ -3,7 +3,8 @@
 import re
 
 from neutop.node.model import UUID, Change
-from neutop.node.model.timeline import STEM, Mark
+from neutop.node.model.switch import STEM
+from neutop.node.model.timeline import Mark
 from neutop.node.sources.logs.records import Record
 from neutop.node.sources.logs.shapes import MessageReader
 

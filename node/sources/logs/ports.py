@@ -6,15 +6,8 @@ from collections import deque
 from neutop.node.model import UUID, Change, Delete
 from neutop.node.model.agents import Loop
 from neutop.node.model.ovn import Move
-from neutop.node.model.timeline import (
-    BY_SERVER,
-    STEM,
-    InterfaceChange,
-    Mark,
-    OpenPhase,
-    OvnLogged,
-    Phase,
-)
+from neutop.node.model.switch import STEM
+from neutop.node.model.timeline import BY_SERVER, InterfaceChange, Mark, OpenPhase, OvnLogged, Phase
 from neutop.node.sources.logs.calls import TIMED_OUT_ID
 from neutop.node.sources.logs.marks import PORT, UUIDS, port_mark, quoted
 from neutop.node.sources.logs.records import Record

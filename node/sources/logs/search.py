@@ -11,7 +11,8 @@ from neutop.node.clients.discovery import Discovery
 from neutop.node.model import UUID, Change
 from neutop.node.model.agents import TimeoutCount
 from neutop.node.model.status import Gap
-from neutop.node.model.timeline import STEM, Mark, is_server
+from neutop.node.model.switch import STEM
+from neutop.node.model.timeline import Mark, is_server
 from neutop.node.sources.logs import files, places
 from neutop.node.sources.logs.history import is_history
 from neutop.node.sources.logs.lines import Position

@@ -3,7 +3,8 @@
 import re
 from typing import NamedTuple
 
-from neutop.node.model.ovn import Server, Side, Stopwatch
+from neutop.node.model.ovn import Side
+from neutop.node.model.ovn_health import Server, Stopwatch
 
 # The third label is "abort" up to 24.03.
 _NODE = re.compile(

@@ -8,7 +8,8 @@ from neutop.node.clients.discovery import Discovery
 from neutop.node.clients.unixctl import has_socket
 from neutop.node.common.errors import Unavailable
 from neutop.node.model import Delete, Fact
-from neutop.node.model.ovn import CONTROLLER, NORTHD, SIDES, Daemon
+from neutop.node.model.ovn import CONTROLLER, NORTHD, SIDES
+from neutop.node.model.ovn_health import Daemon
 from neutop.node.sources.ovn.presence import OvnSource, is_chassis
 from neutop.node.sources.ovn.samplers import DaemonSampler, Sampler, ServerSampler
 

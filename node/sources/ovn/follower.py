@@ -13,7 +13,8 @@ from neutop.node.clients.ovsdb.servers import DATABASES, locate, switch_ids
 from neutop.node.common.errors import Unavailable
 from neutop.node.model import KEPT, Change, Delete
 from neutop.node.model.facts import Facts
-from neutop.node.model.ovn import SIDES, Absent, Role, Server, Side
+from neutop.node.model.ovn import SIDES, Absent, Role, Side
+from neutop.node.model.ovn_health import Server
 from neutop.node.model.switch import Port
 from neutop.node.sources.ovn.presence import SWITCH_TIMEOUT, OvnSource, is_chassis, role_of
 from neutop.node.sources.ovsdb.monitor import Monitor, Timeouts

@@ -9,8 +9,10 @@ from neutop.node.clients.ovsdb.query import includes
 from neutop.node.clients.ovsdb.values import Row
 from neutop.node.model import Change, Delete
 from neutop.node.model.balancers import BalancerChange
-from neutop.node.model.ovn import LogicalPort, Sequence
-from neutop.node.model.timeline import STEM, Mark
+from neutop.node.model.ovn import LogicalPort
+from neutop.node.model.ovn_health import Sequence
+from neutop.node.model.switch import STEM
+from neutop.node.model.timeline import Mark
 from neutop.node.sources.ovn import balancers
 from neutop.node.sources.ovn.follower import Conditions, Follower
 

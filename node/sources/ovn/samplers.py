@@ -12,7 +12,8 @@ from neutop.node.clients.ovsdb.servers import DATABASES
 from neutop.node.clients.unixctl import has_socket, open_control
 from neutop.node.common.errors import Unavailable
 from neutop.node.model import Fact
-from neutop.node.model.ovn import CONTROLLER, NORTHD, Daemon, EngineNode, Server, Side
+from neutop.node.model.ovn import CONTROLLER, NORTHD, Side
+from neutop.node.model.ovn_health import Daemon, EngineNode, Server
 from neutop.node.sources.ovn import control
 from neutop.node.sources.ovn.control import Runs
 

@@ -10,9 +10,11 @@ from neutop.node.clients.ovsdb.values import Row
 from neutop.node.model import Change, Delete
 from neutop.node.model.balancers import Service
 from neutop.node.model.facts import Facts
-from neutop.node.model.ovn import Binding, Chassis, Move, Progress, Sequence
+from neutop.node.model.ovn import Binding, Move
+from neutop.node.model.ovn_health import Chassis, Progress, Sequence
 from neutop.node.model.status import Health
-from neutop.node.model.timeline import STEM, Mark
+from neutop.node.model.switch import STEM
+from neutop.node.model.timeline import Mark
 from neutop.node.sources.ovn.datapaths import Datapaths, has_address
 from neutop.node.sources.ovn.follower import Conditions, Follower
 from neutop.node.sources.ovsdb.monitor import Monitor

@@ -1,7 +1,7 @@
 """The steps of a boot that show in OVSDB as it happens."""
 
-from neutop.node.model.switch import Port
-from neutop.node.model.timeline import STEM, Mark
+from neutop.node.model.switch import STEM, Port
+from neutop.node.model.timeline import Mark
 
 
 def marks_between(old: Port | None, new: Port | None, now: float) -> list[Mark]:

@@ -12,7 +12,8 @@ from neutop.node.common.errors import BadInput, Unavailable
 from neutop.node.model import Change, Delete
 from neutop.node.model.agents import Settings
 from neutop.node.model.kernel import HOST, Namespace
-from neutop.node.model.ovn import CONTROLLER, NORTHD, Daemon
+from neutop.node.model.ovn import CONTROLLER, NORTHD
+from neutop.node.model.ovn_health import Daemon
 from neutop.node.model.status import Copied, Gap, Health, Loss
 from neutop.node.model.timeline import NamedLogs
 from neutop.node.sources.config.source import settings
