@@ -143,7 +143,9 @@ def random_ovn_fact(one, some):
         ),
         ovn_health.Stopwatch(daemon, "loop", 1, one(0.1, 2.0), 0, 0, 3),
         ovn_health.Server(side, one(None, "tcp:a"), one("leader", "follower")),
-        ovn_health.Sequence(one("nb", "sb", "hv", "sb-own"), one(1, 2), one(None, 990.0, 991.0), here),
+        ovn_health.Sequence(
+            one("nb", "sb", "hv", "sb-own"), one(1, 2), one(None, 990.0, 991.0), here
+        ),
         ovn_health.Chassis(one("u1", "u2"), chassis, one("", "host")),
         ovn_health.Progress(chassis, one(1, 2), one(None, 992.0)),
         *[ovn.Binding(one(*IDS), "", parent, one(100, 7), one(None, "u1"), here, here)] * 4,
