@@ -150,9 +150,11 @@ def test_failed_binding(cloud, node):
     )
     cloud.attach(port)
     node.names("binding-failed", port)
-    node.finds("binding-failed")
+    assert node.finds("binding-failed").summary == "binding failed"
     cloud.delete(port)
-    node.clears("binding-failed")
+    # Nova deletes the port of a failed boot, so the cause must stay known without the port.
+    node.until(lambda: node.finds("binding-failed").summary.startswith("binding failed, last at"))
+    assert node.verdict(port).cause == "binding-failed"
     cloud.api.delete_network(network)
 
 

@@ -107,7 +107,7 @@ def test_the_plan_reports_every_fault_at_once_and_makes_nothing(lab, tmp_path):
     rows = [f"{taken.name},,5", f"{used.name},,6", f"{twin.name},,7", "nope,,8"]
     rows += [f",{lab.net.name},9", f",{small.name},4095", f",{small.name},20", f",{small.name},20"]
     listing = tmp_path / "bad.csv"
-    listing.write_text("\n".join(["port,network,vlan,colour", *rows]))
+    listing.write_text("\n".join(["port,network,vlan,naame", *rows]))
     before = lab.inventory()
     try:
         quota = {"quota": {"port": 1, "force": True}}
@@ -119,7 +119,7 @@ def test_the_plan_reports_every_fault_at_once_and_makes_nothing(lab, tmp_path):
     for fault in (
         "is administratively down",
         "quota leaves 0",
-        "line 1: unknown column 'colour'",
+        "line 1: unknown column 'naame' (did you mean name?)",
         f"line 2: port {taken.name} is a subport of trunk {other.name}",
         f"line 3: port {used.name} is in use by a-server",
         f"line 4: {twin.name} names 2 ports",

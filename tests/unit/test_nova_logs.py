@@ -9,7 +9,7 @@ from neutop.node.common.clock import HOST_CLOCK
 from neutop.node.diagnosis.findings import Watch
 from neutop.node.engine.tables import Engine
 from neutop.node.model.status import Clock, Finding, Health
-from neutop.node.model.timeline import NamedLogs
+from neutop.node.model.timeline import Mark, NamedLogs
 from neutop.node.queries import why
 from neutop.node.sources.logs.scan import Scanners
 from tests.loads import id_of, stamp
@@ -137,6 +137,18 @@ def test_a_failed_binding_is_a_boot_with_the_best_reason_that_was_logged(logs, s
     verdict = read.verdicts(ONE)[ONE]
     assert (read.faults.keys(), verdict.cause) == ({"binding-failed"}, "binding-failed")
     assert said in verdict.text
+
+
+@pytest.mark.parametrize(("minutes", "severity"), [(14, "critical"), (16, "info")])
+def test_a_failed_binding_whose_port_is_gone_is_info_after_15_minutes(minutes, severity):
+    engine = Engine()
+    text = "".join(f"{line}\n" for line in SERVER_FAILED).encode()
+    engine.apply(Scanners(HOST_CLOCK)["server"].scan(text))
+    failed_at = max(mark.time for mark in engine.node.all(Mark).values())
+    engine.apply([Clock(failed_at + minutes * 60), Health("logs", "live", 0)])
+    engine.apply(Watch().changes(engine))
+    found = engine.node.all(Finding).values()
+    assert [each.severity for each in found if each.code == "binding-failed"] == [severity]
 
 
 def test_a_binding_that_succeeds_at_a_later_attempt_is_no_fault():
