@@ -150,7 +150,8 @@ def test_failed_binding(cloud, node):
     )
     cloud.attach(port)
     node.names("binding-failed", port)
-    assert node.finds("binding-failed").summary == "binding failed"
+    node.until(lambda: node.finds("binding-failed").summary == "binding failed")
+    node.until(lambda: "api: binding_failed" not in node.verdict(port).evidence)  # The log has it.
     cloud.delete(port)
     # Nova deletes the port of a failed boot, so the cause must stay known without the port.
     node.until(lambda: node.finds("binding-failed").summary.startswith("binding failed, last at"))
