@@ -133,7 +133,9 @@ class LiveFeed(Feed):
             touched = self.pump(wait if before else 0)
             wait = 0.002 if touched.keys() - {Clock} else 0.05
             after = unfinished()
-            if not (before or after) or time.monotonic() > deadline:
+            # One that finished during the pump can have changes that are still in the inbox.
+            is_over = time.monotonic() > deadline and set(before) <= set(after)
+            if not (before or after) or is_over:
                 self._late = set(after)
                 self.engine.apply(Gap(name, _LATE, _NOT_FINISHED.format(name)) for name in after)
                 self._run_rules()

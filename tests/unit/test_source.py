@@ -31,3 +31,23 @@ def test_start_health_and_failures_are_logged_with_one_traceback(caplog):
     assert "test: absent: KeyError" in caplog.text
     assert caplog.text.count("test: failed: KeyError('a bug')") == 2
     assert caplog.text.count("Traceback") == 1
+
+
+def test_a_source_that_finishes_during_the_last_pump_is_not_lost():
+    """Its changes arrive after the inbox was emptied, and before its flag is read."""
+
+    class Racing(Source):
+        name = "logs"
+
+        def read(self):
+            while True:
+                self.wait(3600)
+
+        def observe(self, node, touched):
+            if not self.settled:
+                self.live("all of it")
+                self.settled = True
+
+    with LiveFeed([Racing(Discovery(Options()))]) as feed:
+        assert feed.settle(0) == []
+        assert feed.node.live("logs")
