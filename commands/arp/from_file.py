@@ -13,6 +13,7 @@ from neutop.node.clients.netlink.neighbours import EntryKey, NeighbourSocket
 from neutop.node.common.errors import BadInput, nearest
 from neutop.node.model.kernel import PERMANENT, canonical_ip
 
+_UNUSED = "port", "note", "expected_mac", "port_id"  # From `show arp --csv`.
 _COLUMNS = {
     "namespace": ("netns", "ns"),
     "device": ("dev", "interface"),
@@ -20,7 +21,7 @@ _COLUMNS = {
     "mac": ("mac address", "lladdr"),
     "state": (),
     "verdict": (),
-    **dict.fromkeys(("port", "note", "expected_mac", "port_id"), ()),  # From `show arp --csv`.
+    **dict.fromkeys(_UNUSED, ()),
 }
 _REQUIRED = "namespace", "device", "ip", "mac"
 _CLEAN_MAC = re.compile(r"[0-9a-f][02468ace](?::[0-9a-f]{2}){5}")
@@ -120,7 +121,7 @@ def _entries(sheet: Sheet, finder: _DeviceFinder) -> tuple[Listed, int]:
 
 
 def plan(path: str, *, prune: bool = False) -> Plan:
-    sheet, targets = read_sheet(path, _COLUMNS, _REQUIRED), []
+    sheet, targets = read_sheet(path, _COLUMNS, _REQUIRED, _UNUSED), []
     listed, learned = _entries(sheet, _DeviceFinder())
     notes = [f"{learned:,} rows skipped: their state is not PERMANENT"] if learned else []
     notes += sheet.notes

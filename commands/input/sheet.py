@@ -6,7 +6,7 @@ import re
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import islice, tee
 
 from neutop.commands.input.faults import refuse
 from neutop.node.common.debug_log import ignored
@@ -94,8 +94,14 @@ class Sheet:
         refuse([self._at(*each) for each in sorted({*self.faults})])
 
 
-def read_sheet(path: str, columns: Mapping[str, Sequence[str]], required: Sequence[str]) -> Sheet:
-    return parse_sheet(name_of(path), read_text(path, is_table=True), columns, required)
+def read_sheet(
+    path: str,
+    columns: Mapping[str, Sequence[str]],
+    required: Sequence[str],
+    unused: Sequence[str] = (),
+) -> Sheet:
+    text = read_text(path, is_table=True)
+    return parse_sheet(name_of(path), text, columns, required, unused=unused)
 
 
 def parse_sheet(
@@ -105,10 +111,12 @@ def parse_sheet(
     required: Sequence[str],
     optional: Sequence[str] = (),
     fewest: int | None = None,
+    unused: Sequence[str] = (),
 ) -> Sheet:
     """``columns`` gives the other accepted headings of each column. A file with no header
     must have the required columns in order, and after them may have the optional ones.
-    ``fewest`` is how many cells a row needs, if that is not one for each required column."""
+    ``fewest`` is how many cells a row needs, if that is not one for each required column.
+    The ``unused`` columns are accepted and not read, so a heading like theirs is no fault."""
     sheet = Sheet(source)
     if len(text) <= MAX_BYTES // 4:  # A larger one was checked before it was decoded.
         _check_lines(source, text.encode())
@@ -130,7 +138,8 @@ def parse_sheet(
             hint = nearest(column, others).replace("did you mean", "is it")
             sheet.fault(sheet.header_line, f"no {column} column{hint}; need {','.join(required)}")
     sheet.check()
-    _judge_others(sheet, others, {word: name for word, name in known.items() if name not in names})
+    absent = {word: name for word, name in known.items() if name not in (*names, *unused)}
+    _judge_others(sheet, others, absent)
     picks = [names.index(column) if column in names else len(header) for column in columns]
     sheet.rows = _picked(
         sheet, _rows(text, separator, sheet), header, picks, fewest or len(required)
@@ -223,11 +232,14 @@ def _find_header(
 
 
 def _rows(text: str, separator: str, sheet: Sheet) -> Iterator[Row]:
-    lines = (line.strip(" ") if separator == " " else line for line in _lines(text))
+    lines, again = tee(line.strip(" ") if separator == " " else line for line in _lines(text))
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     line = 1
     try:
         for raw in reader:
+            own = list(islice(again, reader.line_num + 1 - line))
+            if len(own) > 1:  # A stray quote must not take the next rows into its cell.
+                next(csv.reader(own, delimiter=separator, skipinitialspace=True, strict=True))
             cells = [cell.strip() for cell in raw] if any(raw) else []
             if any(cells) and not cells[0].startswith(("#", "sep=")):
                 yield line, cells

@@ -56,6 +56,8 @@ def test_line_numbers_are_those_of_the_file(tmp_path):
         ("namespace,device,ip,mac,mac\n", "line 1: two columns mean mac"),
         (CLEAN + "a,b,c,d,e\n", "line 4: expected 4 fields"),
         ("ns,eth0,10.0.0.9,m9\n" + CLEAN, "line 1: this row is above the header"),
+        ('ns,a,1,"m\nns,a,2,m\n', "line 1: a quote is never closed"),
+        ('ns,a,1,m\nns,a,2,"m\nns,a,3,"m\n', "line 2: a quote is never closed"),
         (b"PK\3\4....", "save it as CSV"),
         (b"\x7fELF\0\0", "not text"),
     ],
@@ -63,6 +65,20 @@ def test_line_numbers_are_those_of_the_file(tmp_path):
 def test_a_fault_is_named(tmp_path, data, message):
     with pytest.raises(BadInput, match=message):
         read(tmp_path, data)
+
+
+def test_a_quoted_cell_can_have_several_lines(tmp_path):
+    found = read(
+        tmp_path,
+        'namespace,device,ip,mac,Comment\nns,eth0,10.0.0.1,m1,"a\nb"\nns,eth0,10.0.0.2,m2,c\n',
+    )
+    assert found.rows == [(2, ROWS[0]), (4, ROWS[1])]
+
+
+def test_a_heading_like_an_unused_column_is_not_a_misspelling():
+    text, columns = "namespace,device,ip,mac,Notes\n", COLUMNS | {"note": ()}
+    found = sheet.parse_sheet("t", text, columns, list(COLUMNS), unused=["note"])
+    assert (found.faults, found.notes) == ([], ["these columns are ignored: Notes"])
 
 
 def test_an_endless_file_is_refused():
