@@ -162,6 +162,7 @@ def test_a_journal_truncated_anywhere_opens_up_to_its_last_complete_record(sampl
     for length in range(data.index(b"\n") + 1, len(data), 7):
         sample.write_bytes(data[:length])
         assert journal.read("1").job.state == "interrupted"
+        assert "`neutop jobs undo 1 --dry-run`" in journal.read("1").job.outcome
 
 
 @pytest.mark.parametrize(
