@@ -3,6 +3,7 @@
 import argparse
 import contextlib
 import dataclasses
+import errno
 import gc
 import io
 import os
@@ -165,6 +166,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         _discard_output()
         return 128 + signal.SIGPIPE
     except Exception as error:
+        if isinstance(error, OSError) and error.errno == errno.EMFILE:
+            complain("the limit of open files is too low; raise it with `ulimit -n 1024`")
+            return 3
         complain(*crash_report(error))
         return 1
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from functools import lru_cache
 
-from neutop.node.model.timeline import Mark
+from neutop.node.model.timeline import IN_ERROR, Mark
 
 LIVE_MIGRATION = "live migration"
 _STEPS = "image", "started", "paused", "resumed", "spawned", "migrated-in", "gave-up", "failed"
@@ -36,6 +36,8 @@ class Start:
         # Most actions claim resources too, and so does a live migration with a NUMA topology.
         if named := [each for each in self.requests if each != "create"]:
             return named[0]
+        if not self.requests and [*seen] == ["failed"] and seen["failed"].detail == IN_ERROR:
+            return "operation"  # The source of a resize logs no request.
         if "migrated-in" in seen:
             return LIVE_MIGRATION
         if "image" in seen or "gave-up" in seen:

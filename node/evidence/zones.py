@@ -7,7 +7,7 @@ from itertools import islice
 from neutop.node.engine.state import Node
 from neutop.node.model.facts import Index
 from neutop.node.model.remedy import Remedy
-from neutop.node.model.timeline import Mark
+from neutop.node.model.timeline import REQUESTED, Mark
 
 _ZONED, _LOCAL = ("ofport", "claimed"), ("details", "plugged")
 _STEP, _LEAST, _MOST, _NEAR = 900, 1800, 26 * 3600, 30
@@ -19,7 +19,15 @@ _COMPARABLE = Index(Mark, lambda mark: [mark.subject] if mark.event in _ZONED + 
 def offset_in(marks: Iterable[Mark]) -> int | None:
     """How far ahead one port's local times seem: 0 if they agree, and None if that is unknown."""
     ordered = sorted(marks, key=lambda mark: mark.time)
-    zoned, local = ([m.time for m in ordered if m.event in kind][:9] for kind in (_ZONED, _LOCAL))
+    zoned = [mark.time for mark in ordered if mark.event in _ZONED][:9]
+    of_all = _offset(zoned, [mark.time for mark in ordered if mark.event in _LOCAL][:9])
+    # Each service can have its own zone. Nova plugs old ports again whenever it starts.
+    of_agent = _offset(zoned, [mark.time for mark in ordered if mark.event == "details"][:9])
+    plugs = [m.time for m in ordered if (m.event, m.detail) == ("plugged", REQUESTED)]
+    return of_all or of_agent or _offset(zoned, plugs[:9]) or of_all
+
+
+def _offset(zoned: list[float], local: list[float]) -> int | None:
     if any(abs(one - other) < _LEAST - _NEAR for one in zoned for other in local):
         return 0
     if not (zoned and local):
@@ -41,7 +49,8 @@ def common_offset(node: Node) -> int:
 
 def describe(offset: int) -> str:
     hours, way = f"{abs(offset) / 3600:g} h", "ahead of" if offset > 0 else "behind"
-    return f"OpenStack's logs seem to be in a time zone {hours} {way} the one they are read in"
+    logs = "OpenStack's logs, or some of them,"
+    return f"{logs} seem to be in a time zone {hours} {way} the one they are read in"
 
 
 def remedy(node: Node, offset: int) -> Remedy:

@@ -39,7 +39,13 @@ class Snapshot(Collector):
         node = engine.node
         totals.count(node)
         updated = GaugeMetricFamily(UPDATED, "When these metrics were computed.", node.now)
-        families = updated, *_health(node), *_gauges(engine), *_ovn(engine), *totals.families(node)
+        families = (
+            updated,
+            *_health(node, totals),
+            *_gauges(engine),
+            *_ovn(engine),
+            *totals.families(node),
+        )
         self._families = [family for family in families if family.samples]
 
     def collect(self) -> Iterable[Metric]:
@@ -54,7 +60,7 @@ def _labelled(name: str, help: str, labels: str, values: Mapping[Any, float]) ->
     return family
 
 
-def _health(node: Node) -> Iterator[Metric]:
+def _health(node: Node, totals: Totals) -> Iterator[Metric]:
     healths = node.all(Health).values()
     up = {(it.source,): node.live(it.source) for it in healths}
     yield _labelled("neutop_source_up", "Whether the source is live.", "source", up)
@@ -66,6 +72,8 @@ def _health(node: Node) -> Iterator[Metric]:
     help = "Input that the source could not use, such as dropped packets and unreadable log lines."
     yield _labelled("neutop_source_skipped_total", help, "source", skipped)
     partial = {gap.source for gap in gaps.of_sources(node)}
+    if totals.has_missed_boots:
+        partial.add("logs")
     help = "Whether the source has given only a part of what exists, so that figures are too low."
     values = {(it.source,): it.source in partial for it in healths}
     yield _labelled("neutop_source_incomplete", help, "source", values)

@@ -19,11 +19,12 @@ from prometheus_client.utils import floatToGoString
 from neutop.node.common.debug_log import ignored
 from neutop.node.diagnosis.boots import boot as boots
 from neutop.node.engine.state import Node
-from neutop.node.evidence import rpc, timeouts
+from neutop.node.evidence import gaps, rpc, timeouts
 from neutop.node.evidence.boot import Boot, timelines_of
 from neutop.node.evidence.timeline import LABELS, PARALLEL
 from neutop.node.model.agents import LoggedCall, WireCall
 from neutop.node.model.status import Gap
+from neutop.node.model.timeline import Mark
 from neutop.node.views.boots import BOOTS
 from neutop.node.views.rpc import RPC
 from neutop.node.views.rpc_totals import UNKNOWN_METHOD
@@ -81,6 +82,8 @@ class Totals:
         self._since, self._delay, self._boots_until = since, delay, since
         self.counted_until = since
         """A later run continues from here. It does not move while the logs are still being read."""
+        self.has_missed_boots = False
+        """The history dropped some before they were counted."""
         self._is_resumed, self._is_waiting = False, True
         self._counted: set[str] = set()
         self._timeouts_by_minute = Counter[timeouts.Minute]()
@@ -183,6 +186,7 @@ class Totals:
 
     def _count_boots(self, node: Node) -> None:
         after, until = self._boots_until, node.now - self._delay
+        self.has_missed_boots |= (gaps.dropped_until(node, Mark) or -math.inf) > after
         stems = boots.open_stems(node, after) | boots.open_stems(node, node.now)
         for stem in stems if until - after < 300 else boots.stems(node):
             for boot in boots.boots_of(node, stem):

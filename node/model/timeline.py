@@ -9,6 +9,8 @@ SAME_RUN = 70.0
 """oslo.messaging's retries are at most 30 s apart, so a longer silence ends an incident."""
 BY_NOVA, BY_SERVER, REQUESTED = "nova", "server", "requested"
 """Details of marks: who reported it, and that a port was plugged for a request that Nova logged."""
+IN_ERROR = "error"
+"""The detail of a failure for which Nova says only that it put the server in ERROR."""
 LATE = "late"
 """The detail of a timeout for which Nova says that this port's event was missing."""
 

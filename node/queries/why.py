@@ -51,7 +51,8 @@ def explain(node: Node, boot: Boot) -> Answer:
 
 def from_facts(node: Node, word: str) -> list[Answer]:
     """Does not wait, and asks nothing. Raises BadInput if the word is ambiguous."""
-    answers = [explain(node, boot) for boot in lookup.latest_boots(node, word)]
+    boots = lookup.latest_boots(node, word)
+    answers = [explain(node, boot) for boot in lookup.later_failures(node, boots) + boots]
     logical = northbound.ports_called(node, word)
     answers = answers or [Answer(it.name, it.title, in_northbound(node, it)) for it in logical]
     return answers or _departures(node, word)

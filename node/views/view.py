@@ -7,9 +7,10 @@ from typing import Any, Literal
 
 from neutop.node.engine.rows import Column, R, Rows, nothing
 from neutop.node.engine.state import Node
-from neutop.node.evidence import gaps
+from neutop.node.evidence import gaps, zones
 from neutop.node.model.ovn import LogicalPort
 from neutop.node.model.status import Health
+from neutop.node.model.timeline import Mark
 
 Tone = Literal["bad", "warn"] | None
 
@@ -56,4 +57,7 @@ class View(Rows[R]):
 
     def incomplete(self, node: Node) -> list[str]:
         """Why rows, or parts of them, may be missing."""
-        return gaps.reasons(node, self.needs + self.uses, self.history)
+        reasons = gaps.reasons(node, self.needs + self.uses, self.history)
+        if Mark in self.history and (offset := node.derived(zones.common_offset, Mark)):
+            reasons.append(f"{zones.describe(offset)}, so a boot can be split into two")
+        return reasons

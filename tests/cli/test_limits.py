@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import lzma
 import os
 import re
 import shutil
@@ -75,6 +76,34 @@ def test_why_searches_rotated_logs_of_any_age(usual_logs, tmp_path):
         copies[-1].unlink()
 
 
+@pytest.mark.parametrize(
+    ("name", "pack", "said"),
+    [
+        ("1.gz", lambda data: gzip.compress(data)[:60], "is damaged"),
+        ("1.xz", lzma.compress, "only gzip is supported"),
+    ],
+    ids=["cut", "xz"],
+)
+def test_a_port_may_exist_if_a_rotated_log_cannot_be_read(usual_logs, tmp_path, name, pack, said):
+    data = (loads.boots(tmp_path, 3) / "openvswitch-agent.log").read_bytes()
+    (usual_logs / "openvswitch-agent.log").touch()
+    (usual_logs / f"openvswitch-agent.log.{name}").write_bytes(pack(data))
+    for logs in (), ("--log", usual_logs):
+        assert said in neutop("why", id_of(2), *logs, expect=3).stderr
+        assert said in neutop("show", "boots", *logs).stderr
+
+
+def test_a_port_may_exist_if_the_named_directory_has_no_log(tmp_path):
+    loads.boots(tmp_path / "inner", 1)
+    assert "has no *.log* file" in neutop("why", id_of(0), "--log", tmp_path, expect=3).stderr
+
+
+def test_metrics_say_that_boots_were_dropped_before_they_were_counted(many_boots):
+    values = values_of(neutop("metrics", "--once", "--log", many_boots).stdout)
+    assert values["neutop_boot_duration_seconds_count"] < BOOTS
+    assert values['neutop_source_incomplete{source="logs"}'] == 1
+
+
 def test_every_timeout_is_counted_although_not_every_call_is_kept(tmp_path):
     log = "--log", loads.timeouts(tmp_path / "l3-agent.log", 24_000)
     (finding,) = show("findings", "--filter", "code=rpc-timeout", *log)
@@ -101,6 +130,13 @@ def test_a_textfile_loses_no_count_when_a_run_times_out(many_boots, tmp_path):
     assert run(*logs[2:])["neutop_rpc_timeouts_total"] == 40
     assert run(*late)["neutop_rpc_timeouts_total"] == 40
     assert run(*logs[2:])["neutop_rpc_timeouts_total"] == 40
+
+
+def test_too_few_open_files_to_start_is_one_line():
+    done = neutop("show", "findings", prefix=["prlimit", "--nofile=16:16"], expect=3)
+    assert done.stderr.splitlines() == [
+        "neutop: the limit of open files is too low; raise it with `ulimit -n 1024`"
+    ]
 
 
 @pytest.fixture

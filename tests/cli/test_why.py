@@ -12,6 +12,8 @@ from neutop.node.clients.netlink.namespaces import entered
 from neutop.node.diagnosis.findings import RULES
 from tests.driver import live
 from tests.system import neutop, sh, show
+from tests.unit.test_nova_logs import SERVER as SERVER_IN_NOVA
+from tests.unit.test_nova_logs import nova
 
 PORT, VM = "3f9d04b1-6e21-4c55-9a10-7d2f0c6b8e01", "9c1e52aa-90aa-4bbb-8ccc-0123456789ab"
 TAP, CALL = "tap3f9d04b1-6e", "c" * 32
@@ -297,3 +299,10 @@ def test_wait_says_what_is_lacking_and_its_unit_lets_nova_start(tmp_path):
     sh("systemd-analyze verify", unit)
     for line in "Before=nova-compute.service", "WantedBy=nova-compute.service", "ExecStart=-/":
         assert line in unit.read_text()
+
+
+def test_a_failure_in_nova_with_no_stage_before_it_is_printed(tmp_path):
+    log = tmp_path / "nova-compute.log"
+    log.write_text(nova(0, "Setting instance vm_state to ERROR: ResizeError", "ERROR") + "\n")
+    said = neutop("why", SERVER_IN_NOVA, "--log", log, expect=1).stdout
+    assert "failed, operation began" in said and "Nova put the server in ERROR" in said

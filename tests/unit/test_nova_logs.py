@@ -12,6 +12,7 @@ from neutop.node.model.status import Clock, Finding, Health
 from neutop.node.model.timeline import Mark, NamedLogs
 from neutop.node.queries import why
 from neutop.node.sources.logs.scan import Scanners
+from neutop.node.views.boots import BOOTS
 from tests.loads import id_of, stamp
 
 START = time.time() // 1 - 86400
@@ -149,6 +150,37 @@ def test_a_failed_binding_whose_port_is_gone_is_info_after_15_minutes(minutes, s
     engine.apply(Watch().changes(engine))
     found = engine.node.all(Finding).values()
     assert [each.severity for each in found if each.code == "binding-failed"] == [severity]
+
+
+@pytest.mark.parametrize("word", [ONE, SERVER], ids=["port", "server"])
+@pytest.mark.parametrize("request_line", [[], ["Rebuilding instance"]], ids=["resize", "rebuild"])
+def test_a_server_that_nova_later_puts_in_error_is_not_fine(word, request_line):
+    error = "Setting instance vm_state to ERROR: nova.exception.ImageNotFound"
+    booted = [
+        nova(0, "Claim successful"),
+        plugged(1, ONE),
+        nova(4, "Instance spawned successfully"),
+    ]
+    failed = [*(nova(900, text) for text in request_line), nova(905, error, "ERROR")]
+    logs = Read(
+        nova_compute=booted + failed,
+        ovs_vswitchd=[added(1.5, ONE)],
+        openvswitch_agent=wired(2, ONE),
+    )
+    assert (logs.faults.keys(), logs.causes(word)[""]) == ({"nova-failed"}, "nova-failed")
+    assert f"Nova put the server in ERROR (nova-compute: {error})" in logs.verdicts(word)[""].text
+
+
+@pytest.mark.parametrize(("in_nova", "in_agent"), [(0, 9 * 3600), (-5 * 3600, 0)])
+def test_one_service_in_another_zone_is_noticed(in_nova, in_agent):
+    logs = Read(
+        nova_compute=[nova(in_nova, "Claim successful"), plugged(in_nova + 1, ONE)],
+        ovs_vswitchd=[added(1.5, ONE)],
+        openvswitch_agent=wired(in_agent + 2, ONE),
+    )
+    assert "log-zones" in logs.faults
+    assert logs.causes(ONE) == {ONE: "log-zones"}
+    assert "time zone" in BOOTS.incomplete(logs.engine.node)[0]
 
 
 def test_a_binding_that_succeeds_at_a_later_attempt_is_no_fault():

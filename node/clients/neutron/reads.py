@@ -148,7 +148,7 @@ def routers_needed_by(api: Neutron, host: str) -> dict[str, set[str]]:
     bound = list(api.list_by("ports", fields, "binding:host_id", [host]))
     if not bound and not api.is_admin():
         reason = "the API does not show this user how ports are bound"
-        raise Unavailable(reason, "Use an admin's credentials.")
+        raise Unavailable(reason, "Use an admin's credentials, unless the cloud has no port yet.")
     # Without DVR the agents may be OVN's, and listing those wakes every chassis in the cloud.
     if not bound and api.has_extension("dvr") and not any(api.list("agents", ("id",), host=host)):
         reason = f"Neutron knows no agent or port of a host called {host}"

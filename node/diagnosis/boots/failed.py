@@ -10,7 +10,7 @@ from neutop.node.evidence import causes, rpc
 from neutop.node.evidence.boot import Boot
 from neutop.node.evidence.timeline import LABELS
 from neutop.node.model.remedy import Remedy, recover_subports
-from neutop.node.model.timeline import BY_NOVA, BY_SERVER, Mark
+from neutop.node.model.timeline import BY_NOVA, BY_SERVER, IN_ERROR, Mark
 
 CHECK_OS_VIF = Remedy(
     "Check that nova-compute can reach the switch's database: see ovsdb_connection in the"
@@ -25,7 +25,12 @@ def verdict(node: Node, boot: Boot) -> Verdict:
         return Verdict("plug-failed", text, CHECK_OS_VIF, evidence=(mark.citation,))
     failure = line.start.failure if line.start else None
     if failure and line.fails_in_nova:
-        text = f"Nova could not start the server ({failure.evidence})."
+        what = (
+            "put the server in ERROR"
+            if failure.detail == IN_ERROR
+            else "could not start the server"
+        )
+        text = f"Nova {what} ({failure.evidence})."
         return Verdict("nova-failed", text, explain.CHECK_NOVA, evidence=(failure.citation,))
     return _not_bound(node, boot)
 

@@ -77,6 +77,14 @@ def subjects(node: Node, word: str) -> list[str]:
     return sorted(_matching(names(node), word))
 
 
+def later_failures(node: Node, boots: list[Boot]) -> list[Boot]:
+    """Where the server of one of these boots has since failed in Nova, with no port involved."""
+    newest = max((boot.timeline.began or 0 for boot in boots), default=0)
+    ids = sorted({boot.server_id for boot in boots} - {""})
+    last = [boot for server in ids for boot in boots_of(node, server)[-1:]]
+    return [b for b in last if b.outcome == "failed" and (b.timeline.began or 0) > newest]
+
+
 def latest_boots(node: Node, word: str) -> list[Boot]:
     """One for each port that the word means, such as each port of a server."""
     boots = []

@@ -23,7 +23,7 @@ from neutop.node.model.timeline import Guest, Mark, is_server
 BootKey = tuple[str, float]
 NOT_BOUND = "it is not bound"
 NOT_PLUGGED = "Nova could not plug it"
-NOT_STARTED = "Nova could not start the server"
+NOT_STARTED = "the server failed in Nova"
 _MARKS_BY_BRIDGE = Index(Mark, lambda m: [m.bridge] if (m.bridge or "").startswith("tbr-") else [])
 
 

@@ -110,8 +110,8 @@ def plug_failed(engine: Engine) -> Iterator[Symptom]:
 
 @rule("nova-failed", "warning", needs="logs")
 def nova_failed(engine: Engine) -> Iterator[Symptom]:
-    """Nova could not start a server, for a reason that is not a port's binding or wiring. The
-    evidence has Nova's own error."""
+    """Nova could not start a server, or put it in ERROR, for a reason that is not a port's binding
+    or wiring. The evidence has Nova's own error."""
     return _failures(engine, NOT_STARTED, explain.CHECK_NOVA)
 
 

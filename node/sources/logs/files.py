@@ -19,6 +19,8 @@ log = logging.getLogger(__name__)
 ROTATED = re.compile(r"[.-][\d._-]+(\.gz)?|\.gz")
 RECENT_BYTES = 16 << 20
 """The end of each log that is read first, before it is followed."""
+_NOT_GZIP = ".xz", ".bz2", ".zst"
+UNPACK = "only gzip is supported; unpack it, and name it with --log"
 _HEAD, _TAIL = 256, 64
 _HEADS_KEPT = 100
 _MOST_COUNTED = 64 << 20
@@ -27,6 +29,8 @@ _MOST_COUNTED = 64 << 20
 
 def _open(path: str) -> BinaryIO:
     """Never blocks, even if the path is a pipe."""
+    if path.endswith(_NOT_GZIP):
+        raise OSError(0, UNPACK, path)
     descriptor = symlinks.opener(path, os.O_RDONLY | os.O_NONBLOCK)
     if not stat.S_ISREG(os.fstat(descriptor).st_mode):
         os.close(descriptor)
@@ -57,6 +61,18 @@ def recent_copies(path: str, seconds: float) -> list[str]:
             if time.time() - os.stat(each).st_mtime < seconds:
                 stamped.append((first_stamp(each), each))
     return [each for _, each in sorted(stamped, reverse=True)]
+
+
+def unsupported_copies(path: str, seconds: float) -> list[str]:
+    """The rotated copies of that time that are compressed with something other than gzip."""
+    found = []
+    for each in sorted(glob(escape(path) + "?*")):
+        name, suffix = os.path.splitext(each)
+        with ignored(OSError):
+            is_unsupported = suffix in _NOT_GZIP and is_copy(f"{name}.gz", path)
+            if is_unsupported and time.time() - os.stat(each).st_mtime < seconds:
+                found.append(each)
+    return found
 
 
 def first_stamp(path: str) -> float:
@@ -93,6 +109,8 @@ class LogFile:
         self.path = path
         self.damaged = 0
         """Lines that were truncated or too long."""
+        self.is_cut = False
+        """It is compressed, and an unknown part of it is missing."""
         self.position = lines.Position(path)
         self._file = _open(path)
         self._compressed = lines.is_gzip(self._file)
@@ -183,7 +201,7 @@ class LogFile:
             yield from self._take(data[len(overlap) :])
             overlap = overlap[len(data) :]
         if content.damaged:
-            self.damaged += 1
+            self.damaged, self.is_cut = self.damaged + 1, self._compressed
             self._splitter.partial = b""
 
     def _was_truncated(self) -> bool:

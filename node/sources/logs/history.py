@@ -51,6 +51,8 @@ class HistorySource(Source):
             scanners = Scanners(clock, keep_lines=False)
             scanners.set_zones(found.zones)
             scanner = scanners[service]
+            for copy in files.unsupported_copies(path, SPAN):
+                self.incomplete(copy, f"{copy} cannot be read: {files.UNPACK}")
             with ignored(OSError):  # The live source reports an unreadable log.
                 past, is_whole = _past_of(path)
                 size += sum(self._read_file(each, most, scanner) for each, most in past)
@@ -71,6 +73,8 @@ class HistorySource(Source):
             for block in file.blocks():
                 began, size = time.monotonic(), size + len(block)
                 self._emit_and_pause(scanner.scan(block, file.position), began)
+            if file.is_cut:
+                self.incomplete(path, f"the end of {path} is damaged, and cannot be read")
         return size
 
     def _emit_and_pause(self, changes: Iterable[Change], began: float) -> None:

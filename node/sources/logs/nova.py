@@ -4,7 +4,7 @@ import re
 
 from neutop.node.common.secrets import mask
 from neutop.node.model import UUID, Change
-from neutop.node.model.timeline import BY_NOVA, LATE, REQUESTED, Mark
+from neutop.node.model.timeline import BY_NOVA, IN_ERROR, LATE, REQUESTED, Mark
 from neutop.node.sources.logs.marks import PORT, port_mark, quoted, server_of
 from neutop.node.sources.logs.records import Record
 from neutop.node.sources.logs.shapes import MessageReader, on
@@ -107,6 +107,11 @@ class NovaReader(MessageReader):
         elif "Failed to plug VIF" in record.message and (found := re.match(_VIF, record.message)):
             changes.append(self._port_mark(record, "plug-failed", found[1]))
         return changes
+
+    @on("Setting instance vm_state to ERROR")
+    def set_to_error(self, record: Record) -> list[Change]:
+        """The only line about a rebuild, a resize or a deletion that failed."""
+        return self._server_mark(record, "failed", IN_ERROR)
 
     @on("attach interface failed , try to deallocate port ", PORT)
     def attach_failed(self, record: Record, port_id: str) -> list[Change]:

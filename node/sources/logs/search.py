@@ -1,6 +1,7 @@
 """Finds what all the logs say about a few ports or servers, whatever the limits of history."""
 
 import math
+import os
 import re
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator
@@ -103,7 +104,11 @@ class _Search:
         self._scanners.set_zones(found.zones)
         paths = dict(found.files)
         for path, service in () if logs else found.files.items():
-            paths.update(dict.fromkeys(files.recent_copies(path, math.inf), service))
+            copies = files.recent_copies(path, math.inf) + files.unsupported_copies(path, math.inf)
+            paths.update(dict.fromkeys(copies, service))
+        for directory in filter(os.path.isdir, logs):
+            if not places.named((directory,)).files:
+                self._gap(directory, f"{directory} has no *.log* file; name the one that has them")
         stamped = []
         for path in paths:
             try:
@@ -114,6 +119,8 @@ class _Search:
             try:
                 with closing(files.LogFile(path, follow=False)) as file:
                     yield from ((service, block, file.position) for block in file.blocks())
+                    if file.damaged:
+                        self._gap(path, f"a part of {path} is damaged, and cannot be read")
             except OSError as error:
                 self._gap(path, f"{path} cannot be read: {error.strerror}")
 
