@@ -18,7 +18,7 @@ from neutop.node.model.ovn_health import Chassis, Progress
 from tests.driver import Live, console, live
 from tests.ovn import RUN, frozen, plug
 from tests.real.test_ovn_central import findings, on_one_release
-from tests.system import neutop, show
+from tests.system import neutop, show, wait_for
 
 VM, SUB, OTHER = (str(uuid.uuid5(uuid.NAMESPACE_OID, name)) for name in ("vm", "sub", "other"))
 
@@ -162,8 +162,13 @@ def test_two_chassis_fight_and_each_reads_only_its_own_rows(chassis, ovn, netns,
             plug(rival, VM)
             (fight,) = node.until(lambda: findings(node, "ovn-port-fight"))
             assert fight.summary == "node-1 and node-2 take it from each other"
-    logged = show("findings", "--log", RUN / "ovn-controller.log", "--filter", "fight")
-    assert len(logged) == 1
+        # The log has only this chassis's claims, so it shows the fight later than the database.
+        from_log = "--log", RUN / "ovn-controller.log", "--filter", "code=ovn-port-fight"
+        wait_for(
+            lambda: [row for row in show("findings", *from_log) if row["severity"] == "critical"],
+            60,
+        )
+    assert len(show("findings", *from_log)) == 1
 
 
 @on_one_release
