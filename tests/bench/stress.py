@@ -91,7 +91,7 @@ def filtering():
                 time.sleep(0.2)
                 screen.press(letter)
                 typed += letter
-                times.append(screen.sees(rf"(?:Filter\s*|^|\s){typed}(?!\S)"))
+                times.append(screen.sees(rf"(?:Filter\s*|(?<![\w:])){typed}(?!\S)"))
             whole = screen.sees("00:1f:0f")
         what = f"a key of a filter over {size * 1000:,} neighbours (all rows after {whole:.1f} s)"
         limit(f"{what}, longest", max(times) * 1000, 100, " ms")
