@@ -14,10 +14,10 @@ class Bar(NamedTuple):
 
 
 def waterfall(bars: Sequence[Bar], width: int) -> list[str]:
-    moments = [moment for bar in bars for moment in (bar.start, bar.end) if moment is not None]
-    first, span = min(moments, default=0), (max(moments) - min(moments) if moments else 0) or 1
     if not bars:
         return []
+    moments = [moment for bar in bars for moment in (bar.start, bar.end) if moment is not None]
+    first, span = min(moments, default=0), (max(moments) - min(moments) if moments else 0) or 1
     labels, figures = max(len(bar.label) for bar in bars), max(len(bar.figure) for bar in bars)
     room = max(width - labels - figures - 3, 2)
     lines = []

@@ -20,11 +20,16 @@ def offset_in(marks: Iterable[Mark]) -> int | None:
     """How far ahead one port's local times seem: 0 if they agree, and None if that is unknown."""
     ordered = sorted(marks, key=lambda mark: mark.time)
     zoned = [mark.time for mark in ordered if mark.event in _ZONED][:9]
-    of_all = _offset(zoned, [mark.time for mark in ordered if mark.event in _LOCAL][:9])
+
+    def offset_of(marks: Iterable[Mark]) -> int | None:
+        return _offset(zoned, [mark.time for mark in islice(marks, 9)])
+
+    if of_all := offset_of(mark for mark in ordered if mark.event in _LOCAL):
+        return of_all
     # Each service can have its own zone. Nova plugs old ports again whenever it starts.
-    of_agent = _offset(zoned, [mark.time for mark in ordered if mark.event == "details"][:9])
-    plugs = [m.time for m in ordered if (m.event, m.detail) == ("plugged", REQUESTED)]
-    return of_all or of_agent or _offset(zoned, plugs[:9]) or of_all
+    of_agent = offset_of(mark for mark in ordered if mark.event == "details")
+    of_nova = offset_of(m for m in ordered if (m.event, m.detail) == ("plugged", REQUESTED))
+    return of_agent or of_nova or of_all
 
 
 def _offset(zoned: list[float], local: list[float]) -> int | None:

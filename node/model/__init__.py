@@ -1,15 +1,11 @@
 """Facts about the node: immutable records, each with a key that is unique among its kind."""
 
-import sys
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from operator import attrgetter
 from typing import Any, Protocol, TypeVar
 
-if sys.version_info >= (3, 11):
-    from typing import dataclass_transform
-else:
-    from typing_extensions import dataclass_transform
+from typing_extensions import dataclass_transform
 
 Kind = TypeVar("Kind", bound=type)
 KEPT: dict[type, int] = {}

@@ -10,6 +10,7 @@ from neutop.node.diagnosis.boots.table import BOOT_ROWS, BootRow, boot_of
 from neutop.node.diagnosis.boots.verdict import verdict
 from neutop.node.engine.rows import Column, count, duration, everything
 from neutop.node.engine.state import Node
+from neutop.node.evidence import zones
 from neutop.node.evidence.boot import NOVAS, SLOW, SLOW_IN_NOVA, timelines_of
 from neutop.node.evidence.timeline import LABELS, PARALLEL
 from neutop.node.model.status import Clock
@@ -18,6 +19,11 @@ from neutop.node.views.bridges import port_relations
 from neutop.node.views.view import Relation, Tone, View
 
 NEEDS, USES = ("ovsdb", "logs"), ("history", "api", "config", "libvirt", "ovn-sb")
+
+
+def _zone_gaps(node: Node) -> list[str]:
+    offset = node.derived(zones.common_offset, Mark)
+    return [f"{zones.describe(offset)}, so a boot can be split into two"] if offset else []
 
 
 def _tone(row: BootRow) -> Tone:
@@ -51,6 +57,7 @@ BOOTS: View[BootRow] = View(
     needs=NEEDS,
     uses=(*USES, "amqp"),
     history=(Mark,),
+    own_gaps=_zone_gaps,
     order=lambda row: (
         (0, row.started or 0) if row.outcome == "waiting" else (1, -(row.started or 0))
     ),
@@ -107,6 +114,7 @@ BOOT_STAGES = View(
     needs=NEEDS,
     uses=("history",),
     history=(Mark,),
+    own_gaps=_zone_gaps,
     order=lambda row: (row.window == "day", _STAGES.index(row.stage)),
     empty="No stage of any boot has been timed.",
 )

@@ -7,10 +7,9 @@ from typing import Any, Literal
 
 from neutop.node.engine.rows import Column, R, Rows, nothing
 from neutop.node.engine.state import Node
-from neutop.node.evidence import gaps, zones
+from neutop.node.evidence import gaps
 from neutop.node.model.ovn import LogicalPort
 from neutop.node.model.status import Health
-from neutop.node.model.timeline import Mark
 
 Tone = Literal["bad", "warn"] | None
 
@@ -34,6 +33,8 @@ class View(Rows[R]):
     """The sources that only add to the rows."""
     history: tuple[type, ...] = ()
     """The kinds of fact that give its rows, and of which only the newest are kept."""
+    own_gaps: Callable[[Node], list[str]] = field(default=lambda node: [])
+    """Other reasons for which its rows are incomplete."""
     in_northbound: bool = False
     """Without those that it needs, its rows come from a northbound database that the user gives."""
     order: Callable[[R], Any] | None = None
@@ -57,7 +58,4 @@ class View(Rows[R]):
 
     def incomplete(self, node: Node) -> list[str]:
         """Why rows, or parts of them, may be missing."""
-        reasons = gaps.reasons(node, self.needs + self.uses, self.history)
-        if Mark in self.history and (offset := node.derived(zones.common_offset, Mark)):
-            reasons.append(f"{zones.describe(offset)}, so a boot can be split into two")
-        return reasons
+        return gaps.reasons(node, self.needs + self.uses, self.history) + self.own_gaps(node)

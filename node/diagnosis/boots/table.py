@@ -23,7 +23,7 @@ from neutop.node.model.timeline import Guest, Mark, is_server
 BootKey = tuple[str, float]
 NOT_BOUND = "it is not bound"
 NOT_PLUGGED = "Nova could not plug it"
-NOT_STARTED = "the server failed in Nova"
+FAILED_IN_NOVA = "the server failed in Nova"
 _MARKS_BY_BRIDGE = Index(Mark, lambda m: [m.bridge] if (m.bridge or "").startswith("tbr-") else [])
 
 
@@ -74,7 +74,7 @@ def _note(node: Node, boot: Boot) -> str | None:
         return "its subports were not wired"
     if "plug-failed" in line.first:
         return NOT_PLUGGED
-    return NOT_STARTED if line.fails_in_nova else NOT_BOUND
+    return FAILED_IN_NOVA if line.fails_in_nova else NOT_BOUND
 
 
 def _rounded(seconds: float | None) -> float | None:

@@ -8,9 +8,9 @@ from neutop.node.common import units
 from neutop.node.diagnosis.boots import explain, failed
 from neutop.node.diagnosis.boots.table import (
     BOOT_ROWS,
+    FAILED_IN_NOVA,
     NOT_BOUND,
     NOT_PLUGGED,
-    NOT_STARTED,
     BootRow,
     boot_of,
 )
@@ -112,7 +112,7 @@ def plug_failed(engine: Engine) -> Iterator[Symptom]:
 def nova_failed(engine: Engine) -> Iterator[Symptom]:
     """Nova could not start a server, or put it in ERROR, for a reason that is not a port's binding
     or wiring. The evidence has Nova's own error."""
-    return _failures(engine, NOT_STARTED, explain.CHECK_NOVA)
+    return _failures(engine, FAILED_IN_NOVA, explain.CHECK_NOVA)
 
 
 @rule("migration-timeout", "warning", needs="logs")

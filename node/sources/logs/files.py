@@ -109,8 +109,8 @@ class LogFile:
         self.path = path
         self.damaged = 0
         """Lines that were truncated or too long."""
-        self.is_cut = False
-        """It is compressed, and an unknown part of it is missing."""
+        self.gap = ""
+        """Why an unknown part of a compressed file is missing, if one is."""
         self.position = lines.Position(path)
         self._file = _open(path)
         self._compressed = lines.is_gzip(self._file)
@@ -201,7 +201,9 @@ class LogFile:
             yield from self._take(data[len(overlap) :])
             overlap = overlap[len(data) :]
         if content.damaged:
-            self.damaged, self.is_cut = self.damaged + 1, self._compressed
+            self.damaged += 1
+            if self._compressed:
+                self.gap = f"the end of {self.path} is damaged, and cannot be read"
             self._splitter.partial = b""
 
     def _was_truncated(self) -> bool:

@@ -73,8 +73,8 @@ class HistorySource(Source):
             for block in file.blocks():
                 began, size = time.monotonic(), size + len(block)
                 self._emit_and_pause(scanner.scan(block, file.position), began)
-            if file.is_cut:
-                self.incomplete(path, f"the end of {path} is damaged, and cannot be read")
+            if file.gap:
+                self.incomplete(path, file.gap)
         return size
 
     def _emit_and_pause(self, changes: Iterable[Change], began: float) -> None:

@@ -151,8 +151,8 @@ class LogSource(Source):
             if not changes and scanner.skipped == before:
                 file.damaged += 1
             self.emit(changes)
-        if file.is_cut:
-            self.incomplete(file.path, f"the end of {file.path} is damaged, and cannot be read")
+        if file.gap:
+            self.incomplete(file.path, file.gap)
         self._damaged += file.damaged
         file.damaged = 0
 
