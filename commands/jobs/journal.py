@@ -16,9 +16,9 @@ from neutop.node.model.jobs import Job
 
 VERSION = 1
 _LOG_LINES = 200
-_KILLED = (
-    "It was killed, and may have changed more than it counted. `neutop jobs undo {0} --dry-run`"
-    " lists its changes, and `neutop jobs resume {0}` finishes it."
+_INTERRUPTED = (
+    "It did not record its end, and may have changed more than it counted. `neutop jobs undo {0}"
+    " --dry-run` lists its changes, and `neutop jobs resume {0}` finishes it."
 )
 _LARGE_RECORDS = b'{"type":"work"', b'{"type":"intent"'
 
@@ -119,7 +119,7 @@ def read(job_id: str, *, whole: bool = True) -> History:
     elif not history.job.operation:
         history.job = replace(history.job, state="unreadable", outcome="the journal is empty")
     elif history.job.state == "interrupted":
-        history.job = replace(history.job, outcome=_KILLED.format(job_id))
+        history.job = replace(history.job, outcome=_INTERRUPTED.format(job_id))
         log.append(history.job.outcome)
     history.job = replace(history.job, log=tuple(log))
     return history
