@@ -9,9 +9,11 @@ from pathlib import Path
 from PIL import Image, ImageDraw, ImageFont
 
 from neutop.node.model.status import Sample
+from neutop.node.sources.logs.source import LogSource
 from tests.driver import console
 from tests.lab import demo
 from tests.lab.cloud import Cloud, frozen, lab_file
+from tests.lab.record_demo import as_packaged
 
 DIRECTORY = Path(__file__).parents[2] / "screenshots"
 FONT = "/usr/share/fonts/truetype/dejavu/DejaVuSansMono{}.ttf"
@@ -126,6 +128,9 @@ def main():
     os.environ["NEUTOP_STATE_DIR"] = tempfile.mkdtemp()
     if not os.path.exists(CONFIG[0]):
         os.symlink(lab_file("etc"), os.path.dirname(CONFIG[0]))
+    # The list of logs must not show where the checkout is either.
+    report = LogSource.live
+    LogSource.live = lambda source, reading: report(source, as_packaged(reading))
     cloud = Cloud()
     scene = demo.build(cloud)
     demo.lose_arp_entries(scene)
