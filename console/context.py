@@ -1,6 +1,8 @@
 """The settings that come from the options that every command shares."""
 
+import os
 from collections.abc import Callable, Collection
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -15,7 +17,9 @@ if TYPE_CHECKING:
     from neutop.node.feed.live import LiveFeed
     from neutop.node.sources.source import Source
 
-ALL_SOURCES = (*sources.NAMES, "jobs")
+JobWatcher = Callable[[], AbstractContextManager[Callable[[str], None]]]
+"""Entered for as long as a job runs. What it gives is told the job's id."""
+ALL_SOURCES = (*sources.NAMES, "jobs", "recorder")
 _RULES_SHARE = 0.015
 """Of a core. On a node with very many faults, the rules run less often to stay within it."""
 
@@ -33,6 +37,7 @@ class Context:
     warn: Callable[[str], None] = lambda text: None
     speed: float = 1
     """At which the console plays a replay."""
+    watch_job: JobWatcher | None = None
 
     @property
     def options(self) -> Options:
@@ -51,7 +56,7 @@ class Context:
     def runner(self) -> "Runner":
         from neutop.commands.jobs.runner import Runner
 
-        runner = Runner(read_only=self.read_only, dry_run=self.dry_run)
+        runner = Runner(read_only=self.read_only, dry_run=self.dry_run, watch=self.watch_job)
         runner.refusal = self.not_the_node or runner.refusal
         return runner
 
@@ -84,13 +89,22 @@ class Context:
         places = given.root, given.ovsdb, given.ovn_nb, given.ovn_sb, given.logs, given.config_files
         if any(places):
             raise BadInput("a replay reads only its file; leave out the options on where to look")
-        replay = Replay(path, self.at, once=once, warn=self.warn)
+        at = self.at
+        if os.path.isdir(path) and os.path.basename(os.path.realpath(path)) == "recorder":
+            from neutop.commands.recorder import store
+
+            path, at = store.choose(path, at)
+        replay = Replay(path, at, once=once, warn=self.warn)
         self.warn(replay.describe())
         return replay
 
     def _source(self, name: str) -> "Source":
-        if name != "jobs" or self.options.root:
+        if name not in ("jobs", "recorder") or self.options.root:
             return sources.create(name, self.discovery)
+        if name == "recorder":
+            from neutop.commands.recorder.source import RecorderSource
+
+            return RecorderSource(self.discovery)
         from neutop.commands.jobs.source import JobSource
 
         return JobSource(self.discovery)

@@ -1,9 +1,12 @@
 """A boot's stages as bars, for the console and for ``why``."""
 
+from collections.abc import Sequence
+
 from neutop.node.common import units
 from neutop.node.common.clock import WallClock
 from neutop.node.evidence.boot import COUNTED, Boot
 from neutop.node.evidence.timeline import LABELS, PARALLEL, Stage
+from neutop.node.model.timeline import Mark
 from neutop.widgets.waterfall import Bar
 
 
@@ -30,6 +33,16 @@ def bars(boot: Boot, clock: WallClock) -> list[Bar]:
         else:
             made.append(Bar(label, None, None, "unseen"))
     return made
+
+
+def with_moments(bars: list[Bar], steps: Sequence[tuple[str, Mark]], clock: WallClock) -> list[Bar]:
+    """Each step goes before the first stage that ends after it."""
+    merged = list(bars)
+    for label, mark in sorted(steps, key=lambda step: step[1].time):
+        later = (n for n, bar in enumerate(merged) if bar.end is not None and bar.end > mark.time)
+        figure = f"{clock.local(mark.time):%T}"
+        merged.insert(next(later, len(merged)), Bar(label, mark.time, mark.time, figure))
+    return merged
 
 
 def _seen(stage: Stage, label: str, clock: WallClock, *, slowest: bool) -> Bar:

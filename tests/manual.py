@@ -19,7 +19,7 @@ README = ROOT / "README.md"
 PAGES = [README, *sorted((ROOT / "docs").glob("*.md"))]
 OVN_PAGES = "ovn.md", "load-balancers.md", "probe.md"
 _COMMAND = re.compile(r"^ *(?:\$ )?(?:sudo (?:-E )?)?neutop( .*?)??(?:  +.*| *>.*)?$", re.M)
-_CHANGING = "subports", "arp", "lb"
+_CHANGING = "subports", "arp", "lb", "threads"
 _NO_PROBLEM = "fine", "disabled", "in-progress", "deleted"
 
 
@@ -47,7 +47,10 @@ RESULTS = {
     "doctor --root": Result(("^ovsdb +live", "conf.db", "^amqp +absent"), status=1),
     "doctor": Result(("^ovsdb +live", "^netlink +live", "^amqp +live", "^api +live")),
     "why .*--root": Result((r"^Port [-\w]{36}: up", "ofport")),
+    "why edge-a": Result(("^Now, for edge-a", "^  gateway +delivered")),
     "why ": Result((r"^Port web-0 \([-\w]{36}\): up", r"ofport.* \d\d:\d\d:\d\d")),
+    "trace .*--flows": Result((": delivered", "cookie 0x")),
+    "trace ": Result((r"^web-0 .*: delivered",)),
     "wait metadata --print-unit": Result((r"^\[Unit]", "^ExecStart=.* wait metadata")),
     "check --list": Result((r"^ovs_patch \(selected", "^certificate_expiry"), "^pass "),
     "check ovs_vxlan underlay_mtu": Result(("^pass +ovs_vxlan ", " underlay_mtu "), "ovs_patch"),
@@ -66,6 +69,7 @@ RESULTS = {
     "subports remove": Result(("4 subports", "VLAN 100 db-vlan-0", "VLAN 103 "), "VLAN 104"),
     "subports recover": Result(("trunk db-gw", "0 of 12 subports")),
     "lb apply": Result(("switch red", "switch blue", "router gateway")),
+    "jobs follow": Result((r"^Job \d+ \(\w+\)",)),
     "jobs log": Result((r"^Job 1 \(done\)", r" [1-9]\d* entries")),
     r"jobs undo \d": Result((r"^ +- qr-\S+ 10\.0\.", "Job 1 undone")),
     "jobs undo": Result(("legacy", "Job 1 undone")),
@@ -74,20 +78,34 @@ RESULTS = {
     "probe --save before": Result(_PHASES, file="before.json", written='"ping_port"'),
     "probe --save after": Result(_PHASES, file="after.json", written='"ping_port"'),
     "metrics --rules": Result(("^groups:", "alert: NeutopCriticalFinding")),
+    "metrics --dashboard": Result(('"uid": "neutop"', "neutop_recent_boots")),
     "metrics --once": Result(('^neutop_source_up{source="ovsdb"} 1', "^neutop_ports [1-9]")),
     "metrics --textfile": Result(
         ("neutop.prom",), file="neutop.prom", written="^neutop_ports [1-9]"
     ),
     "metrics": Result((r"http://\S+:9698/metrics",)),
+    "record --print-unit": Result((r"^\[Unit]", "^ExecStart=.* record --flight")),
+    "threads ": Result(("SIGUSR2", "Guru Meditation")),
+    "show stacks": Result(("^No thread|^DAEMON",)),
+    "show daemons": Result(("^neutron-openvswitch-agent +running", "^ovs-vswitchd +running")),
+    "show pressure": Result(("^Unknown: this kernel",)),  # The lab hides the machine's.
+    "show findings --fail-on critical": Result(("^No |^SEVERITY",), "^critical"),
     "record": Result(("night.neutop",), file="night.neutop", written="^neutop recording"),
     "report node.html": Result(("node.html",), file="node.html", written="(?s)<html.*ovsdb"),
     "report night.html": Result(("night.html",), file="night.html", written="(?s)<html.*ovsdb"),
     "report case.md": Result(("case.md",), file="case.md", written="(?s)^# neutop report.*conf.db"),
     "report --markdown --redact": Result(("^# neutop report: host-1",), "web-0|edge-a|db-gw"),
     "show boots --filter": Result(("^No row|OUTCOME",), r"^web-0 .* up "),
+    "show vms --listen": Result(("^VM .*PKT/S IN", r"^web-0 +up +[\d.]+ ")),
+    "show vms --replay": Result(("replay of lab at ", "^VM .*PKT/S IN", "^web-0 ")),
+    "show datapath": Result((r"^upcalls +netdev@ovs-netdev +\d", "^megaflows ")),
+    "show connections": Result(("^No connection|^VM .*PEER",)),
     "show boot-stages": Result(("^STAGE .*MEDIAN", r"^total +hour +[1-9]")),
     "show findings --root": Result(("^info +amqp .* source-missing",)),
     "show findings --replay": Result(("replay of lab at ", "^Nothing found|^No |^SEVERITY")),
+    "show findings$": Result(("^No fault|^SEVERITY",)),
+    "show routers": Result((r"^edge-a +dvr .*10\.0\.1\.1/24",)),
+    "show port-flows": Result((r"^ +60 +100 .* resubmit:71",)),
     "show ports --ovsdb": Result(("^br-int +br-int +internal", "^br-tun +br-tun ")),
     "show ports --filter": Result(("^patch-tun +br-int +patch",), "ACTIVE|br-tun"),
     "show arp --filter": Result(
@@ -131,11 +149,15 @@ def run(arguments, directory):
     expected, command = result_of(arguments), arguments[0] if arguments else "--"
     if expected.file:
         Path(directory, expected.file).unlink(missing_ok=True)
-    exports = command == "metrics" and not {"--once", "--rules"} & set(arguments)
+    exports = command == "metrics" and not {"--once", "--rules", "--dashboard"} & set(arguments)
     is_console = command in ("replay", "demo") or command.startswith("--")
     if is_console and "--save" not in arguments:
         text = _run_console(arguments, directory, expected)
-    elif exports or command == "record" or "--watch" in arguments:
+    elif (
+        exports
+        or (command == "record" and "--print-unit" not in arguments)
+        or "--watch" in arguments
+    ):
         text = _run_until_ready(arguments, directory, expected)
     else:
         text = _run_to_the_end(arguments, directory, expected)

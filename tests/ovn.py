@@ -8,7 +8,7 @@ import subprocess
 from contextlib import contextmanager
 from pathlib import Path
 
-from tests.switch import Switch, accepts
+from tests.switch import DATAPATH, Switch, accepts
 from tests.system import sh, wait_for
 
 OLD, NEW = RELEASES = "23.03", "25.03"
@@ -121,7 +121,7 @@ class Ovn:
             "system-id": chassis,
             "hostname": chassis,
             "ovn-remote": self.sb,
-            "ovn-bridge-datapath-type": "netdev",
+            "ovn-bridge-datapath-type": DATAPATH,
             "ovn-encap-type": "geneve",
             "ovn-encap-ip": address,
         }

@@ -11,6 +11,7 @@ from neutop.console.tui import keys
 from neutop.console.tui.actions import ACTIONS
 from neutop.node import views
 from neutop.node.diagnosis.findings import RULES
+from neutop.node.sources.logs import catalogue as failures
 from tests import manual
 
 DOCS = Path(__file__).parents[1] / "docs"
@@ -52,6 +53,22 @@ def runbook():
     )
 
 
+def failure_tables():
+    def row(entry):
+        known = entry.known
+        report = f"[report]({known.bug})" if known.bug else ""
+        return f"`{known.code}`", known.severity, known.cause, known.releases, report
+
+    return "\n".join(
+        f"### {path.stem.replace('-', ' ')}\n\n"
+        + table(
+            ["Code", "Severity", "Cause", "Releases", "Public report"],
+            map(row, failures.parse(str(path), path.read_text())),
+        )
+        for path in sorted(failures.BUILT_IN.glob("*.yml"))
+    )
+
+
 def option_table(parser, leave_out=()):
     rows = []
     for action in parser._actions:
@@ -90,6 +107,7 @@ def pages():
     """The expected text of each generated page."""
     parts = {"console.md": key_table(), "views.md": view_tables(), "findings.md": runbook()}
     parts |= {"commands.md": command_sections(), "check-reference.md": check_table()}
+    parts |= {"failures.md": failure_tables()}
     return {
         DOCS / name: _GENERATED.sub(
             lambda m, part=part: f"{m[1]}\n{part}\n{m[2]}", (DOCS / name).read_text()

@@ -11,6 +11,9 @@ mount -n -t tmpfs tmpfs /run
 for directory in /var/log /etc/neutron /etc/kolla /etc/openstack; do
     [ ! -d $directory ] || mount -n -t tmpfs tmpfs $directory
 done
+# Nor must its pressure and its kernel's log, which other tests change.
+[ ! -d /proc/pressure ] || mount -n -t tmpfs tmpfs /proc/pressure
+[ ! -e /dev/kmsg ] || mount -n --bind /dev/null /dev/kmsg
 unset "${!OS_@}" http_proxy https_proxy HTTP_PROXY HTTPS_PROXY
 mkdir -p /run/{netns,openvswitch,home}
 touch /run/neutop-sandbox

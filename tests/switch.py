@@ -12,6 +12,8 @@ from neutop.node.clients.ovsdb.framing import Framer
 from tests.system import sh, wait_for
 
 SCHEMA = "/usr/share/openvswitch/vswitch.ovsschema"
+DATAPATH = os.environ.get("TEST_DATAPATH", "netdev")
+"""./dev kernel makes it system."""
 
 
 def accepts(path):
@@ -45,9 +47,9 @@ class Switch:
         wait_for(lambda: accepts(self.socket))
         return self
 
-    def start_vswitchd(self):
+    def start_vswitchd(self, *options):
         self.vsctl("init")
-        self.vswitchd = self._spawn("ovs-vswitchd", self.remote)
+        self.vswitchd = self._spawn("ovs-vswitchd", self.remote, *options)
         return self
 
     def stop_server(self):
@@ -68,8 +70,13 @@ class Switch:
         wait = "" if self.vswitchd else "--no-wait"
         return sh(f"ovs-vsctl --db={self.remote} --timeout=60 {wait} {command}", *arguments)
 
+    def appctl(self, *command):
+        return sh(
+            "ovs-appctl -t", self.directory / f"ovs-vswitchd.{self.vswitchd.pid}.ctl", *command
+        )
+
     def add_bridge(self, name):
-        self.vsctl(f"add-br {name} -- set Bridge {name} datapath_type=netdev")
+        self.vsctl(f"add-br {name} -- set Bridge {name} datapath_type={DATAPATH}")
 
     def transact(self, *operations):
         """Raw, for more rows than a command line can hold."""

@@ -20,23 +20,29 @@ class Heading:
     right: bool = False
     drop_order: int = 0
     """The highest move to the next page first when there is no room."""
+    names_row: bool = False
+    """It is on every page, as the first column is."""
 
 
 def pages(headings: Sequence[Heading], sizes: Sequence[int], width: int) -> list[dict[int, int]]:
-    """Each page maps columns to widths. Later pages repeat the first column, and hold those that
-    did not fit. A column of size 0 has nothing in it, and is on no page."""
+    """Each page maps columns to widths. Later pages repeat the first column and those that name
+    the row, and hold those that did not fit. A column of size 0 is empty, and is on no page."""
     remaining = [column for column, size in enumerate(sizes) if size]
+    repeated = {*remaining[:1], *(column for column in remaining if headings[column].names_row)}
     result: list[dict[int, int]] = []
-    while remaining and (not result or len(remaining) > 1):
+    while remaining and (not result or len(remaining) > len(repeated)):
         page = list(remaining)
-        while len(page) > 2 and _total([min(sizes[n], _NORMAL_WIDTH) for n in page]) > width:
-            last = max(reversed(page[1:]), key=lambda column: headings[column].drop_order)
+        while len(page) > len(repeated) + 1:
+            if _total([min(sizes[column], _NORMAL_WIDTH) for column in page]) <= width:
+                break
+            others = [column for column in reversed(page) if column not in repeated]
+            last = max(others, key=lambda column: headings[column].drop_order)
             narrowest = _total([min(sizes[column], _MINIMUM_WIDTH) for column in page])
             if not headings[last].drop_order and narrowest <= width:
                 break
             page.remove(last)
         result.append(_widths(page, sizes, width))
-        remaining = [remaining[0], *(column for column in remaining if column not in page)]
+        remaining = [column for column in remaining if column in repeated or column not in page]
     return result or [{}]
 
 

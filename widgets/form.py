@@ -11,6 +11,7 @@ from textual.containers import Horizontal
 from textual.widgets import Input
 
 from neutop.widgets import look
+from neutop.widgets.completion import complete_path
 from neutop.widgets.dialog import Dialog
 from neutop.widgets.label import Label
 
@@ -22,6 +23,8 @@ class Field:
     value: str | bool
     """A bool makes it a switch."""
     help: str
+    is_file: bool = False
+    """Tab completes its value."""
 
 
 class Switch(Label, can_focus=True):
@@ -48,7 +51,8 @@ class Form(Dialog[dict[str, str | bool]]):
         Binding("enter", "submit"),  # With priority it would act before pasted text ends.
         # With priority they act at once, so that the text typed next goes into the new field.
         Binding("up,shift+tab", "move(-1)", priority=True),
-        Binding("down,tab", "move(1)", priority=True),
+        Binding("down", "move(1)", priority=True),
+        Binding("tab", "complete", priority=True),
     ]
 
     def __init__(self, title: str, fields: Sequence[Field], enter_hint: str) -> None:
@@ -79,7 +83,20 @@ class Form(Dialog[dict[str, str | bool]]):
     def on_descendant_focus(self, event: events.DescendantFocus) -> None:
         for field in self._fields:
             if field.name == event.widget.id:
-                self._help.set(look.safe(field.help))
+                more = " Tab completes the name." if field.is_file else ""
+                self._help.set(look.safe(field.help, (more, look.DIM)))
+
+    def action_complete(self) -> None:
+        """Where there is nothing to complete, it goes to the next field."""
+        entry, files = self.focused, [field.name for field in self._fields if field.is_file]
+        if isinstance(entry, Input) and entry.id in files and entry.value:
+            text, names = complete_path(entry.value)
+            if text != entry.value or len(names) != 1:
+                entry.value = text
+                entry.action_end()
+                self._help.set(look.safe("  ".join(names[:40]) or "No file begins with that."))
+                return
+        self.action_move(1)
 
     def action_move(self, direction: int) -> None:
         widgets = list(self._inputs.values())

@@ -80,6 +80,8 @@ class VirtualTable(Widget, can_focus=True):
         self.stale = self.always_shows_cursor = False
         self.underlines_cursor = False
         """The cursor stays visible without the focus, because something else depends on it."""
+        self.marks_changes = True
+        """A row that has just changed is bold. That says nothing where all rows always change."""
         self.empty_text = ""
         self._header = int(header)
         self._cursor = self._top = self._page = 0
@@ -119,7 +121,7 @@ class VirtualTable(Widget, can_focus=True):
         self._clamp_cursor()
         now, keys = time.monotonic(), self.visible_keys
         self._flashes = {key: until for key, until in self._flashes.items() if until > now}
-        if len(changed) < len(self.rows):  # Nothing flashes on the first load.
+        if self.marks_changes and len(changed) < len(self.rows):  # Not on the first load.
             self._flashes.update((key, now + _FLASH_SECONDS) for key in keys if key in changed)
         cells = [self.rows.cells(key) for key in keys]
         self._measure(cells)

@@ -1,9 +1,7 @@
 """Reads a table that a person typed or a spreadsheet saved."""
 
 import csv
-import errno
 import re
-import sys
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import islice, tee
@@ -11,53 +9,13 @@ from itertools import islice, tee
 from neutop.commands.input.faults import refuse
 from neutop.node.common.debug_log import ignored
 from neutop.node.common.errors import BadInput, nearest
+from neutop.node.common.text_files import MAX_BYTES, check_lines, name_of, read_text
 
-MAX_BYTES, MAX_LINE, MAX_LINES = 64 << 20, 1 << 20, 1_000_000
 _MOST_FAULTS = 1000
 _LINE = re.compile(r"[^\n]*\n|[^\n]+")
 _TITLE_LINES = 30
 _SEPARATORS = ",;\t| "
-_INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f\x1a")) | {0xA0: " ", 0x202F: " "}
 Row = tuple[int, list[str]]
-
-
-def name_of(path: str) -> str:
-    return "standard input" if path == "-" else path
-
-
-def read_text(path: str, most: int = MAX_BYTES, *, is_table: bool = False) -> str:
-    """``-`` is standard input."""
-    try:
-        with open(sys.stdin.fileno() if path == "-" else path, "rb", closefd=path != "-") as file:
-            data = file.read(most + 1)
-    except OSError as error:
-        why = "it is closed" if error.errno == errno.EBADF else error.strerror
-        raise BadInput(f"cannot read {name_of(path)}: {why}") from None
-    if len(data) > most:
-        remedy = "split it, if it is the right file"
-        raise BadInput(f"{name_of(path)} is over the limit of {most >> 20} MB; {remedy}")
-    if data.startswith((b"PK\3\4", b"\xd0\xcf\x11\xe0")):
-        raise BadInput(f"{path} is a spreadsheet file; save it as CSV")
-    if is_table:
-        _check_lines(name_of(path), data)
-    from charset_normalizer import from_bytes
-
-    best = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
-    if best is None or "\0" in (text := str(best)):
-        raise BadInput(f"{name_of(path)} is not text; save it as CSV in UTF-8")
-    text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
-    return text if text.isascii() and "\x1a" not in text else text.translate(_INVISIBLE)
-
-
-def _check_lines(name: str, data: bytes) -> None:
-    """Before anything is decoded or split, which takes many times the memory."""
-    end = b"\n" if b"\n" in data else b"\r"
-    for start in range(0, len(data) - MAX_LINE + 1, MAX_LINE):
-        if data.find(end, start, start + MAX_LINE) < 0:
-            where = f"{name}, line {data.count(end, 0, start) + 1}"
-            raise BadInput(f"{where}: over the limit of 1 MB for a line; is it the right file?")
-    if data.count(end) > MAX_LINES:
-        raise BadInput(f"{name} is over the limit of {MAX_LINES:,} lines; split it")
 
 
 def is_document(path: str, text: str, keys: str) -> bool:
@@ -119,7 +77,7 @@ def parse_sheet(
     The ``unused`` columns are accepted and not read, so a heading like theirs is no fault."""
     sheet = Sheet(source)
     if len(text) <= MAX_BYTES // 4:  # A larger one was checked before it was decoded.
-        _check_lines(source, text.encode())
+        check_lines(source, text.encode())
     known = headings(columns)
     sheet.header_line, separator, header = _find_header(text, known, required)
     header += () if sheet.header_line else optional

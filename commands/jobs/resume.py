@@ -15,9 +15,13 @@ OPERATIONS = {
     "arp-repopulate": "neutop.commands.arp.resume",
     "lb-apply": "neutop.commands.lb.apply",
     "probe": "neutop.commands.probe.operation",
+    "restore-binding": "neutop.commands.restore.binding",
+    "restore-forwarding": "neutop.commands.restore.forwarding",
+    "restore-tag": "neutop.commands.restore.tag",
     "subports-add": "neutop.commands.subports.add",
     "subports-remove": "neutop.commands.subports.remove",
     "subports-recover": "neutop.commands.subports.recover",
+    "threads": "neutop.commands.threads.operation",
 }
 """Each has ``plan_resume`` and ``plan_undo``, which read the current state and change nothing."""
 UNFINISHED = "failed", "cancelled", "interrupted"

@@ -42,7 +42,15 @@ class Outcome:
 
 
 class Runner:
-    def __init__(self, *, read_only: bool = False, dry_run: bool = False) -> None:
+    def __init__(
+        self,
+        *,
+        read_only: bool = False,
+        dry_run: bool = False,
+        watch: Callable[[], contextlib.AbstractContextManager[Callable[[str], None]]] | None = None,
+    ) -> None:
+        """``watch`` is entered for as long as a job runs, and what it gives is told its id."""
+        self._watch = watch
         self.refusal = "--read-only" if read_only else "--dry-run" if dry_run else None
         """The option that forbids changes, if one does."""
 
@@ -55,6 +63,7 @@ class Runner:
             raise BadInput("this plan is too old, so nothing was changed; make a new plan")
         _raise_file_limit(len(plan.holds))
         with contextlib.ExitStack() as stack:
+            announce = stack.enter_context(self._watch()) if self._watch else None
             try:
                 locks = [_lock(each, stack) for each in sorted(plan.holds)]
                 writer = stack.enter_context(contextlib.closing(JournalWriter(plan.continues)))
@@ -65,6 +74,8 @@ class Runner:
                 reason = f"cannot keep a journal in {state.directory()}: {error.strerror}"
                 remedy = "Free some space, or set NEUTOP_STATE_DIR. Nothing was changed."
                 raise Unavailable(reason, remedy) from None
+            if announce:
+                announce(writer.job_id)
             run = Run(writer, plan.total, report, cancel or threading.Event())
             with timed(log, "job %s: %s of %s", run.job_id, plan.mode, plan.operation):
                 outcome = _perform(plan, run)

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping
 
 import yaml
 
-from neutop.commands.input.documents import compose, layers, line_of, text_of
 from neutop.commands.input.sheet import Sheet, headings, plain
 from neutop.commands.lb.request import BALANCER, COLUMNS, HOLDERS, Kind, Name, Request, Word, words
+from neutop.node.common.documents import compose, layers, line_of, text_of
 from neutop.node.common.errors import nearest
 
 MAX_VALUES, MAX_KEYS = 500_000, 16

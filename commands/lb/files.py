@@ -2,6 +2,7 @@
 
 from neutop.commands.input import sheet
 from neutop.commands.lb.request import BALANCER, COLUMNS, HOLDERS, Request, words
+from neutop.node.common import text_files
 from neutop.node.common.errors import BadInput
 
 MAX_CHARACTERS = 16 << 20
@@ -10,7 +11,10 @@ USUAL = "name,vip,backends,protocol,group"
 
 def read(path: str) -> Request:
     """Raises BadInput if the file cannot be read at all. Other faults wait in the request."""
-    source, text = sheet.name_of(path), sheet.read_text(path, 2 * MAX_CHARACTERS)  # UTF-16.
+    source, text = (
+        text_files.name_of(path),
+        text_files.read_text(path, 2 * MAX_CHARACTERS),
+    )  # UTF-16.
     if len(text) > MAX_CHARACTERS:
         raise BadInput(f"{source} is over the limit of {MAX_CHARACTERS >> 20} MB; split it")
     if sheet.is_document(path, text, r"(?i:load.?balancers|groups):"):

@@ -6,10 +6,10 @@ import statistics
 from dataclasses import asdict, dataclass, field
 from typing import Any, NamedTuple
 
-from neutop.commands.input.sheet import read_text
 from neutop.node.common import units
 from neutop.node.common.errors import BadInput
 from neutop.node.common.outfile import Outfile
+from neutop.node.common.text_files import read_text
 
 FORMAT, VERSION = "neutop-probe", 1
 ITERATION = "iteration"

@@ -6,10 +6,11 @@ from collections.abc import Iterator
 import yaml
 
 from neutop.commands.input import sheet
-from neutop.commands.input.documents import MAX_DEPTH, compose, layers, line_of, text_of
 from neutop.commands.input.faults import Faults
 from neutop.commands.subports import request
 from neutop.commands.subports.request import VLANS, Row
+from neutop.node.common import text_files
+from neutop.node.common.documents import MAX_DEPTH, compose, layers, line_of, text_of
 from neutop.node.common.errors import BadInput, nearest
 
 MAX_BYTES, MAX_VALUES, MAX_KEYS = 2 << 20, 100_000, 16
@@ -33,7 +34,7 @@ Pair = tuple[int, str, str]
 
 def read(path: str, faults: Faults) -> list[Row]:
     """Raises BadInput if the file cannot be read at all. A bad row goes to ``faults``."""
-    name, text = sheet.name_of(path), sheet.read_text(path, MAX_BYTES)
+    name, text = text_files.name_of(path), text_files.read_text(path, MAX_BYTES)
     has_list = re.search(r"^[ \t]*[-\[]", text, re.M)  # Otherwise "Subports:" is a table's title.
     document = sheet.is_document(path, text, r"\w+:$" if has_list else "$")
     records = (_from_document if document else _from_sheet)(name, text, faults)

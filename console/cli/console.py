@@ -37,6 +37,8 @@ def open_console(context: Context, theme: str | None = None) -> int:
             Recording(context.replay).close()  # A fault in the file is reported first.
             show += f" findings --replay {shlex.quote(context.replay)}"
         raise BadInput(f"the console needs a terminal (ssh -t gives one); or use `{show}`")
+    if not sys.stderr.isatty():
+        raise BadInput("the console draws on standard error; use --debug-log in place of 2>")
     from neutop.console.tui.launch import launch
 
     return launch(context, theme)

@@ -14,12 +14,14 @@ RECORDING = Path(__file__).parents[1] / "demo.neutop"
 _SECONDS = 60
 EPILOG = """A real Neutron node, recorded. A VM boots with a trunk, the call that binds
 its subports times out, and `neutop subports recover` wires them. Then a router
-loses ARP entries, and `neutop arp repopulate` puts them back. The digits open
-the tabs, and ? lists the keys.
+loses ARP entries, and `neutop arp repopulate` puts them back. Last, db-0 is cut
+off by a wrong VLAN tag, a trace names it, and `neutop restore tag` corrects it.
+The digits open the tabs, and ? lists the keys.
 
 examples:
   neutop demo
   neutop show boots --replay "$(neutop demo --path)"
+  neutop trace web-0 db-0 --tcp 5432 --replay "$(neutop demo --path)"
 """
 
 

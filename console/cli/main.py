@@ -18,21 +18,24 @@ from typing import Any, NoReturn
 from neutop.console.cli import streams
 from neutop.console.cli.output import complain, crash_report
 from neutop.console.cli.streams import OutputFailed
-from neutop.console.context import Context
+from neutop.console.context import Context, JobWatcher
 from neutop.node import sources
 from neutop.node.common import debug_log
 from neutop.node.common.errors import BadInput, Unavailable, nearest
 from neutop.node.common.options import Options
 
 COMMANDS = {
-    "why": "say why a boot is or was slow, and what to run",
+    "why": "say what a VM can reach now, why its boot is or was slow, and what to run",
+    "trace": "follow a packet without sending it, and name what drops it",
     "show": "print a view as a table, JSON or CSV",
     "subports": "add, remove or recover a trunk's subports, in batches",
     "arp": "repopulate the ARP tables of DVR routers",
+    "restore": "restore a port's tag, a router's forwarding, or an OVN MAC binding",
     "lb": "apply a file of OVN load balancers, in few transactions",
     "probe": "measure how fast this node brings ports up",
     "check": "test whether this host can do what its config asks",
-    "jobs": "list, cancel, resume or undo operations",
+    "threads": "read what an agent on eventlet waits on, from its own report",
+    "jobs": "list, follow, cancel, resume or undo operations",
     "wait": "wait until metadata, a trunk or a port is ready",
     "record": "store what happens on this node in a file",
     "replay": "open the console on a recording",
@@ -42,8 +45,19 @@ COMMANDS = {
     "doctor": "say what each source found, and how to give access to what is missing",
     "completion": "print the script for shell completion",
 }
-_LIVE_ONLY = "subports", "arp", "lb", "probe", "check", "jobs", "wait", "record"
-_RUN_JOBS = "subports", "arp", "lb", "probe", "jobs"
+_LIVE_ONLY = (
+    "subports",
+    "arp",
+    "lb",
+    "probe",
+    "check",
+    "jobs",
+    "wait",
+    "record",
+    "threads",
+    "restore",
+)
+_RUN_JOBS = "subports", "arp", "lb", "probe", "jobs", "threads", "restore"
 _EXIT_CODES = "exit status: 0 done, 2 bad input, 3 a needed source is unreachable"
 _JOB_EXIT_CODES = "exit status: 0 done, 1 the job failed, 2 bad input, 3 a source is unreachable"
 
@@ -78,6 +92,7 @@ def shared_options() -> argparse.ArgumentParser:
     add("--ca-cert", metavar="FILE", help="for an ssl: remote")
     add("--os-cloud", metavar="NAME", help="a cloud in clouds.yaml")
     add("--no-api", action="store_true", help="never call the Neutron API")
+    add("--no-stacks", action="store_true", help="never read the daemons' stacks")
     logs: dict[str, Any] = {"action": "append", "default": [], "dest": "logs"}
     # One list, because oslo.config reads files and directories in the order given.
     configs: dict[str, Any] = logs | {"dest": "config_files"}
@@ -88,6 +103,13 @@ def shared_options() -> argparse.ArgumentParser:
     add("--root", metavar="DIR", help="a sosreport, unpacked or .tar.xz, or any copied tree")
     add("--replay", metavar="FILE", help="a recording")
     add("--at", metavar="TIME", help="a moment in it: 03:12, start+90s, end-5m (its end)")
+    add = parser.add_argument_group("other nodes, over SSH").add_argument
+    hosts: dict[str, Any] = logs | {"dest": "hosts"}
+    add("--host", metavar="NODE", help="[USER@]HOST; repeat it for several", **hosts)
+    add("--inventory", metavar="FILE", help="the hosts of an Ansible inventory")
+    add("--limit", metavar="PATTERN", help="only these of its hosts and groups")
+    add("--remote-command", metavar="COMMAND", help="starts neutop there (sudo -n neutop)")
+    add("--push", action="store_true", help="copy the bundle to nodes that lack this neutop")
     add = parser.add_argument_group("changes").add_argument
     add("--read-only", action="store_true", help="refuse every change")
     add("--dry-run", action="store_true", help="print the whole plan, and stop")
@@ -116,7 +138,10 @@ def command_parser(command: str | None) -> argparse.ArgumentParser:
     return parser
 
 
-def dispatch(arguments: Sequence[str]) -> int:
+def dispatch(arguments: Sequence[str], watch_job: JobWatcher | None = None) -> int:
+    if list(arguments) == ["serve-stdio"]:
+        server = import_module("neutop.console.cli.nodes.serve").Server(main, _context_of_words)
+        return int(server.run())
     # Shared options are taken out first, so that they can be in any position.
     shared, rest = shared_options().parse_known_args(arguments)
     if shared.debug_log is not None:
@@ -131,23 +156,33 @@ def dispatch(arguments: Sequence[str]) -> int:
     for flag in ("ovsdb", "ovn-nb", "ovn-sb") if command in _LIVE_ONLY else ():
         if (getattr(shared, flag.replace("-", "_")) or "").startswith("file:"):
             raise BadInput(f"{command} needs a running server; --{flag} names a file")
-    given = {field.name: getattr(shared, field.name) for field in dataclasses.fields(Options)}
-    given.update(config_files=tuple(shared.config_files), logs=tuple(shared.logs))
-    discovery = sources.discover(Options(**given))
-    context = Context(
-        discovery, shared.read_only, shared.dry_run, shared.yes, shared.replay, shared.at, complain
-    )
-    status: int = chosen.run(chosen, context)
+    others = shared.inventory, shared.limit, shared.remote_command
+    if shared.hosts or shared.push or any(each is not None for each in others):
+        nodes = import_module("neutop.console.cli.nodes.dispatch")
+        return int(nodes.run(command, arguments, shared, chosen))
+    status: int = chosen.run(chosen, _context(shared, watch_job))
     return status
 
 
-def main(arguments: Sequence[str] | None = None) -> int:
+def _context_of_words(words: Sequence[str]) -> Context:
+    return _context(shared_options().parse_args(words), None)
+
+
+def _context(shared: argparse.Namespace, watch_job: JobWatcher | None) -> Context:
+    given = {field.name: getattr(shared, field.name) for field in dataclasses.fields(Options)}
+    given.update(config_files=tuple(shared.config_files), logs=tuple(shared.logs))
+    discovery = sources.discover(Options(**given))
+    modes = shared.read_only, shared.dry_run, shared.yes
+    return Context(discovery, *modes, shared.replay, shared.at, complain, watch_job=watch_job)
+
+
+def main(arguments: Sequence[str] | None = None, watch_job: JobWatcher | None = None) -> int:
     for stream in sys.stdout, sys.stderr:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
     try:
         try:
-            return dispatch(sys.argv[1:] if arguments is None else arguments)
+            return dispatch(sys.argv[1:] if arguments is None else arguments, watch_job)
         finally:
             sys.stdout.flush()
     except BadInput as error:

@@ -1,6 +1,7 @@
 """``neutop metrics``."""
 
 import argparse
+import json
 import re
 import sys
 import time
@@ -16,6 +17,7 @@ from neutop.console.context import ALL_SOURCES, Context
 from neutop.node.common.errors import BadInput
 from neutop.node.common.outfile import Outfile
 from neutop.node.feed.feed import Feed
+from neutop.node.metrics.dashboard import dashboard
 from neutop.node.metrics.snapshot import Snapshot
 from neutop.node.metrics.totals import UPDATED, Totals
 
@@ -26,6 +28,7 @@ EPILOG = """examples:
   neutop metrics --textfile /var/lib/prometheus/node-exporter/neutop.prom
   neutop metrics --once                   print them, and stop
   neutop metrics --rules >neutop.yml      the alert rules
+  neutop metrics --dashboard >neutop.json the dashboard, for Grafana
 
 exit status: 0 when done or stopped by a signal, 2 bad input
 """
@@ -39,11 +42,13 @@ def address(text: str) -> tuple[str, int]:
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.usage = "neutop metrics [--listen [IP:]PORT | --textfile FILE | --rules] [OPTION...]"
+    parser.usage = "neutop metrics [--listen [IP:]PORT | --textfile FILE | --rules | --dashboard]"
+    parser.usage += " [OPTION...]"
     add = parser.add_mutually_exclusive_group().add_argument
     add("--listen", type=address, metavar="[IP:]PORT", help="serve there (127.0.0.1:9698)")
     add("--textfile", metavar="FILE", help="keep this file current, for node_exporter")
     add("--rules", action="store_true", help="print alert rules for Prometheus")
+    add("--dashboard", action="store_true", help="print a dashboard for Grafana")
     add = parser.add_argument
     add("--once", action="store_true", help="print or write them once, and stop")
     add("--interval", type=delay, default=5, metavar="S", help="compute them this often (5)")
@@ -53,6 +58,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace, context: Context) -> int:
     if arguments.rules:
         print(files("neutop.node.metrics").joinpath("alerts.yml").read_text(), end="")
+        return 0
+    if arguments.dashboard:
+        print(json.dumps(dashboard(), indent=2))
         return 0
     once = arguments.once or bool(context.elsewhere)
     if once and arguments.listen:
@@ -82,7 +90,7 @@ def run(arguments: argparse.Namespace, context: Context) -> int:
     with context.feed(names, once=once, diagnose=True) as feed:
         feed.settle(arguments.timeout)
         if once:
-            feed.decide()
+            feed.decide(5)
         publish()
         if file and not once:
             output.complain(f"keeping {file.path} current, until Ctrl-C or SIGTERM")

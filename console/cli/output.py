@@ -84,7 +84,11 @@ def print_json(
 
 
 def print_records(
-    view: str, records: Iterable[object], sources: object, incomplete: Sequence[str] = ()
+    view: str,
+    records: Iterable[object],
+    sources: object,
+    incomplete: Sequence[str] = (),
+    nodes: object = None,
 ) -> None:
     sys.stdout.flush()
     write, waiting, comma = sys.stdout.buffer.write, iter(records), b""
@@ -93,7 +97,8 @@ def print_records(
     while batch := list(islice(waiting, 50)):
         write(comma + _dumps(batch)[1:-1])
         comma = b","
-    write(b'],"sources":%s,"incomplete":%s}\n' % (_dumps(sources), _dumps(incomplete)))
+    write(b'],"sources":%s,"incomplete":%s' % (_dumps(sources), _dumps(incomplete)))
+    write(b"}\n" if nodes is None else b',"nodes":%s}\n' % _dumps(nodes))
 
 
 def _dumps(value: object) -> bytes:

@@ -5,6 +5,7 @@ import os
 from contextlib import closing
 from dataclasses import replace
 
+from neutop.commands.recorder import store
 from neutop.console.cli.console import open_console
 from neutop.console.cli.numbers import number
 from neutop.console.cli.output import say
@@ -30,9 +31,9 @@ def speed(text: str) -> float:
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.usage = "neutop replay FILE [--at TIME] [--speed N | --save COPY [--redact]]"
+    parser.usage = "neutop replay [FILE] [--at TIME] [--speed N | --save COPY [--redact]]"
     add = parser.add_argument
-    add("file", metavar="FILE", help="from `neutop record`, or saved in the console")
+    add("file", nargs="?", metavar="FILE", help="a recording; without it, the flight recorder's")
     add("--speed", type=speed, default=1, metavar="N", help="play N times as fast (1)")
     add("--save", metavar="COPY", help="write a copy, from --at on, and open no console")
     add("--redact", action="store_true", help="replace names, addresses and MACs in that copy")
@@ -42,6 +43,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace, context: Context) -> int:
     if context.replay is not None:
         raise BadInput("name the recording once: neutop replay FILE")
+    if arguments.file is None:
+        arguments.file, at = store.choose(str(store.directory()), context.at)
+        context = replace(context, at=at)
     if arguments.save is not None:
         return _save(arguments, context.at)
     if arguments.redact:

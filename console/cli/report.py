@@ -17,6 +17,7 @@ from neutop.node.common.outfile import Outfile
 from neutop.node.engine.tables import Engine
 from neutop.node.feed.feed import Feed
 from neutop.node.model.checks import CheckResult
+from neutop.node.model.stacks import STACKS
 from neutop.node.redact import Redactor
 
 _LISTEN = 5.0
@@ -66,6 +67,7 @@ def run(arguments: argparse.Namespace, context: Context) -> int:
     # A feed that is read only once does not limit the rate of its requests.
     once = bool(context.elsewhere) or not arguments.listen
     with context.feed(once=once, diagnose=True) as feed:
+        feed.want([STACKS])
         feed.settle(arguments.timeout)
         began = time.monotonic()
         default_checks = "passive" if is_live else "none"
@@ -74,7 +76,7 @@ def run(arguments: argparse.Namespace, context: Context) -> int:
         if listen is None:
             listen = _LISTEN if is_live and feed.node.live("amqp") else 0
         feed.pump_for(listen - (time.monotonic() - began))
-        feed.decide()
+        feed.decide(5)
         engine, notes = feed.engine, [f"{origin}."]
         if arguments.redact:
             engine = Engine(feed.node.clock.zone)

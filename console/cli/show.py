@@ -5,6 +5,7 @@ import gc
 import os
 import shutil
 import sys
+import time
 from itertools import islice
 from typing import Any
 
@@ -15,19 +16,27 @@ from neutop.node import views
 from neutop.node.common.errors import BadInput, nearest
 from neutop.node.engine.state import Node
 from neutop.node.feed.feed import Feed
+from neutop.node.model.stacks import STACKS
 from neutop.node.model.status import Health
 from neutop.node.views.listing import Listing
 from neutop.node.views.view import View
 from neutop.widgets.text import printable
 
 _LISTEN = 2.0
+_VM_PATIENCE = 4.0
+_PATIENCE = 50.0
+"""The longest grace period of any rule is less."""
+_SEVERITIES = "critical", "warning", "info"
 _METERED_PORTS = 200
 EPILOG = """examples:
   neutop show ports --filter 'bridge=br-int !status=active'
   neutop show arp --filter 'verdict=missing|wrong-mac' --csv
   neutop show rpc --watch
+  neutop show vms --listen 5
+  neutop show findings --fail-on critical
 
-exit status: 0 whatever the rows say, 2 bad input, 3 the view's source is unreachable
+exit status: 0 whatever the rows say, unless --fail-on makes it 1; 2 bad input;
+3 the view's source is unreachable, or with --fail-on, too little could be read
 """
 
 
@@ -45,6 +54,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--watch", action="store_true", help="print again whenever the rows change")
     add("--interval", type=delay, default=1, metavar="S", help="least time between those (1)")
     add("--listen", type=delay, metavar="S", help="first collect RPC calls (2) or rates (0)")
+    about = "for findings: exit 1 if one is this severe, or worse"
+    add("--fail-on", choices=_SEVERITIES, type=str.lower, metavar="SEVERITY", help=about)
+    about = f"watch a symptom this long to see if it lasts ({_PATIENCE:g})"
+    add("--patience", type=delay, default=_PATIENCE, metavar="S", help=about)
     add_timeout(parser, 15)
 
 
@@ -58,17 +71,21 @@ def run(arguments: argparse.Namespace, context: Context) -> int:
         else:
             output.say(*(f"{name:16} {text}" for name, text in rows))
         return 0
-    view = _view(arguments)
+    view = chosen_view(arguments)
     if arguments.columns:
         output.say(*(f"{name:16} {column.help}" for name, column in view.columns.items()))
         return 0
     if not (arguments.watch or arguments.listen):
         gc.disable()  # The process ends before garbage could matter.
-    diagnose = view.name in ("findings", "overview")
+    diagnose = view.name in ("findings", "overview", "vms")
     names = view.needs + view.uses
     if view.in_northbound and context.options.ovn_nb:
         names += ("ovn-nb",)
+    if view.name == "ports" and (arguments.watch or arguments.listen):
+        names += ("datapath",)
     with context.feed(names, once=not arguments.watch, diagnose=diagnose) as feed:
+        feed.want(view.wants_for(arguments.filter))
+        feed.want((*view.wants, *([STACKS] if diagnose and not arguments.watch else [])))
         feed.settle(min(arguments.timeout, 2) if arguments.watch else arguments.timeout)
         order = {"sort": arguments.sort, "reverse": arguments.reverse}
         listing = Listing(feed.engine, view, filter=arguments.filter, **order)
@@ -77,14 +94,36 @@ def run(arguments: argparse.Namespace, context: Context) -> int:
         listens = feed.node.live("amqp") and view.name != "sources" and not context.options.logs
         default = _LISTEN if listens else 0
         if listen := (default if arguments.listen is None else arguments.listen):
-            _meter(feed, listing)
+            _meter(feed, listing, arguments.filter)
             feed.pump_for(listen)
-        if view.name == "findings":
-            feed.decide()
+        is_decided = view.name != "findings" or feed.decide(arguments.patience, output.complain)
+        if view.name == "vms":
+            feed.decide(_VM_PATIENCE)
+        if view.name == "boots" and any(row.outcome == "waiting" for row in listing):
+            feed.want([STACKS])
+            feed.settle(arguments.timeout)
         listing.sync()
         _print(feed.node, listing, arguments)
         output.complain(*_warnings(feed.node, view))
+        if arguments.fail_on:
+            return _status(feed, listing, arguments.fail_on, is_decided=is_decided)
         return 3 if view.outage(feed.node) and not (len(listing) and _partial(feed, view)) else 0
+
+
+def _status(feed: Feed, listing: Listing[Any], least: str, *, is_decided: bool) -> int:
+    """A node that could not be read is not a healthy one."""
+    if any(_SEVERITIES.index(row.severity) <= _SEVERITIES.index(least) for row in listing):
+        return 1
+    node = feed.node
+    states = {each.source: each.state for each in node.all(Health).values()}
+    unread = [name for name in ("ovsdb", "logs") if states.get(name) in ("denied", "starting")]
+    if not unread and not any(map(node.live, ("ovsdb", "logs", "ovn-nb", "ovn-sb"))):
+        unread = ["ovsdb", "logs"]
+    if unread:
+        output.complain(f"{' and '.join(unread)} could not be read; see `neutop doctor`")
+    elif not is_decided:
+        output.complain("a symptom may be temporary; --patience watches it for longer")
+    return 3 if unread or not is_decided else 0
 
 
 def _partial(feed: Feed, view: View[Any]) -> bool:
@@ -93,17 +132,20 @@ def _partial(feed: Feed, view: View[Any]) -> bool:
     return health is not None and health.state == "denied"
 
 
-def _view(arguments: argparse.Namespace) -> View[Any]:
+def chosen_view(arguments: argparse.Namespace) -> View[Any]:
     if arguments.view not in views.NAMES:
         hint = nearest(arguments.view, views.NAMES)
         raise BadInput(f"no view {arguments.view}{hint}; `neutop show` lists them")
     view = views.named(arguments.view)
+    if arguments.fail_on and (view.name != "findings" or arguments.watch):
+        raise BadInput("--fail-on is for one run of `neutop show findings`, without --watch")
     if arguments.sort and arguments.sort not in view.columns:
         raise BadInput(f"cannot sort by {arguments.sort}; the keys are {', '.join(view.columns)}")
     return view
 
 
-def _meter(feed: Feed, listing: Listing[Any]) -> None:
+def _meter(feed: Feed, listing: Listing[Any], filter: str) -> None:
+    feed.want([*listing.view.wants, *listing.view.wants_for(filter)])
     if listing.view.name == "ports":
         feed.show([row.name for row in islice(listing, _METERED_PORTS)])
 
@@ -153,8 +195,10 @@ def _watch(feed: Feed, listing: Listing[Any], arguments: argparse.Namespace) -> 
             printed = warnings + states
         if feed.ended:
             return 0
-        _meter(feed, listing)
-        feed.pump_for(max(arguments.interval, 0.05))
+        until = time.monotonic() + max(arguments.interval, 0.05)
+        while (left := until - time.monotonic()) > 0:
+            _meter(feed, listing, arguments.filter)
+            feed.pump_for(min(left, 1))
 
 
 def _redraw(listing: Listing[Any], warnings: list[str], now: float) -> None:

@@ -1,15 +1,12 @@
 """``neutop wait metadata|trunk|port``, for scripts and systemd."""
 
 import argparse
-import os
-import shutil
-import sys
 import time
 from functools import partial
-from importlib.resources import files
 
 from neutop.console.cli import output
 from neutop.console.cli.numbers import delay
+from neutop.console.cli.systemd import print_unit
 from neutop.console.context import Context
 from neutop.node.common import units
 from neutop.node.common.errors import BadInput
@@ -39,10 +36,7 @@ def run(arguments: argparse.Namespace, context: Context) -> int:
     if (arguments.gate == "metadata") != (arguments.what is None):
         raise BadInput("use `wait metadata`, `wait trunk TRUNK` or `wait port PORT`")
     if arguments.print_unit:
-        program = os.path.abspath(shutil.which(sys.argv[0]) or sys.argv[0])
-        unit = files("neutop.console").joinpath("neutop-wait-metadata.service").read_text()
-        print(unit.replace("/usr/local/bin/neutop", program), end="")
-        return 0
+        return print_unit("neutop-wait-metadata")
     began = time.monotonic()
     if arguments.gate == "metadata":
         names = wait.METADATA_SOURCES
@@ -56,5 +50,7 @@ def run(arguments: argparse.Namespace, context: Context) -> int:
     if missing:
         output.complain(f"not ready after {took}:", *missing)
         return 1
+    if arguments.gate != "metadata":
+        output.complain(*wait.unchecked(feed.node))
     output.say(f"Ready after {took}.")
     return 0

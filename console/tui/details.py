@@ -17,6 +17,7 @@ def values(node: Node, view: View[Any], row: Any) -> list[tuple[str, str]]:
     pairs = [
         (name, value if isinstance(value, str) else column.show(value, node.clock))
         for (name, column), value in zip(view.columns.items(), row, strict=True)
+        if name not in view.said_in_detail
     ]
     return [(name, text) for name, text in (*pairs, *view.detail(node, row)) if text]
 

@@ -102,6 +102,8 @@ class Frame(Screen[None]):
                 self.say(ending(outcome))
         self.sync()
         self.navigator.tab.tick()
+        shown = (pane for pane in self.navigator.tab.panes if not pane.has_class("hidden"))
+        self.feed.want({topic for pane in shown for topic in pane.view.wants})
         width = self.app.size.width - 2
         node, paused = self.feed.node, self.feed.paused
         self._header.set(bars.header(node, width, self._host, self._mark, paused=paused))

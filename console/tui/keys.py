@@ -42,7 +42,7 @@ REPLAY_KEYS = (
 )
 
 NAVIGATION = (
-    ("1-9", "Go to a tab"),
+    ("0-9", "Go to a tab"),
     ("tab", "Go to the tab's next table"),
     ("↑ ↓ j k", "Move; also pageup, pagedown, home, end, g and G"),
     ("← →", "Show the columns that did not fit"),

@@ -3,15 +3,19 @@
 from collections.abc import Collection, Hashable, Sequence
 from typing import Any
 
+from rich.cells import cell_len
+
 from neutop.node.common import units
 from neutop.node.feed.feed import Feed
 from neutop.node.views.listing import Listing
 from neutop.node.views.view import View
-from neutop.widgets import look
-from neutop.widgets.columns import Heading
+from neutop.widgets import charts, look
+from neutop.widgets.columns import Heading, fit
 from neutop.widgets.table import VirtualTable
 
 _STEP = 0.015
+_NAMING = "name", "method", "ip", "title", "subject", "router"
+"""The columns by which people tell rows apart."""
 
 
 class _ViewRows:
@@ -25,7 +29,10 @@ class _ViewRows:
     def cells(self, key: Hashable) -> list[str]:
         row, columns = self._listing.row(key), self._listing.view.columns
         clock, blank = self._listing.clock, self._blank
-        return ["" if n == blank else columns[n].show(getattr(row, n), clock) for n in self._names]
+        cells = ["" if n == blank else columns[n].show(getattr(row, n), clock) for n in self._names]
+        if row and "trend" in self._names:
+            cells[self._names.index("trend")] = charts.sparkline(row.trend, len(row.trend))
+        return cells
 
     def tone(self, key: Hashable) -> str | None:
         return self._listing.view.tone(self._listing.row(key))
@@ -48,7 +55,7 @@ class Pane(VirtualTable):
         With ``newest_first``, the cursor stays on the top row until it is moved.
         A view's second pane needs an ``id``; relations lead to the one without."""
         columns = {n: c for n, c in view.columns.items() if (n in only if only else c.title)}
-        headings = [Heading(each.title, each.number, each.drop) for each in columns.values()]
+        headings = [Heading(c.title, c.number, c.drop, n in _NAMING) for n, c in columns.items()]
         super().__init__(headings, header=header, id=id or view.name)
         self.view, self.under, self.names = view, under, list(columns)
         self.filter = ""
@@ -133,6 +140,9 @@ class Pane(VirtualTable):
         # The findings and the sources have rows that say what is incomplete.
         reasons = self.view.incomplete(node) if self.view.needs and not outage else []
         note = " (looking...)" if is_busy else f" (incomplete: {reasons[0]})" if reasons else ""
+        # Textual would cut it with a glyph that a node's own console does not have.
+        if note and 0 < (room := self.size.width - 4 - cell_len(warning + title)) < cell_len(note):
+            note = fit(note, room)
         if warning + title + note != self._caption:
             self._caption = warning + title + note
             bad = look.TONES["bad"] + look.BOLD

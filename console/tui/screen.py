@@ -34,7 +34,7 @@ class MainScreen(Frame):
         # With priority it acts at once, so that the text typed next goes into the filter.
         *(Binding(k.default, k.name, id=k.name, priority=k.name == "filter") for k in keys.KEYS),
         *(Binding(action.key, f"act('{action.name}')", id=action.name) for action in ACTIONS),
-        *(Binding(digit, f"tab('{digit}')") for digit in "123456789"),
+        *(Binding(digit, f"tab('{digit}')") for digit in "1234567890"),
     ]
 
     def __init__(self, context: Context, feed: Feed, keymap: Mapping[str, str]) -> None:
@@ -99,6 +99,8 @@ class MainScreen(Frame):
             self.say("This table has no actions.")
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action == "tab":  # Settings files may use 0, which had no tab in the first release.
+            return not any(parameters[0] in each.split(",") for each in self.keymap.values())
         return action != "filter" or self.focused is not self._input
 
     def action_filter(self) -> None:

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from textual.keys import Keys
 
-from neutop.commands.input.sheet import read_text
 from neutop.console.tui.keys import SHOWN, default_keys
 from neutop.node.common.errors import BadInput, nearest
+from neutop.node.common.text_files import read_text
 
 VERSION = 1
 _GENERAL = "version", "theme"

@@ -8,8 +8,10 @@ from neutop.node.backends.pacing import SubportPacing
 from neutop.node.backends.trunks import TrunkWiring
 from neutop.node.engine.state import Node
 from neutop.node.engine.tables import Engine
+from neutop.node.evidence.behind import Path
 from neutop.node.evidence.boot import Boot
 from neutop.node.evidence.causes import Cause
+from neutop.node.evidence.networks import PortNetwork
 from neutop.node.evidence.timeline import Stage, Timeline
 from neutop.node.model.remedy import Remedy
 from neutop.node.model.status import Health
@@ -30,6 +32,8 @@ class Backend(ABC):
     """The sources that must be live to count trunks."""
     l2_agent: ClassVar[str | None]
     """The Neutron agent that must run beside br-int, and whose RPC calls a port waits for."""
+    wires_disabled_ports: ClassVar[bool] = False
+    """Whether a port that is administratively down looks like any other on the switch."""
     wiring_log: ClassVar[str]
     """The log that shows a port being wired."""
     wiring_view: ClassVar[tuple[str, str, str]]
@@ -37,10 +41,27 @@ class Backend(ABC):
     router_events: ClassVar[tuple[str, ...]]
     """The stages that no log shows, and that ``observe`` finds."""
 
+    wiring_path: ClassVar[Path]
+    """The daemons that bring a port up."""
+    notify_path: ClassVar[Path]
+    """Those that then set it ACTIVE and tell Nova."""
+
     rebind: ClassVar[Remedy]
     """For a port that could not be bound to this host."""
     status_not_set: ClassVar[Remedy]
     """For a port that is up here, and of which Nova was not told."""
+
+    wiring_daemon: ClassVar[str]
+    """The program that installs flows, tunnels and patch ports."""
+    reinstall_flows: ClassVar[Remedy]
+
+    @abstractmethod
+    def network_of(self, node: Node, port: Port) -> PortNetwork | None:
+        """For an interface on br-int, without the API. None until it is wired."""
+
+    @abstractmethod
+    def table_purpose(self, node: Node, bridge: str, table: int) -> str | None:
+        """What an OpenFlow table is for, if that is the same in all releases."""
 
     @abstractmethod
     def label(self, node: Node) -> str:

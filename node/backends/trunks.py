@@ -13,6 +13,7 @@ from neutop.node.model.switch import Port
 TRUNK_KEY = Column("", "The trunk's bridge, or on OVN its parent's id")
 NO_VM = "the bridge has no VM interface"
 UNKNOWN = "unknown: southbound cannot be read"
+NO_LOCAL_VLAN = "no local VLAN yet"
 NOT_LISTED = "wired, but not on the trunk in the API"
 
 

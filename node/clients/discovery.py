@@ -15,6 +15,7 @@ from neutop.node.clients.layouts import (
 )
 from neutop.node.clients.oslo import Config, directory_files
 from neutop.node.clients.processes import Service
+from neutop.node.clients.processes.commands import CENTRAL
 from neutop.node.clients.processes.scanner import ProcessScanner
 from neutop.node.common.clock import HOST_CLOCK
 from neutop.node.common.debug_log import ignored
@@ -57,14 +58,15 @@ class Discovery:
             raise cannot_open(error.filename, error) from None
 
     def services(self, *, fresh: bool = False) -> list[Service]:
-        """Those of Neutron and Nova."""
-        return [each for each in self.daemons(fresh=fresh) if each.is_openstack]
+        """Those of Neutron, and nova-compute."""
+        found = self.daemons(fresh=fresh)
+        return [each for each in found if each.is_openstack and each.name not in CENTRAL]
 
     def daemon(self, name: str) -> Service | None:
         return next((each for each in self.daemons() if each.name == name), None)
 
     def daemons(self, *, fresh: bool = False) -> list[Service]:
-        """The services, and the daemons of OVS and OVN."""
+        """The services, and the other daemons that a port can wait for."""
         with self._lock:
             now = time.monotonic()
             if fresh or self._scanned is None or now - self._scanned > _FRESH_SECONDS:
@@ -78,7 +80,7 @@ class Discovery:
         """One service's config, or the node's. Raises OSError or BadInput if it is unreadable."""
         if service and service.name == "nova-compute":
             return self.nova_config()
-        if named := self._named_files():
+        if (named := self._named_files()) and not (service and service.name in CENTRAL):
             return self._load(named, "named by the user")
         if service and service.config_files:
             return self._load(service.config_files, f"of {service.name}")

@@ -42,6 +42,7 @@ _OVN_LOGS = "ovn-controller.log", "ovn-northd.log", "ovsdb-server-[ns]b.log", "o
 _OVS_LOGS = "ovs-vswitchd.log", "ovsdb-server.log", *_OVN_LOGS
 _LOG_NAMES = (
     "neutron/*agent.log",
+    "neutron/dnsmasq.log",
     "nova/nova-compute.log",
     *(f"openvswitch/{name}" for name in _OVS_LOGS),
     *(f"ovn/{name}" for name in _OVN_LOGS),

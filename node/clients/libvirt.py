@@ -1,11 +1,12 @@
 """libvirt's domain XML, in which Nova writes each server's name and ports."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from xml.etree import ElementTree
 
 from neutop.node.common.debug_log import ignored
 from neutop.node.model import UUID
+from neutop.node.model.kernel import canonical_ip
 from neutop.node.model.switch import STEM
 from neutop.node.model.timeline import Guest
 
@@ -29,8 +30,23 @@ def guest_in(text: str, now: float, *, states_known: bool) -> Guest | None:
             if named and not any(port[:STEM] == named[1] for port in ports):
                 ports.append(named[1])
         state = "running" if domain is not root else "stopped" if states_known else "unknown"
-        return Guest(server, name[:255], state, now, tuple(filter(None, ports)))
+        ids, project = tuple(filter(None, ports)), _project(domain)
+        return Guest(server, name[:255], state, now, ids, project, tuple(_addresses(domain)))
     return None
+
+
+def _project(domain: ElementTree.Element) -> str:
+    project = domain.find("metadata/{*}instance/{*}owner/{*}project")
+    if project is None:
+        return ""
+    name = (project.text or "").strip()  # It is N/A if Nova's own request made the domain.
+    return (project.get("uuid", "") if name in ("", "N/A") else name)[:255]
+
+
+def _addresses(domain: ElementTree.Element) -> Iterator[str]:
+    for each in domain.iterfind("metadata/{*}instance//{*}ip"):
+        with ignored(OSError, ValueError):
+            yield canonical_ip(each.get("address", ""))
 
 
 def merged(guests: Iterable[Guest | None]) -> dict[str, Guest]:

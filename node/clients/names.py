@@ -33,6 +33,7 @@ _OURS = re.compile(
     rf"(?:{_AGENTS})-agent|(?:rpc-)?server|periodic-workers|ovn-maintenance-worker"
     rf"|nova-[a-z-]+|ovsdb-server-[ns]b|{'|'.join(OVS_DAEMONS)}"
 )
+_SERVERS = "server", "rpc-server", "api"
 _OTHER_PROJECTS = re.compile(
     r"(?:openstack-)?(?:aodh|barbican|ceilometer|cinder|designate|glance|gnocchi|heat|ironic"
     r"|keystone|magnum|manila|masakari|octavia|placement|swift|trove|watcher)\b"
@@ -54,6 +55,13 @@ def caller_name(program: str) -> str:
     name = re.sub(r"\.log.*|\.txt.*|\.gz$", "", os.path.basename(program)).replace("_", "-")
     name = _WRAPPING.sub("", name).removeprefix("snap.").removeprefix("neutron-")
     return _OTHER_NAMES.get(name, name)
+
+
+def program_of(daemon: str) -> str:
+    """The opposite of ``caller_name``."""
+    daemon = daemon_named(daemon) or daemon
+    is_neutrons = daemon.endswith(("-agent", "worker", "workers")) or daemon in _SERVERS
+    return f"neutron-{daemon}" if is_neutrons else daemon
 
 
 @lru_cache(maxsize=256)

@@ -19,6 +19,7 @@ class Options:
     """Each of these two may list a cluster's members, with commas."""
     root: str | None = None
     """A copied tree to read in place of this host."""
+    no_stacks: bool = False
 
     @property
     def names_a_database_file(self) -> bool:

@@ -2,7 +2,16 @@
 
 import re
 
-_NAME = r"(?:passw(?:or)?d|secret|token|adminpass|(?<!'s )credential|private_key|psk)"
+_NAME = (
+    r"(?:passw(?:or)?d|secret|token|admin_?pass|auth_pass|(?<!'s )credential|psk"
+    r"|(?:private|auth|api|encryption)_key|authorization(?=\\*[\"']))"
+)
+# These have no colon or equals sign: a pair in a list, XML, and a line that a parser quotes.
+_APART = re.compile(
+    rf"({_NAME}[\w-]{{0,20}}\\*[\"'], ?[ub]?\\*[\"'](?=[^\"']*[\"'][\]),])"
+    rf"|<password>|\bauth_pass +|assignment: [\"'][\w-]{{0,20}}{_NAME}\w{{0,20}} +)[^\"'<\n]+",
+    re.IGNORECASE,
+)
 _SECRETS = re.compile(
     r"(://[^\s:/@]*:)\S+(?=@)"
     rf"|({_NAME}[\w-]{{0,20}}\\*[\"']?\s?[=:]\s{{0,2}}[ub]?\\*([\"']))(?:\\.|(?!\3).)*"
@@ -10,7 +19,7 @@ _SECRETS = re.compile(
     r"|(?<=authorization: )\w+ \S+|gAAAAA[\w=-]{20,}",  # A Fernet token.
     re.IGNORECASE,
 )
-_NAME_PARTS = "passw", "secret", "token", "adminpass", "credential", "private_key", "psk"
+_NAME_PARTS = "passw", "secret", "token", "adminpass", "credential", "_key", "_pass", "psk"
 _KEYWORDS = *_NAME_PARTS, "://", "gaaaaa", "authoriz"
 
 
@@ -18,4 +27,5 @@ def mask(text: str) -> str:
     lowered = text.lower()
     if not any(word in lowered for word in _KEYWORDS):  # Much faster than the pattern.
         return text
+    text = _APART.sub(r"\1***", text)
     return _SECRETS.sub(lambda found: f"{found[1] or found[2] or found[4] or ''}***", text)

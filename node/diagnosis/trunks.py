@@ -6,7 +6,13 @@ from typing import Annotated, NamedTuple
 from neutop.node.backends.choice import BACKENDS, WIRINGS, wiring_of
 from neutop.node.backends.ml2_ovn import northbound
 from neutop.node.backends.ml2_ovn.trunks import changed_by_binding
-from neutop.node.backends.trunks import TRUNK_KEY, LocalTrunk, SubportRow, listed_trunk
+from neutop.node.backends.trunks import (
+    NO_LOCAL_VLAN,
+    TRUNK_KEY,
+    LocalTrunk,
+    SubportRow,
+    listed_trunk,
+)
 from neutop.node.common import units
 from neutop.node.engine.rows import Column, Rows, Within, count, everything, on_health
 from neutop.node.engine.state import Node
@@ -15,6 +21,7 @@ from neutop.node.evidence.ports import describe
 from neutop.node.model.agents import LoggedCall, WireCall
 from neutop.node.model.cloud import NeutronPort, Trunk, Unlisted
 from neutop.node.model.facts import Index
+from neutop.node.model.jobs import Job
 from neutop.node.model.ovn import Binding, LogicalPort, Role
 from neutop.node.model.ovn_health import Chassis
 from neutop.node.model.remedy import Remedy, recover_subports
@@ -38,6 +45,7 @@ class TrunkRow(NamedTuple):
     parent_id: Annotated[str | None, Column("", "The parent port's id")]
     listed: Annotated[int | None, Column("", "Subports that the API lists")]
     trunk_key: Annotated[str, TRUNK_KEY] = ""
+    job: Annotated[str | None, Column("", "The job that is changing its subports now")] = None
 
 
 def spans(numbers: set[int]) -> str:
@@ -47,16 +55,21 @@ def spans(numbers: set[int]) -> str:
     return ",".join(f"{a}-{b}" if a != b else str(a) for a, b in zip(starts, ends, strict=True))
 
 
-def _problem(trunk: LocalTrunk, subports: list[SubportRow]) -> str | None:
+def _problem(trunk: LocalTrunk, subports: list[SubportRow], job: str | None) -> str | None:
     if trunk.unusable:
         return trunk.unusable
+    ready = sum(subport.wired and not subport.problem for subport in subports)
+    if job and ready < len(subports):
+        return f"job {job} is running: {units.count(ready)} of {units.count(len(subports))} ready"
     wired = sum(subport.wired for subport in subports)
     if wired < len(subports):
         return f"{units.count(wired)} of {units.plural(len(subports), 'subport')} wired"
     if not trunk.parent_wired:
         return "the parent is not wired"
-    if faulty := sum(subport.problem is not None for subport in subports):
+    if faulty := sum(subport.problem not in (None, NO_LOCAL_VLAN) for subport in subports):
         return f"{units.plural(faulty, 'subport')} wired wrongly"
+    if ready < len(subports):
+        return f"{units.plural(len(subports) - ready, 'subport')} with {NO_LOCAL_VLAN}"
     return None if trunk.finished else "the agent has not finished wiring it"
 
 
@@ -66,6 +79,7 @@ def _binding_bridge(call: WireCall | None) -> list[str]:
 
 
 _TRUNKS_BY_NAME = Index(Trunk, lambda trunk: [trunk.name])
+_RUNNING_JOBS = Index(Job, lambda job: [job.trunk] if job.state == "running" else [])
 _BINDINGS_BY_BRIDGE = Index(WireCall, _binding_bridge)
 
 
@@ -89,9 +103,11 @@ def trunk_row(node: Node, key: str) -> TrunkRow | None:
     rows = (wiring.subport(node, key, port_id) for port_id in wiring.subport_ids(node, key))
     subports = list(filter(None, rows))
     trunk, last_known = listed_trunk(node, parent), node.get(Trunk, parent_id)
-    statuses, problem = [subport.status for subport in subports], _problem(local, subports)
+    name = (last_known and last_known.name) or local.name or units.short(local.trunk_id or key)
+    job = min((each.id for each in node.find(_RUNNING_JOBS, name)), default=None)
+    statuses, problem = [subport.status for subport in subports], _problem(local, subports, job)
     return TrunkRow(
-        name=(last_known and last_known.name) or local.name or units.short(local.trunk_id or key),
+        name=name,
         status=trunk.status if trunk else None,
         parent=describe(node, parent_id)[0] if parent_id else None,
         subports=len(subports),
@@ -106,6 +122,7 @@ def trunk_row(node: Node, key: str) -> TrunkRow | None:
         parent_id=parent_id,
         listed=len(trunk.subports) if trunk else None,
         trunk_key=key,
+        job=job,
     )
 
 
@@ -152,6 +169,7 @@ TRUNK_ROWS = Rows(
         WireCall: lambda node, call: _binding_bridge(call),
         LoggedCall: lambda node, call: _binding_bridge(node.get(WireCall, call.key)),
         Clock: _bridges_binding,
+        Job: lambda node, job: trunk_keys(node) if job.trunk and job.state == "running" else (),
         Health: on_health("api", "ovn-sb"),
     },
 )

@@ -24,6 +24,14 @@ class Within:
     group: Hashable
 
 
+@dataclass(frozen=True, slots=True)
+class Where:
+    """From a handler: recompute each row for which ``test(row, value)`` is true."""
+
+    test: Callable[[Any, Any], bool]
+    value: Hashable = None
+
+
 Handler = Callable[[Node, Any], Iterable[Hashable]]
 """Names the rows that a fact affects. An update calls it with the old fact and with the new."""
 

@@ -8,7 +8,7 @@ from datetime import tzinfo
 from itertools import islice
 from typing import Any, Generic, TypeVar
 
-from neutop.node.engine.rows import EVERYTHING, R, Rows, Within
+from neutop.node.engine.rows import EVERYTHING, R, Rows, Where, Within
 from neutop.node.engine.state import Loader, Node
 from neutop.node.model import Change
 from neutop.node.model.facts import Touched
@@ -81,6 +81,11 @@ class Table(Generic[R]):
 
     def _plan(self, node: Node) -> None:
         dirty, self._dirty = self._dirty, set()
+        if EVERYTHING not in dirty and (tests := {it for it in dirty if type(it) is Where}):
+            dirty -= tests
+            dirty.update(
+                k for k, row in self.rows.items() for it in tests if it.test(row, it.value)
+            )
         if self.group is not EVERYTHING:
             dirty = self._own(dirty)
         if EVERYTHING in dirty:

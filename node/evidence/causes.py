@@ -38,6 +38,12 @@ class Cause(NamedTuple):
     normal_at_first: bool = False
     """Every boot passes through this state, so it is a fault only if it lasts."""
     evidence: tuple[str, ...] = ()
+    is_clause: bool = False
+    """The text has a subject and a verb, also where a noun is usual."""
+
+    @property
+    def because(self) -> str:
+        return f"because {self.text}" if self.is_clause else f"because of {self.text}"
 
 
 def is_ongoing(node: Node, incident: Incident) -> bool:
@@ -90,10 +96,10 @@ def _incidents(node: Node, kind: str) -> list[Incident]:
 def _agent_cut_off(node: Node, period: Period) -> Cause | None:
     for each in _incidents(node, "broker"):
         if period.is_mostly(each.time, each.last):
-            return Cause("broker-lost", "an outage of the broker", evidence=(each.text,))
+            return Cause("broker-lost", "an outage of the broker", evidence=(each.citation,))
     for each in _incidents(node, "start"):
         if each.origin == L2_AGENT and period.began < each.time < period.ended:
-            return Cause("agent-down", "a restart of the L2 agent", evidence=(each.text,))
+            return Cause("agent-down", "a restart of the L2 agent", evidence=(each.citation,))
     return None
 
 
@@ -123,7 +129,7 @@ def _stall(node: Node, period: Period) -> Cause | None:
     ):
         for each in _incidents(node, kind):
             if period.is_mostly(each.time - each.worst, each.last):
-                return Cause(code, f"{what} ({each.text})", evidence=(each.text,))
+                return Cause(code, f"{what} ({each.text})", evidence=(each.citation,))
     return None
 
 

@@ -3,10 +3,11 @@
 from collections.abc import Iterable
 from typing import Annotated, Any, NamedTuple
 
+from neutop.node.clients.names import caller_name
 from neutop.node.common import units
 from neutop.node.engine.rows import Column, duration
 from neutop.node.engine.state import Node
-from neutop.node.evidence import timeouts
+from neutop.node.evidence import stacks, timeouts
 from neutop.node.model.agents import (
     DEFAULT_REPORT_INTERVAL,
     DEFAULT_RPC_TIMEOUT,
@@ -20,6 +21,7 @@ from neutop.node.model.agents import (
     service_of,
 )
 from neutop.node.model.facts import Index
+from neutop.node.model.stacks import STACKS, Wait
 from neutop.node.model.status import ClockStep, Copied
 
 _STATE_METHODS = "report_state", "get_agents", "delete_agent"
@@ -41,7 +43,7 @@ class CallRow(NamedTuple):
         float | None, Column("Limit", "When the caller gives up", "{:g} s".format, True)
     ]
     caller: Annotated[str | None, Column("Caller", "The agent that made it", drop=2)]
-    seen_by: Annotated[str, Column("Seen by", "wire, log or both", drop=3)]
+    seen_by: Annotated[str, Column("Seen by", "wire, log, both, or stack", drop=3)]
     note: Annotated[str | None, Column("Note", "More about the outcome", drop=1)]
     message_id: Annotated[str, Column("", "oslo.messaging's id, as the logs print it")]
     late: Annotated[bool, Column("", "A reply came after the caller had given up")]
@@ -155,6 +157,34 @@ def pending_calls(node: Node) -> list[CallRow]:
     return sorted((call for call in calls if call.timeout), key=lambda call: call.time)
 
 
+def stack_keys(node: Node, _: object = None) -> list[tuple[int, int, float]]:
+    return [wait.key for wait in node.find(stacks.OPEN, True) if wait.on == "rpc"]
+
+
+def stack_row(node: Node, key: tuple[int, int, float]) -> CallRow | None:
+    """A call that only a stack shows. It has no id, and it is at least this old."""
+    wait = node.get(Wait, key)
+    if wait is None or wait.over or wait.on != "rpc" or not (wait.seconds and node.live(STACKS)):
+        return None
+    caller, service = caller_name(wait.daemon), service_of(wait.daemon)
+    for call in calls_of(node, open_ids(node)):
+        is_earlier = call.outcome == "pending" and call.time <= wait.time
+        if is_earlier and call.caller in (caller, None) and call.method == wait.detail:
+            return None
+    limit = timeout_for(node, caller, wait.detail) if service == NEUTRON else None
+    return CallRow(
+        wait.time, wait.detail, "pending", round(wait.seconds, 3), limit, caller, "stack",
+        "at least this old", "", False, False, None, None, None, service,
+    )  # fmt: skip
+
+
+def all_pending(node: Node) -> list[CallRow]:
+    """``pending_calls``, with those that only a stack shows."""
+    rows = (stack_row(node, key) for key in stack_keys(node))
+    calls = [*pending_calls(node), *(row for row in rows if row and row.timeout)]
+    return sorted(calls, key=lambda call: call.time)
+
+
 def calls_since(node: Node, since: float, until: float | None = None) -> list[CallRow]:
     minutes = range(int(since // 60), int(min(until or node.now, since + 86400) // 60) + 1)
     ids = {call.key for m in minutes for index in _BY_MINUTE for call in node.find(index, m)}
@@ -181,6 +211,10 @@ def latencies_since(node: Node, since: float) -> list[float]:
 
 
 def sees_pending(node: Node) -> bool:
+    return sees_calls(node) or stacks.show_every_call(node)
+
+
+def sees_calls(node: Node) -> bool:
     """At their default log level, the agents log a call only after it has timed out."""
     if node.live("amqp"):
         return True

@@ -76,15 +76,19 @@ class Feed(ABC):
         """Nothing more will come."""
         return False
 
-    def decide(self, timeout: float = 5) -> None:  # noqa: B027
-        """Waits for each symptom seen so far to end or to become a finding. One that needs
-        longer than that is shown as information."""
+    def decide(self, timeout: float, tell: Callable[[str], None] = lambda text: None) -> bool:
+        """Waits for each symptom seen so far to end or to become a finding. False if one needs
+        longer, and is shown as information. ``tell`` says why a long wait goes on."""
+        return not self.undecided
 
     def show(self, ports: Collection[str]) -> None:  # noqa: B027
         """These ports are on screen."""
 
     def ask(self, readings: Collection[tuple[str, str]]) -> None:  # noqa: B027
         """Read these resources from the API again."""
+
+    def want(self, topics: Collection[str]) -> None:  # noqa: B027
+        """These costly readings, such as stacks, are needed now. Say so again each second."""
 
     def read_namespaces(self, names: Collection[str]) -> None:  # noqa: B027
         """For a feed that reads namespaces only on demand. ``settle`` waits for them."""

@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
+from neutop.node.common import units
 from neutop.node.common.clock import HOST_CLOCK, WallClock
 from neutop.node.engine.clock import Timekeeper
 from neutop.node.feed.feed import Feed
@@ -18,6 +19,7 @@ from neutop.node.sources.source import Source
 if TYPE_CHECKING:
     from neutop.node.feed.monitor import Monitor
 
+_QUIET_WAIT = 5.0
 _LATE, _NOT_FINISHED = "late", "{} has not finished answering; --timeout waits longer"
 
 
@@ -106,6 +108,7 @@ class LiveFeed(Feed):
         if self._monitor:
             self._monitor.run_rules()
             self.ask(self._monitor.watch.to_ask)
+            self.want(self._monitor.wants)
 
     def is_settled(self, sources: Collection[str] | None = None) -> bool:
         return self._started and all(
@@ -141,18 +144,22 @@ class LiveFeed(Feed):
                 self._run_rules()
                 return after
 
-    def decide(self, timeout: float = 5) -> None:
+    def decide(self, timeout: float, tell: Callable[[str], None] = lambda text: None) -> bool:
         if self._monitor is None:
-            return
+            return True
         watch, began = self._monitor.watch, time.monotonic()
-        symptoms = set(watch.undecided)
+        symptoms, has_told = set(watch.undecided), False
         while symptoms := symptoms & watch.undecided:
             if time.monotonic() - began > timeout:
                 watch.show_early = symptoms
                 self._run_rules()
-                return
+                return False
+            if time.monotonic() - began > _QUIET_WAIT and not has_told:
+                has_told, count = True, units.plural(len(symptoms), "symptom")
+                tell(f"watching {count} for up to {timeout:g} s, to see whether it lasts")
             self.pump_for(1.1)
             self.refresh()
+        return True
 
     def show(self, ports: Collection[str]) -> None:
         for source in self.sources:
@@ -161,6 +168,10 @@ class LiveFeed(Feed):
     def ask(self, readings: Collection[tuple[str, str]]) -> None:
         for source in self.sources:
             source.ask(readings)
+
+    def want(self, topics: Collection[str]) -> None:
+        for source in self.sources if topics else ():
+            source.want(topics)
 
     def read_namespaces(self, names: Collection[str]) -> None:
         for source in self.sources:

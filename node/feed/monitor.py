@@ -3,14 +3,18 @@
 import math
 import time
 
-from neutop.node.diagnosis.boots.observed import blocked_boots, observed_marks
+from neutop.node.diagnosis.boots.observed import blocked_boots, has_late_boot, observed_marks
 from neutop.node.diagnosis.findings import Watch
 from neutop.node.engine.tables import Engine
-from neutop.node.model.status import Undecided
+from neutop.node.model.stacks import BOOT_STACKS
+from neutop.node.model.status import Finding, Undecided
 from neutop.node.views.overview import sample
 
 _SHORTEST_GAP, _LONGEST_GAP = 0.9, 4.9
+_CALM_CPU_SHARE = 0.002
+"""While no finding changes, no symptom is undecided and no port is late."""
 _SAMPLE_EVERY = 5
+_NEED_STACKS = "rpc-slow", "rpc-timeout", "agent-loop-slow", "database-slow", "daemon-waits"
 
 
 class Monitor:
@@ -18,15 +22,16 @@ class Monitor:
         """To stay within ``cpu_share`` of a core, the rules run less often."""
         self.watch = Watch()
         self._engine, self._cpu_share = engine, cpu_share
-        self._last_run = self._cost = self._last_sample = 0.0
+        self._last_run = self._gap = self._last_sample = 0.0
         self._deadline = math.inf
+        self.wants: tuple[str, ...] = ()
 
     def run_soon(self) -> None:
         """Whatever the node's clock says, because the clock of a copy does not move."""
         self._deadline = min(self._deadline, time.monotonic() + 0.5)
 
     def is_due(self) -> bool:
-        gap = min(max(self._cost / self._cpu_share, _SHORTEST_GAP), _LONGEST_GAP)
+        gap = min(max(self._gap, _SHORTEST_GAP), _LONGEST_GAP)
         elapsed = abs(self._engine.node.now - self._last_run)
         return elapsed >= gap or time.monotonic() > self._deadline
 
@@ -34,8 +39,12 @@ class Monitor:
         engine, began = self._engine, time.thread_time()
         self._last_run, self._deadline = engine.node.now, math.inf
         engine.apply([*observed_marks(engine.node), *blocked_boots(engine)])
-        engine.apply([*self.watch.changes(engine), Undecided(len(self.watch.undecided))])
-        self._cost = time.thread_time() - began
+        changed = engine.apply([*self.watch.changes(engine), Undecided(len(self.watch.undecided))])
+        is_waiting = has_late_boot(engine) or not self.watch.codes.isdisjoint(_NEED_STACKS)
+        self.wants = (BOOT_STACKS,) if is_waiting else ()
+        is_calm = not (Finding in changed or self.watch.undecided or is_waiting)
+        share = _CALM_CPU_SHARE if is_calm and self._cpu_share < math.inf else self._cpu_share
+        self._gap = (time.thread_time() - began) / share
 
     def sample_if_due(self) -> None:
         node = self._engine.node

@@ -71,3 +71,80 @@ groups:
         annotations:
           summary: "{{ $labels.daemon }} on {{ $labels.instance }} keeps recomputing {{ $labels.node }}"
           description: Run `neutop show ovn` there to see which changes cause it.
+
+      - alert: NeutopFindingOnManyNodes
+        expr: count by (job, code) (neutop_findings{severity!="info"} > 0) >= 3
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.code }} on {{ $value }} nodes"
+          description: Look at what they share, such as the broker, the server or OVN's databases.
+
+      - alert: NeutopBootsFailed
+        expr: sum without (outcome, fault) (neutop_recent_boots{outcome=~"timeout|failed"}) > 0
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: "Boots fail on {{ $labels.instance }}: {{ $labels.cause }}"
+          description: Run `neutop show boots` there, and then `neutop why PORT`.
+
+      - alert: NeutopBootsDelayed
+        # Over all nodes, since the scheduler spreads the boots that one fault delays.
+        expr: sum by (job, cause) (neutop_recent_boots{fault="yes", outcome!~"timeout|failed"}) >= 3
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} boots in 15 minutes were delayed: {{ $labels.cause }}"
+          description: The dashboard names the nodes. Run `neutop show boots` on one of them.
+
+      - alert: NeutopRpcUnanswered
+        expr: neutop_rpc_pending_oldest_seconds > 30
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: "An RPC call from {{ $labels.instance }} has had no reply for over 30 s"
+          description: Run `neutop show rpc` there, and look at the server's RPC workers.
+
+      - alert: NeutopUpcallsLost
+        expr: rate(neutop_datapath_lost_upcalls_total[5m]) > 10
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The datapath on {{ $labels.instance }} drops the first packets of new flows"
+          description: Run `neutop show datapath` there to see which VM causes the most upcalls.
+
+      - alert: NeutopMegaflowsNearLimit
+        expr: neutop_datapath_megaflows / neutop_datapath_megaflows_limit > 0.9
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "The datapath on {{ $labels.instance }} has over 90% of its megaflow limit"
+          description: Run `neutop show datapath` there to see which VM has the most.
+
+      - alert: NeutopRevalidationSlow
+        expr: neutop_datapath_revalidation_seconds > 1.3
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "Revalidation on {{ $labels.instance }} is so slow that it lowers the flow limit"
+          description: Run `neutop show datapath` there, and look at ovs-vswitchd's CPU.
+
+      - alert: NeutopConntrackNearLimit
+        expr: neutop_datapath_conntrack_entries / neutop_datapath_conntrack_limit > 0.9
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "The conntrack table on {{ $labels.instance }} is over 90% full"
+          description: Run `neutop show connections` there to see which VM has the most.
+
+      - alert: NeutopHostPressure
+        # The levels from which `why` names pressure as a cause.
+        expr: |
+          neutop_host_pressure_ratio{resource="cpu"} >= 0.8
+          or neutop_host_pressure_ratio{resource="io"} >= 0.6
+          or neutop_host_pressure_ratio{resource="memory"} >= 0.3
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} is short of {{ $labels.resource }}"
+          description: Its agents and boots will be slow. Run `neutop show findings` there.

@@ -34,10 +34,10 @@ COUNTED = "neutop_counted_until_timestamp_seconds"
 _DELAY = 10.0
 """A boot is counted this long after its end, when every log has been read that far."""
 _MOST_METHODS = 100
-_FAILURES = {"nova-timeout": "timeout", "unbound": "binding", "trunk-failed": "trunk"}
+FAILURES = {"nova-timeout": "timeout", "unbound": "binding", "trunk-failed": "trunk"}
 
 
-def _logs_are_late(node: Node) -> bool:
+def logs_are_late(node: Node) -> bool:
     return any(node.get(Gap, (source, "late")) for source in ("logs", "history"))
 
 
@@ -89,7 +89,7 @@ class Totals:
         self._timeouts_by_minute = Counter[timeouts.Minute]()
         self._timeouts = self._errors = self._now = 0.0
         self._before_step: set[tuple[str, float | None]] = set()
-        self._failures = Counter(dict.fromkeys(_FAILURES.values(), 0))
+        self._failures = Counter(dict.fromkeys(FAILURES.values(), 0))
         self._calls = _Histogram(
             "neutop_rpc_duration_seconds",
             "From an RPC call to its reply, late replies included.",
@@ -135,7 +135,7 @@ class Totals:
 
     def count_calls(self, node: Node, touched: Mapping[type, Iterable[Any]]) -> None:
         """Takes what each pump touched: at a high rate, history is shorter than an interval."""
-        if _logs_are_late(node):
+        if logs_are_late(node):
             return
         for key in {call.key for kind in (WireCall, LoggedCall) for call in touched.get(kind, ())}:
             call = rpc.call_row(node, key)
@@ -174,7 +174,7 @@ class Totals:
     def count(self, node: Node) -> None:
         """A part of the logs is not counted, because the rest would then be too old to count."""
         self._follow_clock(node)
-        if _logs_are_late(node):
+        if logs_are_late(node):
             self._is_waiting = True
             return
         if self._is_waiting:
@@ -196,7 +196,7 @@ class Totals:
 
     def _count_boot(self, boot: Boot, after: float, until: float) -> None:
         line = boot.timeline
-        for event, reason in _FAILURES.items():
+        for event, reason in FAILURES.items():
             if event in line.first and after < line.first[event].time <= until:
                 self._failures[reason] += 1
         finished = line.finished
@@ -214,7 +214,7 @@ class Totals:
         help = "The counters and histograms include what happened up to this time."
         yield GaugeMetricFamily(COUNTED, help, self.counted_until)
         # What earlier runs counted is written again, or the next run would begin at zero.
-        held = self._is_resumed and _logs_are_late(node)
+        held = self._is_resumed and logs_are_late(node)
         if held or not BOOTS.outage(node):
             yield from (self._boots.family(), self._stages.family())
         if held or not RPC.outage(node):

@@ -44,7 +44,18 @@ def stored_as(name: str) -> Callable[[Kind], Kind]:
 def fact(name: str) -> Callable[[Kind], Kind]:
     """A frozen dataclass that is ``stored_as`` that name."""
     freeze: Callable[[Any], Any] = dataclass(frozen=True, slots=True)
-    return lambda kind: stored_as(name)(freeze(kind))
+
+    def declare(kind: Any) -> Any:
+        # Later releases of Python 3.13 fail on a slotted dataclass that has a property whose getter
+        # is not a Python function, as that of ``keyed_by`` is not.
+        if not isinstance(key := vars(kind).get("key"), property):
+            return stored_as(name)(freeze(kind))
+        del kind.key
+        frozen = freeze(kind)
+        frozen.key = key
+        return stored_as(name)(frozen)
+
+    return declare
 
 
 def keyed_by(*fields: str) -> Any:

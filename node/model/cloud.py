@@ -11,6 +11,7 @@ ROUTER_INTERFACE_OWNERS = (
     "network:router_interface_distributed",
     "network:ha_router_replicated_interface",
 )
+SWITCH_VIF_TYPES = "ovs", "vhostuser"
 SUBPORT_OWNER = "trunk:subport"
 SNAT_OWNER = "network:router_centralized_snat"
 ROUTER_DEVICE_PREFIX = "qr-"
@@ -50,6 +51,7 @@ class NeutronPort:
     has_trunk: bool = False
     driver: str = ""
     """The mechanism driver that bound it, if that is known."""
+    project_id: str = ""
     key = keyed_by("id")
 
     @property

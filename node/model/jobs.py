@@ -22,3 +22,8 @@ class Job:
     outcome: str = ""
     log: tuple[str, ...] = ()
     key = keyed_by("id")
+
+    @property
+    def trunk(self) -> str | None:
+        """The name, or short id, of the trunk that it changes. Such a job's title ends with it."""
+        return self.title.partition(" trunk ")[2] if self.operation.startswith("subports") else None

@@ -44,6 +44,10 @@ class Binding(NamedTuple):
     """With ``device`` and ``label``, its device_owner, device_id and name in Neutron."""
     device: str = ""
     label: str = ""
+    addresses: tuple[str, ...] = ()
+    """Its MAC, and then its IP addresses."""
+    mtu: int | None = None
+    """Its network's, from releases of Neutron that record it."""
 
     @property
     def may_be_vm(self) -> bool:
@@ -85,7 +89,40 @@ class LogicalSwitch:
     metadata: str | None = None
     """The namespace of its metadata proxy, if it needs one."""
     routers: tuple[str, ...] = ()
+    network: str = ""
+    """Its id in Neutron."""
+    physnets: tuple[str, ...] = ()
+    """One for each ``localnet`` port. A tunnelled network has none."""
     key = keyed_by("datapath")
+
+
+@fact("ovn.RouterPort")
+class RouterPort:
+    name: str
+    addresses: tuple[str, ...]
+    is_gateway: bool = False
+    host: str = ""
+    """With ``tunnel_address``, the chassis that has the gateway now."""
+    tunnel_address: str = ""
+    standby: tuple[str, ...] = ()
+    physnets: tuple[str, ...] = ()
+    floating: tuple[str, ...] = ()
+    """The other addresses that it answers for."""
+
+
+@fact("ovn.Peer")
+class Peer:
+    host: str
+    addresses: tuple[str, ...]
+
+
+@fact("ovn.Peers")
+class Peers:
+    """The chassis to which this one must have a tunnel."""
+
+    chassis: tuple[Peer, ...]
+    read: float
+    key = None
 
 
 @fact("ovn.LogicalRouter")
@@ -96,6 +133,7 @@ class LogicalRouter:
     label: str | None
     """Its name in Neutron."""
     read: float
+    ports: tuple[RouterPort, ...] = ()
     key = keyed_by("name")
 
 
@@ -107,6 +145,8 @@ class MacBinding(NamedTuple):
     port: str
     ip: str
     mac: str
+    owner_mac: str = ""
+    """The MAC that a router answers with for this address, if it is another."""
 
     @property
     def key(self) -> tuple[str, str, str]:

@@ -34,5 +34,11 @@ def repopulate_arp(router: str = "", *, prune: bool = False) -> Remedy:
     return Remedy("", "arp-repopulate", router, ("prune",) if prune else ())
 
 
+def bring_up(namespace: str, device: str) -> Remedy:
+    if device.startswith(("qg-", "fg-")):  # The kernel deleted its routes when it went down.
+        return Remedy(f"Restart neutron-l3-agent, which sets {device} up and adds its routes.")
+    return Remedy(f"ip -n {shlex.quote(namespace)} link set {shlex.quote(device)} up")
+
+
 def recover_subports(trunk: str) -> Remedy:
     return Remedy("", "subports-recover", trunk)

@@ -92,10 +92,12 @@ class Finding:
     runbook: str = ""
     operation: Remedy | None = None
     """The remedy as data, if it is something that neutop can run."""
+    part: str = ""
+    """Separates it from others of the same code about the same subject."""
 
     @property
     def key(self) -> tuple[str, str]:
-        return self.code, self.view + self.filter + self.subject
+        return self.code, self.view + self.filter + self.subject + self.part
 
     @property
     def remedy(self) -> Remedy:

@@ -105,3 +105,21 @@ class Traffic:
     tx_bytes: float
     drops: float
     key = keyed_by("port")
+
+
+@stored_as("switch.Rate")
+class Rate(NamedTuple):
+    """Like Traffic, but from ovs-vswitchd itself, which gives all ports at once."""
+
+    port: str
+    rx_bytes: float = 0.0
+    tx_bytes: float = 0.0
+    rx_packets: float = 0.0
+    tx_packets: float = 0.0
+    drops: float = 0.0
+    trend: tuple[int, ...] = ()
+    """Packets in both directions at the last few samples. It is empty if all were 0."""
+
+    @property
+    def key(self) -> str:
+        return self.port

@@ -103,6 +103,10 @@ class Guest:
     """When that state was first seen."""
     ports: tuple[str, ...] = ()
     """Their ids or, if the XML has only the interfaces' names, their stems."""
+    project: str = ""
+    """Its name, or its id."""
+    ips: tuple[str, ...] = ()
+    """Its fixed addresses, which Nova writes since Wallaby."""
 
     @property
     def key(self) -> str:
@@ -121,6 +125,7 @@ class Blocked:
     code: str
     text: str
     remedy: Remedy
+    evidence: tuple[str, ...] = ()
     key = keyed_by("stem", "time")
 
 
@@ -148,7 +153,13 @@ class Incident:
     """It is logged once, and lasts until its end is logged."""
     over: bool = False
     """The log says that it ended, at ``last``."""
+    place: str = ""
+    """The file and line of ``text``."""
     key = keyed_by("kind", "origin", "time")
+
+    @property
+    def citation(self) -> str:
+        return f"{self.text} ({self.place})" if self.place else self.text
 
 
 @fact("timeline.NamedLogs")

@@ -1,7 +1,7 @@
 """What is still missing before a port, a trunk or this host's metadata can be used."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache
 
 from neutop.node.backends.choice import backend_of
@@ -11,19 +11,23 @@ from neutop.node.common.errors import Unavailable
 from neutop.node.diagnosis.boots import lookup
 from neutop.node.diagnosis.boots.boot import backend_for
 from neutop.node.diagnosis.boots.verdict import verdict
+from neutop.node.diagnosis.network import flows, tags
+from neutop.node.diagnosis.network.ports import interfaces_of
 from neutop.node.diagnosis.trunks import SUBPORT_ROWS, trunk_row
 from neutop.node.engine.state import Node
 from neutop.node.engine.tables import Engine
 from neutop.node.evidence.boot import Boot
 from neutop.node.evidence.sources import not_live
 from neutop.node.feed.feed import Feed
+from neutop.node.model.network import FLOWS, NETWORK, SWITCH, Checked
 from neutop.node.model.status import Health
 
 Gate = Callable[[Engine], list[str]]
 """Gives what is still missing. An empty list means ready."""
 
-PORT_SOURCES: tuple[str, ...] = "ovsdb", "logs", "api", "config", "libvirt", "ovn-sb"
+PORT_SOURCES: tuple[str, ...] = "ovsdb", "logs", "api", "config", "libvirt", "ovn-sb", NETWORK
 METADATA_SOURCES: tuple[str, ...] = "netlink", "api", "config", "ovn-sb"
+_FLOWS = "is wired, but its flows are not ready"
 
 
 def until_ready(feed: Feed, gate: Gate, timeout: float) -> list[str]:
@@ -36,8 +40,18 @@ def until_ready(feed: Feed, gate: Gate, timeout: float) -> list[str]:
             # After a mass reboot every host waits at once, so each asks less and less often.
             asked, interval = time.monotonic(), min(interval * 2, 30)
             feed.refresh()
+        if any(_FLOWS in text for text in missing):
+            feed.ask([(NETWORK, SWITCH)])
         feed.pump_for(0.25)
     return missing
+
+
+def unchecked(node: Node) -> Iterator[str]:
+    """What "ready" does not include, for a port or a trunk."""
+    if (checked := node.get(Checked, FLOWS)) and checked.problem:
+        yield f"the flows were not checked: {checked.problem}"
+    if backend_of(node).wires_disabled_ports and not _api_is_expected(node):
+        yield "the API was not asked, so the port may be disabled; `neutop trace` shows that"
 
 
 def port(engine: Engine, word: str) -> list[str]:
@@ -108,7 +122,12 @@ def _interface(node: Node, boot: Boot) -> str | None:
     status = boot.neutron_port.status if boot.neutron_port and node.live("api") else "unknown"
     if _api_is_expected(node) and status != "ACTIVE":
         return f"is wired, but its status in the API is {status}"
-    return None
+    ports = interfaces_of(node, boot)
+    for fault in tags.wrong(node):
+        if any(fault.subject == f"port {each.name}" for each in ports):
+            return f"{_FLOWS}: {fault.cause.text}"
+    problem = flows.not_ready(node, ports) if node.get(Health, NETWORK) else None
+    return problem and f"{_FLOWS}: {problem}"
 
 
 def _subport(engine: Engine, port_id: str) -> list[str]:

@@ -17,17 +17,22 @@ from neutop.node.diagnosis.boots.verdict import (
     verdict,
 )
 from neutop.node.engine.state import Node
-from neutop.node.evidence import gaps, servers
+from neutop.node.evidence import gaps, servers, stacks
 from neutop.node.evidence.boot import Boot
 from neutop.node.evidence.timeline import LONGEST
 from neutop.node.feed.feed import Feed
 from neutop.node.model.ovn import OVN_SOURCES, LogicalPort
 from neutop.node.model.remedy import Remedy
+from neutop.node.model.stacks import STACKS
 from neutop.node.model.status import Gap
 from neutop.node.model.timeline import Mark, is_server
+from neutop.node.model.trace import Reach
 from neutop.node.views.boots import BOOTS
 
-SOURCES = "ovsdb", "netlink", "amqp", "logs", "history", "api", "config", "libvirt", *OVN_SOURCES
+SOURCES = (
+    *("ovsdb", "netlink", "amqp", "logs", "history", "api", "config", "libvirt", *OVN_SOURCES),
+    *("host", STACKS, "recorder", "network"),
+)
 _LISTEN = 3.0
 
 
@@ -39,6 +44,8 @@ class Answer(NamedTuple):
     verdict: Verdict
     boot: Boot | None = None
     """None if this node has no boot of it."""
+    now: tuple[Reach, ...] = ()
+    """What it can reach now, if that was asked."""
 
     @property
     def is_fine(self) -> bool:
@@ -97,7 +104,11 @@ def ask(feed: Feed, word: str, api: Options | None, timeout: float) -> list[Answ
     if names := {n for b in boots for n in backend_for(node, b).namespaces_of(node, b)}:
         feed.read_namespaces(names)
         feed.settle(timeout, skip=lambda source: source in ("logs", "history"))
-    if node.live("amqp") and any(_may_wait_for_a_call(node, each) for each in answered()):
+    if any(boot.outcome == "waiting" for boot in boots):
+        feed.want([STACKS])
+        feed.settle(timeout, skip=lambda source: source != STACKS)
+    is_blind = node.live("amqp") and not stacks.show_every_call(node)
+    if is_blind and any(_may_wait_for_a_call(node, each) for each in answered()):
         feed.pump_for(_LISTEN)
     unseen = [each for each in elsewhere if not from_facts(node, each.port_id or each.name)]
     if answers := answered() + unseen:
@@ -106,7 +117,7 @@ def ask(feed: Feed, word: str, api: Options | None, timeout: float) -> list[Answ
         raise Unavailable(f"{word} was not found, but {reasons[0]}")
     if (outage := BOOTS.outage(node)) and not node.all(LogicalPort):
         raise Unavailable(outage.reason, outage.remedy)
-    hint = nearest(word.lower(), lookup.names(node))
+    hint = nearest(word.lower(), lookup.names(node).keys() - {word.lower()})
     if not node.live("api"):
         hint += "; without the API, only some names are known"
     raise BadInput(

@@ -42,11 +42,13 @@ def _outcome(touched: Touched, after: Callable[[type], Mapping[Hashable, Any]]) 
     ]
 
 
-def follow(engine: Engine, writer: Writer) -> None:
+def follow(engine: Engine, writer: Writer) -> Callable[[Touched], None]:
+    """Returns the listener that it added to the engine."""
     node = engine.node
     kinds: list[type[Any]] = list(node.kinds)
     writer.add([fact for kind in kinds for fact in node.all(kind).values()])
     engine.listeners.append(lambda touched: writer.add(_outcome(touched, node.all)))
+    return engine.listeners[-1]
 
 
 class Recent:

@@ -64,6 +64,9 @@ class Source(ABC):
     def ask(self, readings: Collection[tuple[str, str]]) -> None:  # noqa: B027
         """A finding waits for a newer reading of these."""
 
+    def want(self, topics: Collection[str]) -> None:  # noqa: B027
+        """A reader needs these costly readings now. It says so again each second while it does."""
+
     def read_namespaces(self, names: Collection[str]) -> None:  # noqa: B027
         """With ``on_demand``, these are the only ones to read."""
 

@@ -14,7 +14,7 @@ from neutop.node.evidence import zones
 from neutop.node.evidence.boot import NOVAS, SLOW, SLOW_IN_NOVA, timelines_of
 from neutop.node.evidence.timeline import LABELS, PARALLEL
 from neutop.node.model.status import Clock
-from neutop.node.model.timeline import Mark, NamedLogs
+from neutop.node.model.timeline import Guest, Mark, NamedLogs
 from neutop.node.views.bridges import port_relations
 from neutop.node.views.view import Relation, Tone, View
 
@@ -40,6 +40,7 @@ def _detail(node: Node, row: BootRow) -> Iterator[tuple[str, str]]:
     if boot := boot_of(node, row):
         said = verdict(node, boot)
         yield from (("verdict", said.text), ("remedy", str(said.remedy)), ("missing", said.missing))
+        yield from (("evidence", line) for line in said.evidence)
         for stage in boot.stages:
             seen = f"{node.clock.show(stage.ended)} {stage.evidence}" if stage.ended else "unseen"
             yield stage.name, seen
@@ -55,7 +56,7 @@ BOOTS: View[BootRow] = View(
     **vars(BOOT_ROWS),
     help="Ports that are waiting now, and then past boots, newest first",
     needs=NEEDS,
-    uses=(*USES, "amqp"),
+    uses=(*USES, "amqp", "host", "stacks", "recorder"),
     history=(Mark,),
     own_gaps=_zone_gaps,
     order=lambda row: (
@@ -95,7 +96,7 @@ def _timings(node: Node) -> dict[str, list[tuple[float, float]]]:
 
 def _stage_row(node: Node, key: tuple[str, str]) -> StageRow | None:
     window, name = key
-    timings = node.derived(_timings, Mark, *ON_BACKEND)
+    timings = node.derived(_timings, Mark, Guest, *ON_BACKEND)
     end = node.now
     if node.get(NamedLogs, None):
         end = max((began for each in timings.values() for began, _ in each), default=0)

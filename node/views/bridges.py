@@ -12,9 +12,9 @@ from neutop.node.model import indexes
 from neutop.node.model.cloud import NeutronPort, Reading, Unlisted
 from neutop.node.model.facts import Index
 from neutop.node.model.kernel import router_namespace
-from neutop.node.model.ovn import Binding, LogicalPort, LogicalSwitch
+from neutop.node.model.ovn import Binding, LogicalPort, LogicalRouter, LogicalSwitch
 from neutop.node.model.status import Health
-from neutop.node.model.switch import DEAD_VLAN, STEM, Bridge, Port, Traffic
+from neutop.node.model.switch import DEAD_VLAN, STEM, Bridge, Port, Rate, Traffic
 from neutop.node.views.view import Relation, Tone, View
 
 _PORTS_BY_VM = Index(Port, lambda port: [port.vm_id] if port.vm_id else [])
@@ -77,6 +77,8 @@ class PortRow(NamedTuple):
     mac: Annotated[str | None, Column("", "The MAC of what is attached")]
     ips: Annotated[str | None, Column("", "The Neutron port's fixed addresses")]
     bond: Annotated[str | None, Column("", "The bond that it is a member of")]
+    rx_pps: Annotated[float | None, count("Pkt/s in", "Packets a second into the switch", drop=5)]
+    tx_pps: Annotated[float | None, count("Pkt/s out", "Packets a second out of it", drop=5)]
 
 
 def api_age(node: Node, resource: str, resource_id: str | None) -> Iterator[tuple[str, str]]:
@@ -90,12 +92,14 @@ def _port_row(node: Node, name: str) -> PortRow | None:
         return _logical_row(logical) if (logical := node.get(LogicalPort, name)) else None
     _, bridge, kind, tag, ofport, link, error, peer, bond, port_id, mac, vm_id = port[:12]
     label, status, ips = describe(node, port_id) if port_id else (None, None, None)
-    rx = tx = drops = None
-    if traffic := node.get(Traffic, name):
+    rx = tx = drops = rx_pps = tx_pps = None
+    if rate := node.get(Rate, name):
+        _, rx, tx, rx_pps, tx_pps, drops, _ = rate
+    elif traffic := node.get(Traffic, name):
         rx, tx, drops = traffic.rx_bytes, traffic.tx_bytes, traffic.drops
     return tuple.__new__(PortRow, (
         name, bridge, kind, tag, ofport, link, label, status,
-        vm_id, peer, rx, tx, drops, error, port_id, mac, ips, bond,
+        vm_id, peer, rx, tx, drops, error, port_id, mac, ips, bond, rx_pps, tx_pps,
     ))  # fmt: skip
 
 
@@ -104,6 +108,7 @@ def _logical_row(it: LogicalPort) -> PortRow:
     return PortRow(
         it.name, it.switch, it.type or "logical", it.tag, None, state, it.title, None,
         it.server or None, None, None, None, None, None, it.name, it.mac or None, ips, None,
+        None, None,
     )  # fmt: skip
 
 
@@ -148,7 +153,9 @@ def port_relations(node: Node, port_id: str) -> Iterator[Relation]:
             yield Relation("Subport", "subports", (binding.parent, port_id))
         switch = node.get(LogicalSwitch, binding.datapath)
         for name in switch.routers if switch else ():
-            yield Relation(f"Router {name}", "namespaces", name)
+            logical = node.get(LogicalRouter, name)
+            label = (logical and logical.label) or units.short(name.removeprefix("neutron-"))
+            yield Relation(f"Router {label}", "namespaces", name)
     if port := node.get(NeutronPort, port_id):
         for router in node.find(indexes.ROUTERS_BY_NETWORK, port.network_id):
             namespace, name = router_namespace(router.id), router.name or units.short(router.id)
@@ -165,12 +172,16 @@ def port_relations(node: Node, port_id: str) -> Iterator[Relation]:
 def _port_relations(node: Node, row: PortRow) -> Iterator[Relation]:
     if row.peer and node.get(Port, row.peer):
         yield Relation(f"Port {row.peer}", "ports", row.peer)
+    if row.vm_id:
+        yield Relation("Its VM", "vms", row.vm_id)
     if len(node.find(_PORTS_BY_VM, row.vm_id)) > 1:
         yield Relation("This VM's ports", "ports", filter=f"vm_id={row.vm_id}")
     for link in node.find(indexes.LINKS_BY_NAME, row.name):
         yield Relation(f"Namespace {link.namespace}", "namespaces", link.namespace)
     if row.iface_id:
         yield from port_relations(node, row.iface_id)
+        if row.bridge == "br-int":
+            yield Relation("Its flows", "port-flows", filter=f"port={row.name}")
     else:
         yield Relation("Log lines", "logs", filter=row.name)
 
@@ -185,12 +196,14 @@ PORTS = View(
         Port: own_key,
         LogicalPort: own_key,
         Traffic: own_key,
+        Rate: own_key,
         NeutronPort: _ports_of,
         Unlisted: _ports_of,
         Health: on_health("api"),
     },
     needs=("ovsdb",),
     uses=("api",),
+    wants=("rates",),
     in_northbound=True,
     order=attrgetter("name"),
     empty="No ports.",

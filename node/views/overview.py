@@ -9,13 +9,17 @@ from neutop.node.diagnosis.trunks import trunk_keys
 from neutop.node.engine.rows import Column, everything, own_key
 from neutop.node.engine.state import Node
 from neutop.node.evidence import rpc, timeouts
+from neutop.node.model.host import RESOURCES, Pressure
 from neutop.node.model.kernel import Namespace, Neighbour
 from neutop.node.model.ovn import OVN_SOURCES
 from neutop.node.model.status import Clock, Finding, Gap, Health, Loss, Sample
 from neutop.node.model.switch import Bridge, Port
 from neutop.node.views.view import Relation, Tone, View
 
-NODE_SOURCES = ("ovsdb", "netlink", "amqp", *OVN_SOURCES, "logs", "api", "config", "libvirt")
+NODE_SOURCES = (
+    *("ovsdb", "netlink", "amqp", *OVN_SOURCES, "logs", "api", "config", "libvirt"),
+    *("network", "datapath", "host", "stacks", "recorder"),
+)
 
 
 class SourceRow(NamedTuple):
@@ -81,7 +85,7 @@ MEASURES: dict[str, Callable[[Node], float | None]] = {
     "trunks": _trunks,
     "namespaces": _size("netlink", lambda node: node.all(Namespace)),
     "neighbours": _size("netlink", lambda node: node.all(Neighbour)),
-    "rpc_pending": lambda node: len(rpc.pending_calls(node)) if rpc.sees_pending(node) else None,
+    "rpc_pending": lambda node: len(rpc.all_pending(node)) if rpc.sees_pending(node) else None,
     "rpc_p50_seconds": _latency(50),
     "rpc_p99_seconds": _latency(99),
     "rpc_timeouts": _timeouts,
@@ -89,7 +93,9 @@ MEASURES: dict[str, Callable[[Node], float | None]] = {
 
 
 def sample(node: Node) -> Sample:
-    return Sample(node.now, tuple((name, measure(node)) for name, measure in MEASURES.items()))
+    measures = ((name, measure(node)) for name, measure in MEASURES.items())
+    pressures = ((it.resource, it.ten_seconds) for it in node.all(Pressure).values())
+    return Sample(node.now, (*measures, *pressures))
 
 
 class MeasureRow(NamedTuple):
@@ -102,11 +108,17 @@ class MeasureRow(NamedTuple):
 
 def _trends(node: Node) -> dict[str, tuple[float | None, ...]]:
     samples = [dict(each.values) for each in node.all(Sample).values()]
-    return {name: tuple([each.get(name) for each in samples]) for name in MEASURES}
+    return {name: tuple([each.get(name) for each in samples]) for name in (*MEASURES, *RESOURCES)}
 
 
 def _measure_row(node: Node, name: str) -> MeasureRow:
     return MeasureRow(name, MEASURES[name](node), node.derived(_trends, Sample)[name])
+
+
+def pressure_row(node: Node, resource: str) -> MeasureRow:
+    it = node.get(Pressure, resource) if node.live("host") else None
+    trend = node.derived(_trends, Sample)[resource]
+    return MeasureRow(resource, it.ten_seconds if it else None, trend)
 
 
 OVERVIEW = View(
@@ -116,7 +128,7 @@ OVERVIEW = View(
     keys=lambda node: MEASURES,
     row=_measure_row,
     on={Clock: everything},  # The clock moves with every batch of changes.
-    uses=("ovsdb", "netlink", "amqp", "logs", "config", "ovn-sb"),
+    uses=("ovsdb", "netlink", "amqp", "logs", "config", "ovn-sb", "stacks"),
     order=lambda row: list(MEASURES).index(row.measure),
 )
 
@@ -128,12 +140,16 @@ class FindingRow(NamedTuple):
     code: Annotated[str, Column("Code", "A name that stays the same in every release", drop=2)]
     since: Annotated[float, Column("Since", "When it was first seen", moment=True, drop=1)]
     cure: Annotated[str | None, Column("", "What to run or do")]
+    evidence: Annotated[
+        tuple[str, ...], Column("", "The log lines, rows or frames that show it", lambda lines: "")
+    ]
 
 
 def _finding_row(node: Node, key: tuple[str, str]) -> FindingRow | None:
     if (it := node.get(Finding, key)) is None:
         return None
-    return FindingRow(it.severity, it.subject, it.summary, it.code, it.since, it.cure or None)
+    cure = it.cure or None
+    return FindingRow(it.severity, it.subject, it.summary, it.code, it.since, cure, it.evidence)
 
 
 def finding_of(node: Node, row: FindingRow) -> Finding | None:

@@ -11,6 +11,7 @@ from neutop.node.model.cloud import NeutronPort, Router, Trunk
 from neutop.node.model.kernel import Namespace, Neighbour, router_id
 from neutop.node.model.ovn import LogicalRouter, MacBinding
 from neutop.node.model.switch import Bridge, Port
+from neutop.node.model.timeline import Guest
 from neutop.node.views.view import Relation
 
 _EACH = 25
@@ -20,7 +21,7 @@ def search(node: Node, text: str) -> list[tuple[str, Relation]]:
     """Each match's kind, and where it is. Whole words come before parts of words."""
     words = text.lower().split()
     found = []
-    for finder in _trunks, _namespaces, _bridges, _ports, _neighbours, _ovn:
+    for finder in _vms, _trunks, _namespaces, _bridges, _ports, _neighbours, _ovn:
         matches = (
             (not set(words) <= set(known.split()), kind, Relation(label, view, key))
             for kind, label, more, view, key in finder(node)
@@ -31,6 +32,12 @@ def search(node: Node, text: str) -> list[tuple[str, Relation]]:
 
 
 _Candidate = tuple[str, str, str, str, object]
+
+
+def _vms(node: Node) -> Iterator[_Candidate]:
+    for guest in node.all(Guest).values():
+        if guest.state != "gone":
+            yield "VM", " ".join([guest.name, *guest.ips]), guest.id, "vms", guest.id
 
 
 def _trunks(node: Node) -> Iterator[_Candidate]:

@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 
 from neutop.node.backends.choice import wiring_of
+from neutop.node.backends.trunks import NO_VM, UNKNOWN
 from neutop.node.diagnosis.trunks import TRUNK_ROWS, TrunkRow
 from neutop.node.engine.state import Node
 from neutop.node.views.bridges import api_age, port_relations
-from neutop.node.views.view import Relation, View
+from neutop.node.views.view import Relation, Tone, View
 
 
 def _relations(node: Node, row: TrunkRow) -> Iterator[Relation]:
@@ -20,14 +21,21 @@ def _relations(node: Node, row: TrunkRow) -> Iterator[Relation]:
     yield Relation("Log lines", "logs", filter="|".join(words))
 
 
+def _tone(row: TrunkRow) -> Tone:
+    """A job's work in progress is not a fault. If it stops advancing, a finding says so."""
+    if row.job and row.problem not in (NO_VM, UNKNOWN):
+        return None
+    return "bad" if row.problem else None if row.status in (None, "ACTIVE") else "warn"
+
+
 TRUNKS: View[TrunkRow] = View(
     **vars(TRUNK_ROWS),
     help="The trunks on this node",
     needs=("ovsdb",),
-    uses=("api", "ovn-sb"),
+    uses=("api", "ovn-sb", "jobs"),
     in_northbound=True,
     empty="No trunk is on this node.",
-    tone=lambda row: "bad" if row.problem else None if row.status in (None, "ACTIVE") else "warn",
+    tone=_tone,
     detail=lambda node, row: api_age(node, "trunk", row.parent_id),
     related=_relations,
 )

@@ -31,6 +31,10 @@ class View(Rows[R]):
     """The sources that give the rows. With none of them live, the rows are stale."""
     uses: tuple[str, ...] = ()
     """The sources that only add to the rows."""
+    wants: tuple[str, ...] = ()
+    """The costly readings that sources make only while such a view is shown."""
+    wants_for: Callable[[str], list[str]] = field(default=lambda filter: [])
+    """More of them, which depend on the filter."""
     history: tuple[type, ...] = ()
     """The kinds of fact that give its rows, and of which only the newest are kept."""
     own_gaps: Callable[[Node], list[str]] = field(default=lambda node: [])
@@ -42,6 +46,8 @@ class View(Rows[R]):
     empty: str = "Nothing here."
     tone: Callable[[R], Tone] = field(default=lambda row: None)
     detail: Callable[[Node, R], Iterable[tuple[str, str]]] = field(default=nothing)
+    said_in_detail: tuple[str, ...] = ()
+    """The columns that a row's details leave out, because ``detail`` says them in fewer lines."""
     related: Callable[[Node, R], Iterable[Relation]] = field(default=nothing)
 
     @cached_property

@@ -68,7 +68,9 @@ class LargeNode:
 
 def make_namespace(name, number):
     sh("ip netns add", name)
+    sh(f"ip netns exec {name} sysctl -qw net.ipv4.ip_forward=1")
     lines = ["link add qr-0 up type veth peer name peer0", "link set peer0 up"]
+    lines += [f"address add 10.{number >> 8 & 255}.{number & 255}.1/24 dev qr-0"]
     lines += [
         f"neigh add 10.{number >> 8 & 255}.{number & 255}.{n + 2} dev qr-0"
         f" lladdr fa:16:3e:{number >> 8 & 255:x}:{number & 255:x}:{n:x}"
@@ -79,16 +81,22 @@ def make_namespace(name, number):
 
 @contextmanager
 def in_neutron(cloud, ports):
-    """The same ports in the lab's Neutron. Its API would take 20 minutes to make them."""
+    """The same ports and routers in the lab's Neutron. Its API would take 20 minutes for that."""
     network = cloud.api.create_network(name="busy")
     subnet = cloud.api.create_subnet(
         network_id=network.id, cidr="10.200.0.0/16", ip_version=4, is_dhcp_enabled=False
     )
     first, rows = 10_000_000, [(n, *vm_port(n)) for n in range(ports)]
+    routers = {f"busy-{n}": first - 1 - n for n in range(ports // 50)}
     tables = {
         "standardattributes (id, resource_type, description)": (
-            (first + n, "ports", "") for n, *_ in rows
+            *((first + n, "ports", "") for n, *_ in rows),
+            *((number, "routers", "") for number in routers.values()),
         ),
+        "routers (id, name, standard_attr_id, project_id, admin_state_up, status)": (
+            (i, i, number, network.project_id, 1, "ACTIVE") for i, number in routers.items()
+        ),
+        "router_extra_attributes (router_id, distributed)": ((i, 0) for i in routers),
         "ports (id, name, mac_address, standard_attr_id, network_id, project_id, admin_state_up,"
         " status, device_id, device_owner)": (
             (i, f"vm-{n}", mac, first + n, network.id, network.project_id, 1, "ACTIVE", i,
@@ -106,6 +114,6 @@ def in_neutron(cloud, ports):
     try:
         yield
     finally:
-        span = f"id between {first} and {first + ports - 1}"
+        span = f"id between {first - len(routers)} and {first + ports - 1}"
         sh("mariadb neutron", stdin=f"delete from standardattributes where {span}")
         cloud.api.delete_network(network)

@@ -25,6 +25,13 @@ def many_boots(tmp_path_factory):
     return loads.boots(tmp_path_factory.mktemp("boots"), BOOTS + 1000)
 
 
+@pytest.fixture(scope="module")
+def long_log(tmp_path_factory):
+    """A log is read while the other sources start, and --timeout counts only from then. About
+    10,000 boots can be read in that time."""
+    return loads.boots(tmp_path_factory.mktemp("long"), 50_000)
+
+
 @pytest.fixture
 def usual_logs():
     directory = Path("/var/log/neutron")
@@ -52,8 +59,8 @@ def test_the_table_of_boots_says_that_it_has_only_the_newest(many_boots):
     assert f"neutop: incomplete, because {reason}" in done.stderr
 
 
-def test_why_finds_a_port_although_the_log_was_not_read_in_time(many_boots):
-    answer = envelope("why", id_of(BOOTS), "--log", many_boots, "--timeout", "0.01")
+def test_why_finds_a_port_although_the_log_was_not_read_in_time(long_log):
+    answer = envelope("why", id_of(49_000), "--log", long_log, "--timeout", "0.01")
     assert answer["rows"][0]["seconds"] == 2
     assert "logs has not finished answering; --timeout waits longer" in answer["incomplete"]
 
@@ -113,8 +120,8 @@ def test_every_timeout_is_counted_although_not_every_call_is_kept(tmp_path):
     assert values["neutop_rpc_timeouts_total"] == 24_000
 
 
-def test_a_textfile_loses_no_count_when_a_run_times_out(many_boots, tmp_path):
-    logs = "--log", many_boots, "--log", loads.timeouts(tmp_path / "l3-agent.log", 40)
+def test_a_textfile_loses_no_count_when_a_run_times_out(long_log, tmp_path):
+    logs = "--log", long_log, "--log", loads.timeouts(tmp_path / "l3-agent.log", 40)
 
     def run(*more):
         neutop("metrics", "--once", "--textfile", tmp_path / "n.prom", *more)

@@ -55,3 +55,13 @@ def test_ovns_recomputes_are_northds_own_and_leaves_are_left_out(ovn):
     assert "**OVN:** northd active" in report
     assert re.search(rf"\| northd \| northd \|.*\| {theirs} \|", report)
     assert "NB_" not in report
+
+
+def test_the_datapaths_figures_are_ovs_vswitchds_own_and_go_with_it(ovs):
+    ovs.appctl("dpctl/ct-set-maxconns", "4321")
+    values, label = checked(neutop("metrics", "--once").stdout), '{datapath="netdev@ovs-netdev"}'
+    assert values[f"neutop_datapath_conntrack_limit{label}"] == 4321
+    assert values[f"neutop_datapath_lost_upcalls_total{label}"] == 0
+    assert values['neutop_daemon_halted{daemon="ovs-vswitchd"}'] == 0
+    ovs.close()
+    assert "neutop_datapath" not in neutop("metrics", "--once").stdout

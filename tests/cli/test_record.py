@@ -135,12 +135,14 @@ def test_the_demo_has_its_findings_in_order_and_contains_nothing_private():
             replay.seek(found[0])
             story.append((found[1][0], found[0]))
     when = dict(reversed(story))
-    assert when["trunk-half-wired"] < when["arp-missing"]
+    assert when["trunk-half-wired"] < when["arp-missing"] < when["tag-wrong"]
     then = "--replay", RECORDING, "--at", when["arp-missing"]
     assert show("arp", *then, "--filter", "verdict=missing")
     assert show("findings", "--replay", RECORDING, "--filter", "severity=critical") == []
     jobs = {(row["operation"], row["state"]) for row in show("jobs", "--replay", RECORDING)}
-    assert jobs == {("subports-recover", "done"), ("arp-repopulate", "done")}
+    assert jobs == {(it, "done") for it in ("subports-recover", "arp-repopulate", "restore-tag")}
+    traced = show("traces", "--replay", RECORDING)
+    assert [(row["result"], row["cause"]) for row in traced] == [("dropped", "tag-wrong")]
     why = subprocess.run([NEUTOP, "why", "db-gw", "--replay", RECORDING], capture_output=True)
     assert b"timed out" in why.stdout
     text = whole_text(RECORDING)

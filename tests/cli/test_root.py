@@ -146,6 +146,7 @@ def test_what_is_not_in_the_copy_is_absent_whatever_this_host_has(ovs, netns, re
     Path(LOG).write_text(late("a"))
     try:
         states = {name: row["state"] for name, row in health(report.root).items()}
+        assert states.pop("network") == "absent"
         assert states == dict.fromkeys(
             ("ovsdb", "netlink", "amqp", "logs", "api", "config"), "absent"
         )
@@ -162,7 +163,7 @@ from neutop.console.cli.main import main
 
 def watch(event, arguments):
     if event.startswith(("open", "os.listdir", "os.scandir", "socket.", "subprocess.")):
-        print("AUDIT", event, arguments[0], file=sys.stderr)
+        sys.stderr.write(f"AUDIT {event} {arguments[0]}\\n")  # In one piece: sources are threads.
 
 sys.addaudithook(watch)
 main(sys.argv[1:])

@@ -36,7 +36,7 @@ def test_every_view_prints_in_every_form(ovsdb, tmp_path, capsys):
             printed[form] = capsys.readouterr().out
         envelope = json.loads(printed["--json"])
         assert (envelope["schema"], envelope["view"]) == (1, name)
-        assert envelope["sources"] or name.startswith("ovn")
+        assert envelope["sources"] or name.startswith(("ovn", "traces"))
         assert printed["--csv"].splitlines()[0] == ",".join(views.named(name).columns)
         assert printed["--reverse"].strip()
 

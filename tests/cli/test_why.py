@@ -10,6 +10,7 @@ import pytest
 
 from neutop.node.clients.netlink.namespaces import entered
 from neutop.node.diagnosis.findings import RULES
+from neutop.node.sources.logs import catalogue
 from tests.driver import live
 from tests.system import neutop, sh, show
 from tests.unit.test_nova_logs import SERVER as SERVER_IN_NOVA
@@ -274,7 +275,8 @@ def test_a_hundred_lines_of_one_cause_make_one_finding_that_says_when(logs, code
 
 def test_every_code_has_a_runbook_entry():
     assert all(len(rule.runbook) > 80 for rule in RULES)
-    assert {code for rule in RULES for code in rule.explains} <= {rule.code for rule in RULES}
+    codes = {rule.code for rule in RULES} | {it.known.code for it in catalogue.load().entries}
+    assert {code for rule in RULES for code in rule.explains} <= codes
 
 
 def test_a_router_without_a_listener_is_a_symptom_until_it_has_one(netns, tmp_path):

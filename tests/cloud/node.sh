@@ -62,7 +62,7 @@ boot() {
     fi
     start_switch
     # The userspace datapath needs the tunnel's address on a bridge.
-    ovs-vsctl add-port br-ex eth2 -- add-br br-phy -- set Bridge br-phy datapath_type=netdev \
+    ovs-vsctl --if-exists del-port uplink -- add-port br-ex eth2 -- add-br br-phy -- set Bridge br-phy datapath_type=netdev \
         -- add-port br-phy eth1
     ip addr add "198.51.100.$number/24" dev br-phy
     ip link set br-phy up
@@ -129,8 +129,18 @@ start() {  # SERVICE
     neutron-*-agent) command+=(--config-file /etc/neutron/agent.ini) ;;
     esac
     if kill -0 "$(cat "/run/$1.pid" 2>/dev/null)" 2>/dev/null; then die "$1 is already running"; fi
-    spawn "$1" unshare --mount --propagation unchanged --pid --fork --kill-child \
-        "$SELF" container "$1" "${command[@]}"
+    # Without uWSGI, a restarted API does not know that its old row is old, and cannot add a new one.
+    if [ "$1 $DRIVER" = "neutron-api ovn" ]; then mariadb neutron -e 'delete from ovn_hash_ring'; fi
+    rm -f "/var/log/containers/$project/$1.log"
+    spawn "$1" "$SELF" supervise "$1" "${command[@]}"
+}
+
+# A container runtime keeps the log of a container that has ended by itself.
+supervise() {  # SERVICE CMD...
+    local folder=/var/log/containers/${1%%-*}
+    unshare --mount --propagation unchanged --pid --fork --kill-child "$SELF" container "$@" || true
+    mkdir -p "$folder"
+    unshare --mount sh -c "umount -n '$CLOUD_DIR' && cp '$CLOUD_DIR/log/$NODE/$1/$1.log' $folder/"
 }
 
 stop() {  # SERVICE
@@ -161,6 +171,7 @@ fi
 case $command in
 boot) boot ;;
 container) [ $$ = 1 ] || die "internal command"; container "$@" ;;
+supervise) supervise "$@" ;;
 start | stop | restart)
     known=$(services_of "$NODE" | xargs)
     for service; do

@@ -53,7 +53,8 @@ class CloudNode:
         """The service's main process, as the client numbers it."""
         init = Path(f"/run/{self.name}.pid").read_text().strip()
         number = Path(f"/proc/{init}/root/run/{service}.pid").read_text().strip()
-        (unshare,) = (pid for pid in _children(init) if _numbers(pid)[1] == number)
+        (supervisor,) = (pid for pid in _children(init) if _numbers(pid)[1] == number)
+        (unshare,) = _children(supervisor)
         (tini,) = _children(unshare)
         return int(_children(tini)[0])
 

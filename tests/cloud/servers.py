@@ -3,9 +3,15 @@
 Each method waits until Nova has finished, and returns the server as it is then.
 """
 
+import contextlib
 import re
+import tempfile
+from pathlib import Path
+
+from keystoneauth1.exceptions import ConnectFailure
 
 from tests.cloud.nodes import NODES
+from tests.cloud.populate import upload
 from tests.lab.cloud import Cloud
 from tests.system import wait_for
 
@@ -21,19 +27,35 @@ class NovaCloud(Cloud):
         self.image = self.connection.image.find_image("guest", ignore_missing=False)
         self.flavors = {flavor.name: flavor.id for flavor in self.compute.flavors()}
 
-    def boot(self, name, *networks, ports=(), node=None, wait=True):
+    def boot(self, name, *networks, ports=(), node=None, image=None, wait=True):
         """Nova makes a port on each network, and also uses the given ports."""
         attributes = {}
         if node:
             attributes["availability_zone"] = f"nova:{node}"
         server = self.compute.create_server(
             name=name,
-            image_id=self.image.id,
+            image_id=image or self.image.id,
             flavor_id=self.flavors["small"],
             networks=[{"uuid": net.id} for net in networks] + [{"port": p.id} for p in ports],
             **attributes,
         )
         return self.wait_status(server) if wait else server
+
+    def copy_of_image(self, name):
+        """Returns its id. No node has it in its cache."""
+        images, old = self.connection.image, self.image
+        kept = {"kernel_id": old.kernel_id, "ramdisk_id": old.ramdisk_id}
+        kept["os_command_line"] = old.os_command_line
+        with tempfile.NamedTemporaryFile() as file:
+            images.download_image(old, output=file.name)
+            return upload(self.connection, name, Path(file.name), "qcow2", **kept)
+
+    def wait_for_neutron(self):
+        def answers():
+            with contextlib.suppress(ConnectFailure):
+                return all(agent.is_alive for agent in self.api.agents())
+
+        wait_for(answers, TIMEOUT, every=1)
 
     def wait_status(self, server, status="ACTIVE"):
         def reached():

@@ -13,7 +13,7 @@ from neutop.node.model.status import Finding, Health
 from neutop.node.model.switch import Bridge, Port, Switch
 from tests.driver import console
 from tests.recordings import START, recorded, replayed
-from tests.system import NEUTOP, NOBODY, neutop
+from tests.system import NEUTOP, NOBODY, neutop, wait_for
 from tests.terminal import terminal
 
 BROKEN = Finding(
@@ -124,6 +124,7 @@ def test_the_demo_plays_by_itself_for_a_user_with_nothing(tmp_path):
         screen.sees("REPLAY", "playing", "ovsdb +")
         screen.press("]")
         screen.sees("paused", "Remedy")
-        assert screen.text().encode("cp437")
+        font = {*bytes(range(256)).decode("cp437"), *"←→"}  # The codec lacks the font's arrows.
+        wait_for(lambda: set(screen.text()) <= font)
         screen.press("q")
         screen.sees("exit 0")

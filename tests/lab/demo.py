@@ -49,19 +49,16 @@ def lose_arp_entries(scene, count=7):
 
 
 def send_traffic(scene):
-    command = [
-        "ip",
-        "netns",
-        "exec",
-        guest_of(scene.guest),
-        "ping",
-        "-q",
-        "-i",
-        "0.05",
-        "-s",
-        "1200",
+    """Three of the VMs ping their router, each at its own rate."""
+    api = Cloud().api
+    return [
+        subprocess.Popen(
+            f"ip netns exec {guest} ping -q -i {gap} -s {size} -w 7200 10.0.1.1".split(),
+            stdout=subprocess.DEVNULL,
+        )
+        for name, gap, size in (("web-0", 0.05, 1200), ("web-2", 0.01, 200), ("web-3", 0.3, 56))
+        for guest in [guest_of(api.find_port(name))]
     ]
-    return subprocess.Popen([*command, "-w", "7200", "10.0.1.1"], stdout=subprocess.DEVNULL)
 
 
 def keep_booting(scene, stop):
@@ -84,7 +81,8 @@ def main():
     try:
         return subprocess.run([NEUTOP]).returncode
     finally:
-        traffic.terminate()
+        for sender in traffic:
+            sender.terminate()
         stop.set()
         booting.join()
 

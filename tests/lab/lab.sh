@@ -277,6 +277,10 @@ start_switch() {
     wait_for 20 ovsdb-server ovs-vsctl --no-wait init
     spawn vswitchd ovs-vswitchd --pidfile -vconsole:off --log-file="$LOG/vswitchd.log"
     ovs-vsctl --timeout 30 add-br br-ex -- set Bridge br-ex datapath_type=netdev
+    # The external network's NIC. Its other end is in the lab too, and has no address.
+    ip link add uplink up type veth peer name outside
+    ip link set outside up
+    ovs-vsctl --timeout 30 add-port br-ex uplink
 }
 
 install_mariadb() {
@@ -374,6 +378,9 @@ _init)
     read -r outer_pid _ </proc/self/stat  # /proc is still the host's here
     mount_private_folders
     ln -s "$LOG" /var/log/neutron
+    # These are the whole machine's, and other tests run beside this lab's.
+    [ ! -d /proc/pressure ] || mount -n -t tmpfs tmpfs /proc/pressure
+    [ ! -e /dev/kmsg ] || mount -n --bind /dev/null /dev/kmsg
     hostname lab
     printf '127.0.0.1 localhost lab\n' >/run/hosts
     mount -n --bind /run/hosts /etc/hosts

@@ -9,18 +9,21 @@ import time
 from pathlib import Path
 
 from neutop.console.cli.demo import RECORDING
+from neutop.node.clients.discovery import Discovery
+from neutop.node.common.options import Options
 from neutop.node.model import Delete
-from neutop.node.model.status import Finding
+from neutop.node.model.status import Clock, Finding
+from neutop.node.queries import trace
 from neutop.node.recording import codec
 from neutop.node.recording.reader import Recording
 from neutop.node.recording.ring import RingFile
 from neutop.node.recording.writer import Writer
 from tests.driver import live
 from tests.lab import demo
-from tests.lab.cloud import Cloud, frozen, lab_file
+from tests.lab.cloud import Cloud, frozen, lab_file, tap_of
 from tests.lab.test_subports_timeout import BINDING, restart_agent
 from tests.recordings import recording, replayed
-from tests.system import neighbours, neutop, wait_for
+from tests.system import neighbours, neutop, sh, wait_for
 
 TIMEOUT, SUBPORTS = 20, 12
 TO_READ = 12
@@ -57,7 +60,7 @@ def set_the_stage(cloud):
     vlans = cloud.network("db-vlans", "10.0.3.0/24")
     router = cloud.router("edge-a", web, db)
     ports = [*cloud.ports("web", web, 5), *cloud.ports("db", db, 3)]
-    cloud.wait_active(*(cloud.plug(port, wait=False) for port in ports))
+    cloud.wait_active(*(cloud.plug(port, guest=True, wait=False) for port in ports))
     wait_for(lambda: len(neighbours(f"qrouter-{router.id}")) >= len(ports) + 2, 120, every=1)
     parent = cloud.port("db-gw-0", db)
     cloud.trunk("db-gw", parent, cloud.ports("db-vlan", vlans, SUBPORTS))
@@ -67,7 +70,7 @@ def set_the_stage(cloud):
 def time_out(cloud, parent):
     """The server stalls in the binding call, so that it times out on a machine of any speed."""
     with live("amqp", "logs") as node:
-        cloud.plug(parent, wait=False)
+        cloud.plug(parent, guest=True, wait=False)
         node.until_rows("rpc", f"method={BINDING} outcome=pending", 200)
         with frozen("rpc"):
             node.until_rows("rpc", f"method={BINDING} outcome=timeout", 200)
@@ -77,14 +80,14 @@ def act(cloud, scene, parent, path):
     def critical():
         with replayed(path) as replay:
             found = replay.node.all(Finding).values()
-            return " ".join(each.summary for each in found if each.severity == "critical")
+            return " ".join(f"{it.code} {it.summary}" for it in found if it.severity == "critical")
 
     def until(condition):
         wait_for(condition, 200, every=1)
         time.sleep(TO_READ)
 
     demo.say("a healthy boot, and then a trunk's that times out")
-    cloud.plug(cloud.port("web-5", scene.web))
+    cloud.plug(cloud.port("web-5", scene.web), guest=True)
     time_out(cloud, parent)
     until(lambda: "the agent gave up" in critical())
     demo.say("recovering the trunk")
@@ -95,6 +98,23 @@ def act(cloud, scene, parent, path):
     until(lambda: "ARP entries missing" in critical())
     neutop("arp", "repopulate", "edge-a", "--yes")
     until(lambda: "ARP entries" not in critical())
+    demo.say("moving a port to a wrong VLAN, tracing to it, and restoring its tag")
+    tap = tap_of(cloud.api.find_port("db-0"))
+    sh("ovs-vsctl set Port", tap, "tag=7")
+    made = trace.ask(Discovery(Options()), trace.Request("web-0", "db-0", "tcp", 5432))
+    assert made.cause == "tag-wrong", made
+    until(lambda: "tag-wrong" in critical())
+    neutop("restore", "tag", tap, "--yes")
+    until(lambda: "tag-wrong" not in critical())
+    return made
+
+
+def with_trace(steps, made):
+    """As if it had been made in the console that recorded."""
+    for changes in steps:
+        if made and any(isinstance(each, Clock) and each.now >= made.time for each in changes):
+            changes, made = [*changes, made], None
+        yield changes
 
 
 def main(directory):
@@ -104,10 +124,10 @@ def main(directory):
     with recording(path):
         time.sleep(TO_READ)  # The first load is left out, so that the demo opens on a full screen.
         began = time.time()
-        act(cloud, scene, parent, path)
+        made = act(cloud, scene, parent, path)
     raw = Recording(str(path))
     with Writer(RingFile(str(RECORDING), replace=True), raw.origin, as_packaged) as writer:
-        writer.write(raw.steps(began - 3))
+        writer.write(with_trace(raw.steps(began - 3), made))
     RECORDING.chmod(0o644)
     demo.say(f"wrote {RECORDING}: {raw.end - began:.0f} s in {RECORDING.stat().st_size:,} bytes")
 

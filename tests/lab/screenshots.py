@@ -67,7 +67,8 @@ class Film:
 
     async def _run(self):
         while True:
-            self._frames.append(self._screen.strips)
+            if strips := self._screen.strips:  # A dialog has none until it is laid out.
+                self._frames.append(strips)
             await asyncio.sleep(0.5)
 
     async def __aexit__(self, *_):
@@ -81,6 +82,19 @@ async def wide(scene):
         await screen.find("web-0", "web-0")
         await screen.sees("kB/s", timeout=60)
         draw(screen.strips, "bridges")
+        await screen.press("0")
+        await screen.until(lambda: screen.row and len(screen.row.trend) == 8, 60)
+        await screen.sees("edge-a", timeout=60)
+        draw(screen.strips, "vms")
+
+
+async def checks():
+    async with console((100, 27), config_files=CONFIG) as screen:
+        await screen.press("8", "X")
+        await screen.sees("pass", timeout=300)
+        await screen.until(lambda: not screen.app.main.board.running, 300)
+        await asyncio.sleep(2)  # Until no row is bold.
+        draw(screen.strips, "checks")
 
 
 async def scenes(screen, thaw):
@@ -91,7 +105,8 @@ async def scenes(screen, thaw):
             draw(screen.strips, name)
         await asyncio.sleep(seconds)  # For the viewer.
 
-    await show([], "Remedy")
+    await show([], "Remedy", "overview")
+    await show("0", "kB/s")
     await show("2", "so far", "boots", 4)
     await show("6", "pending", "rpc")
     thaw()
@@ -102,6 +117,8 @@ async def scenes(screen, thaw):
     await show(["1", "2", "tab", "d", "b"], "db", seconds=1)
     await show(["enter"], "changes?")
     await show("y", "done:")
+    await show(["escape"], "db-vlan", "trunks", 2)
+    await show("9", "Progress and log", "jobs", 2)
 
 
 async def tour(cloud, scene):
@@ -136,10 +153,12 @@ def main():
     demo.lose_arp_entries(scene)
     traffic = demo.send_traffic(scene)
     try:
-        asyncio.run(tour(cloud, scene))
         asyncio.run(wide(scene))
+        asyncio.run(checks())
+        asyncio.run(tour(cloud, scene))
     finally:
-        traffic.terminate()
+        for sender in traffic:
+            sender.terminate()
 
 
 if __name__ == "__main__":

@@ -160,7 +160,7 @@ async def test_the_console_adds_from_a_form_and_recovers_only_what_is_broken(lab
         await screen.find(trunk.name, trunk.name)
         await screen.until(lambda: getattr(screen.row, "trunk_id", None) == trunk.id)
         await screen.press("n")
-        await screen.sees("Add subports", trunk.id)
+        await screen.sees("Add subports", trunk.name)
         await screen.press("3", "enter")
         await screen.sees("give one of")
         await screen.press("escape")

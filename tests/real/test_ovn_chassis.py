@@ -90,7 +90,9 @@ def test_a_boot_has_ovns_stages_and_says_which_one_it_waits_in(chassis, ovn):
         (boot,) = boots_of(node.node, VM[:11])
     seen = [stage.name for stage in boot.stages if stage.ended]
     assert seen == ["added", "ofport", "logical", "bound", "claimed", "installed", "ovn-up"]
-    assert "Ready" in neutop("wait", "port", VM[:8]).stdout
+    ready = neutop("wait", "port", VM[:8])
+    assert "Ready" in ready.stdout
+    assert "the port may be disabled" in ready.stderr
 
 
 @on_one_release

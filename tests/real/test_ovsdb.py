@@ -151,7 +151,7 @@ def test_ports_show_their_peers_errors_and_vms(ovs):
     assert [(row["ports"], row["errors"]) for row in show("bridges")] == [(3, 1), (3, 0)]
 
 
-def test_rates_are_read_for_the_ports_on_screen_only(ovs, netns):
+def test_without_ovs_vswitchds_sockets_the_ports_on_screen_have_rates(ovs, netns):
     guest = netns()
     sh(f"ip link add tap1 up type veth peer name eth1 netns {guest}")
     sh(f"ip -n {guest} link set eth1 up")

@@ -29,9 +29,10 @@ from neutop.node.model.cloud import (
     Trunk,
     Unlisted,
 )
+from neutop.node.model.datapath import Connections, Gauge, Peer
 from neutop.node.model.kernel import Link, Namespace, Neighbour
-from neutop.node.model.status import Clock, Health
-from neutop.node.model.switch import Bridge, Port, Traffic
+from neutop.node.model.status import Clock, Finding, Health
+from neutop.node.model.switch import Bridge, Port, Rate, Traffic
 from neutop.node.model.timeline import Guest, Mark
 from neutop.node.views.bridges import PORTS
 from neutop.node.views.listing import Listing
@@ -102,6 +103,12 @@ def random_fact(rng, with_ovn):
         router,
         lambda: Bridge(one(*BRIDGES), one("system", "netdev")),
         lambda: Traffic(one(*PORTS_NAMED), rng.random(), 0, 0),
+        lambda: Rate(one(*PORTS_NAMED), 0.0, 0.0, one(1.0, 9.0), trend=one((), (1, 2))),
+        lambda: one(
+            Gauge("zone", "1", 5.0, owner=one(None, *SERVERS, *PORTS_NAMED)),
+            Connections(one(*SERVERS), 2, peers=one((), (Peer(True, "tcp", IPS[0], 80, 2),))),
+            Finding("a", one("info", "warning"), f"port {one(*IDS, *SERVERS)}", "", 0),
+        ),
         lambda: Trunk(
             one("t1", "t2"), one(*IDS), subports=tuple(Subport(i, 100) for i in some(IDS))
         ),

@@ -10,6 +10,7 @@ from neutop.node.clients.journald import JournalEntry
 from neutop.node.common.clock import WallClock
 from neutop.node.model.agents import LogLine
 from neutop.node.sources.logs import files, lines, records
+from neutop.node.sources.logs.errors import ErrorReader
 from neutop.node.sources.logs.scan import Scanner, Scanners
 
 TEN = 1772618400  # 2026-03-04 10:00 UTC.
@@ -100,7 +101,7 @@ def test_request_ids_come_from_text_json_and_the_journal():
 class Places(list):
     """Takes the place of the readers."""
 
-    truncated = 0
+    truncated, errors_only, errors = 0, False, ErrorReader("agent", past=False)
 
     def read(self, record):
         self.append((record.message, record.place))

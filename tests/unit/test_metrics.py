@@ -122,3 +122,19 @@ def test_counters_continue_after_the_clock_was_set_and_count_nothing_twice(step)
     exporter.feed(*(mark._replace(subject="1" * 11) for mark in boot(then + 5, up=2)))
     assert counts(then + 30) == (2, 2)
     assert counts(then + 7200) == (2, 2)
+
+
+def test_a_boot_is_listed_by_its_cause_until_15_minutes_after_its_end():
+    def recent(now):
+        values = values_of(exporter.text(now)).items()
+        return {name[19:]: n for name, n in values if name.startswith("neutop_recent_boots") and n}
+
+    exporter = Exporter(Totals())
+    exporter.feed(*boot(NOW))
+    assert recent(NOW + 1) == {'{cause="in-progress",fault="no",outcome="waiting"}': 1}
+    exporter.feed(*boot(NOW, **{"nova-timeout": 300}))
+    (series,) = recent(NOW + 300 + 890)
+    assert 'fault="yes",outcome="timeout"' in series
+    assert recent(NOW + 300 + 910) == {}
+    exporter.feed(*(Health(each.source, "stale", 0) for each in LIVE))
+    assert "neutop_recent_boots" not in exporter.text(NOW + 2000)

@@ -3,6 +3,7 @@
 import pytest
 
 from neutop.commands.input import sheet
+from neutop.node.common import text_files
 from neutop.node.common.errors import BadInput
 
 COLUMNS = {"namespace": (), "device": ("dev",), "ip": ("ip address",), "mac": ()}
@@ -83,7 +84,7 @@ def test_a_heading_like_an_unused_column_is_not_a_misspelling():
 
 def test_an_endless_file_is_refused():
     with pytest.raises(BadInput, match="over the limit"):
-        sheet.read_text("/dev/zero")
+        text_files.read_text("/dev/zero")
 
 
 def test_a_column_that_is_not_known_is_ignored_with_a_note(tmp_path):

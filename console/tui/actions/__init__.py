@@ -1,9 +1,9 @@
 """Everything that can be done from a row. Each imports its operation only when it is started."""
 
-from neutop.console.tui.actions import arp, checks, jobs, remedy, subports, why
+from neutop.console.tui.actions import arp, checks, jobs, remedy, subports, trace, why
 
 ACTIONS = (
-    *(why.explain, remedy.repair),
+    *(why.explain, trace.trace, remedy.repair),
     *(subports.add, subports.remove, subports.recover),
     arp.repair_many,
     *(checks.run_one, checks.run_all),

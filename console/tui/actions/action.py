@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 from rich.text import Text
+from textual.app import App
 
 from neutop.commands.checks.board import Board
 from neutop.commands.jobs.plan import Plan
@@ -22,6 +23,9 @@ class ActionScreen(Protocol):
     context: Context
     feed: Feed
     board: Board
+
+    @property
+    def app(self) -> App[Any]: ...
 
     def operate(self, make_plan: Callable[[], Plan]) -> None:
         """Shows the plan, asks for confirmation, and runs it."""
@@ -53,6 +57,10 @@ class Action:
     def __call__(self, start: Callable[[ActionScreen, Any], None]) -> "Action":
         self.start = start
         return self
+
+
+def file_field(help: str) -> Field:
+    return Field("file", "Or a file", "", help, is_file=True)
 
 
 def file_path(answer: str) -> str:

@@ -4,7 +4,7 @@ import shlex
 from typing import Any
 
 from neutop.commands.jobs.plan import Plan
-from neutop.console.tui.actions.action import Action, ActionScreen, file_path
+from neutop.console.tui.actions.action import Action, ActionScreen, file_field, file_path
 from neutop.node.common.errors import BadInput
 from neutop.widgets.form import Field
 
@@ -28,7 +28,7 @@ def repair_many(screen: ActionScreen, row: object) -> None:
 
     fields = [
         Field("routers", "Routers", "", "Names or ids, separated by spaces. Empty means all."),
-        Field("file", "Or a file", "", "A CSV of namespace,device,ip,mac. The API is not asked."),
+        file_field("A CSV of namespace,device,ip,mac. The API is not asked."),
         Field("prune", "Prune", False, "Also remove permanent entries that are not expected."),
     ]
     screen.ask("Repopulate ARP", fields, plan)

@@ -4,11 +4,12 @@ from functools import partial
 from typing import Any
 
 from neutop.commands.jobs.plan import Plan
-from neutop.console.tui.actions.action import Action, ActionScreen, file_path
+from neutop.console.tui.actions.action import Action, ActionScreen, file_field, file_path
 from neutop.node.backends.trunks import SubportRow
-from neutop.node.diagnosis.trunks import TrunkRow
+from neutop.node.diagnosis.trunks import TrunkRow, trunk_row
 from neutop.node.engine.state import Node
 from neutop.widgets.form import Field
+from neutop.widgets.text import printable
 
 _VIEWS = "trunks", "subports"
 _BATCH = Field("batch_size", "Batch size", "auto", "auto measures each batch; or give a number.")
@@ -20,29 +21,36 @@ def _trunk(row: object) -> str:
     return row.trunk_id or row.bridge if isinstance(row, TrunkRow | SubportRow) else ""
 
 
-def _trunk_field(row: object) -> Field:
-    return Field("trunk", "Trunk", _trunk(row), "Its name or id. It can be on another node.")
+def _trunk_field(node: Node, row: object) -> Field:
+    trunk = trunk_row(node, row.trunk_key) if isinstance(row, TrunkRow | SubportRow) else None
+    name = printable(trunk.name).strip() if trunk else ""
+    return Field("trunk", "Trunk", name, "Its name or id. It can be on another node.")
 
 
-def _cleaned(answers: dict[str, Any]) -> dict[str, Any]:
+def _cleaned(answers: dict[str, Any], shown: Field, row: object) -> dict[str, Any]:
+    """Names are not unique, so the name that the form filled in stands for the row's id."""
     stripped = {k: v.strip() if isinstance(v, str) else v for k, v in answers.items()}
+    if stripped["trunk"] == shown.value:
+        stripped["trunk"] = _trunk(row)
     return stripped | {"file": file_path(answers["file"])}
 
 
 @Action("add_subports", "n", "add", "Add subports to a trunk, in batches", _VIEWS)
 def add(screen: ActionScreen, row: object) -> None:
+    trunk = _trunk_field(screen.feed.node, row)
+
     def plan(answers: dict[str, Any]) -> Plan:
         from neutop.commands.subports import add, request
 
-        return add.plan(screen.context.options, request.addition(**_cleaned(answers)))
+        return add.plan(screen.context.options, request.addition(**_cleaned(answers, trunk, row)))
 
     fields = [
-        _trunk_field(row),
+        trunk,
         Field("count", "Count", "", "How many ports to make. Then give a network or a CIDR."),
         Field("network", "On network", "", "The name or id of the network to make them on."),
         Field("cidr", "Or from CIDR", "", "A new network each, taken from a block: 10.8.0.0/16."),
         Field("prefix_length", "Prefix length", "", "Of each new subnet: 28, or 64 for IPv6."),
-        Field("file", "Or a file", "", "CSV, YAML or JSON: port or network, and vlan. No count."),
+        file_field("CSV, YAML or JSON: port or network, and vlan. No count."),
         Field("vlan_ranges", "VLANs", "", "Like 100-199,300. Default: the lowest free VLANs."),
         Field("inherit_mac", "Parent's MAC", False, "Use it for each subport, where possible."),
         Field("after_boot", "After boot", False, "First wait for the parent to be ACTIVE."),
@@ -54,16 +62,18 @@ def add(screen: ActionScreen, row: object) -> None:
 
 @Action("remove_subports", "m", "remove", "Remove subports from a trunk, in batches", _VIEWS)
 def remove(screen: ActionScreen, row: object) -> None:
+    trunk = _trunk_field(screen.feed.node, row)
+
     def plan(answers: dict[str, Any]) -> Plan:
         from neutop.commands.subports import remove
 
-        return remove.plan(screen.context.options, remove.removal(**_cleaned(answers)))
+        return remove.plan(screen.context.options, remove.removal(**_cleaned(answers, trunk, row)))
 
     vlan = str(row.vlan or "") if isinstance(row, SubportRow) else ""
     fields = [
-        _trunk_field(row),
+        trunk,
         Field("vlan_ranges", "VLANs", vlan, "Like 100-199,300. Their ports are not deleted."),
-        Field("file", "Or a file", "", "CSV, YAML or JSON, as for adding."),
+        file_field("CSV, YAML or JSON, as for adding."),
         Field("everything", "Or all", False, "Remove every subport of the trunk."),
         _BATCH,
         _TIMEOUT,

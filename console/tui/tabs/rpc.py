@@ -8,11 +8,14 @@ from neutop.console.tui.tabs.tab import Tab
 from neutop.node.backends.choice import backend_of
 from neutop.node.common import units
 from neutop.node.evidence import rpc
+from neutop.node.views.host import STACKS
 from neutop.node.views.loops import AGENT_LOOPS
 from neutop.node.views.rpc import RPC, coverage
 from neutop.node.views.rpc_totals import RPC_HISTOGRAM, RPC_METHODS
 from neutop.widgets import charts, look
 from neutop.widgets.label import Label
+
+_TALL = 36
 
 
 class RpcTab(Tab):
@@ -23,15 +26,22 @@ class RpcTab(Tab):
         self._histogram = Label(id="histogram", classes="box")
         self._histogram.border_title = "Latency"
         calls = Pane(self.feed, RPC, "Calls, pending first", newest_first=True)
-        return [calls, Pane(self.feed, RPC_METHODS, "Methods", newest_first=True)]
+        methods = Pane(self.feed, RPC_METHODS, "Methods", newest_first=True)
+        return [calls, methods, Pane(self.feed, STACKS, "What threads wait on", newest_first=True)]
 
     def compose(self) -> ComposeResult:
-        yield from (self._coverage, self.panes[0])
+        yield from (self._coverage, self.panes[0], self.panes[2])
         yield Horizontal(self.panes[1], self._histogram, id="rpc-totals")
         yield self._loops
 
     def sync(self) -> None:
-        calls, methods = self.panes
+        calls, methods, stacks = self.panes
+        # A short terminal shows the calls or the stacks. Tab switches them.
+        is_short = self.size.height < _TALL
+        stacks.set_class(is_short and self.current is not stacks, "hidden")
+        calls.set_class(is_short and self.current is stacks, "hidden")
+        stacks.filter = self.filter
+        stacks.sync()
         calls.filter = self.filter
         calls.sync()
         if methods.has_focus:  # Otherwise the percentiles are computed only once a second.

@@ -35,9 +35,12 @@ class Tab(Vertical):
     def child_of(self, parent: Pane) -> Pane | None:
         return next((pane for pane in self.panes if pane.under and pane.under[0] is parent), None)
 
+    def shown_panes(self) -> list[Pane]:
+        return self.panes
+
     def sync(self) -> None:
         """Called after every change while the tab is showing."""
-        for pane in self.panes:
+        for pane in self.shown_panes():
             pane.filter = self.filter
             pane.sync()
             if self.child_of(pane):  # A parent is as tall as its rows need, up to 40% of the tab.

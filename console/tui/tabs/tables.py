@@ -1,5 +1,7 @@
 """The tabs that are a table, or a table above the rows that belong to it."""
 
+from dataclasses import replace
+
 from textual.app import ComposeResult
 
 from neutop.console.tui.pane import Pane
@@ -7,7 +9,7 @@ from neutop.console.tui.tabs.tab import Tab
 from neutop.node.common import units
 from neutop.node.model.jobs import Job
 from neutop.node.views.arp import ARP, ARP_TABLES
-from neutop.node.views.bridges import BRIDGES, PORTS
+from neutop.node.views.bridges import BRIDGES, PORTS, BridgeRow, PortRow
 from neutop.node.views.jobs import JOBS
 from neutop.node.views.logs import LOGS
 from neutop.node.views.namespaces import NAMESPACES
@@ -17,12 +19,21 @@ from neutop.widgets import look
 from neutop.widgets.label import Label, ProgressBar
 
 
+def _integration_bridge_first(row: BridgeRow) -> tuple[bool, bool, str]:
+    return row.name != "br-int", row.name.startswith("tbr-"), row.name
+
+
+def _vms_first(row: PortRow) -> tuple[bool, bool, str]:
+    return row.vm_id is None, row.iface_id is None, row.name
+
+
 class BridgesTab(Tab):
     key, title = "3", "Bridges"
 
     def make_panes(self) -> list[Pane]:
-        bridges = Pane(self.feed, BRIDGES, "Bridges")
-        return [bridges, Pane(self.feed, PORTS, "Ports on", under=(bridges, "bridge"))]
+        bridges = Pane(self.feed, replace(BRIDGES, order=_integration_bridge_first), "Bridges")
+        ports = replace(PORTS, order=_vms_first)
+        return [bridges, Pane(self.feed, ports, "Ports on", under=(bridges, "bridge"))]
 
     def tick(self) -> None:
         self.feed.show([str(name) for name in self.panes[1].visible_keys])
@@ -65,7 +76,7 @@ class JobsTab(Tab):
     def make_panes(self) -> list[Pane]:
         self._bar = ProgressBar(id="job")
         self._bar.border_title = "Progress and log"
-        return [Pane(self.feed, JOBS, "Jobs", newest_first=True)]
+        return [Pane(self.feed, JOBS, "Jobs")]
 
     def compose(self) -> ComposeResult:
         yield from (*self.panes, self._bar)

@@ -9,18 +9,30 @@ from neutop.node.backends.ml2_ovn.pacing import PACING
 from neutop.node.backends.ml2_ovn.trunks import ChildPorts
 from neutop.node.engine.state import Node
 from neutop.node.engine.tables import Engine
+from neutop.node.evidence.behind import API_SERVER, NOVA_API, SWITCH, Path
 from neutop.node.evidence.boot import Boot
 from neutop.node.evidence.causes import Cause
+from neutop.node.evidence.networks import PortNetwork
 from neutop.node.evidence.sources import not_live
 from neutop.node.evidence.timeline import Stage, Timeline
 from neutop.node.model.kernel import Listeners, Namespace
+from neutop.node.model.network import INTEGRATION_BRIDGE
 from neutop.node.model.ovn import CONTROLLER, NORTHD, LogicalSwitch, Role
 from neutop.node.model.remedy import Remedy
 from neutop.node.model.status import Health
 from neutop.node.model.switch import Port
 
 _DATABASE_STAGES = {"logical": "nb", "bound": "sb"}
+_DATABASES = "ovsdb-server-sb", "ovsdb-server-nb"
 _AFTER_OFPORT = "claimed", "installed", "ovn-up", "active", "told"
+_TABLES = {
+    0: "physical to logical",
+    8: "first logical stage: port security",
+    64: "loopback check",
+    65: "logical to physical",
+    66: "MAC bindings",
+    67: "MAC lookup",
+}
 
 
 class Ml2Ovn(Backend):
@@ -29,11 +41,29 @@ class Ml2Ovn(Backend):
     wiring_source = "ovn-sb"
     trunk_sources = "ovsdb", "ovn-sb"
     l2_agent = None
+    wires_disabled_ports = True
     wiring_log = "ovn-controller's log"
     wiring_view = "OVN's engines", "ovn", ""
     router_events = "active", "metadata"
+    wiring_path = Path("wiring", (CONTROLLER, *SWITCH), (NORTHD, *_DATABASES))
+    notify_path = Path("notify", (NORTHD,), (*_DATABASES, *API_SERVER, *NOVA_API))
     rebind = Remedy("Restart ovn-controller, or fix ovn-bridge-mappings. Then bind the port again.")
     status_not_set = faults.CHECK_SERVER
+
+    wiring_daemon = CONTROLLER
+    reinstall_flows = Remedy(
+        "Make ovn-controller install all flows again, with: ovs-appctl bridge/reconnect br-int"
+    )
+
+    def network_of(self, node: Node, port: Port) -> PortNetwork | None:
+        binding = bindings.binding_of(node, port.iface_id or "")
+        switch = node.get(LogicalSwitch, binding.datapath) if binding else None
+        if switch is None:
+            return PortNetwork("", (), False) if port.installed else None
+        return PortNetwork(switch.network, switch.physnets, not switch.physnets)
+
+    def table_purpose(self, node: Node, bridge: str, table: int) -> str | None:
+        return _TABLES.get(table) if bridge == INTEGRATION_BRIDGE else None
 
     def label(self, node: Node) -> str:
         return "OVN"
@@ -70,6 +100,8 @@ class Ml2Ovn(Backend):
 
     def waits_on(self, node: Node, boot: Boot) -> Cause:
         binding = bindings.binding_of(node, boot.port_id)
+        if stale := faults.stale_chassis(node):
+            return stale
         if bindings.is_absent(node, "nb", boot.port_id):
             advice = "Check the interface's iface-id. If Neutron has that port, run its OVN sync."
             return Cause("ovn-no-port", "northbound has no such logical port", Remedy(advice))
@@ -80,10 +112,8 @@ class Ml2Ovn(Backend):
                 return faults.daemon_fault(node, NORTHD) or lag
             advice = "Check that northbound has the logical port, and that ovn-northd runs."
             return Cause("ovn-no-port", "southbound has no binding for it", Remedy(advice))
-        if binding and binding.meant_for and not binding.here:
-            advice = "Bind the port to this host, or give Neutron and OVN the same host name."
-            text = f"its requested chassis is {binding.meant_for}"
-            return Cause("binding-failed", text, Remedy(advice))
+        if elsewhere := faults.meant_for_another(binding):
+            return elsewhere
         if cause := faults.claim_conflict(node, boot.port_id) or faults.daemon_fault(
             node, CONTROLLER
         ):
@@ -96,8 +126,8 @@ class Ml2Ovn(Backend):
 
     def missing_evidence(self, node: Node) -> str:
         return (
-            "What ovn-controller and northd were doing then. Leave the console's OVN tab open"
-            " while a VM boots, or give their logs with --log."
+            "What ovn-controller and northd were doing then. Enable neutop-recorder.service,"
+            " or give their logs with --log."
         )
 
     def namespaces_of(self, node: Node, boot: Boot) -> list[str]:
@@ -106,9 +136,17 @@ class Ml2Ovn(Backend):
         return [switch.metadata] if switch and switch.metadata else []
 
     def binding_faults(self, node: Node, boot: Boot) -> Iterator[Cause]:
-        if conflict := faults.claim_conflict(node, boot.port_id):
-            yield conflict
         binding = bindings.binding_of(node, boot.port_id)
+        yield from filter(
+            None,
+            (
+                faults.stale_chassis(node),
+                faults.claim_conflict(node, boot.port_id),
+                faults.shared_iface_id(node, boot.port_id),
+            ),
+        )
+        if binding and not binding.chassis_id and (elsewhere := faults.meant_for_another(binding)):
+            yield elsewhere
         if binding and not binding.here and binding.chassis_id:
             other = bindings.chassis_name(node, binding.chassis_id)
             yield Cause("ovn-port-fight", f"{other} has claimed it now", faults.REMOVE_INTERFACE)
@@ -120,7 +158,10 @@ class Ml2Ovn(Backend):
 
     def unconfirmed(self, node: Node, boot: Boot) -> str:
         if boot.neutron_port and node.live("api"):
-            return ""
+            is_active = boot.neutron_port.active
+            return (
+                "That is OVN's part. It is ACTIVE now; since when is unknown." if is_active else ""
+            )
         return "That is OVN's part. When Neutron and Nova learned of it cannot be seen here."
 
     def not_ready(self, node: Node, boot: Boot) -> str | None:

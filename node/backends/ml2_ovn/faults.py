@@ -1,12 +1,15 @@
 """Faults of OVN that both a boot's verdict and a finding can name."""
 
+import shlex
+
 from neutop.node.backends.ml2_ovn import bindings
 from neutop.node.common import units
 from neutop.node.engine.state import Node
 from neutop.node.evidence.causes import Cause
+from neutop.node.model.indexes import PORTS_BY_IFACE_ID
 from neutop.node.model.kernel import Listeners, Namespace
-from neutop.node.model.ovn import NORTHD, LogicalSwitch
-from neutop.node.model.ovn_health import Daemon
+from neutop.node.model.ovn import NORTHD, Binding, LogicalSwitch, Role
+from neutop.node.model.ovn_health import Chassis, Daemon
 from neutop.node.model.remedy import Remedy
 
 REMOVE_INTERFACE = Remedy("Remove the interface from the host that should not have it.")
@@ -37,11 +40,43 @@ def daemon_fault(node: Node, name: str) -> Cause | None:
     return Cause("ovn-daemon-down", text, Remedy(advice))
 
 
+def stale_chassis(node: Node) -> Cause | None:
+    """After a change of system-id, the old row keeps the host's tunnel address."""
+    role = node.get(Role, None)
+    if not (role and role.chassis and role.host and node.live("ovn-sb")):
+        return None
+    rows = [each for each in node.all(Chassis).values() if each.host == role.host]
+    if not rows or any(each.name == role.chassis for each in rows):
+        return None
+    old = min(rows, key=lambda each: each.name)
+    text = f"southbound has this host as chassis {old.name}, so {role.chassis} cannot register"
+    remedy = Remedy(
+        f"If that system-id is no longer used, run: ovn-sbctl chassis-del {shlex.quote(old.name)}"
+    )
+    row = f"southbound: Chassis {old.id} has the name {old.name} and the hostname {old.host}"
+    return Cause("ovn-chassis-stale", text, remedy, evidence=(row,))
+
+
 def claim_conflict(node: Node, port_id: str) -> Cause | None:
     if not bindings.is_contested(node, port_id):
         return None
     chassis = bindings.claimants(node, bindings.last_moves(node, port_id))
     return Cause("ovn-port-fight", f"{chassis} keep taking it from each other", REMOVE_INTERFACE)
+
+
+def meant_for_another(binding: Binding | None) -> Cause | None:
+    if binding is None or binding.here or not binding.meant_for:
+        return None
+    advice = "Bind the port to this host, or give Neutron and OVN the same host name."
+    return Cause("binding-failed", f"its requested chassis is {binding.meant_for}", Remedy(advice))
+
+
+def shared_iface_id(node: Node, port_id: str) -> Cause | None:
+    names = sorted(each.name for each in node.find(PORTS_BY_IFACE_ID, port_id) if each.has_ofport)
+    if len(names) < 2:
+        return None
+    remedy = Remedy("Correct the iface-id, or remove the old interface.")
+    return Cause("ovn-port-fight", f"{' and '.join(names)} both have its iface-id", remedy)
 
 
 def has_proxy(node: Node, namespace: str) -> bool | None:

@@ -3,20 +3,23 @@
 from collections.abc import Iterator
 
 from neutop.node.backends.backend import Backend, NeededRouters
-from neutop.node.backends.ml2_ovs import routers
+from neutop.node.backends.ml2_ovs import routers, tables
 from neutop.node.backends.ml2_ovs.pacing import PACING
 from neutop.node.backends.ml2_ovs.trunks import TrunkBridges
 from neutop.node.common import units
 from neutop.node.engine.state import Node
 from neutop.node.engine.tables import Engine
-from neutop.node.evidence import causes, phases, rpc
+from neutop.node.evidence import causes, phases, rpc, stacks
+from neutop.node.evidence.behind import NOVA_API, RPC_SERVER, SWITCH, Path
 from neutop.node.evidence.boot import Boot
 from neutop.node.evidence.causes import Cause
+from neutop.node.evidence.networks import PortNetwork
 from neutop.node.evidence.timeline import PARALLEL, Stage, Timeline
 from neutop.node.model import indexes
 from neutop.node.model.agents import L2_AGENT, Agents, Settings
 from neutop.node.model.cloud import ROUTER_INTERFACE_OWNERS
 from neutop.node.model.kernel import router_namespace
+from neutop.node.model.network import INTEGRATION_BRIDGE, TUNNEL_TYPES, LocalVlan, Underlay
 from neutop.node.model.remedy import Remedy
 from neutop.node.model.status import Clock, Health
 from neutop.node.model.switch import DEAD_VLAN, Bridge, Port
@@ -33,10 +36,27 @@ class Ml2Ovs(Backend):
     wiring_log = "The L2 agent's log"
     wiring_view = "The L2 agent's RPC calls", "rpc", f"caller={L2_AGENT}"
     router_events = "arp", "metadata"
+    wiring_path = Path("wiring", (f"neutron-{L2_AGENT}", *SWITCH), RPC_SERVER)
+    notify_path = Path("notify", ("neutron-dhcp-agent",), (*RPC_SERVER, *NOVA_API))
     rebind = Remedy("Restart the L2 agent, or fix its bridge_mappings. Then bind the port again.")
     status_not_set = Remedy(
         "Check the DHCP agent, which can block the port, and the server's calls to Nova."
     )
+
+    wiring_daemon = f"neutron-{L2_AGENT}"
+    reinstall_flows = Remedy(f"Restart {wiring_daemon}, which installs all flows again.")
+
+    def network_of(self, node: Node, port: Port) -> PortNetwork | None:
+        if (vlan := node.get(LocalVlan, port.name)) is None:
+            return None
+        physnets = (vlan.physnet,) if vlan.physnet else ()
+        return PortNetwork(vlan.network, physnets, vlan.kind in TUNNEL_TYPES)
+
+    def table_purpose(self, node: Node, bridge: str, table: int) -> str | None:
+        underlay = node.get(Underlay, None)
+        if underlay and bridge == underlay.tunnel_bridge:
+            return tables.TUNNEL.get(table)
+        return tables.INTEGRATION.get(table) if bridge == INTEGRATION_BRIDGE else None
 
     def label(self, node: Node) -> str:
         if node.get(Bridge, "br-int") is None:
@@ -47,8 +67,16 @@ class Ml2Ovs(Backend):
     def rpc_coverage(self, node: Node) -> str:
         wire = node.get(Health, "amqp")
         timeouts = "timeouts from the logs" if node.live("logs") else "no logs, so no timeouts"
+        has_stacks = stacks.show_every_call(node)
         if wire and wire.state == "live":
-            return f"Calls from the wire, none before {node.clock.show(wire.since)}; {timeouts}."
+            earlier = (
+                "earlier ones from stacks"
+                if has_stacks
+                else f"none before {node.clock.show(wire.since)}"
+            )
+            return f"Calls from the wire, {earlier}; {timeouts}."
+        if has_stacks and not rpc.sees_calls(node):
+            return f"Pending calls from stacks, with their least age; {timeouts}."
         if rpc.sees_pending(node):
             return "Calls and timeouts from the logs; only agents that log at DEBUG are seen."
         return f"Pending calls are unknown (see: neutop doctor); {timeouts}."
@@ -81,16 +109,19 @@ class Ml2Ovs(Backend):
     def missing_evidence(self, node: Node) -> str:
         if not node.live("logs"):
             return "The agents' logs; give them with --log."
+        if any(each.green for each in stacks.readings(node)):
+            return f"What the agent waits on, which eventlet hides. Run: neutop threads {L2_AGENT}"
         return (
-            "Which RPC calls were open then. Leave neutop running while a VM boots, or set"
+            "Which RPC calls were open then. Enable neutop-recorder.service, or set"
             " oslo_messaging to DEBUG in the agent. Add the server's log with --log."
         )
 
     def namespaces_of(self, node: Node, boot: Boot) -> list[str]:
-        """Only the API says which router a port is behind."""
+        """The API says which router a port is behind, and so do the tags of routers' ports."""
         network = boot.neutron_port.network_id if boot.neutron_port else None
         ports = node.find(indexes.NEUTRON_PORTS_BY_NETWORK, network)
-        return [router_namespace(p.device_id) for p in ports if p.owner in ROUTER_INTERFACE_OWNERS]
+        owners = [p.device_id for p in ports if p.owner in ROUTER_INTERFACE_OWNERS]
+        return [*map(router_namespace, owners), *routers.namespaces_near(node, boot.port_id)]
 
     def network_faults(self, node: Node, boot: Boot) -> Iterator[Cause]:
         if boot.neutron_port is None:
@@ -139,7 +170,8 @@ def _agent_blocked_by(node: Node) -> Cause | None:
     if slow:
         call = min(slow, key=lambda each: each.method == "report_state")
         text = f"the server has not answered {causes.describe_call(node, call)}"
-        return Cause("rpc-slow", text, causes.CHECK_RPC_WORKERS)
+        evidence = (f"rpc: message {call.message_id}",)
+        return Cause("rpc-slow", text, causes.CHECK_RPC_WORKERS, evidence=evidence)
     agents = node.get(Agents, None)
     if stopped := agents and agents.stopped & {"server", "rpc-server"}:  # On an all-in-one node.
         text = f"neutron-{min(stopped)} is stopped by a signal"

@@ -1,6 +1,6 @@
 """Whether the L3 agent's routers are ready for a port: its ARP entry, and the metadata proxy."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from neutop.node.backends.backend import NeededRouters
 from neutop.node.backends.ml2_ovs import arp
@@ -21,7 +21,9 @@ from neutop.node.model.kernel import (
     router_id,
     router_namespace,
 )
+from neutop.node.model.network import LocalVlan
 from neutop.node.model.remedy import Remedy, repopulate_arp
+from neutop.node.model.routing import DhcpServer, Routing
 from neutop.node.model.status import Health
 
 PERMANENT_BY_MAC = Index(
@@ -54,6 +56,21 @@ def _without_proxy(node: Node) -> list[str]:
 
 def without_proxy(node: Node) -> list[str]:
     return node.derived(_without_proxy, Listeners, Link, Settings, Health)
+
+
+def namespaces_near(node: Node, port_id: str) -> list[str]:
+    """Those of the routers and of the DHCP server that have a device on a port's network."""
+
+    def networks(names: Iterable[str]) -> set[str]:
+        return {vlan.network for name in names if (vlan := node.get(LocalVlan, name))}
+
+    own = networks(port.name for port in node.find(indexes.PORTS_BY_IFACE_ID, port_id))
+    servers = [f"qdhcp-{network}" for network in own]
+    return [name for name in servers if node.get(DhcpServer, name)] + [
+        name
+        for name, routing in node.all(Routing).items()
+        if own & networks(device.name for device in routing.named("qr-", "sg-"))
+    ]
 
 
 def faults_for(node: Node, port: NeutronPort) -> Iterator[Cause]:

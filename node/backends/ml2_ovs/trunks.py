@@ -8,6 +8,7 @@ from collections.abc import Collection, Hashable, Iterator, Mapping
 from typing import NamedTuple
 
 from neutop.node.backends.trunks import (
+    NO_LOCAL_VLAN,
     NO_VM,
     NOT_LISTED,
     LocalTrunk,
@@ -88,7 +89,7 @@ class TrunkBridges(TrunkWiring):
         elif outer.tag != vlan:
             problem = f"wired to VLAN {outer.tag}"
         elif inner.tag in (None, DEAD_VLAN) and (known is None or known.admin_up):
-            problem = "on the dead VLAN" if inner.tag else "no local VLAN yet"
+            problem = "on the dead VLAN" if inner.tag else NO_LOCAL_VLAN
         name, status, ips = describe(node, port_id)
         wired, local = bool(outer and inner), inner.tag if inner else None
         return SubportRow(

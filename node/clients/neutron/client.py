@@ -9,10 +9,11 @@ import logging
 import os
 import re
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import wraps
 from itertools import islice
-from typing import Any
+from typing import Any, TypeVar, cast
 from urllib.parse import parse_qs, urlencode, urlsplit
 
 from neutop.node.common import debug_log
@@ -34,6 +35,10 @@ _NO_RETRIES = {"raise_exc": False, "connect_retries": 0, "status_code_retries": 
 _FILTER_BYTES = 3200  # gunicorn refuses a request line over 4,094 bytes, and fields take some.
 _PAGE = 1000
 _MAX_SERVERS = 20
+_M = TypeVar("_M", bound=Callable[..., Any])
+
+relay: Callable[[str, float, tuple[Any, ...], Json], Any] | None = None
+"""Set in a neutop that --host started, if the operator's machine makes its requests."""
 
 
 class Refused(Unavailable):
@@ -62,7 +67,7 @@ def ignoring(*statuses: int) -> Iterator[None]:
         log.debug("ignored the status %s", error.status)
 
 
-def _require_credentials(options: Options) -> None:
+def require_credentials(options: Options) -> None:
     """Importing openstacksdk takes half a second, so first check that it can find credentials."""
     if options.no_api:
         raise Unavailable("turned off by --no-api", "Remove that option.")
@@ -105,28 +110,46 @@ def _log_response(response: Any, **_: object) -> None:
     log.debug("%s %s answered %s in %.1f ms", method, path, response.status_code, milliseconds)
 
 
+def _relayed(method: _M) -> _M:
+    """For each method that uses the SDK."""
+
+    @wraps(method)
+    def call(api: "Neutron", *words: Any, **options: Any) -> Any:
+        if relay:
+            return relay(method.__name__, api.timeout, words, options)
+        return method(api, *words, **options)
+
+    return cast(_M, call)
+
+
 class Neutron:
     """Every method raises Unavailable when it fails."""
 
     def __init__(self, options: Options, timeout: float = 30) -> None:
-        _require_credentials(options)
         self.timeout = timeout
         self._is_admin: bool | None = None
+        self.endpoint: str
+        self.cloud: str
+        if relay and not options.no_api:
+            self.endpoint, self.cloud = relay("connect", timeout, (), {})
+            return
+        require_credentials(options)
         with _explaining_errors("connect"):
             self._connection = _connect(options, timeout)
             self._network = self._connection.network
             self.endpoint = mask(self._network.get_endpoint())
-        self.cloud: str = self._connection.config.name or ""
+        self.cloud = self._connection.config.name or ""
         log.debug("connected to %s as cloud %s", self.endpoint, self.cloud)
 
-    def _send(self, method: str, path: str, **arguments: Any) -> Any:
+    @_relayed
+    def send(self, method: str, path: str, **arguments: Any) -> Any:
         with _explaining_errors(f"{method} {path}"):
             arguments.update(_NO_RETRIES, timeout=self.timeout)
             return self._network.request(path, method, **arguments)
 
     def request(self, method: str, path: str, **arguments: Any) -> Json:
         """Never retries: only the caller knows whether that is safe."""
-        response = self._send(method, path, **arguments)
+        response = self.send(method, path, **arguments)
         if response.status_code >= 400:
             raise Refused(response)
         with debug_log.ignored(ValueError):
@@ -151,7 +174,7 @@ class Neutron:
 
     def date(self) -> str | None:
         """The server's clock, from the Date header of a cheap answer."""
-        date: str | None = self._send("GET", "/extensions/agent").headers.get("Date")
+        date: str | None = self.send("GET", "/extensions/agent").headers.get("Date")
         return date
 
     def list(self, resource: str, fields: Sequence[str], **filters: object) -> Iterator[Json]:
@@ -160,7 +183,7 @@ class Neutron:
         deleted: set[object] = {None}
         while True:
             try:
-                body = self.request("GET", f"/{resource}", params=query)
+                body = self.request("GET", f"/{resource.replace('_', '-')}", params=query)
             except Refused as error:
                 # The marker was deleted after its page was read. Continue from the id before it.
                 if error.status != 404 or query.get("marker") in deleted:
@@ -193,10 +216,12 @@ class Neutron:
                 self._is_admin = "binding:vif_type" in port
         return bool(self._is_admin)
 
+    @_relayed
     def has_extension(self, alias: str) -> bool:
         with _explaining_errors("list extensions"):
             return any(each.alias == alias for each in self._network.extensions())
 
+    @_relayed
     def quota_left(self, project_id: str) -> dict[str, int]:
         """How many more ports, networks and subnets it may have. Unlimited kinds are left out."""
         with _explaining_errors("read a quota"):
@@ -207,6 +232,7 @@ class Neutron:
             if (usage := quota[f"{kind}s"]) and usage["limit"] >= 0
         }
 
+    @_relayed
     def sees_project(self, project_id: str) -> bool:
         """Only its own accounts and admins do. To other accounts the project looks empty."""
         with ignoring(403):
@@ -215,6 +241,7 @@ class Neutron:
             return True
         return False
 
+    @_relayed
     def servers(self, name: str) -> dict[str, Sequence[str]]:
         """The servers with that name or id, with their ports' ids. A cloud may have no Nova."""
         found: dict[str, Sequence[str]] = {}

@@ -22,7 +22,7 @@ from neutop.node.model.kernel import canonical_ip
 PORT_FIELDS = (
     "id", "name", "network_id", "mac_address", "status", "admin_state_up", "device_owner",
     "device_id", "binding:host_id", "binding:vif_type", "fixed_ips", "allowed_address_pairs",
-    "binding:profile", "trunk_details", "binding:vif_details",
+    "binding:profile", "trunk_details", "binding:vif_details", "project_id",
 )  # fmt: skip
 TRUNK_FIELDS = "id", "name", "status", "admin_state_up", "port_id", "project_id", "sub_ports"
 
@@ -51,6 +51,7 @@ def parse_port(data: Json) -> NeutronPort:
         "migrating_to" in (data.get("binding:profile") or ()),
         bool(data.get("trunk_details")),
         _driver(data.get("binding:vif_details") or {}),
+        project_id=data.get("project_id") or "",
     )
 
 

@@ -30,6 +30,7 @@ _MEMBER_SECONDS = 5
 _SLICE = 0.2
 _REMEDIES = {
     op.NORTHBOUND: "Say where it is with --ovn-nb, and list every member of a cluster.",
+    op.SOUTHBOUND: "Say where it is with --ovn-sb, and list every member of a cluster.",
     op.VSWITCH: SWITCH_REMEDY,
 }
 

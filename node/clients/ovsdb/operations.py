@@ -21,6 +21,7 @@ class Schema(NamedTuple):
 
 VSWITCH = Schema("Open_vSwitch", "Open_vSwitch", "next_cfg", "cur_cfg")
 NORTHBOUND = Schema("OVN_Northbound", "NB_Global", "nb_cfg", "sb_cfg")
+SOUTHBOUND = Schema("OVN_Southbound", "SB_Global", "nb_cfg", "nb_cfg")
 
 
 class Unconfirmed(Unavailable):

@@ -32,7 +32,7 @@ def shares(pid: int | str, kind: str) -> bool:
         return isinstance(error, PermissionError)
 
 
-def _same_file(one: str, other: str) -> bool:
+def is_same_file(one: str, other: str) -> bool:
     with contextlib.suppress(OSError):
         return os.path.samefile(one, other)
     return False
@@ -64,7 +64,7 @@ class Process:
         if own := _environment(self.pid):
             return own
         parent = self.status("PPid")
-        together = _same_file(f"/proc/{parent}/ns/mnt", f"/proc/{self.pid}/ns/mnt")
+        together = is_same_file(f"/proc/{parent}/ns/mnt", f"/proc/{self.pid}/ns/mnt")
         return _environment(parent) if together else {}
 
     @cached_property
@@ -82,7 +82,11 @@ class Process:
         """As ``path``, but the host's path if there is one. One in /proc ends with its process."""
         path = self.path(own)
         for other in os.path.realpath(path), own:
-            if other.startswith("/") and not other.startswith("/proc/") and _same_file(other, path):
+            if (
+                other.startswith("/")
+                and not other.startswith("/proc/")
+                and is_same_file(other, path)
+            ):
                 return other
         return path
 

@@ -5,7 +5,7 @@ import os
 import re
 import time
 
-from neutop.node.clients.processes.commands import daemon_in, words_of
+from neutop.node.clients.processes.commands import api_named_in, daemon_in, is_wsgi_server, words_of
 from neutop.node.clients.processes.process import Process, shares
 from neutop.node.clients.processes.service import Service
 
@@ -38,7 +38,7 @@ class ProcessScanner:
         found: dict[str, list[Process]] = {}
         for pid in sorted(filter(str.isdigit, due & present), key=int):
             line = _command_line(pid)
-            if (name := daemon_in(line)) and shares(pid, "net"):
+            if (name := daemon_in(line) or _api(pid, line)) and shares(pid, "net"):
                 found.setdefault(name, []).append(Process(int(pid), words_of(line)))
             if name or _SCRIPT.match(line):
                 self._watched[pid] = now + 15  # During an exec, the line is empty.
@@ -46,6 +46,14 @@ class ProcessScanner:
         kept = self._services if self._scans % _SCANS_PER_ROUND else {}
         self._services = {each: kept.get(each, each) for each in services}
         return list(self._services.values())
+
+
+def _api(pid: str, line: str) -> str | None:
+    """A WSGI server's title may not say what it serves. The path of its log then does."""
+    if not is_wsgi_server(line):
+        return None
+    logs = ("/".join(path.split("/")[-2:]) for path in Process(int(pid)).open_logs())
+    return api_named_in(*logs, " ".join(map(os.path.basename, words_of(line))))
 
 
 def _command_line(pid: str) -> str:

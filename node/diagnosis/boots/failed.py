@@ -99,7 +99,7 @@ def timed_out(node: Node, boot: Boot, timeout: Mark) -> Verdict | None:
         found = because(cause, f"{text} The reason is that {cause.text}.", *evidence)
         return found._replace(cause="nova-not-told")
     if cause := explain.past(node, boot, line.finished, timeout.time, "told"):
-        found = because(cause, f"{text} That was because of {cause.text}.", *evidence)
+        found = because(cause, f"{text} That was {cause.because}.", *evidence)
         return found._replace(cause="nova-not-told")
     if "provisioned" in line.first:
         remedy = Remedy("The Neutron server set it ACTIVE. Find out why it cannot notify Nova.")
@@ -117,7 +117,8 @@ def _never_up(node: Node, boot: Boot, timeout: Mark) -> Verdict:
         return found._replace(text=f"{text} {found.text}")
     evidence = (*((last.citation,) if last else ()), timeout.citation)
     if last and (cause := explain.past(node, boot, last.ended or 0, timeout.time, boot.next_stage)):
-        return because(cause, f"{text} The cause was {cause.text}.", *evidence)
+        that = "that " if cause.is_clause else ""
+        return because(cause, f"{text} The cause was {that}{cause.text}.", *evidence)
     backend = backend_for(node, boot)
     missing = backend.missing_evidence(node)
     if line.first.keys() <= {"nova", "plugged", "nova-timeout", "removed"}:

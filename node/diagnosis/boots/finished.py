@@ -6,7 +6,7 @@ from neutop.node.diagnosis.boots.boot import backend_for
 from neutop.node.diagnosis.boots.statement import Verdict, because
 from neutop.node.engine.state import Node
 from neutop.node.evidence.boot import SLOW, SLOW_IN_NOVA, Boot, siblings
-from neutop.node.evidence.timeline import WAITING_FOR, Stage
+from neutop.node.evidence.timeline import LONGEST, WAITING_FOR, Stage
 
 
 def verdict(node: Node, boot: Boot) -> Verdict:
@@ -58,7 +58,7 @@ def _slow_network(node: Node, boot: Boot, stage: Stage) -> Verdict:
     text = f"{units.duration(stage.seconds or 0)} of {whole} was spent waiting for"
     text += f" {WAITING_FOR[stage.name]}"
     if cause := explain.past(node, boot, stage.began or 0, stage.ended or 0, stage.name):
-        text += f", because of {cause.text}.{_of_the_whole(boot)}"
+        text += f", {cause.because}.{_of_the_whole(boot)}"
         return because(cause, text, stage.citation)
     missing = backend_for(node, boot).missing_evidence(node)
     text += f".{_of_the_whole(boot)}"
@@ -74,7 +74,7 @@ def _told_late(node: Node, boot: Boot, stage: Stage) -> Verdict:
     if cause := explain.not_told(node, boot, stage.ended or 0):
         return because(cause, f"{text}, because {cause.text}.", stage.citation)
     if cause := explain.past(node, boot, stage.began or 0, stage.ended or 0, "told"):
-        return because(cause, f"{text}, because of {cause.text}.", stage.citation)
+        return because(cause, f"{text}, {cause.because}.", stage.citation)
     backend = backend_for(node, boot)
     if line.finished is None:
         missing = f"{backend.wiring_log} from that time, or the SR-IOV agent's."
@@ -96,7 +96,7 @@ def _slow_nova(node: Node, boot: Boot, seconds: float) -> Verdict:
         )
         evidence = (stage.citation,)
         if cause := explain.past(node, boot, stage.began or 0, stage.ended or 0, stage.name):
-            return because(cause, f"{text}, because of {cause.text}.", *evidence)
+            return because(cause, f"{text}, {cause.because}.", *evidence)
     if line.network_seconds is not None:
         text += f". The port then came up in {units.duration(line.network_seconds)}"
     return Verdict("nova-slow", f"{text}.", explain.CHECK_NOVA, evidence=evidence)
@@ -128,6 +128,9 @@ def _fine(node: Node, boot: Boot, told: Stage | None) -> Verdict:
         and told is None
         and (doubt := backend_for(node, boot).unconfirmed(node, boot))
     ):
+        look = explain.search(node, boot, line.finished or 0, node.now, "told")
+        if node.now - look.began < LONGEST and (halted := next(look.halted(), None)):
+            return because(halted, f"{text} But Neutron may not know, because {halted.text}.")
         text += f" {doubt}"
     return Verdict("fine", text, evidence=tuple(dict.fromkeys(evidence)))
 

@@ -1,11 +1,11 @@
 """What no log shows, and is known only by looking while a boot is in progress."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from operator import attrgetter
 
 from neutop.node.backends.choice import backend_of
 from neutop.node.diagnosis.boots.boot import backend_for, boots_of
-from neutop.node.diagnosis.boots.table import BOOT_ROWS, boot_of
+from neutop.node.diagnosis.boots.table import BOOT_ROWS, BootRow, boot_of
 from neutop.node.diagnosis.boots.waiting import waits_on
 from neutop.node.engine.state import Node
 from neutop.node.engine.tables import Engine
@@ -38,15 +38,40 @@ def observed_marks(node: Node) -> Iterator[Mark]:
                         yield Mark(stem, event, node.now, evidence)
 
 
+def has_late_boot(engine: Engine) -> bool:
+    """The daemons' stacks are then worth their cost."""
+    rows = engine.table(BOOT_ROWS).derived(_waiting)
+    return any(is_late(row, engine.node.now) for row in rows)
+
+
+def _waiting(rows: Iterable[BootRow]) -> list[BootRow]:
+    return [row for row in rows if row.outcome == "waiting"]
+
+
+def is_late(row: BootRow, now: float) -> bool:
+    return row.outcome == "waiting" and now - (row.started or 0) > SLOW * 0.7
+
+
 def blocked_boots(engine: Engine) -> Iterator[Blocked]:
     """The state that shows a cause is gone after Nova gives up and deletes the port."""
     node = engine.node
     for row in engine.table(BOOT_ROWS).rows.values():
-        is_late = row.outcome == "waiting" and (row.seconds or 0) > SLOW
-        if is_late and row.started and (boot := boot_of(node, row)):
+        if (
+            row.outcome == "waiting"
+            and row.cause != "in-progress"
+            and row.started
+            and (boot := boot_of(node, row))
+        ):
             cause, before = waits_on(node, boot), node.get(Blocked, (boot.stem, row.started))
-            is_new = before is None or before.code != cause.code
+            # A pressure is only the likeliest cause, so it does not replace one that was seen.
+            is_new = before is None or (before.code != cause.code and "pressure" not in cause.code)
             if is_new and cause.code not in _NO_CAUSE and not cause.normal_at_first:
                 yield Blocked(
-                    boot.stem, row.started, node.now, cause.code, cause.text, cause.remedy
+                    boot.stem,
+                    row.started,
+                    node.now,
+                    cause.code,
+                    cause.text,
+                    cause.remedy,
+                    cause.evidence,
                 )

@@ -17,6 +17,8 @@ class Verdict(NamedTuple):
     """The evidence that would decide it."""
     evidence: tuple[str, ...] = ()
     """The log lines, rows or frames that it rests on."""
+    is_present: bool = False
+    """It is about a fault that began after the boot, and that has not ended."""
 
 
 def because(cause: Cause, text: str, *evidence: str) -> Verdict:

@@ -6,24 +6,29 @@ from typing import Annotated, NamedTuple
 from neutop.node.backends.choice import ON_BACKEND
 from neutop.node.common import units
 from neutop.node.diagnosis.boots import boot as boots
+from neutop.node.diagnosis.boots.verdict import of_the_boot
 from neutop.node.diagnosis.boots.waiting import waits_on
-from neutop.node.engine.rows import Column, Rows, Within, duration, everything, on_health
+from neutop.node.engine.rows import Column, Rows, Where, Within, duration, everything, on_health
 from neutop.node.engine.state import Node
 from neutop.node.evidence import servers
 from neutop.node.evidence.boot import Boot
-from neutop.node.evidence.timeline import WAITING_FOR
-from neutop.node.model.agents import Settings
+from neutop.node.evidence.timeline import LONGEST, WAITING_FOR
+from neutop.node.model.agents import LoggedCall, Settings, WireCall
 from neutop.node.model.cloud import NeutronPort
+from neutop.node.model.errors import Errors
 from neutop.node.model.facts import Index
+from neutop.node.model.host import HALTED, Condition, DaemonLoad, Pressure
 from neutop.node.model.ovn import Absent, Binding
+from neutop.node.model.stacks import Wait
 from neutop.node.model.status import Health
 from neutop.node.model.switch import STEM, Port
-from neutop.node.model.timeline import Guest, Mark, is_server
+from neutop.node.model.timeline import Blocked, Guest, Incident, Mark, Phase, is_server
 
 BootKey = tuple[str, float]
 NOT_BOUND = "it is not bound"
 NOT_PLUGGED = "Nova could not plug it"
 FAILED_IN_NOVA = "the server failed in Nova"
+_PLAIN = "fine", "unseen", "deleted", "disabled"
 _MARKS_BY_BRIDGE = Index(Mark, lambda m: [m.bridge] if (m.bridge or "").startswith("tbr-") else [])
 
 
@@ -53,6 +58,7 @@ class BootRow(NamedTuple):
     action: Annotated[str | None, Column("", "What Nova did, such as create or live migration")]
     nova_seconds: Annotated[float | None, duration("", "The time in Nova, the image and libvirt")]
     total_seconds: Annotated[float | None, duration("", "From Nova's request until the VM runs")]
+    cause: Annotated[str, Column("Cause", "The code of its verdict, as `why` gives it", drop=3)]
 
 
 def boot_at(node: Node, key: BootKey) -> Boot | None:
@@ -97,6 +103,7 @@ def row_of(node: Node, boot: Boot) -> BootRow:
         line.start.action if line.start else None,
         _rounded(line.nova_seconds),
         _rounded(line.total),
+        of_the_boot(node, boot).cause,
     )
 
 
@@ -133,6 +140,41 @@ def _on_binding(node: Node, binding: Binding) -> Iterable[Hashable]:
     return () if binding.parent else _with_servers(node, binding.name[:STEM], server)
 
 
+def _was_late_near(row: BootRow, period: int) -> bool:
+    """Only the cause of a slow boot depends on what else happened then."""
+    return row.cause not in _PLAIN and -1 <= period - (row.started or 0) // LONGEST <= 2
+
+
+def _near(began: float, ended: float) -> Iterator[Hashable]:
+    for period in range(int(max(began, ended - 86400) // LONGEST), int(ended // LONGEST) + 1):
+        yield Where(_was_late_near, period)
+
+
+def _on_call(node: Node, call: WireCall | LoggedCall) -> Iterable[Hashable]:
+    gave_up = call.timed_out if isinstance(call, LoggedCall) else None
+    ended = gave_up or call.replied or 0
+    return _near(call.time, ended) if gave_up or ended - call.time > 1 else ()
+
+
+def _is_unexplained(row: BootRow, _: None) -> bool:
+    return row.cause not in _PLAIN
+
+
+def _on_condition(node: Node, it: Condition) -> Iterator[Hashable]:
+    yield from _near(it.time - LONGEST * it.start_unseen, it.last)
+    if it.kind in HALTED:  # On OVN, Neutron may not know of a port that came up quickly.
+        yield Where(_is_recent, int(it.last // 60))
+
+
+def _is_recent(row: BootRow, minute: int) -> bool:
+    return (row.started or 0) > minute * 60 - 2 * LONGEST
+
+
+def _on_errors(node: Node, it: Errors) -> Iterable[Hashable]:
+    lasts = it.fatal or (it.known and it.known.lasting)
+    return [Where(_is_unexplained)] if lasts else _near(it.first, it.time)
+
+
 BOOT_ROWS = Rows(
     name="boots",
     row_type=BootRow,
@@ -152,5 +194,15 @@ BOOT_ROWS = Rows(
         **ON_BACKEND,
         Absent: lambda node, absent: [Within(absent.port[:STEM])],
         Binding: _on_binding,
+        Incident: lambda node, it: _near(it.time - it.worst, it.last),
+        Phase: lambda node, it: _near(it.time, it.time + it.seconds),
+        Wait: lambda node, it: _near(it.time, it.last),
+        Condition: _on_condition,
+        Errors: _on_errors,
+        WireCall: _on_call,
+        LoggedCall: _on_call,
+        Blocked: lambda node, it: [Within(it.stem)],
+        Pressure: lambda node, it: _near(node.now - LONGEST, node.now),
+        DaemonLoad: lambda node, it: [Where(_is_unexplained)] if it.throttled_since_start else [],
     },
 )

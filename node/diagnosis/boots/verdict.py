@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from neutop.node.backends.choice import backend_of
 from neutop.node.backends.trunks import UNKNOWN
-from neutop.node.diagnosis import trunks
+from neutop.node.diagnosis import network, trunks
 from neutop.node.diagnosis.boots import failed, finished, waiting
 from neutop.node.diagnosis.boots.boot import backend_for, has_lost_its_device
 from neutop.node.diagnosis.boots.statement import FINE, Verdict, because
@@ -12,11 +12,16 @@ from neutop.node.engine.state import Node
 from neutop.node.evidence import servers, zones
 from neutop.node.evidence.boot import Boot, is_disabled
 from neutop.node.evidence.causes import Cause
-from neutop.node.model.cloud import NeutronPort
+from neutop.node.model.agents import Settings
+from neutop.node.model.cloud import SWITCH_VIF_TYPES, NeutronPort
 from neutop.node.model.ovn import LogicalPort
 from neutop.node.model.remedy import Remedy
-from neutop.node.model.switch import DEAD_VLAN
-from neutop.node.model.timeline import BY_NOVA, Guest, Mark
+from neutop.node.model.switch import DEAD_VLAN, STEM, Port
+from neutop.node.model.timeline import BY_NOVA, Guest, Mark, NamedLogs
+
+
+def _enable(boot: Boot) -> Remedy:
+    return Remedy(f"If it should pass traffic: openstack port set --enable {boot.port_id}")
 
 
 def of_the_boot(node: Node, boot: Boot) -> Verdict:
@@ -27,7 +32,7 @@ def of_the_boot(node: Node, boot: Boot) -> Verdict:
     match boot.outcome:
         case "disabled":
             text = "The port is administratively down, so it passes no traffic."
-            return Verdict("disabled", text)
+            return Verdict("disabled", text, _enable(boot))
         case "failed":
             return failed.verdict(node, boot)
         case "waiting":
@@ -57,16 +62,42 @@ def verdict(node: Node, boot: Boot) -> Verdict:
         return found._replace(text=f"{found.text} {since.text}")
     if is_good and (now := _unplugged(node, boot)):
         return now._replace(text=f"{now.text} Its last boot here: {found.text}")
-    if not is_good or boot.port is None or boot.outcome == "waiting":
+    is_logged = is_good and boot.port is None and node.get(NamedLogs, None)
+    if is_logged and (fault := next(network.faults_of(node, boot), None)):
+        return because(fault, f"{found.text} But {fault.text}.")
+    was_here = "ofport" in boot.timeline.first and node.live("ovsdb")
+    if is_good and was_here and boot.port is None and not is_logged:
+        return _without_interface(node, boot, found)
+    has_ended = is_good or (boot.timeline.finished and found.cause != "trunk-half-wired")
+    if not has_ended or boot.port is None or boot.outcome == "waiting":
         return found
     trunk = trunks.trunk_row(node, boot.trunk_key)
-    if fault := next(_faults_after_boot(node, boot, trunk), None):
-        joint = "Now" if fault.code in FINE else "But"
-        return because(fault, f"{found.text} {joint} {fault.text}.")
-    if trunk and trunk.problem == UNKNOWN:
+    fault = next(_faults_after_boot(node, boot, trunk), None)
+    if fault and (is_good or fault.code not in FINE):
+        is_fault = fault.code not in FINE
+        text = f"{found.text} {'But' if is_fault else 'Now'} {fault.text}."
+        if not is_good:
+            text = f"Now {fault.text}. Its last boot here: {found.text}"
+        return because(fault, text)._replace(is_present=is_fault)
+    if is_good and trunk and trunk.problem == UNKNOWN:
         text = f"{found.text} It is unknown whether its subports are wired."
         return Verdict("undecided", text, missing="The southbound database; see `neutop doctor`.")
     return found
+
+
+def _without_interface(node: Node, boot: Boot, found: Verdict) -> Verdict:
+    """The port came up, and no log says why it has left the switch."""
+    if tap := node.get(Port, f"tap{boot.stem}"):
+        has = f"the iface-id {tap.iface_id}" if tap.iface_id else "no iface-id"
+        change = f"set Interface {tap.name} external_ids:iface-id={boot.port_id}"
+        text = f"Now {tap.name} has {has}. Its last boot here: {found.text}"
+        return Verdict("port-failed", text, Remedy(f"ovs-vsctl {change}"), is_present=True)
+    guest = node.get(Guest, boot.server_id) if node.live("libvirt") else None
+    if guest and guest.state == "running" and any(e[:STEM] == boot.stem for e in guest.ports):
+        text = f"Its VM runs, but the switch lacks its interface. Its last boot here: {found.text}"
+        return Verdict("port-failed", text, waiting.PLUG_AGAIN, is_present=True)
+    text = "Its interface is no longer on the switch, as when a VM is stopped, moved or deleted."
+    return found._replace(text=f"{found.text} {text}")
 
 
 def _unplugged(node: Node, boot: Boot) -> Verdict | None:
@@ -123,6 +154,14 @@ def not_here(node: Node, port: NeutronPort) -> Verdict:
     if port.vif_type == "binding_failed":
         text = f"{name} could not be bound to {port.host}, so it was never plugged."
         return Verdict("binding-failed", text, backend_of(node).rebind)
+    if port.owner.startswith("network:"):
+        text = f"{name} is not a VM's: its owner is {port.owner}."
+        remedy = Remedy("", "why", port.network_id)
+        return Verdict("elsewhere", text, remedy)
+    settings = node.get(Settings, "")
+    if settings and port.host == settings.host and port.vif_type in SWITCH_VIF_TYPES:
+        text = f"{name} is bound to this host, but has no interface here."
+        return Verdict("elsewhere", text, Remedy("Start its VM, or reboot it hard."))
     if port.host:
         text = f"{name} is bound to {port.host}, and has no interface here."
         return Verdict("elsewhere", text, Remedy(f"Run neutop on {port.host}."))
@@ -153,13 +192,16 @@ def _faults_after_boot(node: Node, boot: Boot, trunk: trunks.TrunkRow | None) ->
         yield Cause("stopped", f"its VM is stopped, so {port.name} has no device", evidence=row)
     if servers.is_off(node, boot.server_id):
         yield Cause("stopped", "its VM is stopped")
+    if boot.neutron_port and node.live("api") and not boot.neutron_port.admin_up:
+        yield Cause("disabled", "it is administratively down", _enable(boot))
     yield from backend.binding_faults(node, boot)
     if trunk and trunk.problem not in (None, UNKNOWN):
         remedy = trunks.remedy_for(node, trunk)
         yield Cause("trunk-half-wired", f"on its trunk {trunk.problem}", remedy)
     if port and port.tag == DEAD_VLAN:
         if is_disabled(node, port):
-            yield Cause("disabled", "it is administratively down")
+            yield Cause("disabled", "it is administratively down", _enable(boot))
         row = (f"ovsdb: {port.name} has tag 4095",)
         yield Cause("dead-vlan", "it is on the dead VLAN now", backend.rebind, evidence=row)
     yield from backend.network_faults(node, boot)
+    yield from network.faults_of(node, boot)

@@ -18,6 +18,12 @@ PLUG_AGAIN = Remedy(
 
 def waits_on(node: Node, boot: Boot) -> Cause:
     """The text completes "It waits because ..."."""
+    step = step_of(node, boot)
+    return explain.now(node, boot, step, waited(node, boot, step))
+
+
+def step_of(node: Node, boot: Boot) -> Cause:
+    """The same, from the port's own state alone."""
     if cause := _before_the_network(node, boot):
         return cause
     line, port, backend = boot.timeline, boot.port, backend_for(node, boot)
@@ -70,10 +76,11 @@ def waited(node: Node, boot: Boot, cause: Cause) -> float | None:
 
 
 def verdict(node: Node, boot: Boot) -> Verdict:
-    cause = waits_on(node, boot)
-    if cause.code == "migrating":
-        return Verdict("in-progress", f"Nothing is late: {cause.text}.")
-    seconds = waited(node, boot, cause)
+    step = step_of(node, boot)
+    if step.code == "migrating":
+        return Verdict("in-progress", f"Nothing is late: {step.text}.")
+    seconds = waited(node, boot, step)
+    cause = explain.now(node, boot, step, seconds)
     took = "an unknown time" if seconds is None else units.duration(seconds)
     text = f"It has waited {took} because {cause.text}."
     is_slow = seconds is None or seconds > (SLOW_IN_NOVA if cause.code == "nova-slow" else SLOW)
@@ -81,9 +88,6 @@ def verdict(node: Node, boot: Boot) -> Verdict:
         return Verdict("in-progress", text)
     last = boot.last_seen
     evidence = (last.citation,) if last else ()
-    is_open = cause.normal_at_first or cause.code in ("in-progress", "agent-loop-slow")
-    if is_open and (deeper := explain.now(boot, cause)):
-        return because(deeper, f"{text} The cause is {deeper.text}.", *evidence, *cause.evidence)
     found = because(cause, text, *evidence)
     if cause.code == "in-progress":
         found = found._replace(cause="undecided")

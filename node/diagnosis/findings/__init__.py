@@ -1,5 +1,6 @@
 """What needs attention. Each rule is a pure function of the engine's state."""
 
+import shlex
 from collections.abc import Hashable
 from dataclasses import replace
 
@@ -7,8 +8,12 @@ from neutop.node.common import units
 from neutop.node.diagnosis.findings import (
     agents,
     boots,
+    datapath,
+    errors,
+    host,
     logged,
     neighbours,
+    network,
     ovn,
     recomputes,
     rpc,
@@ -23,13 +28,15 @@ from neutop.node.model import Change, Delete
 from neutop.node.model.remedy import Remedy
 from neutop.node.model.status import Copied, Finding
 
+_MODULES = sources, agents, host, rpc, boots, switch, trunks, neighbours, ovn, recomputes, logged
 RULES = [
     rule
-    for module in (sources, agents, rpc, boots, switch, trunks, neighbours, ovn, recomputes, logged)
+    for module in (*_MODULES, network, datapath, errors)
     for rule in vars(module).values()
     if isinstance(rule, Rule)
 ]
-_MOST_SEPARATE = 4
+_ASK_AGAIN = 30
+"""Seconds after which a finding's reading is made again, so that its end is seen."""
 
 
 class Watch:
@@ -43,6 +50,8 @@ class Watch:
         """The readings that would decide some of them."""
         self.show_early: set[Hashable] = set()
         """Undecided symptoms to show as information, for a reader who cannot wait."""
+        self.codes: set[str] = set()
+        """The rules that see a symptom now, however recent."""
 
     def shift(self, seconds: float) -> None:
         """The clock was set, which makes no symptom older or younger."""
@@ -50,7 +59,7 @@ class Watch:
 
     def changes(self, engine: Engine) -> list[Change]:
         node, before = engine.node, self._first_seen
-        self._first_seen, self.undecided, self.to_ask = {}, set(), set()
+        self._first_seen, self.undecided, self.to_ask, self.codes = {}, set(), set(), set()
         by_rule = {
             rule: [f for it in rule.look(engine) if (f := self._judge(rule, it, node, before))]
             for rule in RULES
@@ -63,7 +72,9 @@ class Watch:
         findings = {
             finding.key: finding
             for rule, found in by_rule.items()
-            for finding in (_merge(rule, found) if rule.code not in explained else ())
+            for code in dict.fromkeys(each.code for each in found)
+            if code not in explained
+            for finding in _merge(rule, [each for each in found if each.code == code])
         }
         gone = [Delete(Finding, key) for key in node.all(Finding) if key not in findings]
         return [*gone, *findings.values()]
@@ -71,13 +82,17 @@ class Watch:
     def _judge(
         self, rule: Rule, it: Symptom, node: Node, before: dict[Hashable, float]
     ) -> Finding | None:
-        key, now = (rule.code, it.identity or it.subject, it.view), node.now
+        key, now = (rule.code, it.identity or it.subject, it.view + it.part), node.now
         seen = {(key, member): before.get((key, member), now) for member in it.members}
         self._first_seen.update(seen.items())
+        self.codes.update(() if it.past else [rule.code])
         since = it.since or min(seen.values())
-        severity, summary = "info" if it.past else rule.severity, it.summary
+        code, severity, runbook = it.kind or (rule.code, rule.severity, rule.runbook)
+        severity, summary = "info" if it.past else severity, it.summary
         grace = rule.grace if it.grace is None else it.grace
         recent = grace and (it.checked or now) - since < grace
+        if it.reading and it.checked and now - it.checked > _ASK_AGAIN:
+            self.to_ask.add(it.reading)
         if recent and node.get(Copied, None):  # Waiting would tell nothing more.
             severity = "info" if it.since else severity
             summary += " (it may have ended)" if it.since else " (when the copy was taken)"
@@ -91,26 +106,35 @@ class Watch:
                 "info",
                 f"{summary} (seen for {units.age(now - since)}; may be temporary)",
             )
-        finding = Finding(
-            rule.code, severity, it.subject, summary, since,
-            it.evidence, view=it.view, filter=it.filter, runbook=rule.runbook,
+        return Finding(
+            code, severity, it.subject, summary, since, it.evidence or _rows_of(it),
+            cure=str(it.remedy), operation=_runnable(it.remedy),
+            view=it.view, filter=it.filter, runbook=runbook, part=it.part,
         )  # fmt: skip
-        return _with_remedy(finding, it.remedy)
 
 
-def _with_remedy(finding: Finding, remedy: Remedy) -> Finding:
-    return replace(finding, cure=str(remedy), operation=remedy if remedy.operation else None)
+def _rows_of(it: Symptom) -> tuple[str, ...]:
+    """The evidence of a symptom that cites nothing else is the rows that show it."""
+    filter = f" --filter {shlex.quote(it.filter)}" if it.filter else ""
+    return (f"rows: neutop show {it.view}{filter}",) if it.view else ()
+
+
+def _runnable(remedy: Remedy) -> Remedy | None:
+    return remedy if remedy.operation else None
 
 
 def _merge(rule: Rule, found: list[Finding]) -> list[Finding]:
     """Many subjects with the same fault have one cause, so they make one finding."""
-    if len(found) <= _MOST_SEPARATE or rule.code.startswith(("source-", "incomplete")):
+    if len(found) <= rule.most_separate or rule.code.startswith(("source-", "incomplete")):
         return found
     first = min(found, key=lambda each: (each.severity == "info", each.since, each.subject))
+    remedy = rule.remedy_for_all or first.remedy
     merged = replace(
         first,
         subject=f"{first.subject} and {len(found) - 1} more",
-        evidence=tuple(f"{each.subject}: {each.summary}" for each in found[:50]),
+        evidence=(*(f"{each.subject}: {each.summary}" for each in found[:50]), *first.evidence[:3]),
         filter="",
+        cure=str(remedy),
+        operation=_runnable(remedy),
     )
-    return [_with_remedy(merged, rule.remedy_for_all or first.remedy)]
+    return [merged]

@@ -9,6 +9,7 @@ from neutop.node.diagnosis.findings.symptoms import from_incidents
 from neutop.node.engine.state import Node
 from neutop.node.engine.tables import Engine
 from neutop.node.evidence import causes, phases
+from neutop.node.model.agents import L2_AGENT, Agents
 from neutop.node.model.kernel import Namespace
 from neutop.node.model.switch import Bridge
 from neutop.node.model.timeline import NamedLogs
@@ -37,7 +38,11 @@ def agent_down(engine: Engine) -> Iterator[Symptom]:
     needed = [agent for kind, agent in _AGENT_OF_NAMESPACE.items() if kind in kinds]
     if l2_agent and node.get(Bridge, "br-int"):
         needed.insert(0, l2_agent)
-    for name in needed:
+    agents = node.get(Agents, None)
+    stopped = [
+        it for it in (L2_AGENT, *_AGENT_OF_NAMESPACE.values()) if agents and it in agents.stopped
+    ]
+    for name in dict.fromkeys([*needed, *stopped]):
         if fault := causes.agent_fault(node, name):
             yield Symptom(name, fault.text, fault.remedy, view="logs", filter=f"origin={name}")
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from neutop.node.diagnosis.findings.rule import Symptom, rule
 from neutop.node.diagnosis.findings.symptoms import from_incidents
+from neutop.node.diagnosis.network import flows
 from neutop.node.engine.tables import Engine
 from neutop.node.model.remedy import Remedy
 
@@ -48,13 +49,15 @@ def openflow_dropped(engine: Engine) -> Iterator[Symptom]:
     )
 
 
-@rule("vswitchd-dead", "critical", needs="logs", explains="vswitchd-behind agent-resync boot-slow")
+@rule("vswitchd-dead", "critical", explains="vswitchd-behind agent-resync boot-slow")
 def vswitchd_dead(engine: Engine) -> Iterator[Symptom]:
-    """The L2 agent cannot reach ovs-vswitchd. No new flow can be set up, so the node's VMs lose
-    their network. The link states on screen are old."""
-    return from_incidents(
-        engine, "switch-dead", "ovs-vswitchd is dead", Remedy("Start ovs-vswitchd."), 2
-    )
+    """ovs-vswitchd does not run, or the L2 agent cannot reach it. No new flow can be set up, so the
+    node's VMs lose their network. The link states on screen are old."""
+    if it := next(flows.switch_dead(engine.node), None):
+        yield Symptom(it.subject, it.summary, it.remedy, it.evidence, it.view, grace=it.grace)
+    elif engine.node.live("logs"):
+        remedy = Remedy("Start ovs-vswitchd.")
+        yield from from_incidents(engine, "switch-dead", "ovs-vswitchd is dead", remedy, 2)
 
 
 @rule("vswitchd-stall", "warning", needs="logs")

@@ -15,7 +15,7 @@ from neutop.node.evidence.timeline import LONGEST
 from neutop.node.model import indexes
 from neutop.node.model.cloud import NeutronPort, Reading
 from neutop.node.model.facts import Index
-from neutop.node.model.ovn import SIDES, Binding, Move, Role
+from neutop.node.model.ovn import CONTROLLER, SIDES, Binding, Move, Role
 from neutop.node.model.ovn_health import Daemon, Progress, Server
 from neutop.node.model.remedy import Remedy
 from neutop.node.model.switch import STEM, Port
@@ -52,6 +52,20 @@ def ovn_cluster_unsound(engine: Engine) -> Iterator[Symptom]:
             yield Symptom(
                 f"{SIDES[server.side]} server", server.problem, remedy, view="ovn-servers"
             )
+
+
+@rule(
+    "ovn-chassis-stale",
+    "critical",
+    grace=4,
+    explains="ovn-chassis-address-taken ovn-chassis-lag boot-slow",
+)
+def ovn_chassis_stale(engine: Engine) -> Iterator[Symptom]:
+    """Southbound has a Chassis row with this host's name and another system-id, and none with the
+    present one. That happens when a host is installed again. ovn-controller claims no port until
+    the old row is deleted, or the host gets its old system-id back."""
+    if fault := faults.stale_chassis(engine.node):
+        yield Symptom(CONTROLLER, fault.text, fault.remedy, fault.evidence)
 
 
 def _overdue(node: Node, stamp: float | None) -> float | None:

@@ -8,14 +8,14 @@ from neutop.node.diagnosis.findings.rule import Symptom, rule
 from neutop.node.diagnosis.findings.symptoms import from_incidents, horizon
 from neutop.node.engine.state import Node
 from neutop.node.engine.tables import Engine
-from neutop.node.evidence import rpc, timeouts
+from neutop.node.evidence import phases, rpc, stacks, timeouts
 from neutop.node.evidence.causes import (
     CHECK_RPC_WORKERS,
     INCIDENTS_BY_KIND,
     RESTORE_BROKER,
     is_ongoing,
 )
-from neutop.node.model.agents import BRIEF_OUTAGE, NEUTRON, LoggedCall
+from neutop.node.model.agents import BRIEF_OUTAGE, L2_AGENT, NEUTRON, LoggedCall
 from neutop.node.model.remedy import NO_REMEDY, Remedy
 from neutop.node.model.timeline import Incident, NamedLogs
 
@@ -46,17 +46,27 @@ def rpc_slow(engine: Engine) -> Iterator[Symptom]:
     """A call has waited 10 s, or half its timeout, for the Neutron server. If many hosts see this
     at once, the server needs more RPC workers, or too many agents are restarting together. A longer
     timeout only hides the problem."""
-    pending = [c for c in rpc.pending_calls(engine.node) if c.method != "update_subport_bindings"]
+    pending = [c for c in rpc.all_pending(engine.node) if c.method != "update_subport_bindings"]
     slow = [c for c in pending if (c.seconds or 0) > min(10, (c.timeout or 0) / 2)]
+    # A call that only a stack shows can be as old as the phase of the loop that it is in.
+    loop = phases.in_progress(engine.node) if engine.node.live("logs") else None
+    if not slow and loop and loop.seconds > 10 and loop.calls_the_server:
+        slow = [c for c in pending if c.seen_by == "stack" and c.caller == L2_AGENT]
     if slow:
+        waits = [it for it in engine.node.find(stacks.OPEN, True) if it.on == "rpc" and it.seconds]
         oldest = slow[0]
         more = f", and {len(slow) - 1} more" if len(slow) > 1 else ""
+        age = f"{oldest.seconds:.0f} s of {oldest.timeout:g} s"
+        if oldest.seen_by == "stack":
+            age = f"in {oldest.caller} for at least {units.duration(oldest.seconds or 0)}"
         yield Symptom(
             "RPC",
-            f"{oldest.method or 'a call'} pending {oldest.seconds:.0f} s"
-            f" of {oldest.timeout:g} s{more}",
+            f"{oldest.method or 'a call'} pending {age}{more}",
             CHECK_RPC_WORKERS,
-            tuple(f"{call.method} {call.message_id}" for call in slow[:10]),
+            (
+                *(f"{call.method} {call.message_id}" for call in slow[:10] if call.message_id),
+                *map(stacks.citation, waits[:5]),
+            ),
             "rpc",
             "outcome=pending",
             oldest.time,
@@ -137,7 +147,7 @@ def _about_outages(node: Node, runs: list[Incident], summary: str, remedy: Remed
         origins[0] if len(origins) == 1 else f"{len(origins)} services",
         summary,
         remedy,
-        tuple(f"{node.clock.show(run.time)} x{run.count} {run.text}" for run in runs[-8:]),
+        tuple(f"{node.clock.show(run.time)} x{run.count} {run.citation}" for run in runs[-8:]),
         "logs",
         f"origin={'|'.join(origins)}",
         min(run.time for run in runs),

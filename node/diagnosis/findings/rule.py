@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Collection, Hashable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from neutop.node.engine.tables import Engine
 from neutop.node.model.remedy import NO_REMEDY, Remedy
@@ -32,6 +32,13 @@ class Symptom:
     """It has ended, and is shown as information."""
     identity: str = ""
     """Identifies it over time, if the subject changes as members are added and removed."""
+    part: str = ""
+    """Separates it from others of the same code about the same subject."""
+    kind: tuple[str, Severity, str] | None = None
+    """A code, a severity and a runbook entry that replace those of the rule."""
+
+    def of_kind(self, code: str, is_critical: bool, runbook: str) -> "Symptom":
+        return replace(self, kind=(code, "critical" if is_critical else "warning", runbook))
 
 
 Look = Callable[[Engine], Iterable[Symptom]]
@@ -51,6 +58,8 @@ class Rule:
     """The codes that are hidden while this one is found, because they are its effects."""
     remedy_for_all: Remedy
     """The remedy when many subjects are merged into one finding."""
+    most_separate: int
+    """More findings than this, of one code, are merged."""
 
 
 def rule(
@@ -61,12 +70,15 @@ def rule(
     grace: float = 0,
     explains: str = "",
     remedy_for_all: Remedy = NO_REMEDY,
+    most_separate: int = 4,
 ) -> Callable[[Look], Rule]:
     """The function's docstring is the runbook entry, for the console and the docs."""
 
     def declare(look: Look) -> Rule:
         runbook = " ".join((inspect.getdoc(look) or "").split())
         sources, effects = tuple(needs.split()), tuple(explains.split())
-        return Rule(code, severity, look, runbook, sources, grace, effects, remedy_for_all)
+        return Rule(
+            code, severity, look, runbook, sources, grace, effects, remedy_for_all, most_separate
+        )
 
     return declare

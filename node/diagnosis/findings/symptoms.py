@@ -37,7 +37,7 @@ def from_incidents(
         origins[0] if len(origins) == 1 else f"{len(origins)} services",
         f"{what.format(worst=units.duration(max(run.worst for run in runs)))}, {when}",
         remedy,
-        tuple(f"{node.clock.show(run.time)} x{run.count} {run.text}" for run in runs[-8:]),
+        tuple(f"{node.clock.show(run.time)} x{run.count} {run.citation}" for run in runs[-8:]),
         "logs",
         f"origin={'|'.join(origins)}",
         began,

@@ -4,9 +4,11 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from neutop.node.clients.neutron import reads
+from neutop.node.clients.neutron import reads, router_status
+from neutop.node.clients.neutron.attachments import attachments
 from neutop.node.clients.neutron.client import Neutron
 from neutop.node.model import Fact, indexes
+from neutop.node.model.attachments import Attachments
 from neutop.node.model.cloud import ROUTER_DEVICE_PREFIX, NeutronPort, Router, Trunk
 from neutop.node.model.facts import Facts
 from neutop.node.model.kernel import (
@@ -17,7 +19,10 @@ from neutop.node.model.kernel import (
     router_id,
     router_namespace,
 )
-from neutop.node.model.ovn import Binding
+from neutop.node.model.network import NETWORK
+from neutop.node.model.ovn import Binding, LogicalRouter
+from neutop.node.model.routing import RouterStatus, Routing
+from neutop.node.model.status import Health
 from neutop.node.model.switch import Port
 
 Question = tuple[str, str]
@@ -141,5 +146,56 @@ ROUTERS = Resource(
     batch_size=10,
 )
 
-RESOURCES = TRUNKS, ROUTERS, PORTS
+
+def _router_of(name: str) -> str | None:
+    """From the name of its namespace, or its name in OVN."""
+    prefix, _, id = name.partition("-")
+    return id if prefix in ("qrouter", "snat", "neutron") else None
+
+
+def _uses_router(node: Facts, id: str) -> bool:
+    has_namespace = any(node.get(Routing, f"{kind}-{id}") for kind in ("qrouter", "snat"))
+    return has_namespace or node.get(LogicalRouter, f"neutron-{id}") is not None
+
+
+def _is_ha(node: Facts, id: str) -> bool:
+    found = (node.get(Routing, f"{kind}-{id}") for kind in ("qrouter", "snat"))
+    return any(each.named("ha-") for each in found if each)
+
+
+ROUTER_STATUS = Resource(
+    name="router-status",
+    fact=RouterStatus,
+    on={
+        Routing: lambda node, found: (_router_of(each.namespace) for each in found),
+        LogicalRouter: lambda node, found: (
+            _router_of(each.name)
+            for each in found
+            if not (
+                node.get(RouterStatus, _router_of(each.name)) and node.get(LogicalRouter, each.name)
+            )
+        ),
+    },
+    is_wanted=lambda node, id: node.get(Health, NETWORK) is not None and _uses_router(node, id),
+    fetch=lambda api, ids: Answer(router_status.read(api, ids), proves_absence=False),
+    local_data=_is_ha,
+    batch_size=10,
+)
+
+
+def _attachments_read(node: Facts, ports: list[Any]) -> list[str]:
+    return [port.iface_id for port in ports if node.get(Attachments, port.iface_id)]
+
+
+ATTACHMENTS = Resource(
+    name="attachments",
+    fact=Attachments,
+    on={Port: _attachments_read},
+    is_wanted=lambda node, id: bool(node.find(indexes.PORTS_BY_IFACE_ID, id)),
+    fetch=lambda api, ids: Answer(attachments(api, list(ids)), proves_absence=False),
+    batch_size=20,
+)
+"""It is first read when a reader wants the topic "attachments PORT"."""
+
+RESOURCES = TRUNKS, ROUTERS, PORTS, ROUTER_STATUS, ATTACHMENTS
 """When several are due at the same time, the first is read first."""

@@ -32,7 +32,7 @@ class Schedule:
         self._next_routine = 0.0
 
     def __contains__(self, question: Question) -> bool:
-        return question[1] in self._due[question[0]]
+        return question[1] in self._due.get(question[0], ())
 
     @property
     def complete(self) -> bool:

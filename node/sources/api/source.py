@@ -60,6 +60,13 @@ class ApiSource(Source):
                 self._schedule.want(question)
                 self.wake()
 
+    def want(self, topics: Collection[str]) -> None:
+        """A topic that is a resource's name and an id starts the readings of that one."""
+        for name, _, id in (topic.partition(" ") for topic in topics if self._reachable):
+            if id and name in self._resources and (name, id) not in self._schedule:
+                self._schedule.want((name, id))
+                self.wake()
+
     def refresh(self) -> None:
         self._schedule.want_all()
         self.wake()

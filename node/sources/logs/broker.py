@@ -20,7 +20,9 @@ class BrokerReader(MessageReader):
         series = self._latest.get(kind)
         if series is None or not (series.lasting or 0 <= record.time - series.last <= SAME_RUN):
             text = self.quote(record, 200)
-            series = Incident(kind, self.origin, record.time, record.time, text, 0)
+            series = Incident(
+                kind, self.origin, record.time, record.time, text, 0, place=record.place
+            )
         return replace(series, last=record.time, count=series.count + 1)
 
     def _keep(self, series: Incident) -> list[Change]:

@@ -11,6 +11,7 @@ from neutop.node.common.clock import WallClock
 from neutop.node.common.debug_log import ignored
 from neutop.node.model import Change, Delete
 from neutop.node.model.agents import LoggedCall, ServedCall, TimeoutCount
+from neutop.node.model.errors import Errors
 from neutop.node.model.timeline import Incident, Mark, Phase
 from neutop.node.sources.logs import files, places
 from neutop.node.sources.logs.files import RECENT_BYTES
@@ -34,7 +35,7 @@ def is_history(change: Change) -> bool:
             return bool(change.timed_out) or (change.replied or 0) - (change.started or 1e12) > 1
         case Delete():
             return change.kind is Mark
-    return isinstance(change, Mark | Phase | TimeoutCount)
+    return isinstance(change, Mark | Phase | TimeoutCount | Errors)
 
 
 class HistorySource(Source):

@@ -27,12 +27,11 @@ class IncidentReader(MessageReader):
     def _count(self, kind: str, record: Record, seconds: float = 0) -> list[Change]:
         series = self._latest.get(kind)
         if series is None or series.over or not 0 <= record.time - series.last <= SAME_RUN:
-            series = Incident(
-                kind, self.origin, record.time, record.time, self.quote(record, 200), 0
-            )
-        text = self.quote(record, 200) if seconds > series.worst else series.text
+            series = Incident(kind, self.origin, record.time, record.time, "", 0)
+        if seconds > series.worst or not series.count:
+            series = replace(series, text=self.quote(record, 200), place=record.place)
         count, worst = series.count + 1, max(series.worst, seconds)
-        self._latest[kind] = replace(series, last=record.time, count=count, worst=worst, text=text)
+        self._latest[kind] = replace(series, last=record.time, count=count, worst=worst)
         return [self._latest[kind]]
 
     @on("Logging enabled!")

@@ -10,9 +10,10 @@ from glob import escape, glob
 from neutop.node.clients import journald
 from neutop.node.clients.discovery import Discovery
 from neutop.node.clients.layouts import LOG_PATTERNS, POD_LOGS
+from neutop.node.clients.names import daemon_named
 from neutop.node.clients.oslo import Config
 from neutop.node.clients.processes import Service, caller_name
-from neutop.node.clients.processes.commands import LIBVIRT
+from neutop.node.clients.processes.process import is_same_file
 
 
 @dataclass
@@ -20,6 +21,8 @@ class Places:
     files: dict[str, str] = field(default_factory=dict)
     """Each path, with the name of the service that writes it."""
     journal_matches: list[str] = field(default_factory=list)
+    servers: dict[str, str] = field(default_factory=dict)
+    """The same as ``files``, for logs that are about every node. Only their errors are read."""
     zones: dict[str, tzinfo] = field(default_factory=dict)
     """By service, where its process says which zone it writes in."""
 
@@ -48,6 +51,7 @@ def discovered(discovery: Discovery) -> Places:
             has_own_log.add(name)
         if path := path or (daemon.output_file() if _prints(daemon) else None):
             places.files[path] = name
+    _add_servers(discovery, places)
     # A daemon that has stopped still has a log, and that log is the most useful one.
     usual: dict[str, list[str]] = {}
     for path in sorted(path for pattern in LOG_PATTERNS for path in glob(pattern)):
@@ -60,9 +64,22 @@ def discovered(discovery: Discovery) -> Places:
     return places
 
 
+def _add_servers(discovery: Discovery, places: Places) -> None:
+    """A worker's title is not that of its master, and both have the same log."""
+    for daemon in filter(_is_server, discovery.daemons()):
+        name = daemon_named(daemon.name) or daemon.name
+        path = daemon.log_file(discovery.config_or_empty(daemon))
+        if path and not any(is_same_file(path, it) for it in (*places.files, *places.servers)):
+            places.servers[path] = name
+            places.zones.update({name: daemon.zone} if daemon.zone else {})
+
+
 def _is_read(daemon: Service) -> bool:
-    """The Neutron server's log is about every node, so it is read only if it is named."""
-    return daemon.is_agent or not daemon.name.startswith(("neutron-", *LIBVIRT))
+    return daemon.is_agent or daemon.name == "nova-compute" or daemon.name.startswith("ov")
+
+
+def _is_server(daemon: Service) -> bool:
+    return daemon.is_openstack and not _is_read(daemon)
 
 
 def _prints(daemon: Service) -> bool:
@@ -77,6 +94,11 @@ def _journal_matches(running: dict[str, Service], in_files: set[str]) -> list[st
     units += [f"CONTAINER_ID_FULL={each.container}" for each in wanted.values() if each.container]
     stopped = () if any(name.endswith("-agent") for name in in_files) else journald.USUAL_DAEMONS
     names = sorted({*wanted, *stopped} - in_files)
+    units += (
+        ["SYSLOG_IDENTIFIER=dnsmasq-dhcp"]
+        if "dhcp-agent" in running and "dnsmasq" not in in_files
+        else []
+    )
     return [*units, *journald.daemon_matches(names)]
 
 

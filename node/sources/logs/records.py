@@ -1,5 +1,6 @@
 """Parses a log line: oslo's formats, JSON, DevStack's, syslog's, and a container's."""
 
+import contextlib
 import json
 import re
 from typing import Any, NamedTuple
@@ -65,6 +66,10 @@ LABEL = (
 _LABEL = re.compile(LABEL)
 _OVS = re.compile(r"(\d{4}-\d\d-\d\dT\d\d:\d\d):(\d\d(?:\.\d+)?)Z\|\d+\|(\w+)[^|]*\|(\w+)\|(.*)")
 _BARE_OVS = re.compile(r"ovs\|\d+\|(\w+)[^|]*\|(\w+)\|(.*)")
+_DHCP = r"(?:\d+ )?(DHCP[A-Z]+\(.*)"
+_BARE_DNSMASQ = re.compile(_DHCP)
+_DNSMASQ = re.compile(rf"([A-Z][a-z]{{2}} [ \d]\d \d\d:\d\d):(\d\d) dnsmasq-dhcp\[\d+\]: {_DHCP}")
+DNSMASQ = "dnsmasq-dhcp"
 _OVS_LEVELS = {"DBG": "DEBUG", "WARN": "WARNING", "ERR": "ERROR", "EMER": "CRITICAL"}
 _COLOUR = re.compile(r"(?:\x1b|#033)\[[\d;]*m")
 _ZONE_STEP, _WIDEST_ZONES, _DELAY = 900, 26 * 3600, 120
@@ -107,6 +112,10 @@ def _other_format(line: str, stamp: float | None, pid: int, calendar: Calendar) 
         return Record(stamp, pid, _OVS_LEVELS.get(found[2], found[2]), found[1], found[3])
     if stamp is not None and (found := _BARE.match(line)):
         return _record(stamp, pid, found[1], found[2], found[3], found[4])
+    if stamp is not None and (found := _BARE_DNSMASQ.match(line)):
+        return Record(stamp, pid, "INFO", DNSMASQ, found[1])
+    if found := _DNSMASQ.match(line):
+        return Record(calendar.yearless(found[1]) + int(found[2]), 0, "INFO", DNSMASQ, found[3])
     if found := _ISO.match(line):
         when = zoned(found[1], found[3]) + float(found[2])
         return _by(found[4] or found[5], parse(found[7], when, int(found[6] or 0), calendar))
@@ -118,6 +127,19 @@ def _other_format(line: str, stamp: float | None, pid: int, calendar: Calendar) 
     if found := _LABEL.match(line):
         return _by(found[1] or found[2] or found[3], parse(line[found.end() :], calendar=calendar))
     return None
+
+
+def unwrapped(line: str, calendar: Calendar) -> tuple[float | None, str]:
+    """For a line that is no record: the time of its prefix if it has one, and its own text."""
+    with contextlib.suppress(ValueError, TypeError, KeyError, OverflowError, RecursionError):
+        if line.startswith('{"log"'):
+            data = json.loads(line)
+            line = f"{data['time']} stdout F {data['log'].rstrip()}"
+        if found := _ISO.match(line):
+            return zoned(found[1], found[3]) + float(found[2]), found[7]
+        if found := _SYSLOG.match(line):
+            return calendar.yearless(found[1]) + float(found[2]), found[5]
+    return None, line
 
 
 def _by(program: str | None, record: Record | None) -> Record | None:
@@ -139,6 +161,8 @@ def from_journal(entry: JournalEntry) -> Record | None:
     if record is None and entry.logger is not None:
         line = f"{entry.level} {entry.logger} [-] {entry.message}\n{entry.traceback}"
         record = parse(line.rstrip(), entry.time, entry.pid)
+    if record is None and entry.program == DNSMASQ:
+        record = Record(entry.time, entry.pid, "INFO", DNSMASQ, entry.message)
     if record is None:
         return None
     context = record.context if record.request else entry.requests

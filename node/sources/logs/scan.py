@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import tzinfo
+from functools import cache
 from itertools import count
 
 from neutop.node.clients import names
@@ -10,8 +11,10 @@ from neutop.node.clients.journald import JournalEntry
 from neutop.node.common import units
 from neutop.node.common.clock import WallClock
 from neutop.node.model import Change
-from neutop.node.sources.logs import records
+from neutop.node.sources.logs import catalogue, records
+from neutop.node.sources.logs.calls import TIMED_OUT
 from neutop.node.sources.logs.dispatch import DEBUG_PREFIXES, KEYWORDS, Interpreter
+from neutop.node.sources.logs.errors import EXCEPTION
 from neutop.node.sources.logs.lines import Position
 from neutop.node.sources.logs.stamps import Calendar
 
@@ -33,10 +36,20 @@ _LINE_START = re.compile(
     rb"(%s[A-Z]+ )|\d{4}-\d\d-\d\dT[\d:.]{8,}[Z+-].{9}|[A-Z][a-z][a-z] [ \d]\d \d\d:|\{.*\}\r?$|%s"
     % (_OSLO, records.LABEL.encode())
 )
-_KEYWORD = re.compile(_any_of(KEYWORDS))
+_ERROR_LINE = re.compile(
+    rb"\n(?![-\d]{10} [:.\d]{12} \d+ (?:DEBUG|INFO (?!oslo.messaging|\S+common.config))"
+    rb"|[\r\n\t ]|\Z)([^\n]*)"
+)
+"""For a log of which only the errors matter, and the lines that say that one has ended."""
 _USEFUL = re.compile(rb"(?:%s).{0,200}?[0-9a-f]{8}|\b(?:ERROR|CRITICAL) " % _any_of(KEYWORDS))
 """A known message with an id, or an error."""
 _CRI_FRAGMENT = re.compile(rb"^(\S+ std(?:out|err)) P (.*)(\n+)\S+ std(?:out|err) ([FP]) ", re.M)
+
+
+@cache
+def _keywords() -> re.Pattern[bytes]:
+    at_info = (text for it in catalogue.load().entries if it.at_info for text in it.contains)
+    return re.compile(_any_of((*KEYWORDS, *at_info)))
 
 
 class Scanner:
@@ -51,6 +64,7 @@ class Scanner:
         self._others = others
         self.last_time, self._has_records = 0.0, False
         self._invalid = self._notable = 0
+        self._stamp, self._in_traceback = 0.0, False
 
     @property
     def doubtful(self) -> int:
@@ -69,23 +83,26 @@ class Scanner:
         block, added = _repaired(block)
         data, changes = b"\n" + block, list[Change]()
         known, number, counted = position.line is not None, (position.line or 0) - added, 0
-        readers = {self}
-        for found in _CANDIDATE.finditer(data):
+        readers, keyword = {self}, _keywords()
+        for found in (_ERROR_LINE if self.interpreter.errors_only else _CANDIDATE).finditer(data):
             start = _LINE_START.match(line := found[1])
-            if start and not (start[1] or _KEYWORD.search(line)):
+            if start and not (start[1] or self._in_traceback or keyword.search(line)):
                 continue
             if known:
                 number += data.count(b"\n", counted, counted := found.start(1))
             record = self._record(line, position.file, max(number, 0)) if start else None
             self._has_records |= record is not None
             if record is None:
-                self._invalid += 1
-                self._notable += bool(_USEFUL.search(line))
-            elif not record.program:
+                self._unstamped(line, position.file, max(number, 0))
+                continue
+            self._stamp, self._in_traceback = record.time, False
+            if not record.program:
                 changes += self.interpreter.read(record)
             elif reader := self._reader_of(record.program):
                 changes += reader.interpreter.read(record)
                 readers.add(reader)
+        for reader in readers:
+            changes += reader.interpreter.errors.flush()
         if known:
             position.line = number + data.count(b"\n", counted) - 1
         if last := self._record(block[block.rfind(b"\n", 0, -1) + 1 :]):
@@ -97,9 +114,29 @@ class Scanner:
         if record := records.from_journal(entry):
             self._has_records = True
             return self.interpreter.read(record)
-        self._invalid += 1
-        self._notable += bool(_USEFUL.search(entry.message.encode(errors="replace")))
+        self._stamp = entry.time
+        for line in entry.message.encode(errors="replace").split(b"\n")[-200:]:
+            if line[:1].strip():
+                self._unstamped(line, f"journal:{entry.program}", 0)
         return []
+
+    def _unstamped(self, line: bytes, file: str, number: int) -> None:
+        """Python prints a traceback with no stamp if logging is not set up, as at the start."""
+        # A container runtime or syslog can have put a stamp before it.
+        stamp, text = records.unwrapped(
+            line[:4000].decode(errors="replace").rstrip(), self.calendar
+        )
+        if text.startswith("Traceback (most"):
+            self._in_traceback = True
+        elif self._in_traceback and EXCEPTION.match(text):
+            self._in_traceback = False
+            if when := stamp or self._stamp or self.last_time:
+                message = f"Python printed a traceback\n{text}"
+                record = records.Record(when, 0, "ERROR", "", message, file=file, line=number)
+                self.interpreter.errors.read(record, is_reported=TIMED_OUT in text)
+        elif not self._in_traceback:
+            self._invalid += 1
+            self._notable += bool(_USEFUL.search(line))
 
     def _reader_of(self, program: str) -> "Scanner | None":
         if self._others is not None and (daemon := names.daemon_named(program)):
@@ -151,6 +188,8 @@ class Scanners(dict[str, Scanner]):
             yield from self[
                 names.daemon_named(entry.program) or names.caller_name(entry.program)
             ].read_entry(entry)
+        for scanner in self.values():
+            yield from scanner.interpreter.errors.flush()
 
     def open_calls(self) -> list[Change]:
         """Marks the calls that are still open where each log ends, which may be long ago."""

@@ -28,13 +28,19 @@ Copied = Callable[[], Iterator[Block]] | None
 
 
 def search(
-    discovery: Discovery, words: Collection[str], seconds: float, copied: Copied = None
+    discovery: Discovery,
+    words: Collection[str],
+    seconds: float,
+    copied: Copied = None,
+    *,
+    of_servers: bool = False,
 ) -> list[Change]:
-    """``copied`` gives the logs of a copied tree, in place of this host's."""
+    """``copied`` gives the logs of a copied tree, in place of this host's. ``of_servers`` reads
+    only the servers' logs, which are large, and so without their rotated copies."""
     deadline, wanted = time.monotonic() + seconds, {_as_logged(word) for word in words}
     changes: list[Change] = []
     for _ in range(_ROUNDS):
-        found = _Search(discovery, wanted, deadline, copied)
+        found = _Search(discovery, wanted, deadline, copied, of_servers)
         is_late = time.monotonic() > deadline
         changes = [*(changes if is_late else ()), *found.changes, *found.gaps]
         if is_late or found.leads <= wanted:
@@ -51,9 +57,14 @@ def _as_logged(word: str) -> str:
 
 class _Search:
     def __init__(
-        self, discovery: Discovery, words: set[str], deadline: float, copied: Copied
+        self,
+        discovery: Discovery,
+        words: set[str],
+        deadline: float,
+        copied: Copied,
+        of_servers: bool,
     ) -> None:
-        self._copied = copied
+        self._copied, self._of_servers = copied, of_servers
         self._discovery, self._words, self._deadline = discovery, words, deadline
         self._scanners = Scanners(discovery.clock, keep_lines=False)
         self.gaps: list[Gap] = []
@@ -102,8 +113,8 @@ class _Search:
         logs = discovery.options.logs
         found = places.named(logs) if logs else places.discovered(discovery)
         self._scanners.set_zones(found.zones)
-        paths = dict(found.files)
-        for path, service in () if logs else found.files.items():
+        paths = dict(found.servers if self._of_servers else found.files)
+        for path, service in () if logs or self._of_servers else found.files.items():
             copies = files.recent_copies(path, math.inf) + files.unsupported_copies(path, math.inf)
             paths.update(dict.fromkeys(copies, service))
         for directory in filter(os.path.isdir, logs):

@@ -16,7 +16,7 @@ from neutop.node.common.errors import Unavailable
 from neutop.node.model import Change
 from neutop.node.model.status import Loss
 from neutop.node.model.timeline import NamedLogs
-from neutop.node.sources.logs import files, places
+from neutop.node.sources.logs import catalogue, files, places
 from neutop.node.sources.logs.files import RECENT_BYTES
 from neutop.node.sources.logs.scan import Scanner, Scanners
 from neutop.node.sources.logs.search import search
@@ -73,6 +73,10 @@ class LogSource(Source):
         logs = self.discovery.options.logs
         found = places.named(logs) if logs else places.discovered(self.discovery)
         self._scanners.set_zones(found.zones)
+        for service in found.servers.values():
+            self._scanners[service].interpreter.errors_only = True
+        found.files |= found.servers
+        self.incomplete("catalogue", "; ".join(catalogue.load().faults))
         self._unreadable.clear()
         self._described = None
         self._close_deleted()

@@ -3,13 +3,14 @@ routers' MAC bindings. They are polled, because a monitor's conditions cannot se
 rows, and MAC_Binding can be the largest table."""
 
 import time
-from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable
 from typing import NamedTuple
 
 from neutop.node.clients.ovsdb import query
-from neutop.node.clients.ovsdb.servers import DATABASES
 from neutop.node.model import Change, Delete, Fact
-from neutop.node.model.ovn import Binding, LogicalRouter, LogicalSwitch, MacBinding
+from neutop.node.model.ovn import Binding, LogicalRouter, LogicalSwitch
+from neutop.node.sources.ovn import peers
+from neutop.node.sources.ovn.routers import Routers, physnets, select
 from neutop.node.sources.ovsdb.monitor import Monitor
 
 _MACS_EVERY, _LINKS_EVERY = 30.0, 300.0
@@ -23,6 +24,8 @@ class _Links(NamedTuple):
     routers: dict[str, dict[str, str]]
     """Each router's ``external_ids``, by its datapath."""
     expires: float
+    network: str = ""
+    physnets: tuple[str, ...] = ()
 
 
 def has_address(macs: Iterable[str]) -> bool:
@@ -30,15 +33,8 @@ def has_address(macs: Iterable[str]) -> bool:
     return any(len(each.split()) > 1 for each in macs)
 
 
-def _select(
-    monitor: Monitor, table: str, columns: str, *where: Sequence[object]
-) -> list[query.Row]:
-    answer = monitor.call("transact", DATABASES["sb"], query.selection(table, columns, *where))[0]
-    return query.rows_of(answer, "the southbound database", table)
-
-
 def _ids(monitor: Monitor, datapath: str) -> dict[str, str]:
-    rows = _select(monitor, "Datapath_Binding", "external_ids", ["_uuid", "==", ["uuid", datapath]])
+    rows = select(monitor, "Datapath_Binding", "external_ids", ["_uuid", "==", ["uuid", datapath]])
     return rows[0]["external_ids"] if rows else {}
 
 
@@ -48,15 +44,16 @@ def _read_links(monitor: Monitor, datapath: str) -> _Links:
         return _Links(None, {datapath: ids}, expires)
     special = ["datapath", "==", ["uuid", datapath]], ["type", "!=", ""]
     metadata, routers = None, {}
-    for row in _select(monitor, "Port_Binding", "type options mac external_ids", *special):
+    network = ids.get("name", "").removeprefix("neutron-")
+    rows = select(monitor, "Port_Binding", "type options mac external_ids", *special)
+    for row in rows:
         owner = row["external_ids"].get("neutron:device_owner")
         if row["type"] == "localport" and owner in ("network:distributed", "network:dhcp"):
-            network = ids.get("name", "").removeprefix("neutron-")
             metadata = f"ovnmeta-{network}" if has_address(query.members(row["mac"])) else metadata
         if peer := row["options"].get("peer"):
-            for end in _select(monitor, "Port_Binding", "datapath", ["logical_port", "==", peer]):
+            for end in select(monitor, "Port_Binding", "datapath", ["logical_port", "==", peer]):
                 routers[end["datapath"]] = _ids(monitor, end["datapath"])
-    return _Links(metadata, routers, expires)
+    return _Links(metadata, routers, expires, network, physnets(rows))
 
 
 def _name(datapath: str, ids: dict[str, str]) -> str:
@@ -71,26 +68,43 @@ class Datapaths:
         self._macs: dict[str, list[Fact]] = {}
         self._served: set[str] = set()
         self._due = 0.0
-        self._expired = False
+        self._expired = self._asked = False
+        self._routers, self._rest_until = Routers(), 0.0
+        self._peers: list[Fact] = []
+        self._peers_due = 0.0
 
     def expire(self) -> None:
         self._expired = True
 
+    def ask(self) -> None:
+        """A finding waits for a newer reading of the routers and the peers."""
+        self._asked = True
+
     def forget(self) -> list[Change]:
         """They are shown among the kernel's live rows, where nothing would mark them as old."""
-        self._links, self._macs = {}, {}
+        self._links, self._macs, self._peers = {}, {}, []
         return self._changes()
 
-    def read(self, monitor: Monitor, bindings: Collection[Binding], macs: bool) -> list[Change]:
+    def read(
+        self, monitor: Monitor, bindings: Collection[Binding], macs: bool, chassis: str = ""
+    ) -> list[Change]:
+        """With ``chassis``, which is this one's name, its peers are read too."""
         local = {b.datapath for b in bindings if b.here and b.type in ("", *_GATEWAYS)}
         vms = (b for b in bindings if b.here and b.may_be_vm and not b.type)
         served = {b.datapath for b in vms if b.has_address}
         began = time.monotonic()
-        is_due = began >= self._due or self._expired
+        is_asked = self._expired or (self._asked and began >= self._rest_until)
+        is_due = began >= self._due or is_asked
         if local == self._links.keys() and served == self._served and not is_due:
             return []
         kept = {} if self._expired else self._links
+        if is_asked:
+            self._asked, self._peers_due = False, 0
+            self._routers.expire()
         self._expired, self._served = False, served
+        if chassis and began >= self._peers_due:
+            self._peers = [peers.read(monitor, chassis, self._clock())]
+            self._peers_due = began + _LINKS_EVERY
         self._links = {
             each: kept[each]
             if each in kept and kept[each].expires > began
@@ -99,31 +113,29 @@ class Datapaths:
         }
         routers = {k: v for each in self._links.values() for k, v in each.routers.items() if macs}
         self._macs = {
-            each: list(_router(monitor, each, ids, self._clock()))
+            each: self._router(monitor, each, ids)
             if is_due or each not in self._macs
             else self._macs[each]
             for each, ids in routers.items()
         }
         if is_due:
-            self._due = time.monotonic() + max(
-                _MACS_EVERY, _IDLE_FACTOR * (time.monotonic() - began)
-            )
+            ended = time.monotonic()
+            self._due = ended + max(_MACS_EVERY, _IDLE_FACTOR * (ended - began))
+            self._rest_until = ended + max(2, _IDLE_FACTOR / 5 * (ended - began))
         return self._changes()
 
+    def _router(self, monitor: Monitor, datapath: str, ids: dict[str, str]) -> list[Fact]:
+        router = LogicalRouter(_name(datapath, ids), ids.get("name2") or None, self._clock())
+        return list(self._routers.read(monitor, datapath, router))
+
     def _changes(self) -> list[Change]:
-        facts: list[Fact] = [fact for each in self._macs.values() for fact in each]
+        facts: list[Fact] = [fact for each in (self._peers, *self._macs.values()) for fact in each]
         for datapath, links in self._links.items():
             if datapath not in links.routers:
                 names = sorted(_name(*router) for router in links.routers.items())
                 metadata = links.metadata if datapath in self._served else None
-                facts.append(LogicalSwitch(datapath, metadata, tuple(names)))
+                facts.append(
+                    LogicalSwitch(datapath, metadata, tuple(names), links.network, links.physnets)
+                )
         before, self._emitted = self._emitted, {(type(fact), fact.key) for fact in facts}
         return [*(Delete(*key) for key in before - self._emitted), *facts]
-
-
-def _router(monitor: Monitor, datapath: str, ids: dict[str, str], now: float) -> Iterator[Fact]:
-    name = _name(datapath, ids)
-    own = ["datapath", "==", ["uuid", datapath]]
-    for row in _select(monitor, "MAC_Binding", "logical_port ip mac", own):
-        yield MacBinding(name, row["logical_port"], row["ip"], row["mac"])
-    yield LogicalRouter(name, ids.get("name2") or None, now)

@@ -1,7 +1,7 @@
 """The southbound database. A chassis reads only its own rows, and nobody reads Logical_Flow."""
 
 import time
-from collections.abc import Hashable, Iterable, Iterator, Mapping
+from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping
 from typing import Any, ClassVar
 
 from neutop.node.clients.discovery import Discovery
@@ -10,6 +10,7 @@ from neutop.node.clients.ovsdb.values import Row
 from neutop.node.model import Change, Delete
 from neutop.node.model.balancers import Service
 from neutop.node.model.facts import Facts
+from neutop.node.model.network import NETWORK
 from neutop.node.model.ovn import Binding, Move
 from neutop.node.model.ovn_health import Chassis, Progress, Sequence
 from neutop.node.model.status import Health
@@ -45,12 +46,17 @@ class SouthSource(Follower):
         self._bindings: dict[str, Binding] = {}
         self._holders: dict[str, str] = {}
         self._datapaths = Datapaths(self.discovery.clock.now)
-        self._reads_datapaths = False
+        self._reads_datapaths = self._reads_network = False
 
     def observe(self, node: Facts, touched: Mapping[type, list[Any]]) -> None:
         # They are shown with namespaces, so they are needed only if namespaces are read.
         self._reads_datapaths = node.get(Health, "netlink") is not None
+        self._reads_network = node.get(Health, NETWORK) is not None
         super().observe(node, touched)
+
+    def ask(self, readings: Collection[tuple[str, str]]) -> None:
+        if any(source == self.name for source, _ in readings):
+            self._datapaths.ask()
 
     def retry(self) -> None:
         self._datapaths.expire()
@@ -70,7 +76,11 @@ class SouthSource(Follower):
         own: list[list[Any]] = [["name", "==", self.role.chassis or ""]]
         return {
             "Port_Binding": bindings,
-            "Chassis": [*own, *(["_uuid", "==", ["uuid", each]] for each in self._other_chassis)],
+            "Chassis": [
+                *own,
+                *([["hostname", "==", self.role.host]] if self.role.host else []),
+                *(["_uuid", "==", ["uuid", each]] for each in self._other_chassis),
+            ],
             "Chassis_Private": own,
             "Service_Monitor": [] if self.ports_only else list(named),
         }
@@ -83,10 +93,10 @@ class SouthSource(Follower):
         return self._datapaths.forget()
 
     def poll(self, monitor: Monitor) -> None:
-        if self._reads_datapaths:
-            self.publish(
-                self._datapaths.read(monitor, self._bindings.values(), not self.ports_only)
-            )
+        if self._reads_datapaths or (self._reads_network and not self.ports_only):
+            routers = self._reads_network or not self.ports_only
+            chassis = (self.role.chassis or "") if self._reads_network else ""
+            self.publish(self._datapaths.read(monitor, self._bindings.values(), routers, chassis))
 
     def translate(self, changed: Mapping[str, list[RowChange]]) -> list[Change]:
         # Deletions go first: one transaction may delete a row and make another of the same name.
@@ -139,6 +149,8 @@ class SouthSource(Follower):
             ids.get("neutron:device_owner", ""),
             ids.get("neutron:device_id", ""),
             ids.get("neutron:port_name", ""),
+            tuple(max(get("mac", ()), key=len, default="").split()),
+            int(mtu) if (mtu := ids.get("neutron:mtu", "")[:6]).isdecimal() else None,
         )
         yield new
         if holder:

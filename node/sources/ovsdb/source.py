@@ -13,6 +13,7 @@ from neutop.node.clients.ovsdb.query import selection
 from neutop.node.clients.ovsdb.values import decode
 from neutop.node.common.errors import Unavailable
 from neutop.node.model import Change, Delete
+from neutop.node.model.facts import Facts, Touched
 from neutop.node.model.switch import Port
 from neutop.node.sources.ovsdb.marks import marks_between
 from neutop.node.sources.ovsdb.monitor import Monitor, Timeouts
@@ -34,10 +35,15 @@ class SwitchSource(Source):
         self._ports: dict[str, Port] = {}
         self._meter = TrafficMeter()
         self._shown: Collection[str] = ()
+        self._has_bulk_rates = False
+
+    def observe(self, node: Facts, touched: Touched) -> None:
+        self._has_bulk_rates = node.live("datapath")
 
     def show(self, ports: Collection[str]) -> None:
-        idle, self._shown = not self._shown, frozenset(ports)
-        if idle and ports:
+        """OVSDB's counters are slow, and serve only where ovs-vswitchd cannot be asked."""
+        idle, self._shown = not self._shown, frozenset(() if self._has_bulk_rates else ports)
+        if idle and self._shown:
             self.wake()
 
     def down(self, problem: Unavailable) -> None:

@@ -22,7 +22,7 @@ from neutop.node.sources.source import Sink, Source
 from neutop.node.sources.tree import kernel, logs
 from neutop.node.sources.tree.copy import Copy
 
-_DATABASES = "ovsdb", "ovn-nb", "ovn-sb"
+_DATABASES = "ovsdb", "network", "ovn-nb", "ovn-sb"
 _ABSENT = {
     "amqp": "a copy contains no traffic",
     "api": "a copy has no API to ask",
@@ -61,8 +61,12 @@ class _CopySource(Source):
 
     def _is_hidden(self) -> bool:
         """As on a live node that does not have it."""
+        if self.name == "datapath":
+            return True
         if self.name == "libvirt":
             return not _domain_files(self.copy)
+        if self.name in ("host", "stacks", "recorder"):
+            return True
         return self.name == "ovn-ctl" and not self.copy.has_ovn()
 
 

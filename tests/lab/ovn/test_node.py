@@ -1,6 +1,7 @@
 """A real ML2/OVN node, with nothing configured."""
 
 import json
+import re
 
 import pytest
 
@@ -51,11 +52,12 @@ def test_a_boot_is_followed_from_its_logical_port_to_its_metadata_proxy(cloud):
         ]
         assert [row.name for row in node.rows("boots", "outcome=waiting")] == []
         assert node.rows("namespaces", f"kind=logical {router.id}")[0].router == "edge"
+        node.until(lambda: not node.rows("findings", "code=daemon-stopped"))
         node.until(lambda: not node.feed.undecided)
         assert node.rows("findings", "!code=vswitchd-stall|ovn-slow|openflow-dropped") == []
     assert why(port, 0)["outcome"] == "up"
     neutop("wait", "port", "vm-1")
-    assert "ovn-sb  live" in neutop("doctor").stdout
+    assert re.search(r"^ovn-sb +live", neutop("doctor").stdout, re.M)
 
 
 def test_up_in_ovn_and_down_in_neutron(cloud):

@@ -1,0 +1,1 @@
+"""Builds dist/neutop. Nothing here is installed with the package."""

@@ -1,0 +1,122 @@
+"""How a traced packet enters and crosses OVN's switches and routers."""
+
+import socket
+
+from neutop.node.backends.endpoints import ELSEWHERE, VM, Endpoint, Stop, Subnet, not_followed
+from neutop.node.backends.ml2_ovn.drops import ADVERTISE, DHCP_OFFER, OvnDrops, controller_request
+from neutop.node.backends.ml2_ovn.topology import ROUTER_PORTS, addresses_in
+from neutop.node.clients.tracing.crossing import Crossing, Translations, cross
+from neutop.node.clients.tracing.ofproto import Step
+from neutop.node.clients.tracing.switch import Listed
+from neutop.node.model.ovn import CONTROLLER
+from neutop.node.model.packet import bare, contains, dhcp_request, translation_text
+from neutop.node.model.remedy import Remedy
+
+
+class OvnTopology(OvnDrops):
+    restore_snat = Remedy("Turn the router's SNAT off and on, or run neutron-ovn-db-sync-util.")
+    restore_dhcp = "Update the port in Neutron, or run neutron-ovn-db-sync-util."
+
+    def subnets(self, port: Endpoint) -> list[Subnet]:
+        row = self.south.binding(port.port_id)
+        cidrs = row["external_ids"].get("neutron:cidrs", "").split() if row else []
+        peers = filter(None, map(self.peer, self.of_type(port.network, *ROUTER_PORTS)))
+        inner = [peer for peer in peers if peer["external_ids"].get("neutron:is_ext_gw") != "True"]
+        routers = [cidr for peer in inner for cidr in addresses_in(peer["mac"])]
+        gateways = [self._offered_router(port), *map(bare, routers)]
+        found = [
+            Subnet(cidr, next((ip for ip in gateways if contains(cidr, ip)), ""))
+            for cidr in cidrs or routers
+        ]
+        return self.api_subnets(port) or found
+
+    def _offered_router(self, port: Endpoint) -> str:
+        if not (listed := self.switch.listed.get(port.interface)):
+            return ""
+        request = dhcp_request(port.mac)._replace(vlans=(port.vlan,) if port.vlan else ())
+        options = controller_request(
+            cross(self.switch, listed, "", request, Translations()), DHCP_OFFER
+        )[20:]
+        while len(options) >= 6 and options[0] != 3:
+            options = options[2 + options[1] :]
+        return socket.inet_ntoa(options[2:6]) if len(options) >= 6 else ""
+
+    def entrance(self, network: str, target: Endpoint | None, source: str) -> Endpoint:
+        if localnets := self.of_type(network, "localnet"):
+            localnet = max(localnets, key=lambda row: bool(self._provider(row)[1]))
+            return self.provider_entrance(*self._provider(localnet), network, localnet["tag"])
+        row = self.south.binding(target.port_id) if target else None
+        tunnel = next((e for e in self.switch.listed.values() if e.type == "geneve"), None)
+        if tunnel is None or row is None:
+            raise not_followed(source, "it is not on this node, and there is no Geneve tunnel")
+        sender = self.holder(source, network)
+        origins = [self.south.binding(sender.port_id)] if sender else self.of_type(network, "patch")
+        if not origins or origins[0] is None:
+            raise Stop(
+                self.label(row["datapath"]),
+                "no-route",
+                f"it has no port with {source}, and no router",
+            )
+        key = self.south.row("Datapath_Binding", "tunnel_key", row["datapath"]).get("tunnel_key", 0)
+        ports = origins[0]["tunnel_key"] << 16 | row["tunnel_key"]
+        mac = self.endpoint(origins[0]).mac
+        fields = f"tun_id={key},tun_metadata0={ports:#x},"
+        return Endpoint(
+            tunnel.name, ELSEWHERE, "", mac, network, interface=tunnel.name, fields=fields
+        )
+
+    def describe(self, crossing: Crossing, sender: Endpoint) -> list[tuple[str, str]]:
+        hops = []
+        if sender.kind == VM:
+            text = sender.interface + (f" with tag {sender.vlan}" if sender.vlan else "")
+            allowed = any(_is_rule(step, "reg14") for step in crossing.steps)
+            hops.append((sender.name, f"{text}; {self.allows(sender)} it out" if allowed else text))
+        if crossing.packet.destination_mac.startswith("ff"):
+            return hops
+        keys = [key for step in crossing.steps if (key := step.number("metadata"))]
+        path = [k for k, before in zip(keys, [None, *keys], strict=False) if k != before][:8]
+        labels = [self.label(datapath) for key in path if (datapath := self._datapath(key))]
+        notes = [translation_text(*each) for each in crossing.translations]
+        learned = filter(None, map(self._mac_binding, crossing.steps))
+        notes += [f"its MAC_Binding has {row['ip']} at {row['mac']}" for row in learned]
+        for before, label, after in zip(labels, labels[1:], labels[2:], strict=False):
+            if label.startswith("router "):
+                hops.append((label, "; ".join([f"{before} → {after}", *notes])))
+                notes = []
+        return hops
+
+    def is_filtered(self, crossing: Crossing, port: Endpoint) -> bool:
+        return any(_is_rule(step, "reg15") for step in crossing.steps)
+
+    def offer(self, crossing: Crossing) -> str | None:
+        if len(data := controller_request(crossing, DHCP_OFFER)) < 20:
+            return None
+        self._need_controller("DHCP", "dhcp-not-running")
+        return socket.inet_ntoa(data[16:20])
+
+    def answers_discovery(self, crossing: Crossing) -> bool:
+        if not controller_request(crossing, *ADVERTISE):
+            return False
+        self._need_controller("neighbour discovery", "no-neighbour")
+        return True
+
+    def _need_controller(self, service: str, cause: str) -> None:
+        if (state := self.readers.daemon_state(CONTROLLER)) in ("", "T", "Z"):
+            text = f"it answers {service}, and {'is stopped' if state == 'T' else 'does not run'}"
+            raise Stop(CONTROLLER, cause, text, Remedy("Start ovn-controller."))
+
+    def tunnel_peer(self, remote: str) -> str:
+        for encap in self.south.rows("Encap", "chassis_name", ["ip", "==", remote]):
+            for row in self.south.rows(
+                "Chassis", "hostname", ["name", "==", encap["chassis_name"]]
+            ):
+                return str(row["hostname"])
+        return ""
+
+    def tunnel_address(self, tunnel: Listed | None) -> str:
+        return self.switch.ids.get("ovn-encap-ip", "").split(",")[0].strip()
+
+
+def _is_rule(step: Step, register: str) -> bool:
+    """Neutron's ACLs that allow have priority 1002, and northd adds 1000."""
+    return step.priority == 2002 and (f"{register}=" in step.match or "conj_id" in step.match)

@@ -1,0 +1,330 @@
+"""What a trace needs from a backend: whose port is where, and what a dropped packet means."""
+
+import shlex
+from abc import ABC, abstractmethod
+from dataclasses import replace
+
+from neutop.node.backends.endpoints import (
+    ELSEWHERE,
+    VM,
+    Endpoint,
+    Floating,
+    Stop,
+    Subnet,
+)
+from neutop.node.clients.tracing.crossing import Crossing, Translations, cross
+from neutop.node.clients.tracing.readers import Readers
+from neutop.node.clients.tracing.switch import Listed
+from neutop.node.common.units import short
+from neutop.node.model.cloud import ROUTER_INTERFACE_OWNERS
+from neutop.node.model.kernel import HOST
+from neutop.node.model.packet import OUTSIDE_ADDRESS, UNKNOWN_MAC, Packet, contains, dhcp_request
+from neutop.node.model.remedy import Remedy, bring_up
+
+
+class Topology(ABC):
+    """It lives for one trace, and keeps what it has read."""
+
+    restore_snat: Remedy
+    restore_dhcp: str
+    """The advice if a subnet has DHCP on, and nothing serves it. It has ``{network}``."""
+
+    def __init__(self, readers: Readers) -> None:
+        self.readers, self.switch, self.cloud = readers, readers.switch, readers.cloud
+
+    @property
+    @abstractmethod
+    def bridge(self) -> str:
+        """The integration bridge."""
+
+    @property
+    @abstractmethod
+    def host(self) -> str:
+        """The name that this node's ports are bound to."""
+
+    @abstractmethod
+    def port(self, port_id: str) -> Endpoint | None: ...
+
+    @abstractmethod
+    def at(self, interface: str, vlan: int | None) -> Endpoint | None: ...
+
+    @abstractmethod
+    def named(self, word: str) -> list[Endpoint]:
+        """The ports with this name, if the node itself knows names."""
+
+    @abstractmethod
+    def local_holders(self, ip: str) -> list[Endpoint]:
+        """The ports on this node that have this address, on any network."""
+
+    @abstractmethod
+    def holder(self, ip: str, network: str) -> Endpoint | None:
+        """The port that should answer ARP for this address."""
+
+    @abstractmethod
+    def networks_named(self, word: str) -> list[str]:
+        """The network with this id, id prefix or name, or those of such a router."""
+
+    @abstractmethod
+    def networks_served_at(self, ip: str) -> list[str]:
+        """Those on which a router or a DHCP server has this address."""
+
+    def networks_in_api(self, word: str) -> list[str]:
+        """The network with this id or name, or those of such a router, on any node."""
+
+        def called(resource: str) -> list[str]:
+            rows = self.cloud.find(resource, name=word) or [self.cloud.get(resource, word)]
+            return [row["id"] for row in rows if row]
+
+        ports = (row for id in called("routers") for row in self.cloud.find("ports", device_id=id))
+        inner = (row for row in ports if row.get("device_owner") in ROUTER_INTERFACE_OWNERS)
+        return called("networks") or sorted({row["network_id"] for row in inner})
+
+    @abstractmethod
+    def gateway_without_snat(self, sender: Endpoint, mac: str) -> str:
+        """The id of the router whose external gateway has this MAC, unless it has SNAT."""
+
+    def has_dhcp_on(self, port: Endpoint) -> bool:
+        """The API says so of the subnet of its IPv4 address."""
+        rows = self.cloud.find("subnets", network_id=port.network) if port.network else []
+        own = [ip for ip in port.addresses if ":" not in ip]
+        return any(
+            row.get("enable_dhcp") and contains(row["cidr"], ip) for row in rows for ip in own
+        )
+
+    @abstractmethod
+    def vms_on(self, network: str, most: int) -> list[Endpoint]:
+        """Some of the network's VMs on this node."""
+
+    def is_isolated(self, port: Endpoint) -> bool:
+        """It is certain that the port's network has no gateway."""
+        subnets = self.api_subnets(port)
+        return bool(subnets) and not any(each.gateway for each in subnets)
+
+    @abstractmethod
+    def subnets(self, port: Endpoint) -> list[Subnet]: ...
+
+    @abstractmethod
+    def metadata_hop(self, port: Endpoint) -> str:
+        """The next hop that DHCP gives for the metadata address, if it is not the gateway."""
+
+    @abstractmethod
+    def floating_ips(self, port: Endpoint) -> list[str]: ...
+
+    @abstractmethod
+    def floating(self, ip: str) -> Floating | None: ...
+
+    @abstractmethod
+    def entrance(self, network: str, target: Endpoint | None, source: str) -> Endpoint:
+        """Where a packet from another machine enters the network here. Raises Stop."""
+
+    @abstractmethod
+    def port_fault(self, port: Endpoint) -> Stop | None:
+        """What is wrong with the wiring of a port of this node."""
+
+    @abstractmethod
+    def explain(self, crossing: Crossing, sender: Endpoint, target: Endpoint | None) -> Stop | None:
+        """Why the packet did not come out. None if it was flooded, and nothing took it."""
+
+    @abstractmethod
+    def describe(self, crossing: Crossing, sender: Endpoint) -> list[tuple[str, str]]:
+        """The place and the text of each hop inside the switch, the sender's first."""
+
+    @abstractmethod
+    def tunnel_peer(self, remote: str) -> str:
+        """The name of the node with this tunnel address, if it is known."""
+
+    @abstractmethod
+    def tunnel_address(self, tunnel: Listed | None) -> str:
+        """The address that this node tells other nodes to send to."""
+
+    @abstractmethod
+    def is_filtered(self, crossing: Crossing, port: Endpoint) -> bool:
+        """Security groups decided whether the packet may enter this port."""
+
+    def allows(self, port: Endpoint) -> str:
+        names = self.groups_of(port)
+        if len(names) == 1:
+            return (
+                f"security group {short(names[0]) if names[0] in port.groups else names[0]} allows"
+            )
+        return "its security groups allow"
+
+    def audit(self, crossing: Crossing) -> Stop | None:
+        """A fault that shows even though the packet comes out."""
+        return None
+
+    def offer(self, crossing: Crossing) -> str | None:
+        """The address that the switch's controller offers to a DHCP request. Raises Stop."""
+        return None
+
+    def answers_discovery(self, crossing: Crossing) -> bool:
+        """The switch's controller answers this neighbour solicitation."""
+        return False
+
+    def unchecked(self, port: Endpoint) -> list[str]:
+        """What filters this port's packets outside the switch."""
+        return []
+
+    def dhcp_port(self, network: str) -> Endpoint | None:
+        """That of the network's DHCP server on this node, if it is a port of the switch."""
+        return None
+
+    def dhcp_can_leave(self, network: str) -> bool:
+        """A DHCP server on another machine may serve this network."""
+        return True
+
+    def namespace_name(self, namespace: str) -> str:
+        """Empty if it is named like its port."""
+        return ""
+
+    def network_name(self, network: str) -> str:
+        return self.name_of("networks", network)
+
+    def name_of(self, resource: str, id: str) -> str:
+        return self.cloud.name(resource, id) or short(id)
+
+    def with_api(self, port: Endpoint) -> Endpoint:
+        if not (row := self.cloud.get("ports", port.port_id)):
+            return port
+        fixed = tuple(each["ip_address"] for each in row.get("fixed_ips", ()))
+        return replace(
+            port,
+            name=row.get("name") or port.name,
+            mac=port.mac or row.get("mac_address", ""),
+            network=port.network or row.get("network_id", ""),
+            addresses=fixed or port.addresses,
+            pairs=tuple(each for each in (*port.pairs, *port.addresses) if each not in fixed),
+            groups=tuple(row.get("security_groups", ())),
+            host=port.host or row.get("binding:host_id") or "",
+        )
+
+    def api_subnets(self, port: Endpoint) -> list[Subnet]:
+        rows = self.cloud.find("subnets", network_id=port.network) if port.network else []
+        return [Subnet(row["cidr"], row.get("gateway_ip") or "") for row in rows]
+
+    def groups_of(self, port: Endpoint) -> list[str]:
+        return [self.cloud.name("security-groups", id) or id for id in port.groups]
+
+    def lacks_rule(self, port: Endpoint, direction: str, packet: Packet) -> Stop:
+        """``packet`` is as the security group sees it."""
+        ingress, names = direction == "ingress", self.groups_of(port)
+        other = packet.source if ingress else packet.destination
+        peer = "outside" if other == OUTSIDE_ADDRESS else other
+        rule = f"{direction} rule for {packet.label} {'from' if ingress else 'to'} {peer}"
+        if len(names) == 1:
+            text = f"security group {names[0]} has no {rule}"
+        elif names:
+            text = f"none of the security groups {', '.join(names)} has an {rule}"
+        else:
+            text = f"no security group of this port has an {rule}"
+        text += "; a stateless group needs one for replies too" if packet.is_reply else ""
+        protocol = "ipv6-icmp" if packet.label == "ICMPv6" else packet.protocol
+        group = port.groups[0] if names else "GROUP"
+        if names and len(self.cloud.find("security-groups", name=names[0])) == 1:
+            group = names[0]  # Every project has a group named default.
+        words = ["openstack security group rule create", shlex.quote(group)]
+        words += [] if ingress else ["--egress"]
+        words += ["--ethertype IPv6"] if packet.is_ipv6 else []
+        words += [f"--protocol {protocol}"]
+        ports = "1024:65535" if packet.is_reply else packet.destination_port
+        words += [] if packet.protocol == "icmp" else [f"--dst-port {ports}"]
+        prefix = f"{other}/{128 if packet.is_ipv6 else 32}"
+        words += [f"--remote-ip {'CIDR' if other == OUTSIDE_ADDRESS else prefix}"]
+        if not names:
+            words += [f" # to find GROUP: openstack port show {port.port_id} -c security_group_ids"]
+        return Stop(port.name, "security-group", text, Remedy(" ".join(words)))
+
+    def spoofed(self, port: Endpoint, packet: Packet) -> Stop:
+        if packet.protocol == "udp" and packet.source_port in (67, 547):
+            text = "port security does not let a VM act as a DHCP server"
+            return Stop(port.name, "port-security", text, Remedy("Disable its port security."))
+        text = f"port security drops it: {packet.source} is not an address of this port"
+        advice = f"openstack port set --allowed-address ip-address={packet.source} {port.port_id}"
+        return Stop(port.name, "port-security", text, Remedy(advice))
+
+    def uplinks(self, bridge: str) -> list[Listed]:
+        """The interfaces by which a provider bridge reaches other machines, NICs first."""
+        bridges, listed = [bridge], self.switch.listed
+        for name in bridges:
+            peers = (
+                listed.get(e.options.get("peer", "")) for e in listed.values() if e.bridge == name
+            )
+            bridges += {p.bridge for p in peers if p} - {*bridges, self.bridge}
+        found = [each for each in listed.values() if each.bridge in bridges and self.is_exit(each)]
+        return sorted(found, key=self._is_internal)
+
+    def is_exit(self, port: Listed) -> bool:
+        if port.bridge == self.bridge or port.bridge.startswith("tbr-") or port.type == "patch":
+            return False
+        if "remote_ip" in port.options:
+            return False
+        if not self._is_internal(port):
+            return True
+        # A host that routes the external network has an address on the bridge's own interface.
+        device = self.readers.kernel.namespace(HOST).devices.get(port.name)
+        return bool(device and device.is_up and device.addresses)
+
+    def _is_up(self, port: Listed) -> bool:
+        row = self.switch.interface(port.name)
+        return row is not None and row.link_up
+
+    def _is_internal(self, port: Listed) -> bool:
+        row = self.switch.interface(port.name)
+        return row is not None and row.type == "internal"
+
+    def provider_entrance(
+        self, physical: str, bridge: str, network: str, vlan: int | None
+    ) -> Endpoint:
+        if fault := self.provider_fault(physical, bridge):
+            raise fault
+        uplinks = [each for each in self.uplinks(bridge) if self._is_up(each)]
+        # A bond takes a broadcast only on its active member.
+        probe = dhcp_request(UNKNOWN_MAC)._replace(vlans=(vlan,) if vlan else ())
+        active = (
+            e
+            for e in uplinks
+            if not cross(self.switch, e, "", probe, Translations()).find("admissib")
+        )
+        name = (next(active, uplinks[0]) if len(uplinks) > 1 else uplinks[0]).name
+        names = tuple(each.name for each in uplinks)
+        return Endpoint(name, ELSEWHERE, network=network, interface=name, vlan=vlan, uplinks=names)
+
+    def provider_fault(self, physical: str, bridge: str) -> Stop | None:
+        place = f"physical network {physical}"
+        if not bridge:
+            advice = f"Add {physical}:BRIDGE to this node's bridge mappings."
+            return Stop(place, "no-uplink", "it is mapped to no bridge here", Remedy(advice))
+        if not any(each.bridge == bridge for each in self.switch.listed.values()):
+            advice = f"ovs-vsctl add-br {shlex.quote(bridge)}, and add its NIC to it"
+            return Stop(place, "no-uplink", f"its bridge {bridge} does not exist", Remedy(advice))
+        if not self.uplinks(bridge):
+            advice = f"ovs-vsctl add-port {shlex.quote(bridge)} NIC"
+            return Stop(place, "no-uplink", f"its bridge {bridge} has no NIC", Remedy(advice))
+        if not any(map(self._is_up, uplinks := self.uplinks(bridge))):
+            text = f"every NIC of {bridge} is down: {', '.join(each.name for each in uplinks)}"
+            return Stop(place, "link-down", text, Remedy("Check the cables and the switch ports."))
+        return None
+
+    def link_fault(self, port: Endpoint) -> Stop | None:
+        row = self.switch.interface(port.interface)
+        if row is None or port.interface not in self.switch.listed:
+            text = (
+                f"the switch cannot use {port.interface}: {(row and row.error) or 'it is not open'}"
+            )
+            advice = "Start the VM, or reboot it hard." if port.kind == VM else "Restart its agent."
+            return Stop(port.name, "link-down", text, Remedy(advice))
+        if port.namespace:
+            device = self.readers.kernel.namespace(port.namespace).devices.get(port.device)
+            if device and not device.is_up:
+                remedy = bring_up(port.namespace, port.device)
+                return Stop(port.name, "link-down", f"{port.device} is down", remedy)
+        elif not row.link_up and row.type != "internal":
+            devices = self.readers.kernel.namespace(HOST).devices
+            if port.kind == VM and row.type in ("", "system") and port.interface not in devices:
+                remedy = Remedy("Start the VM, or reboot it hard.")
+                return Stop(port.name, "link-down", f"{port.interface} no longer exists", remedy)
+            name = shlex.quote(port.interface)
+            advice = f"Check both ends of the link: ip link show {name}"
+            advice = advice if row.is_enabled else f"ip link set {name} up"
+            return Stop(port.name, "link-down", f"{port.interface} is down", Remedy(advice))
+        return None

@@ -1,0 +1,50 @@
+"""What is missing on purpose looks like a fault. With credentials, the API tells them apart."""
+
+import shlex
+
+from neutop.node.backends.endpoints import ROUTER, Endpoint, Stop
+from neutop.node.diagnosis.trace.path import Path
+from neutop.node.model.cloud import ROUTER_INTERFACE_OWNERS, SWITCH_VIF_TYPES
+from neutop.node.model.packet import Packet
+from neutop.node.model.remedy import Remedy
+
+
+def check_neighbour(path: Path, network: str, ip: str, target: Endpoint | None) -> None:
+    """Raises Stop if the port with this address is on no node's switch."""
+    topology = path.topology
+    if not network or (target and (target.interface or target.kind == ROUTER)):
+        return
+    for row in topology.cloud.find("ports", network_id=network, fixed_ips=f"ip_address={ip}"):
+        if row.get("device_owner") in ROUTER_INTERFACE_OWNERS:
+            id = row.get("device_id", "")
+            if topology.cloud.get("routers", id).get("admin_state_up") is False:
+                place = f"router {topology.name_of('routers', id)}"
+                remedy = Remedy(f"openstack router set --enable {shlex.quote(id)}")
+                raise Stop(place, "router-missing", "it is administratively down", remedy)
+        elif (
+            target
+            and target.port_id == row["id"]
+            and row.get("binding:host_id") == topology.host
+            and row.get("binding:vif_type") in SWITCH_VIF_TYPES
+            and row.get("device_owner", "").startswith("compute:")
+        ):
+            text = "it is bound to this node, and has no interface on the switch"
+            raise Stop(target.name, "link-down", text, Remedy("Start its VM, or reboot it hard."))
+
+
+def check_untranslated(path: Path, sender: Endpoint, packet: Packet) -> None:
+    """For a packet that leaves the node with the address that its sender gave it."""
+    topology = path.topology
+    id = "" if packet.is_ipv6 else topology.gateway_without_snat(sender, packet.source_mac)
+    if not id:
+        return
+    place, router = f"router {topology.name_of('routers', id)}", topology.cloud.get("routers", id)
+    wanted = (router.get("external_gateway_info") or {}).get("enable_snat")
+    if wanted:
+        text = f"it should translate {packet.source}, and has no SNAT rule for it"
+        raise Stop(place, "router-broken", text, topology.restore_snat)
+    if wanted is None:
+        path.warnings.append(
+            f"{place} does not translate {packet.source}; unless its SNAT is off on purpose,"
+            " no reply comes back"
+        )

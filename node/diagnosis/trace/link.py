@@ -1,0 +1,226 @@
+"""One step on a network: find the next hop's MAC, and cross the switch to it."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from ipaddress import IPv6Address
+
+from neutop.node.backends.endpoints import (
+    ELSEWHERE,
+    METADATA,
+    VM,
+    Endpoint,
+    Stop,
+    dropped_by_flow,
+    not_followed,
+)
+from neutop.node.clients.tracing.crossing import Crossing, Output, cross
+from neutop.node.diagnosis.trace import exits
+from neutop.node.diagnosis.trace.path import Arrival, Path
+from neutop.node.model.packet import BROADCAST, UNKNOWN_MAC, Packet
+from neutop.node.model.remedy import Remedy
+from neutop.node.model.trace import LEAVES
+
+_FEW = 8
+
+
+def send(path: Path, sender: Endpoint, packet: Packet) -> Crossing:
+    """Raises Stop if the sender cannot send at all."""
+    topology = path.topology
+    if fault := topology.link_fault(sender):
+        raise fault
+    packet = packet._replace(
+        source_mac=sender.mac or UNKNOWN_MAC, vlans=(sender.vlan,) if sender.vlan else ()
+    )
+    entry = topology.switch.listed[sender.interface]
+    return cross(topology.switch, entry, sender.fields, packet, path.nat)
+
+
+def raw(crossing: Crossing) -> tuple[str, ...]:
+    """The flows that decided something. The others only lead to the next table."""
+    steps = crossing.steps
+    chosen = [s for s in steps[:-1] if s.priority or s.has("NORMAL") or s.priority is None][-60:]
+    return tuple(str(step)[:400] for step in (*chosen, *steps[-1:]))
+
+
+def reaches(crossing: Crossing, port: Endpoint, *, as_reply: bool = False) -> Output | None:
+    for each in crossing.outputs:
+        if each.tunnel or (as_reply and not each.packet.is_reply):
+            continue
+        name = each.interface.name if each.interface else None
+        is_there = name in (None, *port.uplinks) if port.uplinks else name == port.interface
+        if is_there and (each.packet.vlan or None) == port.vlan:
+            return each
+    return None
+
+
+@contextmanager
+def showing(crossing: Crossing) -> Iterator[None]:
+    """Adds the flows to a Stop."""
+    try:
+        yield
+    except Stop as stop:
+        raise replace(stop, raw=(*raw(crossing), *stop.raw)) from None
+
+
+def wiring_fault(path: Path, *ports: Endpoint | None) -> Stop | None:
+    topology = path.topology
+    here = (p for p in ports if p and p.kind != ELSEWHERE and (p.interface or p.kind == METADATA))
+    faults = (topology.port_fault(port) or topology.link_fault(port) for port in here)
+    return next(filter(None, faults), None)
+
+
+def why_not(
+    path: Path, crossing: Crossing, sender: Endpoint, target: Endpoint | None
+) -> Stop | None:
+    """None if the packet was flooded, and nothing took it."""
+    bridge = path.topology.bridge
+    if crossing.not_followed:
+        return not_followed(bridge, f"the trace cannot follow {crossing.not_followed[0]}")
+    if crossing.error:
+        advice = Remedy("Read ovs-vswitchd's log. A network with too many ports causes this.")
+        return Stop(bridge, "flow-drops", f"the switch gives up: {crossing.error}", advice)
+    if failed := crossing.find("native tunnel routing failed"):
+        text = "the switch has no route to the tunnel's other end from its local address"
+        advice = Remedy("Check the tunnel's local address, and: ovs-appctl ovs/route/show")
+        return Stop(failed.bridge, "tunnel-address-wrong", text, advice)
+    if stop := wiring_fault(path, sender, target) or path.topology.explain(
+        crossing, sender, target
+    ):
+        return stop
+    if (
+        target
+        and target.interface
+        and any(s.bridge == bridge and s.has("learned port") for s in crossing.steps)
+    ):
+        text = f"its MAC table has {target.name} on another port; a real packet may correct that"
+        return not_followed(bridge, text, "Send one real packet, and trace again.")
+    return None
+
+
+def resolve(path: Path, sender: Endpoint, source: str, ip: str, target: Endpoint | None) -> str:
+    """The MAC that ARP or neighbour discovery would give. Raises Stop if nothing answers."""
+    group = f"33:33:ff:{IPv6Address(ip).packed[13:].hex(':')}" if ":" in ip else BROADCAST
+    path.next_hop = ip
+    question = Packet("neighbour", source, ip, destination_mac=group)
+    crossing = send(path, sender, question)
+    with showing(crossing):
+        if back := reaches(crossing, sender, as_reply=True):
+            return back.packet.source_mac
+        if path.topology.answers_discovery(crossing):
+            return target.mac if target else UNKNOWN_MAC
+        is_local = target is not None and bool(target.interface)
+        if not is_local and (ways := exits.exits_of(path, crossing)):
+            _check_reply_returns(sender, ways[0], ip, target)
+            return target.mac if target else UNKNOWN_MAC
+        if target is None or not reaches(crossing, target):
+            raise why_not(path, crossing, sender, target) or _unanswered(
+                path, question, sender, target
+            )
+    answer = question.reply()._replace(destination_mac=crossing.packet.source_mac)
+    crossing = send(path, target, answer)
+    with showing(crossing):
+        if not reaches(crossing, sender):
+            raise why_not(path, crossing, target, sender) or _unanswered(
+                path, question, sender, target
+            )
+    return target.mac
+
+
+def _check_reply_returns(sender: Endpoint, way: Output, ip: str, target: Endpoint | None) -> None:
+    """Every node's copy of a DVR router has the same MAC, so an answer from elsewhere is lost."""
+    if sender.device.startswith("qr-") and way.packet.source_mac != sender.mac:
+        text = f"it has no neighbour entry for {ip}, and a DVR router cannot ask another node"
+        text += "" if target else "; check first that a port has this address"
+        remedy = Remedy("", "arp-repopulate", sender.namespace.removeprefix("qrouter-"))
+        raise Stop(sender.name, "neighbour-missing", text, remedy)
+
+
+def _unanswered(path: Path, question: Packet, sender: Endpoint, target: Endpoint | None) -> Stop:
+    place, ip = f"network {path.topology.network_name(sender.network)}", question.destination
+    if target and target.interface:
+        text = f"{question.label} for {ip} does not pass between {sender.name} and {target.name}"
+        return Stop(
+            place, "flows-missing", text, Remedy("Restart this node's L2 agent or ovn-controller.")
+        )
+    text = f"nothing answers {question.label} for {ip}"
+    return Stop(place, "no-neighbour", text, Remedy(f"Check that a port has {ip}, and is up."))
+
+
+def deliver(path: Path, sender: Endpoint, packet: Packet, target: Endpoint | None) -> Arrival:
+    """``packet`` has its destination's MAC. ``target`` is the port that should have that MAC."""
+    topology = path.topology
+    crossing = send(path, sender, packet)
+    hops = topology.describe(crossing, sender)
+    try:
+        with showing(crossing):
+            if fault := topology.audit(crossing):
+                raise fault
+            arrival = _outcome(path, crossing, sender, target)
+    except Stop as stop:
+        for place, text in hops:
+            if place == stop.place:
+                break
+            path.add(place, text)
+        raise
+    for place, text in hops:
+        path.add(place, text)
+    if arrival.leaves:
+        path.add("this node", f"leaves {arrival.leaves}", raw(crossing), LEAVES)
+    elif arrival.packet.is_reply and not packet.is_reply:  # A router in the switch has answered.
+        path.hops[-1] = replace(path.hops[-1], text="answers it", raw=raw(crossing))
+    elif (port := arrival.port) and port.kind == VM:
+        text = port.interface + (f" with tag {port.vlan}" if port.vlan else "")
+        if topology.is_filtered(crossing, port) and not packet.is_reply:
+            text += f"; {topology.allows(port)} it in"
+        path.add(port.name, text, raw(crossing))
+    elif path.hops:
+        path.hops[-1] = replace(path.hops[-1], raw=(*path.hops[-1].raw, *raw(crossing)))
+    return arrival
+
+
+def _outcome(path: Path, crossing: Crossing, sender: Endpoint, target: Endpoint | None) -> Arrival:
+    topology = path.topology
+    for port, output in _receivers(path, crossing, sender, target):
+        if fault := topology.link_fault(port):
+            raise fault
+        row = topology.switch.interface(port.interface)
+        mtu = row.mtu if row else None
+        if port.namespace:
+            mtu = topology.readers.kernel.namespace(port.namespace).devices[port.device].mtu
+        advice = f"Set the MTU of {port.interface} to that of its network."
+        path.carry(output.packet, port.name, port.interface, mtu, advice)
+        return Arrival(output.packet, port)
+    is_local = target is not None and bool(target.interface)
+    if not is_local and (ways := exits.exits_of(path, crossing)):
+        # With a wrong tag, it would leave on another network.
+        if fault := wiring_fault(path, sender):
+            raise fault
+        return Arrival(ways[0].packet, leaves=exits.leave(path, ways))
+    if stop := why_not(path, crossing, sender, target):
+        raise stop
+    if crossing.steps and crossing.steps[-1].actions == ["drop"] and not crossing.find("flooding"):
+        raise dropped_by_flow(crossing.steps[-1])
+    place = f"network {topology.network_name(sender.network)}"
+    text = f"no port has {crossing.packet.destination_mac}, and the frame does not leave the node"
+    raise Stop(place, "no-neighbour", text, Remedy("Check that the destination's port is up."))
+
+
+def _receivers(
+    path: Path, crossing: Crossing, sender: Endpoint, target: Endpoint | None
+) -> Iterator[tuple[Endpoint, Output]]:
+    topology = path.topology
+    if target and target.interface and (found := reaches(crossing, target)):
+        yield target, found
+    local = [e for e in crossing.outputs if e.interface and not e.tunnel]
+    flooded = len(local) > 1 or crossing.find("flooding")
+    if len(local) > _FEW:
+        macs = {each.packet.destination_mac for each in local}
+        names = {row.name for mac in macs for row in topology.switch.having("attached-mac", mac)}
+        local = [each for each in local if each.interface and each.interface.name in names]
+    for each in local:
+        port = topology.at(each.interface.name, each.packet.vlan) if each.interface else None
+        if port is None or (port.kind != VM and not port.addresses):  # A router that is a backup.
+            continue
+        if port.mac == each.packet.destination_mac or (not flooded and port.pairs):
+            yield port, each

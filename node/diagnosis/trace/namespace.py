@@ -1,0 +1,223 @@
+"""What the kernel does with a packet in a namespace of Neutron's."""
+
+import errno
+from typing import NamedTuple
+
+from neutop.node.backends.endpoints import Stop, not_followed
+from neutop.node.clients.tracing.kernel import NamespaceReader, Route
+from neutop.node.diagnosis.trace.netfilter import Rules, State, Undecided
+from neutop.node.diagnosis.trace.path import Path
+from neutop.node.model.packet import (
+    METADATA_ADDRESS,
+    Packet,
+    bare,
+    contains,
+    same_family,
+    translation_text,
+)
+from neutop.node.model.remedy import Remedy, bring_up
+
+_RESTART = Remedy("Restart neutron-l3-agent, which sets up its routers again.")
+NO_DEFAULT_ROUTE = "no-default-route"
+_NO_ECHO = "ipv4/icmp_echo_ignore_all"
+
+
+class Routed(NamedTuple):
+    packet: Packet
+    device: str
+    """Empty if the namespace itself takes the packet."""
+    next_hop: str = ""
+    text: str = ""
+    raw: tuple[str, ...] = ()
+
+
+def forward(path: Path, home: NamespaceReader, place: str, device: str, packet: Packet) -> Routed:
+    """``device`` is the one that it arrives on, or nothing if the namespace sends it."""
+    text = home.iptables(packet.is_ipv6)
+    if text is None and home.name.startswith(("qrouter-", "snat-")):
+        advice = "Install iptables on the host, of the kind (nft or legacy) that the agent uses."
+        raise not_followed(place, "iptables-save cannot read its NAT and filter rules", advice)
+    try:
+        return _Passage(path, home, place, Rules(text or ""), device, packet).run()
+    except Undecided as rule:
+        raise not_followed(place, f"the trace cannot evaluate the iptables rule {rule}") from None
+
+
+class _Passage:
+    def __init__(
+        self,
+        path: Path,
+        home: NamespaceReader,
+        place: str,
+        rules: Rules,
+        device: str,
+        packet: Packet,
+    ) -> None:
+        self.path, self.home, self.place, self.rules = path, home, place, rules
+        self.device, self.original = device, packet
+        self.undone = path.nat.undone(home.name, packet)
+        known = "ESTABLISHED" if self.undone else "INVALID" if packet.is_reply else "NEW"
+        self.state = State(packet, device, {known}, path.connection_marks.get(home.name, 0))
+        self.nat = () if packet.is_reply else ("nat",)
+
+    def run(self) -> Routed:
+        state, undone = self.state, self.undone
+        self._filter("PREROUTING" if self.device else "OUTPUT", "raw", "mangle", *self.nat)
+        if undone:
+            own = undone.destination, undone.destination_port
+            state.packet = state.packet._replace(destination=own[0], destination_port=own[1])
+        route = Route(is_local=True)
+        if not state.is_redirected:
+            route = self.home.route(state.packet, self.device, state.mark)
+        if route.is_local:
+            return self._take()
+        self._check(route)
+        out = self.home.devices[route.device]
+        state.leaves_by = out.name
+        state.own_address = next(
+            (bare(a) for a in out.addresses if same_family(a, state.packet.source)), ""
+        )
+        if self.device:
+            self._filter("FORWARD", "mangle", "filter")
+        else:
+            self._filter("OUTPUT", "filter")
+        if state.packet.size > out.mtu:
+            text = f"{out.name} has MTU {out.mtu}, and this packet has {state.packet.size} bytes"
+            raise Stop(
+                self.place, "mtu-too-small", text, Remedy("Give both networks the same MTU.")
+            )
+        self._filter("POSTROUTING", "mangle", *self.nat)
+        if undone:
+            state.packet = state.packet.addressed_like(undone)
+        self._check_snat()
+        self._remember()
+        packet, next_hop = state.packet, route.gateway or state.packet.destination
+        words = [f"{self.device} → {out.name}" if self.device else f"sends it by {out.name}"]
+        if packet.connection[1::2] != self.original.connection[1::2]:
+            words.append(translation_text(self.original, packet))
+        via = f" via {route.gateway}" if route.gateway else ""
+        raw = f"{self.home.name}: route{via} dev {out.name} table {route.table}", *state.used
+        return Routed(
+            packet._replace(ttl=packet.ttl - 1), out.name, next_hop, "; ".join(words), raw
+        )
+
+    def _filter(self, chain: str, *tables: str) -> None:
+        if not self.rules.passes(self.state, chain, *tables):
+            rule = self.state.used[-1]
+            if "-scope " in rule:
+                text = "the two networks are in different address scopes"
+                advice = "Put their subnet pools in one address scope, or use a floating IP."
+            else:
+                text = f"an iptables rule drops it: {rule}"
+                advice = f"Find who added it: ip netns exec {self.home.name} iptables-save"
+            raise Stop(self.place, "iptables-drops", text, Remedy(advice), (rule,))
+
+    def _remember(self) -> None:
+        if not self.original.is_reply:
+            self.path.nat.remember(self.home.name, self.original, self.state.packet)
+            self.path.connection_marks[self.home.name] = self.state.connection_mark
+
+    def _take(self) -> Routed:
+        packet, device = self.state.packet, self.home.devices.get(self.device)
+        if (
+            device
+            and device.name.startswith("qg-")
+            and f"{packet.destination}/32" in device.addresses
+        ):
+            raise self._no_nat_rule()
+        self._filter("INPUT", "mangle", "filter")
+        self._remember()
+        if packet.protocol != "icmp" and not packet.is_reply:
+            self._check_listener(packet)
+        elif not packet.is_reply and not packet.is_ipv6 and self.home.sysctl(_NO_ECHO) == "1":
+            name = f"net.{_NO_ECHO.replace('/', '.')}"
+            advice = Remedy(f"ip netns exec {self.home.name} sysctl {name}=0")
+            raise Stop(self.place, "not-listening", f"it answers no ping: {name} is 1", advice)
+        listens = f"; something listens on {packet.label}" if packet.protocol != "icmp" else ""
+        return Routed(
+            packet, "", text=f"takes it on {self.device}{listens}", raw=tuple(self.state.used)
+        )
+
+    def _check_listener(self, packet: Packet) -> None:
+        if packet.is_ipv6 and packet.protocol == "udp":
+            raise not_followed(self.place, "the trace does not check UDP listeners for IPv6")
+        if self.home.listens(packet.protocol, packet.destination_port):
+            return
+        text = f"nothing listens on {packet.label} in {self.home.name}"
+        if self.original.destination != METADATA_ADDRESS:
+            raise Stop(self.place, "not-listening", text)
+        agents = {"qrouter": "l3", "qdhcp": "dhcp", "ovnmeta": "ovn-metadata"}
+        agent = agents.get(self.home.name.partition("-")[0], "l3")
+        advice = f"Restart neutron-{agent}-agent, which starts the metadata proxy."
+        raise Stop(self.place, "metadata-missing", text, Remedy(advice))
+
+    def _no_nat_rule(self) -> Stop:
+        text = f"it has no DNAT rule for the floating IP {self.state.packet.destination}"
+        return Stop(self.place, "floating-ip-broken", text, _RESTART)
+
+    def _check_snat(self) -> None:
+        """A packet that goes to DVR's floating IP namespace must have its floating IP."""
+        state = self.state
+        if not state.leaves_by.startswith("rfp-") or not self.nat or "SNAT" in state.conntrack:
+            return
+        if f"--to-destination {state.packet.source}\n" in (self.home.iptables(False) or ""):
+            text = f"it has no SNAT rule for the floating IP of {state.packet.source}"
+            raise Stop(self.place, "floating-ip-broken", text, _RESTART)
+
+    def _check_devices(self, packet: Packet) -> None:
+        """Raises Stop if the router has the device that the missing route would use."""
+        topology, ip = self.path.topology, packet.destination
+        devices = [
+            d
+            for d in self.home.devices.values()
+            if any(same_family(bare(a), ip) for a in d.addresses)
+        ]
+        near = [each for each in devices if any(contains(cidr, ip) for cidr in each.addresses)]
+        gateways = [each for each in devices if each.name.startswith(("qg-", "fg-"))]
+        for device in near or gateways:
+            if not device.is_up:
+                remedy = bring_up(self.home.name, device.name)
+                raise Stop(self.place, "link-down", f"{device.name} is down", remedy)
+            port = topology.at(device.name, None)
+            subnets = topology.api_subnets(port) if port else []
+            if near or any(each.gateway and same_family(each.gateway, ip) for each in subnets):
+                text = f"it has lost its {'route to ' + ip if near else 'default route'}"
+                raise Stop(self.place, "router-broken", f"{text} by {device.name}", _RESTART)
+            advice = "If the external subnet has a gateway IP, restart neutron-l3-agent."
+            text = f"it has the gateway {device.name}, but no default route"
+            raise Stop(self.place, NO_DEFAULT_ROUTE, text, Remedy(advice))
+
+    def _check(self, route: Route) -> None:
+        packet, home = self.state.packet, self.home
+        switch = (
+            "ipv6/conf/all/forwarding" if packet.is_ipv6 else f"ipv4/conf/{self.device}/forwarding"
+        )
+        if self.device and home.sysctl(switch) == "0":
+            if not home.name.startswith(("qrouter-", "snat-", "fip-")):
+                cause = "metadata-missing" if packet.destination == METADATA_ADDRESS else "no-route"
+                raise Stop(self.place, cause, f"{home.name} does not have {packet.destination}")
+            text = f"forwarding is off: net.{switch.replace('/', '.')} is 0 in {home.name}"
+            raise Stop(
+                self.place, "forwarding-off", text, Remedy("", "restore-forwarding", home.name)
+            )
+        if route.error in (errno.EXDEV, errno.EINVAL) and not home.route(packet).error:
+            text = f"rp_filter drops it: the route back to {packet.source} is not by {self.device}"
+            raise Stop(
+                self.place, "no-route", text, Remedy(f"ip -n {home.name} route show table all")
+            )
+        if route.error and self.device.startswith("rfp-") and packet == self.original:
+            raise self._no_nat_rule()
+        if route.error == errno.ENETUNREACH:
+            self._check_devices(packet)
+        if route.error:
+            advice = "Give the router an external gateway, an interface or a static route."
+            raise Stop(
+                self.place, "no-route", f"it has no route to {packet.destination}", Remedy(advice)
+            )
+        if packet.ttl <= 1:
+            raise Stop(
+                self.place,
+                "no-route",
+                "the packet is routed in a loop",
+                Remedy("Check the static routes."),
+            )

@@ -1,0 +1,130 @@
+"""The columns of the switch's database that its monitor leaves out, because few need them."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+from typing import NamedTuple
+
+from neutop.node.clients.discovery import Discovery
+from neutop.node.clients.ovsdb import query
+from neutop.node.clients.ovsdb.connection import connect_switch
+from neutop.node.clients.ovsdb.query import Row, includes, selection
+from neutop.node.common.deadline import Deadline
+from neutop.node.model import Fact
+from neutop.node.model.network import (
+    TUNNEL_TYPES,
+    Bond,
+    DpdkDevice,
+    LocalVlan,
+    Physnet,
+    Tunnel,
+    Underlay,
+)
+
+_TIMEOUT = 5
+_NONE: list[object] = ["set", []]
+_OPENED = "ofport", ">", 0
+_SELECTIONS = (
+    selection("Open_vSwitch", "external_ids cur_cfg"),
+    selection("Bridge", "name"),
+    selection("Port", "name tag other_config", ("other_config", "!=", ["map", []])),
+    selection("Interface", "name ofport", _OPENED, ("type", "!=", "internal")),
+    selection("Interface", "name", _OPENED, ("type", "==", "internal")),
+    selection("Interface", "name", _OPENED, includes("external_ids", "ovn-installed", "true")),
+    selection("Port", "name bond_mode lacp", ("bond_active_slave", "!=", _NONE)),
+    selection("Interface", "name mtu", ("type", "==", "dpdk")),
+    *(
+        selection("Interface", "name type options bfd_status", ("type", "==", kind))
+        for kind in TUNNEL_TYPES
+    ),
+)
+
+
+class Wiring(NamedTuple):
+    facts: list[Fact]
+    bridges: list[str]
+    """Without those of trunks, which have one flow each."""
+    vlans: list[LocalVlan]
+    ofports: dict[str, int]
+    """Of each interface that is open, and is not internal."""
+    installed: list[str]
+    """The interfaces whose flows ovn-controller says that it has installed."""
+    tunnel_bridge: str
+    has_vswitchd: bool
+    """One has run with this database."""
+    is_local: bool
+
+
+def read(discovery: Discovery) -> Wiring:
+    """In one transaction. Raises Unavailable."""
+    with closing(connect_switch(discovery)) as switch:
+        answers = switch.call("transact", "Open_vSwitch", *_SELECTIONS, deadline=Deadline(_TIMEOUT))
+        root, bridges, ports, opened, internal, installed, bonds, dpdk, *tunnels = (
+            query.rows_of(answer, switch.remote, str(asked["table"]))
+            for asked, answer in zip(_SELECTIONS, answers, strict=False)
+        )
+    ofports = {row["name"]: row["ofport"] for row in opened}
+    # The record of a stopped VM's port is not kept current when the agent restarts.
+    present = ofports.keys() | {row["name"] for row in internal}
+    vlans = [each for each in local_vlans(ports) if each.port in present]
+    underlay, physnets = _settings(discovery, root[0]["external_ids"] if root else {})
+    facts: list[Fact] = [underlay, *physnets, *vlans]
+    facts += [_tunnel(row) for rows in tunnels for row in rows]
+    facts += [Bond(r["name"], r["bond_mode"] or "active-backup", r["lacp"] or "off") for r in bonds]
+    facts += [DpdkDevice(row["name"], row["mtu"]) for row in dpdk]
+    return Wiring(
+        facts,
+        [row["name"] for row in bridges if not row["name"].startswith("tbr-")],
+        vlans,
+        ofports,
+        [row["name"] for row in installed],
+        underlay.tunnel_bridge,
+        bool(root and root[0]["cur_cfg"]),
+        underlay.is_local,
+    )
+
+
+def _number(text: str) -> int | None:
+    return int(text) if text.isdecimal() and len(text) < 10 else None
+
+
+def local_vlans(ports: Iterable[Row]) -> Iterator[LocalVlan]:
+    for row in ports:
+        get = row["other_config"].get
+        if get("net_uuid") and (recorded := _number(get("tag", ""))):
+            physnet = "" if get("physical_network") == "None" else get("physical_network", "")
+            kind, segment = get("network_type", ""), _number(get("segmentation_id", ""))
+            yield LocalVlan(
+                row["name"], get("net_uuid"), kind, physnet, segment, recorded, row["tag"]
+            )
+
+
+def _tunnel(row: Row) -> Tunnel:
+    get, bfd = row["options"].get, row["bfd_status"].get("state", "")
+    return Tunnel(row["name"], row["type"], get("local_ip", ""), get("remote_ip", ""), bfd)
+
+
+def _settings(discovery: Discovery, ids: dict[str, str]) -> tuple[Underlay, list[Physnet]]:
+    named = discovery.options.ovsdb or "unix:"
+    is_local = bool(discovery.options.root) or named.startswith(("unix:", "tcp:127."))
+    if "ovn-remote" in ids:
+        # A host with several chassis has these options once for each.
+        own = f"-{ids.get('system-id')}"
+        names = "ovn-encap-ip", "ovn-bridge-mappings"
+        addresses, mappings = (ids.get(name + own) or ids.get(name, "") for name in names)
+        underlay = Underlay(tuple(_items(addresses)), *names, "", is_local)
+    else:
+        config = discovery.config_or_empty(discovery.daemon("neutron-openvswitch-agent"))
+        mappings = config.get("ovs", "bridge_mappings") or ""
+        underlay = Underlay(
+            tuple(config.items("ovs", "local_ip")),
+            "[ovs] local_ip",
+            "[ovs] bridge_mappings" if mappings else "",
+            config.get("ovs", "tunnel_bridge") or "br-tun",
+            is_local,
+        )
+    pairs = (each.partition(":") for each in _items(mappings))
+    return underlay, [Physnet(name.strip(), bridge.strip()) for name, _, bridge in pairs if bridge]
+
+
+def _items(text: str) -> list[str]:
+    return [each.strip() for each in text.split(",") if each.strip()]

@@ -1,0 +1,82 @@
+"""One ``neutop trace`` as a whole command, and again with ten times the ports and flows."""
+
+from tests.bench.measure import limit, medians, process, report
+from tests.lab.cloud import Cloud
+from tests.packets.guests import OnlyNode
+from tests.packets.site import OVN, Site, trace
+from tests.system import NEUTOP, sh
+
+NEEDS_LAB = True
+COOKIE = 0xBE7C4
+
+
+def counts():
+    ports = len(sh("ovs-vsctl list-ports br-int").split())
+    return ports, len(sh("ovs-ofctl --no-stats dump-flows br-int").splitlines())
+
+
+def grow(site, ports, flows):
+    """Ten times the VMs. Patch ports and flows that match nothing make up the rest."""
+    groups = [site.groups[site.peer.id].id]
+    for port in site.cloud.ports("more", site.front, 9 * len(site.guests), security_groups=groups):
+        site.plug(port)
+    site.wait()
+    has_ports, has_flows = counts()
+    names = [f"bench{number}" for number in range(2 * ((ports - has_ports + 1) // 2))]
+    for number, name in enumerate(names):
+        settings = f"type=patch options:peer={names[number ^ 1]}"
+        sh(f"ovs-vsctl add-port br-int {name} tag=4000 -- set Interface {name} {settings}")
+    padding = (
+        f"cookie={COOKIE},table={71 + n % 2 * 11},priority=65,reg5={10_000 + n},ip,actions=drop\n"
+        for n in range(flows - has_flows)
+    )
+    sh("ovs-ofctl add-flows br-int -", stdin="".join(padding))
+    return names
+
+
+def measure(site):
+    web, db = site.web, site.db
+    words = web.id, db.id, "--tcp", 80
+    assert trace(site.node, *words)["result"] == "delivered"
+    router = next(
+        port.mac_address
+        for port in site.api.ports(device_id=site.edge.id, network_id=site.front.id)
+        if ":" not in port.fixed_ips[0]["ip_address"]
+    )
+    flow = f"in_port={web.tap},tcp,dl_src={web.port.mac_address},dl_dst={router},"
+    flow += f"nw_src={web.ip},nw_dst={db.ip},nw_ttl=64,tcp_dst=80"
+    commands = {
+        "neutop trace": process(NEUTOP, "trace", *words, "--no-api"),
+        "neutop trace, with names from the API": process(NEUTOP, "trace", *words),
+        "ovs-appctl ofproto/trace, of one pass": process(
+            "ovs-appctl", "ofproto/trace", "br-int", flow
+        ),
+    }
+    if OVN:
+        match = f'inport=="{web.id}" && eth.src=={web.port.mac_address} && eth.dst=={router}'
+        match += f" && ip4.src=={web.ip} && ip4.dst=={db.ip} && ip.ttl==64 && tcp.dst==80"
+        commands["ovn-trace, of the request"] = process("ovn-trace", "--ct=new", "--ct=new", match)
+    times = medians(*commands.values())
+    print("{:,} ports and {:,} flows".format(*counts()))
+    for name, seconds in zip(commands, times, strict=True):
+        print(f"  {name}: {seconds * 1000:.0f} ms")
+    return times[0]
+
+
+def main():
+    site, padding = Site(Cloud(), [OnlyNode()], "bench", 42), []
+    try:
+        small = measure(site.build())
+        padding = grow(site, *(10 * count for count in counts()))
+        large = measure(site)
+    finally:
+        sh(f"ovs-ofctl del-flows br-int cookie={COOKIE}/-1")
+        for name in padding:
+            sh("ovs-vsctl del-port", name)
+        site.remove()
+    limit("one trace", small, 1, " s")
+    report("one trace at ten times the size", large, "at the first size", small, at_most=2)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,186 @@
+"""The tests of ``neutop trace`` that both one-node labs run. tests/cloud has the others."""
+
+import json
+
+import pytest
+
+from neutop.node.clients.discovery import Discovery
+from neutop.node.common.options import Options
+from neutop.node.feed.live import LiveFeed
+from neutop.node.model.trace import Trace
+from neutop.node.queries import reach
+from tests.driver import console
+from tests.packets import judge, paths, probes
+from tests.packets.faults import FAULTS
+from tests.packets.guests import OnlyNode, unplug
+from tests.packets.site import OVN, Site, trace, until
+from tests.recordings import recorded, whole_text
+from tests.system import neutop
+
+_FAULTS = (
+    "no_ingress_rule",
+    "tap_down",
+    "foreign_flow",
+    "tag_wrong",
+    "forwarding_off",
+    "foreign_acl",
+    "stateless_group",
+    "route_to_another_vm",
+    "discard_route",
+    "router_policy",
+    "router_port_disabled",
+)
+
+
+@pytest.fixture(scope="module")
+def site(cloud):
+    made = Site(cloud, [OnlyNode()], "trace", 41)
+    try:
+        yield made.build()
+    finally:
+        made.remove()
+
+
+def test_paths_that_work_are_delivered(site):
+    for path in paths.ping(site.web, site.db.ip6), paths.dhcp(site.web):
+        assert judge.assert_works(path)["result"] == "delivered"
+
+
+@pytest.mark.parametrize("name", [name for name in _FAULTS if name in FAULTS])
+def test_a_fault_is_named_until_it_is_cured(site, name):
+    judge.assert_fault_is_named(site, name)
+
+
+def test_a_vm_is_cut_off_only_while_it_has_a_fault(site):
+    discovery = Discovery(Options())
+
+    def results():
+        return [each.result for each in reach.check(LiveFeed([]), discovery, site.peer.id)]
+
+    until(lambda: results() == ["delivered"] * 3 + ["not applicable"] * 2)
+    with FAULTS["tap_down"].present(site):
+        until(lambda: results()[:3] == ["dropped"] * 3)
+
+
+def why(word, expect, *options):
+    (row,) = json.loads(neutop("why", word, "--json", *options, expect=expect).stdout)["rows"]
+    return row, {each["check"]: each["result"] for each in row["now"]}
+
+
+def test_why_says_what_a_vm_reaches_now_and_a_fault_of_today_comes_first(site):
+    def now():
+        return why(site.web.id, (0, 1), "--no-api")[1]
+
+    until(lambda: now()["metadata"] == "delivered")
+    assert now()["gateway"] == now()["DHCP"] == "delivered"
+    with FAULTS["no_egress_rule"].present(site):
+        until(lambda: now()["gateway"] == "dropped")
+        row, _ = why(site.web.id, 1, "--no-api")
+        assert row["cause"] == "security-group" and "egress rule" in row["verdict"]
+        assert "openstack security group rule create" in row["cure"]
+        web = {"direction": "egress", "protocol": "tcp", "port_range_min": 80, "port_range_max": 80}
+        (rule,) = site.add_rules(site.web.port, [web])
+        until(lambda: now()["metadata"] == "delivered")
+        assert now()["gateway"] == "not allowed"
+        assert why(site.web.id, (0, 1), "--no-api")[0]["cause"] != "security-group"
+        site.api.delete_security_group_rule(rule)
+    until(lambda: now()["gateway"] == "delivered")
+
+
+def test_why_takes_a_router_and_a_network(site):
+    for word in site.edge.name, site.edge.id[:8], site.back.name:
+        until(lambda word=word: why(word, (0, 1))[0]["cause"] == "fine")
+    with FAULTS["tap_down"].present(site):
+        until(lambda: why(site.front.name, (0, 1))[0]["cause"] == "link-down")
+
+
+def test_why_takes_the_address_of_a_router(site):
+    for options in (), ("--no-api",):
+        until(lambda options=options: why("10.41.1.1", (0, 1), *options)[0]["cause"] == "fine")
+
+
+def test_a_router_that_is_disabled_is_named(site):
+    site.api.update_router(site.edge, is_admin_state_up=False)
+    try:
+        until(lambda: not probes.ping(site.web.path, site.db.ip))
+        for word in site.edge.name, site.web.id:
+            until(lambda word=word: why(word, (0, 1))[0]["cause"] == "router-missing")
+            assert why(word, 1)[0]["cure"] == f"openstack router set --enable {site.edge.id}"
+    finally:
+        site.api.update_router(site.edge, is_admin_state_up=True)
+    until(lambda: probes.ping(site.web.path, site.db.ip))
+
+
+def test_dhcp_that_is_on_and_not_served_is_a_fault(site):
+    guest = site.alone
+    path = paths.dhcp(guest)
+    judge.assert_works(path)
+    if OVN:
+        site.node.sh(f"ovn-nbctl lsp-set-dhcpv4-options {guest.id}")
+    else:
+        (server,) = site.api.ports(network_id=guest.port.network_id, device_owner="network:dhcp")
+        site.node.sh(f"ovs-vsctl del-port tap{server.id[:11]}")
+    until(lambda: not path.works())
+    until(lambda: "has DHCP on" in why(guest.id, (0, 1))[0]["verdict"], 30)
+    assert why(guest.id, 1)[0]["cause"] == "no-dhcp-server"
+
+
+def test_a_port_that_was_taken_off_the_switch_is_named(site):
+    guest = site.guest("lost", site.front)
+    site.wait()
+    until(lambda: why(guest.id, (0, 1))[0]["outcome"] == "up")
+    site.node.sh(f"ovs-vsctl del-port {guest.tap}")
+    try:
+        until(lambda: "no longer on the switch" in why(guest.id, (0, 1))[0]["verdict"])
+        found = trace(site.node, site.web.id, guest.ip, api=True)
+        assert found["cause"] == "link-down" and "bound to this node" in found["verdict"]
+    finally:
+        site.guests.remove(guest)
+        unplug(guest)
+
+
+async def test_the_console_says_what_a_vm_reaches_now(site):
+    async with console() as screen:
+        await screen.find(site.web.tap, site.web.tap)
+        await screen.press("W")
+        await screen.sees("gateway", "delivered", "its proxy listens")
+
+
+def test_each_kind_of_name_finds_the_port(site):
+    web = site.web
+    for word in web.id[:8], web.tap, web.ip, web.port.mac_address, web.port.device_id:
+        assert web.ip in trace(site.node, word, "gateway")["source"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "said"),
+    [
+        (("nothing", "gateway"), "nothing is not a port or a server"),
+        (("10.41.0.1",), "give a source and a destination"),
+        (("192.0.2.9", "--dhcp"), "not on this node"),
+        (("a", "b", "--tcp", "70000"), "from 1 to 65535"),
+    ],
+)
+def test_bad_input_is_explained(arguments, said):
+    assert said in neutop("trace", "--no-api", *arguments, expect=2).stderr
+
+
+async def test_the_console_traces_and_a_recording_holds_the_result(site, tmp_path):
+    async with console() as screen:
+        await screen.find(site.web.tap, site.web.tap)
+        await screen.press("t")
+        await screen.sees("gateway (10.41.0.1), ICMP: delivered")
+        await screen.press("t", "ctrl+u", *site.db.ip, "down", "ctrl+u", *"tcp 81", "enter")
+        await screen.sees("TCP 81: dropped", "security group trace-db-group has no")
+        assert "cookie" not in screen.text
+        await screen.press("f")
+        await screen.sees("cookie")
+        made = list(screen.app.main.feed.node.all(Trace).values())
+    path, shared = tmp_path / "traces.neutop", tmp_path / "shared.neutop"
+    with recorded(path) as step:
+        step(1, *made)
+    asked = "trace", "trace-web", site.db.ip, "--tcp", 81, "--json", "--replay", path
+    assert json.loads(neutop(*asked, expect=1).stdout)["cause"] == "security-group"
+    neutop("replay", path, "--redact", "--save", shared)
+    for private in "trace-web", "trace-edge", "trace-db-group", site.db.ip:
+        assert private in whole_text(path) and private not in whole_text(shared)

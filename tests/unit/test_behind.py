@@ -1,0 +1,196 @@
+"""What is behind a wait, on states that would take minutes to make, or that have ended."""
+
+import math
+
+import pytest
+
+from neutop.node.clients.stacks import Frame
+from neutop.node.diagnosis.boots.boot import boots_of
+from neutop.node.diagnosis.boots.table import BOOT_ROWS
+from neutop.node.diagnosis.boots.verdict import verdict
+from neutop.node.engine.tables import Engine
+from neutop.node.model.errors import PERIOD, Errors, KnownFailure
+from neutop.node.model.host import Condition, DaemonLoad, Pressure
+from neutop.node.model.stacks import Wait
+from neutop.node.model.status import Clock, Health
+from neutop.node.model.timeline import Mark
+from neutop.node.sources.host.conditions import Conditions
+from neutop.node.sources.stacks.waits import waiting
+
+PORT = "5a1c0de0-1111-4222-8333-444455556666"
+AGENT, BEGAN = "neutron-openvswitch-agent", 1_800_000_000
+STEPS = {"added": 0, "ofport": 0.1, "picked": 1, "details": 2, "up": 40}
+
+
+def slow_boot(after=20):
+    engine = Engine()
+    marks = [Mark(PORT[:11], event, BEGAN + at, event, PORT) for event, at in STEPS.items()]
+    engine.apply([Clock(BEGAN + 40 + after), Health("logs", "live", 0), *marks])
+    return engine
+
+
+def said(*facts, after=20):
+    """The row is computed before the facts come, as when one log is read after another."""
+    engine = slow_boot(after)
+    assert [row.cause for row in engine.table(BOOT_ROWS).rows.values()] == ["undecided"]
+    engine.apply(facts)
+    found = verdict(engine.node, boots_of(engine.node, PORT[:11])[0])
+    assert [row.cause for row in engine.table(BOOT_ROWS).rows.values()] == [found.cause]
+    return found
+
+
+def condition(kind, subject, began=0, ended=38):
+    return Condition(kind, subject, BEGAN + began, BEGAN + ended, "/proc/7/stat: x", 0.9, over=True)
+
+
+def errors(at, origin="openvswitch-agent", count=3, **fields):
+    time = BEGAN + at
+    return Errors(origin, "g", time // PERIOD, False, time, time, count, "It broke", **fields)
+
+
+def wait(daemon, on, detail, task):
+    return Wait(daemon, 7, hash(daemon), BEGAN + 8, BEGAN + 36, on, detail, task, ("f",), True)
+
+
+@pytest.mark.parametrize(
+    ("fact", "cause", "text"),
+    [
+        (condition("starved", AGENT), "daemon-starved", f"because {AGENT} was short of CPU"),
+        (condition("throttled", AGENT), "daemon-throttled", "CPU limit"),
+        (condition("stopped", "ovs-vswitchd"), "daemon-stopped", "ovs-vswitchd was stopped"),
+        (condition("blocked", "ovsdb-server"), "daemon-blocked", "state D"),
+        (condition("memory", ""), "memory-pressure", "the node was at 90% memory pressure"),
+        (wait(AGENT, "privsep", "delete_entries", "loop"), "agent-loop-slow", "privsep daemon"),
+        (errors(10), "errors-repeat", "probably neutron-openvswitch-agent logged this error"),
+        (errors(10, count=1, ids=(f"port {PORT}",)), "errors-repeat", "It broke"),
+        (
+            errors(-30, known=KnownFailure("k", "warning", "a", breaks=("wiring",))),
+            "k",
+            "because a",
+        ),
+    ],
+)
+def test_what_overlaps_a_slow_stage_is_its_cause(fact, cause, text):
+    found = said(fact)
+    assert found.cause == cause and text in found.text and len(found.evidence) > 1
+
+
+@pytest.mark.parametrize(
+    "fact",
+    [
+        condition("starved", AGENT, 0, 10),
+        condition("starved", AGENT, 45, 60),
+        condition("stopped", "neutron-l3-agent"),
+        wait(AGENT, "rpc", "report_state", "report"),
+        errors(10, "l3-agent"),
+        errors(10, count=1),
+        errors(10, "nova-compute", count=1, ids=(f"port {PORT}",)),
+        errors(10, "l3-agent", known=KnownFailure("k", "warning", "a", breaks=("wiring",))),
+        errors(-900, known=KnownFailure("k", "warning", "a", breaks=("wiring",))),
+        errors(10, known=KnownFailure("k", "warning", "a", breaks=("metadata",))),
+        Pressure("cpu", 0.1, 0.1, 0.05),
+    ],
+)
+def test_what_is_too_short_or_elsewhere_is_not(fact):
+    assert said(fact).cause == "undecided"
+
+
+def test_a_call_leads_to_what_its_server_waited_on():
+    call = wait(AGENT, "rpc", "update_device_list", "loop")
+    assert said(call).cause == "rpc-slow"
+    found = said(call, wait("neutron-server", "database", "get_port", "other"))
+    assert found.cause == "database-slow" and "update_device_list" in found.text
+
+
+def test_this_nodes_pressure_explains_a_slow_reply_only_if_the_server_runs_here():
+    facts = wait(AGENT, "rpc", "update_device_list", "loop"), condition("cpu", "")
+    assert said(*facts).cause == "rpc-slow"
+    assert said(*facts, DaemonLoad("neutron-server", 9, BEGAN - 60)).cause == "cpu-pressure"
+
+
+def averages(began, ended):
+    """The kernel's, after full pressure from ``began`` to ``ended`` seconds ago."""
+    shares = (math.exp(-ended / window) - math.exp(-began / window) for window in (10, 60, 300))
+    return Pressure("cpu", *(round(each, 2) for each in shares))
+
+
+def test_the_kernels_averages_show_a_pressure_that_has_ended_but_not_one_that_began_later():
+    assert "probably the node was under CPU" in said(averages(150, 95), after=100).text
+    assert said(averages(500, 0), after=100).cause == "cpu-pressure"
+    assert said(averages(30, 0), after=100).cause == "undecided"
+
+
+def test_a_cgroup_that_is_often_throttled_explains_a_boot_since_its_start():
+    def load(started):
+        return DaemonLoad(AGENT, 7, BEGAN + started, limit=0.1, throttled_since_start=0.8)
+
+    assert said(load(-100)).cause == "daemon-throttled"
+    assert said(load(50)).cause == "undecided"
+
+
+def stack(*names):
+    places = (name.rpartition(":") for name in names)
+    return [Frame(function, f"/v/site-packages/{file}", 1) for file, _, function in places]
+
+
+CALL = (
+    "oslo_messaging/_drivers/amqpdriver.py:ReplyWaiter.wait",
+    "oslo_messaging/_drivers/amqpdriver.py:_send",
+    "oslo_messaging/rpc/client.py:call",
+    "neutron_lib/rpc.py:call",
+)
+SESSION = "urllib3/connection.py:getresponse", "keystoneauth1/session.py:request"
+
+
+@pytest.mark.parametrize(
+    ("frames", "expected"),
+    [
+        ((*CALL, "neutron/agent/rpc.py:report_state"), ("rpc", "report_state", "report")),
+        (
+            (*CALL[1:], "neutron/a.py:get_ports", "neutron/b.py:rpc_loop"),
+            ("broker", "get_ports", "loop"),
+        ),
+        (
+            (
+                *SESSION,
+                "nova/network/neutron.py:f",
+                "nova/compute/manager.py:_allocate_network_async",
+            ),
+            ("http", "Neutron's API", "boot"),
+        ),
+        (("oslo_concurrency/lockutils.py:lock", "neutron/a.py:apply"), ("lock", "apply", "other")),
+        (("neutron/a.py:apply", "oslo_concurrency/lockutils.py:inner"), None),
+        (("libvirt.py:virEventRunDefaultImpl",), None),
+        (("neutron/b.py:loop_count_and_wait", "neutron/b.py:rpc_loop"), None),
+    ],
+)
+def test_what_a_stack_waits_on(frames, expected):
+    found = waiting(stack(*frames))
+    assert (found and found[:3]) == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "kind", "subject"),
+    [
+        (
+            "Out of memory: Killed process 71 (qemu-system-x86) total-vm:9kB",
+            "oom",
+            "qemu-system-x86",
+        ),
+        ("neighbour: arp_cache: neighbor table overflow!", "neighbour-overflow", "arp"),
+        ("nf_conntrack: nf_conntrack: table full, dropping packet", "conntrack-overflow", ""),
+        (
+            "INFO: task ovs-vswitchd:811 blocked for more than 120 seconds.",
+            "hung-task",
+            "ovs-vswitchd",
+        ),
+        ("watchdog: BUG: soft lockup - CPU#3 stuck for 22s!", "lockup", ""),
+    ],
+)
+def test_the_kernels_messages_are_counted_in_runs(text, kind, subject):
+    conditions = Conditions()
+    runs = [conditions.message(time, text) for time in (10, 20, 500)]
+    assert [(it.kind, it.subject, it.time, it.count) for it in runs[1:]] == [
+        (kind, subject, 10, 2),
+        (kind, subject, 500, 1),
+    ]
