@@ -30,4 +30,5 @@ class JobSource(Source):
             self.emit(changes)
             self.live(str(directory))
             self.settled = True
-            self.wait(0.25 if any(job.state == "running" for _, job in seen.values()) else 2)
+            is_running = any(job.state == "running" for _, job in seen.values())
+            self.wait(0.25 if is_running else 2 * self.slack)

@@ -15,6 +15,7 @@ from neutop.console.cli.systemd import print_unit
 from neutop.console.context import Context
 from neutop.node.common import units
 from neutop.node.common.errors import BadInput
+from neutop.node.feed.feed import RESTING_GAP
 from neutop.node.feed.live import LiveFeed
 from neutop.node.model.status import Health
 from neutop.node.recording import live, moments
@@ -23,7 +24,7 @@ from neutop.node.recording.writer import Writer
 from neutop.node.redact.recordings import open_writer
 
 _WRITE_EVERY = 1.0
-_RULES_CPU_SHARE = 0.005
+_RULES_CPU_SHARE, _FLIGHT_RULES_CPU_SHARE = 0.005, 0.001
 EXAMPLES = """examples:
   neutop record night.neutop --max-size 200M       until Ctrl-C; keeps the newest data
   neutop record boot.neutop --duration 10m
@@ -64,7 +65,8 @@ def run(arguments: argparse.Namespace, context: Context) -> int:
         raise BadInput("--flight writes its own store; leave out FILE and --redact")
     if not (arguments.flight or arguments.file):
         raise BadInput("name a file, as in `neutop record night.neutop`, or give --flight")
-    feed = context.live_feed(diagnose=True, cpu_share=_RULES_CPU_SHARE)
+    share = _FLIGHT_RULES_CPU_SHARE if arguments.flight else _RULES_CPU_SHARE
+    feed = context.live_feed(diagnose=True, cpu_share=share, unattended=arguments.flight)
     if arguments.flight:
         return _fly(feed, arguments.max_size or store.MOST_BYTES, arguments.duration)
     arguments.max_size = arguments.max_size or 10**9
@@ -119,7 +121,8 @@ def _record(
     while not last:
         left = 0 if stop.is_set() else until - time.monotonic()
         # Waking for each arrival would cost more than the work. Facts carry their own times.
-        feed.inbox.collect(min(left, _WRITE_EVERY))
+        feed.rest(is_resting := feed.unattended and feed.is_calm)
+        feed.inbox.collect(min(left, RESTING_GAP if is_resting else _WRITE_EVERY))
         last = stop.is_set() or time.monotonic() >= until or writer.file.size >= most_bytes
         feed.pump()
         writer.flush()

@@ -7,13 +7,15 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from rich.console import Console, RenderableType
+from textual import events
 from textual.app import App, ComposeResult
 from textual.drivers.linux_driver import LinuxDriver
+from textual.timer import Timer
 
 from neutop.console.context import Context
 from neutop.console.tui.keys import default_keys
 from neutop.node.common import debug_log, memory
-from neutop.node.feed.feed import Feed
+from neutop.node.feed.feed import RESTING_GAP, Feed
 from neutop.widgets import look
 from neutop.widgets.label import Label
 
@@ -21,6 +23,8 @@ if TYPE_CHECKING:
     from neutop.console.tui.screen import MainScreen
 
 _FRAME_SECONDS = 0.03
+_UNTOUCHED = 20.0
+"""On a calm node the console rests after this long with no input."""
 
 
 class _Driver(LinuxDriver):
@@ -49,6 +53,9 @@ class NeutopApp(App[None]):
         self.error_console = Console(quiet=True)
         self.context, self.feed, self.keymap = context, feed, keymap
         self._first_load_done = False
+        self._ticks: dict[bool, Timer] = {}
+        """By whether it rests."""
+        self._is_resting, self._touched = False, time.monotonic()
         self.set_class(look.glyphs().plain, "plain", update=False)
         self.set_class(light, "light", update=False)
 
@@ -88,7 +95,10 @@ class NeutopApp(App[None]):
         if self.notes:
             main.say(" ".join(self.notes), 15)
         self.run_worker(self._pump_on_arrival(main, arrived))
-        self.set_interval(1, lambda: self._tick(main))
+        self._ticks = {
+            False: self.set_interval(1, lambda: self._tick(main)),
+            True: self.set_interval(RESTING_GAP, lambda: self._tick(main), pause=True),
+        }
         self.set_interval(60, memory.give_back)
 
     async def _pump_on_arrival(self, main: "MainScreen", arrived: asyncio.Event) -> None:
@@ -97,6 +107,7 @@ class NeutopApp(App[None]):
             began = time.monotonic()
             self.feed.pump()
             main.sync()
+            self._set_pace()
             # Sleep twice as long as the work took, so that keys work during many changes.
             await asyncio.sleep(max(_FRAME_SECONDS, min(2 * (time.monotonic() - began), 0.5)))
 
@@ -106,6 +117,22 @@ class NeutopApp(App[None]):
         if not self._first_load_done and self.feed.is_settled():
             self._first_load_done = True
             memory.settle()
+        self._set_pace()
+
+    async def on_event(self, event: events.Event) -> None:
+        if isinstance(event, events.InputEvent):
+            self._touched = time.monotonic()
+            self._set_pace()
+        await super().on_event(event)
+
+    def _set_pace(self) -> None:
+        is_untouched = time.monotonic() - self._touched > _UNTOUCHED
+        is_resting = is_untouched and self.main is not None and self.main.is_calm
+        if self._ticks and is_resting != self._is_resting:
+            self._ticks[self._is_resting].pause()
+            self._ticks[is_resting].resume()
+            self._is_resting = is_resting
+            self.feed.rest(is_resting)
 
     def bell(self) -> None:
         """Textual has no hook for a crash, but calls this or ``panic`` in its ``except`` block."""

@@ -21,6 +21,7 @@ from neutop.console.tui.navigation import Navigator
 from neutop.console.tui.pane import Pane
 from neutop.console.tui.tabs import make_tabs
 from neutop.console.tui.tabs.checks import ChecksTab, PastChecksTab
+from neutop.console.tui.tabs.overview import OverviewTab
 from neutop.console.tui.tabs.tab import Tab
 from neutop.console.tui.tabs.tables import JobsTab
 from neutop.console.wording import ending
@@ -63,6 +64,12 @@ class Frame(Screen[None]):
     @property
     def pane(self) -> Pane:
         return self.navigator.tab.current
+
+    @property
+    def is_calm(self) -> bool:
+        """It shows the overview, and nothing there changes each second."""
+        is_overview = self.is_active and isinstance(self.navigator.tab, OverviewTab)
+        return is_overview and not self.operations and self.feed.is_calm
 
     def compose(self) -> ComposeResult:
         yield from (self._header, self._tab_bar)

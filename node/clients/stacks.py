@@ -9,8 +9,8 @@ import subprocess
 import sysconfig
 from typing import Any, NamedTuple
 
+from neutop.node.clients.processes import scheduling
 from neutop.node.clients.processes.process import read
-from neutop.node.clients.processes.scheduling import cpu_times
 from neutop.node.common import debug_log
 from neutop.node.common.errors import Unavailable
 
@@ -28,8 +28,8 @@ class Stack(NamedTuple):
     thread: int
     frames: tuple[Frame, ...]
     """The innermost first."""
-    ran: float | None = None
-    """The CPU time of the thread so far, if its kernel thread is known."""
+    ran: tuple[int, float] | None = None
+    """Its kernel thread, if that is known, and the CPU time of that so far."""
 
 
 def program() -> str:
@@ -60,7 +60,10 @@ def dump(pid: int) -> list[Stack]:
         except subprocess.TimeoutExpired:
             raise Unavailable(f"py-spy did not finish in {_TIMEOUT} s") from None
         if done.returncode == 0:
-            listed, times = json.loads(done.stdout.decode(errors="replace")), cpu_times(pid)
+            listed, times = (
+                json.loads(done.stdout.decode(errors="replace")),
+                scheduling.cpu_times(pid),
+            )
             return [_stack(each, times) for each in listed]
         reason = done.stderr.decode(errors="replace")
         if "permission denied" in reason.lower() or "not permitted" in reason:
@@ -68,7 +71,13 @@ def dump(pid: int) -> list[Stack]:
     raise Unavailable(reason.strip().partition("\n")[0].removeprefix("Error: ")[:200])
 
 
-def _stack(thread: dict[str, Any], times: dict[int, float]) -> Stack:
+def is_unchanged(pid: int, ran: tuple[int, float]) -> bool:
+    """The thread has not run since ``ran`` was read, so its stack is the same."""
+    thread = scheduling.thread_of(pid, ran[0])
+    return thread is not None and thread.ran == ran[1] != 0
+
+
+def _stack(thread: dict[str, Any], times: dict[int, tuple[int, float]]) -> Stack:
     frames = (Frame(each["name"], each["filename"], each["line"]) for each in thread["frames"])
     # Before Python 3.11, py-spy would have to pause the process to learn the kernel's thread.
     ran = next(iter(times.values())) if len(times) == 1 else times.get(thread["os_thread_id"])

@@ -10,6 +10,7 @@ from neutop.node.engine.tables import Engine
 from neutop.node.model.facts import Touched
 from neutop.node.model.status import Undecided
 
+RESTING_GAP = 2.5
 _F = TypeVar("_F", bound="Feed")
 
 
@@ -72,6 +73,11 @@ class Feed(ABC):
         return undecided.count if undecided else 0
 
     @property
+    def is_calm(self) -> bool:
+        """No port waits and no finding changes, so ``pump`` can be called less often."""
+        return False
+
+    @property
     def ended(self) -> bool:
         """Nothing more will come."""
         return False
@@ -80,6 +86,9 @@ class Feed(ABC):
         """Waits for each symptom seen so far to end or to become a finding. False if one needs
         longer, and is shown as information. ``tell`` says why a long wait goes on."""
         return not self.undecided
+
+    def rest(self, is_resting: bool) -> None:  # noqa: B027
+        """The reader now calls ``pump`` every RESTING_GAP seconds, or has ceased to."""
 
     def show(self, ports: Collection[str]) -> None:  # noqa: B027
         """These ports are on screen."""

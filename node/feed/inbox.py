@@ -39,7 +39,7 @@ class Inbox:
         """Sleeps for that long, or until a source would soon have to wait for room."""
         deadline = time.monotonic() + seconds
         while (left := deadline - time.monotonic()) > 0 and len(self) < _MOST_BATCHES // 2:
-            time.sleep(min(left, 0.25))
+            time.sleep(min(left, seconds / 4))
 
     def _arrived(self, wait: float) -> list[Change]:
         changes: list[Change] = []

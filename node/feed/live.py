@@ -32,17 +32,18 @@ class LiveFeed(Feed):
         once: bool = False,
         ports_only: bool = False,
         on_demand: bool = False,
+        unattended: bool = False,
         diagnose: bool = False,
         cpu_share: float = math.inf,
     ) -> None:
-        """``once``, ``ports_only`` and ``on_demand`` are as in Source. ``diagnose`` also keeps
-        findings and trends, which need every source, within ``cpu_share`` of a core."""
+        """The first four options are as in Source. ``diagnose`` also keeps findings and trends,
+        which need every source, within ``cpu_share`` of a core."""
         super().__init__(clock.zone)
         self.sources: list[Source] = []
         self.inbox = Inbox()
         self._to_start, self._started = sources, False
         self._once, self._ports_only, self._on_demand = once, ports_only, on_demand
-        self._diagnoses, self._cpu_share = diagnose, cpu_share
+        self.unattended, self._diagnoses, self._cpu_share = unattended, diagnose, cpu_share
         self._time = Timekeeper(clock.now)
         self._monitor: Monitor | None = None
         self._late: set[str] = set()
@@ -55,7 +56,7 @@ class LiveFeed(Feed):
         for source in self._to_start:
             self.sources.append(source)
             source.once, source.ports_only = self._once, self._ports_only
-            source.on_demand = self._on_demand
+            source.on_demand, source.unattended = self._on_demand, self.unattended
             self.engine.apply([source.start(partial(self._arrive, source.urgent))])
         if self._diagnoses:
             from neutop.node.feed.monitor import Monitor
@@ -110,6 +111,10 @@ class LiveFeed(Feed):
             self.ask(self._monitor.watch.to_ask)
             self.want(self._monitor.wants)
 
+    @property
+    def is_calm(self) -> bool:
+        return self._monitor is not None and self._monitor.is_calm and self.is_settled()
+
     def is_settled(self, sources: Collection[str] | None = None) -> bool:
         return self._started and all(
             each.settled for each in self.sources if sources is None or each.name in sources
@@ -160,6 +165,10 @@ class LiveFeed(Feed):
             self.pump_for(1.1)
             self.refresh()
         return True
+
+    def rest(self, is_resting: bool) -> None:
+        for source in self.sources:
+            source.slack = 2 if is_resting else 1
 
     def show(self, ports: Collection[str]) -> None:
         for source in self.sources:

@@ -3,7 +3,12 @@
 import math
 import time
 
-from neutop.node.diagnosis.boots.observed import blocked_boots, has_late_boot, observed_marks
+from neutop.node.diagnosis.boots.observed import (
+    blocked_boots,
+    has_late_boot,
+    observed_marks,
+    waiting_boots,
+)
 from neutop.node.diagnosis.findings import Watch
 from neutop.node.engine.tables import Engine
 from neutop.node.model.stacks import BOOT_STACKS
@@ -13,7 +18,7 @@ from neutop.node.views.overview import sample
 _SHORTEST_GAP, _LONGEST_GAP = 0.9, 4.9
 _CALM_CPU_SHARE = 0.002
 """While no finding changes, no symptom is undecided and no port is late."""
-_SAMPLE_EVERY = 5
+_SAMPLE_EVERY = 4.9  # So that the fifth second counts, however early its tick comes.
 _NEED_STACKS = "rpc-slow", "rpc-timeout", "agent-loop-slow", "database-slow", "daemon-waits"
 
 
@@ -25,6 +30,7 @@ class Monitor:
         self._last_run = self._gap = self._last_sample = 0.0
         self._deadline = math.inf
         self.wants: tuple[str, ...] = ()
+        self.is_calm = False
 
     def run_soon(self) -> None:
         """Whatever the node's clock says, because the clock of a copy does not move."""
@@ -43,7 +49,10 @@ class Monitor:
         is_waiting = has_late_boot(engine) or not self.watch.codes.isdisjoint(_NEED_STACKS)
         self.wants = (BOOT_STACKS,) if is_waiting else ()
         is_calm = not (Finding in changed or self.watch.undecided or is_waiting)
-        share = _CALM_CPU_SHARE if is_calm and self._cpu_share < math.inf else self._cpu_share
+        self.is_calm = is_calm and not waiting_boots(engine)
+        share = self._cpu_share
+        if is_calm and share < math.inf:
+            share = min(share, _CALM_CPU_SHARE)
         self._gap = (time.thread_time() - began) / share
 
     def sample_if_due(self) -> None:

@@ -38,6 +38,10 @@ class Source(ABC):
         """The reader does not need load balancers and other chassis."""
         self.on_demand = False
         """The reader says which namespaces it needs."""
+        self.unattended = False
+        """The reader runs all the time, and nobody watches it."""
+        self.slack = 1
+        """Multiplies the time between routine polls. It is more while the reader rests."""
         self.settled = False
         """It has emitted all that it has for now, or has reported a failure."""
         self.has_reported = False

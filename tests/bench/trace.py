@@ -60,7 +60,7 @@ def measure(site):
     print("{:,} ports and {:,} flows".format(*counts()))
     for name, seconds in zip(commands, times, strict=True):
         print(f"  {name}: {seconds * 1000:.0f} ms")
-    return times[0]
+    return times[:2]
 
 
 def main():
@@ -74,8 +74,9 @@ def main():
         for name in padding:
             sh("ovs-vsctl del-port", name)
         site.remove()
-    limit("one trace", small, 1, " s")
-    report("one trace at ten times the size", large, "at the first size", small, at_most=2)
+    for name, first, grown in zip(("one trace", "one with the API"), small, large, strict=True):
+        limit(name, first, 1, " s")
+        report(f"{name} at ten times the size", grown, "at the first size", first, at_most=2)
 
 
 if __name__ == "__main__":

@@ -12,7 +12,8 @@ from tests.lab.cloud import Cloud, frozen
 from tests.system import NEUTOP, neutop, show, wait_for
 
 NEEDS_LAB = True
-WATCHED = 45
+FIRST, WHOLE = 45, 300
+"""Nova waits that long for a port."""
 
 
 def cpu_with_children(pid):
@@ -21,10 +22,12 @@ def cpu_with_children(pid):
     return sum(map(int, fields[11:15])) / os.sysconf("SC_CLK_TCK")
 
 
-def share_of(pid):
-    before = cpu_with_children(pid)
-    time.sleep(WATCHED)
-    return 100 * (cpu_with_children(pid) - before) / WATCHED
+def shares_of(pid, *ends):
+    """From now until each of these moments."""
+    before, began = cpu_with_children(pid), time.monotonic()
+    for end in ends:
+        time.sleep(began + end - time.monotonic())
+        yield 100 * (cpu_with_children(pid) - before) / end
 
 
 def main():
@@ -33,10 +36,12 @@ def main():
     with subprocess.Popen([NEUTOP, "record", "--flight", "--no-api"]) as recorder:
         try:
             time.sleep(10)  # Until it has read the past.
-            limit("the flight recorder on the idle lab", share_of(recorder.pid), 1.5, "%")
+            limit("the flight recorder on the idle lab", *shares_of(recorder.pid, FIRST), 1.5, "%")
             with frozen("rpc"):
                 cloud.attach(port)
-                print(f"  in a port's first {WATCHED} s of waiting: {share_of(recorder.pid):.2f}%")
+                first, whole = shares_of(recorder.pid, FIRST, WHOLE)
+                limit(f"  while a port waits for {WHOLE} s", whole, 1.5, "%")
+                print(f"  in the first {FIRST} s of those: {first:.2f}%")
                 why = "why", port.id, "--json", "--no-api"
                 (row,) = json.loads(neutop(*why, expect=1).stdout)["rows"]
                 assert any("amqpdriver.py" in line for line in row["evidence"]), row

@@ -3,6 +3,7 @@
 import json
 
 from tests.driver import console
+from tests.switch import vm_port
 from tests.system import sh
 
 MAC = "fa:16:3e:00:00:01"
@@ -80,3 +81,20 @@ async def test_with_nothing_there_it_starts_and_says_what_to_do():
         await screen.sees("Unknown: cannot reach", "Start Open")
         await screen.press("6")
         await screen.sees("Pending calls are unknown")
+
+
+async def test_it_rests_only_while_nobody_types_and_no_port_waits(ovs, monkeypatch):
+    monkeypatch.setattr("neutop.console.tui.app._UNTOUCHED", 3)
+    async with console() as screen:
+
+        def rests():
+            return all(source.slack > 1 for source in screen.app.feed.sources)
+
+        await screen.until(rests)
+        await screen.press("down")
+        assert not rests()
+        await screen.until(rests)
+        ovs.add_vm_ports("br-int", [1])
+        ovs.vsctl(f"--no-wait clear Port {vm_port(1)[1]} tag")
+        await screen.sees("Waiting now")
+        await screen.until(lambda: not rests())

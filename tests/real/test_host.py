@@ -13,6 +13,10 @@ from pathlib import Path
 import pytest
 
 from neutop.commands.recorder import store
+from neutop.console.context import Context
+from neutop.node.common.options import Options
+from neutop.node.model.stacks import BOOT_STACKS, Wait
+from neutop.node.sources import discover
 from tests.system import NEUTOP, neutop, sh, show, wait_for
 
 IDLE = "import time; print(flush=True); time.sleep(600)"
@@ -152,14 +156,35 @@ def test_stacks_are_read_without_pausing_or_locals_and_only_when_wanted(tmp_path
     assert command.split() == ["--nonblocking", "--json"]
 
 
-@pytest.mark.parametrize(("seconds", "waits"), [(0.02, []), (600, ["database"])])
-def test_a_series_of_quick_queries_is_not_one_wait(tmp_path, seconds, waits):
+def querying_agent(tmp_path, seconds):
+    """Its loop sends queries, each of which takes that long."""
     driver = tmp_path / "site-packages/pymysql"
     driver.mkdir(parents=True)
     (driver / "__init__.py").write_text(f"import time\ndef query(): time.sleep({seconds})")
     code = f"import sys; sys.path.insert(0, '{driver.parent}'); import pymysql; print(flush=True)"
-    with agent(tmp_path, f"{code}\nwhile True: pymysql.query()"):
+    return agent(tmp_path, f"{code}\ndef rpc_loop():\n  while True: pymysql.query()\nrpc_loop()")
+
+
+@pytest.mark.parametrize(("seconds", "waits"), [(0.02, []), (600, ["database"])])
+def test_a_series_of_quick_queries_is_not_one_wait(tmp_path, seconds, waits):
+    with querying_agent(tmp_path, seconds):
         assert [row["on"] for row in show("stacks")] == waits
+
+
+def test_unattended_a_wait_is_followed_without_py_spy_until_its_thread_runs(tmp_path, caplog):
+    caplog.set_level("DEBUG", "neutop.node.clients.stacks")
+    feed = Context(discover(Options())).live_feed(["stacks"], unattended=True)
+
+    def open_waits():
+        feed.want([BOOT_STACKS])
+        feed.pump()
+        return [each for each in feed.node.all(Wait).values() if not each.over]
+
+    with querying_agent(tmp_path, 600) as process, feed:
+        wait_for(lambda: [each for each in open_waits() if each.seconds > 22], 60, 0.5)
+        assert caplog.text.count("py-spy dump") == 2
+        process.kill()
+        wait_for(lambda: not open_waits(), 30, 0.5)
 
 
 def test_no_signal_goes_to_a_process_that_would_die_of_it(tmp_path):

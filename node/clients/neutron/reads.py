@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from ipaddress import ip_address, ip_network
+from sys import intern
 
 from neutop.node.clients.neutron.client import Json, Neutron, ignoring
 from neutop.node.common import debug_log
@@ -34,24 +35,28 @@ def parse_port(data: Json) -> NeutronPort:
         if network.num_addresses == 1:
             ip = canonical_ip(str(network.network_address))
             pairs.append(AddressPair(ip, (pair.get("mac_address") or mac).lower()))
-    fixed = [FixedIp(f["subnet_id"], canonical_ip(f["ip_address"])) for f in data["fixed_ips"]]
+    # What many ports have in common is kept once.
+    fixed = [
+        FixedIp(intern(f["subnet_id"]), canonical_ip(f["ip_address"])) for f in data["fixed_ips"]
+    ]
+    vif_type = data.get("binding:vif_type")
     return NeutronPort(
         data["id"],
-        data["network_id"],
+        intern(data["network_id"]),
         mac,
         data.get("name") or "",
-        data["status"],
+        intern(data["status"]),
         data["admin_state_up"],
-        data.get("device_owner") or "",
+        intern(data.get("device_owner") or ""),
         data.get("device_id") or "",
-        data.get("binding:host_id") or None,
-        data.get("binding:vif_type"),
+        intern(data.get("binding:host_id") or "") or None,
+        vif_type and intern(vif_type),
         tuple(sorted(fixed, key=lambda each: (ip_address(each.ip).version, each.ip))),
         tuple(sorted(pairs, key=lambda each: (each.ip, each.mac))),
         "migrating_to" in (data.get("binding:profile") or ()),
         bool(data.get("trunk_details")),
-        _driver(data.get("binding:vif_details") or {}),
-        project_id=data.get("project_id") or "",
+        intern(_driver(data.get("binding:vif_details") or {})),
+        project_id=intern(data.get("project_id") or ""),
     )
 
 

@@ -24,7 +24,12 @@ def selection(table: str, columns: str, *where: Clause) -> dict[str, object]:
 def rows_of(answer: Any, remote: str, table: str) -> list[Row]:
     if "rows" not in (answer or ()):
         raise Unavailable(f"{remote} refused to list {table}: {answer}")
-    return [{name: decode(value) for name, value in row.items()} for row in answer["rows"]]
+    found: list[Row] = answer["rows"]
+    for row in found:  # In place, since there can be many, and most values need no decoding.
+        for name, value in row.items():
+            if type(value) is list:
+                row[name] = decode(value)
+    return found
 
 
 def rows(

@@ -23,6 +23,8 @@ class ProcessScanner:
         self._watched: dict[str, float] = {}
         """Each is read at every scan, up to the first one after that time."""
         self._scans = 0
+        self._daemons: dict[tuple[str, str], tuple[str, Process]] = {}
+        """By pid and command line. Each is identified again once in 60 scans."""
         self._services: dict[Service, Service] = {}
         """A service that has not changed keeps what it has already looked up."""
 
@@ -36,14 +38,20 @@ class ProcessScanner:
         self._watched = {pid: until for pid, until in self._watched.items() if until > now}
         self._watched.update(dict.fromkeys(new, now + 2))
         found: dict[str, list[Process]] = {}
+        keeps = self._scans % _SCANS_PER_ROUND != 0
+        before, self._daemons = self._daemons if keeps else {}, {}
         for pid in sorted(filter(str.isdigit, due & present), key=int):
             line = _command_line(pid)
-            if (name := daemon_in(line) or _api(pid, line)) and shares(pid, "net"):
-                found.setdefault(name, []).append(Process(int(pid), words_of(line)))
+            name, process = before.get((pid, line), (None, None))
+            if not name and (name := daemon_in(line) or _api(pid, line)) and shares(pid, "net"):
+                process = Process(int(pid), words_of(line))
+            if name and process:
+                self._daemons[pid, line] = name, process
+                found.setdefault(name, []).append(process)
             if name or _SCRIPT.match(line):
                 self._watched[pid] = now + 15  # During an exec, the line is empty.
         services = [Service(name, tuple(each)) for name, each in sorted(found.items())]
-        kept = self._services if self._scans % _SCANS_PER_ROUND else {}
+        kept = self._services if keeps else {}
         self._services = {each: kept.get(each, each) for each in services}
         return list(self._services.values())
 

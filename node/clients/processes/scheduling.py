@@ -43,24 +43,28 @@ def started(pid: int) -> float | None:
 
 def threads(pid: int, *, every: bool) -> dict[int, Thread]:
     """Without ``every``, only the main thread."""
-    ids, found = [pid], {}
+    ids = [pid]
     if every:
         with ignored(OSError):
             ids = sorted(map(int, os.listdir(f"/proc/{pid}/task")))[:_MOST_THREADS]
-    for each in ids:
-        path = f"/proc/{pid}/task/{each}"
-        if fields := _stat(path):
-            ran, waited, *_ = read(f"{path}/schedstat").split() or ("0", "0")
-            found[each] = Thread(fields[0], int(ran) / 1e9, int(waited) / 1e9)
-    return found
+    return {each: found for each in ids if (found := thread_of(pid, each))}
 
 
-def cpu_times(pid: int) -> dict[int, float]:
-    """By the number that each thread has inside its container."""
+def thread_of(pid: int, id: int) -> Thread | None:
+    """Its times are 0 on a kernel that does not keep them."""
+    path = f"/proc/{pid}/task/{id}"
+    if not (fields := _stat(path)):
+        return None
+    ran, waited, *_ = read(f"{path}/schedstat").split() or ("0", "0")
+    return Thread(fields[0], int(ran) / 1e9, int(waited) / 1e9)
+
+
+def cpu_times(pid: int) -> dict[int, tuple[int, float]]:
+    """Each thread's id and time, by the number that it has inside its container."""
     found = {}
     for id, thread in threads(pid, every=True).items():
         numbers = re.search(r"^NSpid:.*?(\d+)$", read(f"/proc/{pid}/task/{id}/status"), re.M)
-        found[int(numbers[1]) if numbers else id] = thread.ran
+        found[int(numbers[1]) if numbers else id] = id, thread.ran
     return found
 
 

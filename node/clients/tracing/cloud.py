@@ -1,6 +1,7 @@
 """Names, subnets and security groups from the API. A trace works without them."""
 
 import re
+from collections.abc import Iterable
 from functools import cached_property
 
 from neutop.node.clients.neutron.client import Json, Neutron
@@ -11,10 +12,12 @@ from neutop.node.model import UUID
 _FIELDS = {
     "ports": "name mac_address fixed_ips network_id security_groups device_id device_owner"
     " binding:host_id binding:vif_type",
-    "subnets": "cidr gateway_ip enable_dhcp",
+    "subnets": "cidr gateway_ip enable_dhcp network_id",
     "routers": "name admin_state_up external_gateway_info",
     "floatingips": "floating_ip_address fixed_ip_address port_id",
 }
+_MOST_IDS = 50
+"""In one URL."""
 
 
 class CloudReader:
@@ -22,7 +25,8 @@ class CloudReader:
 
     def __init__(self, options: Options | None) -> None:
         self._options, self.problem = options, ""
-        self._answers: dict[str, list[Json]] = {}
+        self._answers: dict[tuple[object, ...], list[Json]] = {}
+        self._expected: dict[tuple[str, str], dict[str, None]] = {}
 
     @cached_property
     def _api(self) -> Neutron | None:
@@ -33,17 +37,41 @@ class CloudReader:
                 self.problem = error.reason
             return None
 
-    def find(self, resource: str, **filters: object) -> list[Json]:
-        key = repr((resource, filters))
-        if key not in self._answers and self._api and not self.problem:
-            fields = _FIELDS.get(resource, "name").split()
+    def expect(self, resource: str, key: str, ids: Iterable[str]) -> None:
+        """If one of these is asked for, the same request is for all. Each costs 20 ms or more."""
+        expected = self._expected.setdefault((resource, key), {})
+        expected |= dict.fromkeys(id for id in ids if re.fullmatch(UUID, id))
+
+    def find(self, resource: str, **filters: str) -> list[Json]:
+        question = resource, *filters.items()
+        if question not in self._answers and self._api and not self.problem:
             try:
-                query = {**filters, "fields": ["id", *fields]}
-                body = self._api.request("GET", f"/{resource}", params=query)
-                self._answers[key] = list(body.get(resource.replace("-", "_"), ()))
+                self._ask(self._api, resource, filters)
             except Unavailable as error:
                 self.problem = error.reason
-        return self._answers.get(key, [])
+        return self._answers.get(question, [])
+
+    def _ask(self, api: Neutron, resource: str, filters: dict[str, str]) -> None:
+        (key, value), *others = filters.items()
+        ids = self._expected.get((resource, key), {})
+        if others or value not in ids:
+            self._answers[(resource, *filters.items())] = self._rows(api, resource, filters)
+            return
+        new = [id for id in ids if id != value and (resource, (key, id)) not in self._answers]
+        asked = [value, *new][:_MOST_IDS]
+        rows = self._rows(api, resource, {key: asked})
+        for id in asked:
+            self._answers[resource, (key, id)] = [row for row in rows if row.get(key) == id]
+
+    def _rows(self, api: Neutron, resource: str, filters: Json) -> list[Json]:
+        fields = ["id", *_FIELDS.get(resource, "name").split()]
+        body = api.request("GET", f"/{resource}", params={**filters, "fields": fields})
+        rows = list(body.get(resource.replace("-", "_"), ()))
+        for port in rows if resource == "ports" else ():
+            self.expect("networks", "id", [port.get("network_id", "")])
+            self.expect("subnets", "network_id", [port.get("network_id", "")])
+            self.expect("security-groups", "id", port.get("security_groups") or ())
+        return rows
 
     def names(self) -> set[str]:
         rows = (row for answer in self._answers.values() for row in answer)

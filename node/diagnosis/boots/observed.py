@@ -9,6 +9,7 @@ from neutop.node.diagnosis.boots.table import BOOT_ROWS, BootRow, boot_of
 from neutop.node.diagnosis.boots.waiting import waits_on
 from neutop.node.engine.state import Node
 from neutop.node.engine.tables import Engine
+from neutop.node.evidence import stacks
 from neutop.node.evidence.boot import SLOW
 from neutop.node.evidence.servers import MARKS_BY_SUBJECT, VM_PORTS_BY_STEM
 from neutop.node.model.facts import Index
@@ -40,8 +41,11 @@ def observed_marks(node: Node) -> Iterator[Mark]:
 
 def has_late_boot(engine: Engine) -> bool:
     """The daemons' stacks are then worth their cost."""
-    rows = engine.table(BOOT_ROWS).derived(_waiting)
-    return any(is_late(row, engine.node.now) for row in rows)
+    return any(is_late(row, engine.node.now) for row in waiting_boots(engine))
+
+
+def waiting_boots(engine: Engine) -> list[BootRow]:
+    return engine.table(BOOT_ROWS).derived(_waiting)
 
 
 def _waiting(rows: Iterable[BootRow]) -> list[BootRow]:
@@ -55,16 +59,10 @@ def is_late(row: BootRow, now: float) -> bool:
 def blocked_boots(engine: Engine) -> Iterator[Blocked]:
     """The state that shows a cause is gone after Nova gives up and deletes the port."""
     node = engine.node
-    for row in engine.table(BOOT_ROWS).rows.values():
-        if (
-            row.outcome == "waiting"
-            and row.cause != "in-progress"
-            and row.started
-            and (boot := boot_of(node, row))
-        ):
+    for row in waiting_boots(engine):
+        if row.cause != "in-progress" and row.started and (boot := boot_of(node, row)):
             cause, before = waits_on(node, boot), node.get(Blocked, (boot.stem, row.started))
-            # A pressure is only the likeliest cause, so it does not replace one that was seen.
-            is_new = before is None or (before.code != cause.code and "pressure" not in cause.code)
+            is_new = before is None or _replaces(node, cause.code, before)
             if is_new and cause.code not in _NO_CAUSE and not cause.normal_at_first:
                 yield Blocked(
                     boot.stem,
@@ -75,3 +73,11 @@ def blocked_boots(engine: Engine) -> Iterator[Blocked]:
                     cause.remedy,
                     cause.evidence,
                 )
+
+
+def _replaces(node: Node, code: str, before: Blocked) -> bool:
+    """A pressure is only the likeliest cause. A slow call is all that can be seen between two
+    readings of the stacks, which showed why it is slow."""
+    had_stacks = any(line.startswith("stack of") for line in before.evidence)
+    is_effect = code == "rpc-slow" and had_stacks and not node.find(stacks.OPEN, True)
+    return code != before.code and "pressure" not in code and not is_effect

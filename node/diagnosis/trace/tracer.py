@@ -37,6 +37,7 @@ class Request:
 
 def run(topology: Topology, request: Request, now: float, path: Path | None = None) -> Trace:
     """Raises BadInput, and Unavailable if the switch or southbound stops answering."""
+    topology.cloud.expect("ports", "id", (request.source, request.destination))
     tracer = _Tracer(request, path or Path(topology))
     path, cause, remedy = tracer.path, "", NO_REMEDY
     try:

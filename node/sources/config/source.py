@@ -71,7 +71,7 @@ class ConfigSource(Source):
                 emitted, self._named = facts, current
             self.live(paths)
             self.settled = True
-            self.wait(2.5)
+            self.wait(2.5 * self.slack)
 
     def _settings(self) -> tuple[str, list[Settings]]:
         try:

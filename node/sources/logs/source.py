@@ -52,10 +52,12 @@ class LogSource(Source):
         try:
             while True:
                 self._discover()
-                until = time.monotonic() + _DISCOVER_EVERY
+                until = time.monotonic() + _DISCOVER_EVERY * self.slack
                 while time.monotonic() < until:
                     self._follow()
-                    self.wait(_POLL, [self._journal.descriptor] if self._journal else [])
+                    self.wait(
+                        _POLL * self.slack, [self._journal.descriptor] if self._journal else []
+                    )
         finally:
             for file, _ in self._files.values():
                 file.close()

@@ -84,7 +84,7 @@ class KernelSource(Source):
             if mounts in ready or is_asked or (tick and (self._errors or not next(ticks) % 8)):
                 self._rescan(wanted if self.on_demand else None)
             if tick:
-                due = time.monotonic() + _TICK
+                due = time.monotonic() + _TICK * self.slack
                 self._reload_oldest()
                 gauges: list[Change] = [*map(self._table, neighbour_tables()), *conntrack()]
                 listeners = self._listeners.poll(self._watchers, starting=not self.settled)

@@ -24,11 +24,12 @@ class NamespaceWatcher:
         self.socket = wire.open_socket(namespace)
         self.reloaded = time.monotonic()
         self._links: dict[int, Link] = {}
-        self._neighbours: dict[tuple[str, str, str], Neighbour] = {}
+        self._neighbours: dict[str, dict[str, Neighbour]] = {}
+        """By device and address, which takes less memory than a second tuple for each key."""
 
     def close(self) -> list[Change]:
         self._drop_socket()
-        return _deletions(self._links.values(), self._neighbours)
+        return _deletions(self._links.values(), _all(self._neighbours))
 
     def reload(self) -> list[Change]:
         """Reads everything again on a new socket, so that no older event can follow it."""
@@ -42,13 +43,16 @@ class NamespaceWatcher:
             self._apply(*event)
         names = {link.name for link in self._links.values()}
         deleted = [link for link in old_links if link.name not in names]
-        changes = _deletions(deleted, old_neighbours.keys() - self._neighbours.keys())
+        gone = (n for n in _all(old_neighbours) if n.ip not in self._neighbours.get(n.device, ()))
+        changes = _deletions(deleted, gone)
         changes += [link for link in self._links.values() if link not in old_links]
-        for key, neighbour in self._neighbours.items():
-            if old_neighbours.get(key) == neighbour:
-                self._neighbours[key] = old_neighbours[key]  # The engine has this copy too.
-            else:
-                changes.append(neighbour)
+        for device, neighbours in self._neighbours.items():
+            old = old_neighbours.get(device, {})
+            for ip, neighbour in neighbours.items():
+                if old.get(ip) == neighbour:
+                    neighbours[ip] = old[ip]  # The engine has this copy too.
+                else:
+                    changes.append(neighbour)
         return changes
 
     def events(self) -> list[Change]:
@@ -79,11 +83,11 @@ class NamespaceWatcher:
     def _neighbour(self, exists: bool, entry: wire.Entry) -> list[Change]:
         device = self._links[entry.ifindex].name
         neighbour = Neighbour(self.namespace, device, entry.ip, entry.mac, entry.state)
-        key = neighbour.key
+        known = self._neighbours.setdefault(device, {})
         if exists and entry.state not in _HIDDEN_STATES:
-            self._neighbours[key] = neighbour
+            known[entry.ip] = neighbour
             return [neighbour]
-        return [Delete(Neighbour, key)] if self._neighbours.pop(key, None) else []
+        return [Delete(Neighbour, neighbour.key)] if known.pop(entry.ip, None) else []
 
     def _link(self, exists: bool, device: wire.Device) -> list[Change]:
         index, name, mac, state, mtu, _ = device
@@ -91,14 +95,14 @@ class NamespaceWatcher:
         changes: list[Change] = []
         renamed: list[Neighbour] = []
         if old and (not exists or old.name != name):
-            keys = [key for key in self._neighbours if key[1] == old.name]
-            renamed = [self._neighbours.pop(key)._replace(device=name) for key in keys]
-            changes = _deletions([old], keys)
+            gone = self._neighbours.pop(old.name, {}).values()
+            renamed = [each._replace(device=name) for each in gone]
+            changes = _deletions([old], gone)
         if not exists:
             return changes
         addresses = old.addresses if old else ()
         link = self._links[index] = Link(self.namespace, name, mac, state, mtu, addresses)
-        self._neighbours.update((neighbour.key, neighbour) for neighbour in renamed)
+        self._neighbours.setdefault(name, {}).update((each.ip, each) for each in renamed)
         return [*changes, link, *renamed]
 
     def _address(self, exists: bool, address: wire.Address) -> list[Change]:
@@ -109,5 +113,9 @@ class NamespaceWatcher:
         return [link]
 
 
-def _deletions(links: Iterable[Link], keys: Iterable[tuple[str, str, str]]) -> list[Change]:
-    return [*(Delete(Neighbour, key) for key in keys), *(Delete(Link, k.key) for k in links)]
+def _all(neighbours: dict[str, dict[str, Neighbour]]) -> Iterable[Neighbour]:
+    return (each for known in neighbours.values() for each in known.values())
+
+
+def _deletions(links: Iterable[Link], neighbours: Iterable[Neighbour]) -> list[Change]:
+    return [*(Delete(Neighbour, n.key) for n in neighbours), *(Delete(Link, k.key) for k in links)]

@@ -55,12 +55,12 @@ class Wiring(NamedTuple):
 
 
 def read(discovery: Discovery) -> Wiring:
-    """In one transaction. Raises Unavailable."""
+    """Each selection is a transaction of its own, because the server serves nobody else during
+    one. Raises Unavailable."""
+    deadline = Deadline(_TIMEOUT)
     with closing(connect_switch(discovery)) as switch:
-        answers = switch.call("transact", "Open_vSwitch", *_SELECTIONS, deadline=Deadline(_TIMEOUT))
         root, bridges, ports, opened, internal, installed, bonds, dpdk, *tunnels = (
-            query.rows_of(answer, switch.remote, str(asked["table"]))
-            for asked, answer in zip(_SELECTIONS, answers, strict=False)
+            query.rows(switch, "Open_vSwitch", each, deadline) for each in _SELECTIONS
         )
     ofports = {row["name"]: row["ofport"] for row in opened}
     # The record of a stopped VM's port is not kept current when the agent restarts.

@@ -22,13 +22,15 @@ from neutop.node.sources.stacks.waits import uses_eventlet, waiting
 
 _READ = "-agent", "nova-compute", "nova-conductor", "neutron-server", "-rpc-server", "neutron-api"
 _BLOCKING = "database", "ovsdb", "openflow", "privsep"
+_PORT_TASKS = "loop", "trunk", "boot"
 _MOST_WORKERS = 4
 """Of each daemon. What holds up a server holds up most of its workers."""
 _CONFIRM_AFTER, _LEAST_GAP, _LEASE = 0.3, 2.0, 6.0
 _CPU_SHARE = 0.1
-_LASTING_CPU_SHARE, _CREDIT = 0.003, 10.0
-"""A port can wait for ever. So samples that nobody looks at get this share of a core, and can save
-up this many seconds of CPU time."""
+_LASTING_CPU_SHARE, _CREDIT, _UNATTENDED_CREDIT = 0.003, 10.0, 0.5
+"""A port can wait for ever. So samples that are not on screen get this share of a core, and can
+save up this many seconds of CPU time."""
+_UNATTENDED_GAP = 15.0
 _LONGEST_GAP = 45.0
 """Two samples further apart say little about the time between them."""
 Dumped = list[stacks.Stack] | Unavailable
@@ -40,7 +42,7 @@ class StackSource(Source):
     def __init__(self, discovery: Discovery) -> None:
         super().__init__(discovery)
         self._waits: dict[tuple[int, int], Wait] = {}
-        self._ran: dict[tuple[int, int], float | None] = {}
+        self._ran: dict[tuple[int, int], tuple[int, float] | None] = {}
         self._on_screen = self._wanted = self._paid_at = -math.inf
 
     def want(self, topics: Collection[str]) -> None:
@@ -93,20 +95,37 @@ class StackSource(Source):
         self.live(f"py-spy, on {units.plural(len(set(targets.values())), 'daemon')}")
         self.settled, cost = True, _cpu_of_children() - cost
         if began - self._on_screen > _LEASE:
-            self._paid_at = max(self._paid_at, began - _CREDIT / _LASTING_CPU_SHARE)
+            credit = _UNATTENDED_CREDIT if self.unattended else _CREDIT
+            self._paid_at = max(self._paid_at, began - credit / _LASTING_CPU_SHARE)
             self._paid_at += cost / _LASTING_CPU_SHARE
+        self._rest(
+            began + max(cost / _CPU_SHARE, _UNATTENDED_GAP if self.unattended else _LEAST_GAP)
+        )
+
+    def _rest(self, earliest: float) -> None:
+        is_explained = False
         while True:
             now = time.monotonic()
-            is_watched = now - self._on_screen < _LEASE
-            due = max(
-                began + max(cost / _CPU_SHARE, _LEAST_GAP), 0 if is_watched else self._paid_at
-            )
-            if now >= due:
+            due = max(earliest, 0 if now - self._on_screen < _LEASE else self._paid_at)
+            if now >= due and not (self.unattended and is_explained):
                 return
             self.settled = True
-            self.wait(min(due - now, _LEASE))
-            if not self._is_wanted() or time.monotonic() - began > _LONGEST_GAP:
+            self.wait(min(due - now, _LEASE) if now < due else _LEASE)
+            if not self._is_wanted():
                 self._end_waits()
+            is_explained = any(wait.task in _PORT_TASKS for wait in self._extend_waits())
+
+    def _extend_waits(self) -> list[Wait]:
+        """Those whose threads have not run go on, which is known without py-spy. Returns them."""
+        now, extended = self.discovery.clock.now(), list[Wait]()
+        for key, wait in list(self._waits.items()):
+            if wait.seconds and (ran := self._ran.get(key)) and stacks.is_unchanged(wait.pid, ran):
+                self._waits[key] = replace(wait, last=now)
+                extended.append(self._waits[key])
+            elif now - wait.last > _LONGEST_GAP:
+                self.emit([_ended(self._waits.pop(key))])
+        self.emit(extended)
+        return extended
 
     def _end_waits(self) -> None:
         self.emit(list(map(_ended, self._waits.values())))
