@@ -93,6 +93,7 @@ def _fly(feed: LiveFeed, most_bytes: int, duration: float) -> int:
         # The store's last file is read first, so that each new file has all of the last day.
         feed.settle(60, skip=lambda source: source != "recorder" or stop.is_set())
         feed.settle(1)
+        feed.poll_slowly(True)
         complain(f"recording to {folder}, up to {units.size(most_bytes)}")
         until = time.monotonic() + duration
         while not stop.is_set() and time.monotonic() < until:
@@ -121,7 +122,7 @@ def _record(
     while not last:
         left = 0 if stop.is_set() else until - time.monotonic()
         # Waking for each arrival would cost more than the work. Facts carry their own times.
-        feed.rest(is_resting := feed.unattended and feed.is_calm)
+        is_resting = feed.unattended and feed.is_calm
         feed.inbox.collect(min(left, RESTING_GAP if is_resting else _WRITE_EVERY))
         last = stop.is_set() or time.monotonic() >= until or writer.file.size >= most_bytes
         feed.pump()

@@ -132,7 +132,7 @@ class NeutopApp(App[None]):
             self._ticks[self._is_resting].pause()
             self._ticks[is_resting].resume()
             self._is_resting = is_resting
-            self.feed.rest(is_resting)
+            self.feed.poll_slowly(is_resting)
 
     def bell(self) -> None:
         """Textual has no hook for a crash, but calls this or ``panic`` in its ``except`` block."""

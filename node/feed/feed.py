@@ -74,7 +74,7 @@ class Feed(ABC):
 
     @property
     def is_calm(self) -> bool:
-        """No port waits and no finding changes, so ``pump`` can be called less often."""
+        """No port waits and no finding changes, so a ``pump`` every RESTING_GAP is enough."""
         return False
 
     @property
@@ -87,8 +87,8 @@ class Feed(ABC):
         longer, and is shown as information. ``tell`` says why a long wait goes on."""
         return not self.undecided
 
-    def rest(self, is_resting: bool) -> None:  # noqa: B027
-        """The reader now calls ``pump`` every RESTING_GAP seconds, or has ceased to."""
+    def poll_slowly(self, slowly: bool) -> None:  # noqa: B027
+        """Whether the sources may poll half as often."""
 
     def show(self, ports: Collection[str]) -> None:  # noqa: B027
         """These ports are on screen."""

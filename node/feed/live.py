@@ -166,9 +166,9 @@ class LiveFeed(Feed):
             self.refresh()
         return True
 
-    def rest(self, is_resting: bool) -> None:
+    def poll_slowly(self, slowly: bool) -> None:
         for source in self.sources:
-            source.slack = 2 if is_resting else 1
+            source.slack = 2 if slowly else 1
 
     def show(self, ports: Collection[str]) -> None:
         for source in self.sources:

@@ -41,7 +41,7 @@ class Source(ABC):
         self.unattended = False
         """The reader runs all the time, and nobody watches it."""
         self.slack = 1
-        """Multiplies the time between routine polls. It is more while the reader rests."""
+        """Multiplies the time between routine polls."""
         self.settled = False
         """It has emitted all that it has for now, or has reported a failure."""
         self.has_reported = False

@@ -29,8 +29,20 @@ class Limit(NamedTuple):
     throttled: int
 
 
+def _line(path: str) -> str:
+    """Like ``read``, for a file of one short line, in half the time. A sample reads hundreds."""
+    try:
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            return os.read(descriptor, 4096).decode(errors="replace")
+        finally:
+            os.close(descriptor)
+    except OSError:
+        return ""
+
+
 def _stat(path: str) -> list[str]:
-    return read(f"{path}/stat").rpartition(") ")[2].split()
+    return _line(f"{path}/stat").rpartition(") ")[2].split()
 
 
 def started(pid: int) -> float | None:
@@ -55,7 +67,7 @@ def thread_of(pid: int, id: int) -> Thread | None:
     path = f"/proc/{pid}/task/{id}"
     if not (fields := _stat(path)):
         return None
-    ran, waited, *_ = read(f"{path}/schedstat").split() or ("0", "0")
+    ran, waited, *_ = _line(f"{path}/schedstat").split() or ("0", "0")
     return Thread(fields[0], int(ran) / 1e9, int(waited) / 1e9)
 
 

@@ -20,6 +20,8 @@ HIGH_PRESSURE = {"cpu": 0.8, "io": 0.6, "memory": 0.3}
 _FIRST_GAP, _CLOSE_GAP, _GAP = 0.4, 2.0, 10.0
 _BUSY = 0.3
 """Below this CPU pressure no thread can be starved, so only main threads are read."""
+_UNATTENDED_CPU_SHARE = 0.001
+"""With many threads to read, closer samples are then further apart."""
 _CLOSELY_FOR = 300.0
 """A port can wait for ever, so closer samples end after this long."""
 
@@ -61,7 +63,9 @@ class HostSource(Source):
             is_wanted = since_wanted[0] < _GAP and since_wanted[1] < _CLOSELY_FOR
             is_busy = any(each.resource == "cpu" and each.ten_seconds >= _BUSY for each in found)
             closely = self.once or samples < 2 or is_wanted
+            cpu = time.thread_time()
             self._sample(found, began, sampled, closely=closely or is_busy, first=samples < 2)
+            least = (time.thread_time() - cpu) / _UNATTENDED_CPU_SHARE if self.unattended else 0
             events = (self._conditions.message(*m) for m in (kernel.messages() if kernel else ()))
             self.emit(list({each.key: each for each in events if each}.values()))
             if (samples := samples + 1) > 1 or not self._samplers:
@@ -70,7 +74,8 @@ class HostSource(Source):
                 self.settled = True
             until = time.monotonic() + (_FIRST_GAP if samples == 1 else _CLOSE_GAP / 2)
             closely |= sampled - self._conditions.halted_since() < _CLOSELY_FOR
-            self.wait(_FIRST_GAP if samples == 1 else _CLOSE_GAP if closely else _GAP)
+            gap = min(max(_CLOSE_GAP, least), _GAP) if closely else _GAP
+            self.wait(_FIRST_GAP if samples == 1 else gap)
             while (left := until - time.monotonic()) > 0:  # A short gap gives a poor share.
                 self.wait(left)
 

@@ -27,7 +27,7 @@ _MOST_WORKERS = 4
 """Of each daemon. What holds up a server holds up most of its workers."""
 _CONFIRM_AFTER, _LEAST_GAP, _LEASE = 0.3, 2.0, 6.0
 _CPU_SHARE = 0.1
-_LASTING_CPU_SHARE, _CREDIT, _UNATTENDED_CREDIT = 0.003, 10.0, 0.5
+_BUDGET, _UNATTENDED_BUDGET = (0.003, 10.0), (0.002, 0.5)
 """A port can wait for ever. So samples that are not on screen get this share of a core, and can
 save up this many seconds of CPU time."""
 _UNATTENDED_GAP = 15.0
@@ -95,9 +95,8 @@ class StackSource(Source):
         self.live(f"py-spy, on {units.plural(len(set(targets.values())), 'daemon')}")
         self.settled, cost = True, _cpu_of_children() - cost
         if began - self._on_screen > _LEASE:
-            credit = _UNATTENDED_CREDIT if self.unattended else _CREDIT
-            self._paid_at = max(self._paid_at, began - credit / _LASTING_CPU_SHARE)
-            self._paid_at += cost / _LASTING_CPU_SHARE
+            share, credit = _UNATTENDED_BUDGET if self.unattended else _BUDGET
+            self._paid_at = max(self._paid_at, began - credit / share) + cost / share
         self._rest(
             began + max(cost / _CPU_SHARE, _UNATTENDED_GAP if self.unattended else _LEAST_GAP)
         )
