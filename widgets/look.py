@@ -63,9 +63,10 @@ def lines(*each: Text) -> Text:
     return Text("\n").join(each)
 
 
-def labelled(pairs: Sequence[tuple[str, str]], width: int) -> Text:
-    """Each name with its value beside it. A pair whose value is empty is left out."""
-    margin = min(max((len(name) for name, value in pairs if value), default=0), 15) + 1
+def labelled(pairs: Sequence[tuple[str, str]], width: int, least: int = 0) -> Text:
+    """Each name with its value beside it. A pair whose value is empty is left out. ``least`` is
+    the least width of the names."""
+    margin = min(max([least, *(len(name) for name, value in pairs if value)]), 15) + 1
     result, previous = [], ""
     for name, value in pairs:
         for line in wrap(value, max(width - margin, 10)):

@@ -134,6 +134,8 @@ class VirtualTable(Widget, can_focus=True):
         self._label()
 
     def render_line(self, y: int) -> Strip:
+        if not (len(self.rows) or any(each.cell_length for each in self._strips)):
+            self._strips = self._placeholder()  # The first frame comes before ``on_resize``.
         return self._strips[y] if y < len(self._strips) else self._strip("")
 
     def _clamp_cursor(self) -> None:

@@ -9,6 +9,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import VerticalScroll
 
+from neutop.widgets import look
 from neutop.widgets.columns import Heading
 from neutop.widgets.dialog import Dialog
 from neutop.widgets.label import Label
@@ -20,7 +21,7 @@ T = TypeVar("T")
 class TextDialog(Dialog[T]):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("enter", "follow"),
-        Binding("d,question_mark", "close"),
+        Binding("d,question_mark,f1", "close"),
         Binding("pageup", "page(-1)", priority=True),
         Binding("pagedown", "page(1)", priority=True),
     ]
@@ -30,12 +31,12 @@ class TextDialog(Dialog[T]):
     ) -> None:
         """``text`` is given the width. A link is a label and the value to return."""
         super().__init__()
-        self._heading, self._text, self._links = title, text, links
+        self._text, self._links = text, links
         self._label, self._table = Label(), VirtualTable([Heading("")], header=False, id="links")
+        self._box = self.frame(title)
 
     def compose(self) -> ComposeResult:
-        follow = [("enter", "go there")] if self._links else []
-        with self.frame(self._heading, *follow, ("pgdn", "more"), ("esc", "close")):
+        with self._box:
             yield VerticalScroll(self._label, can_focus=not self._links)
             if self._links:
                 yield self._table
@@ -45,13 +46,18 @@ class TextDialog(Dialog[T]):
         self._table.styles.height = height
         self._table.border_title = "Go to"
         self._table.load(FixedRows([[label] for label, _ in self._links]))
-        self.query_one(VerticalScroll).styles.max_height = max(self.app.size.height - height - 3, 1)
+        self._most_lines = max(self.app.size.height - height - 3, 1)
+        self.query_one(VerticalScroll).styles.max_height = self._most_lines
         self._update_text()
 
     def _update_text(self) -> None:
         """Once a second, or less often if that would take more than 5% of a core."""
         began = time.thread_time()
-        self._label.set(self._text(min(self.app.size.width, 100) - 8))
+        text = self._text(min(self.app.size.width, 100) - 8)
+        self._label.set(text)
+        follow = [("enter", "go there")] if self._links else []
+        more = [("pgdn", "more")] if text.plain.count("\n") >= self._most_lines else []
+        self._box.border_subtitle = look.hints(*follow, *more, ("esc", "close"))
         self.set_timer(max(1, 20 * (time.thread_time() - began)), self._update_text)
 
     def action_page(self, direction: int) -> None:

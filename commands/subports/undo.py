@@ -121,8 +121,8 @@ def plan(history: History, options: Options) -> Plan:
         target.require_enabled()
     lines = list(leftovers.lines())
     counts = (
-        f"Detach {len(leftovers.attached):,}; delete {len(leftovers.ports):,} ports and"
-        f" {len(leftovers.networks):,} networks that the job made"
+        f"Detach {len(leftovers.attached):,}; delete {units.plural(len(leftovers.ports), 'port')}"
+        f" and {units.plural(len(leftovers.networks), 'network')} that the job made"
     )
     return Plan(
         operation="subports-add",

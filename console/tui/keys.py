@@ -13,20 +13,20 @@ class Key:
 
 
 KEYS = (
-    Key("filter", "slash", "filter", "Filter this tab: word, key=value, a|b, !word"),
+    Key("filter", "slash,f4", "filter", "Filter this tab: word, key=value, a|b, !word"),
     Key("open", "enter", "open", "Open the row, or show its details and related rows"),
     Key("details", "d", "details", "Show the row's details and related rows"),
     Key("back", "escape", "back", "Clear the filter, or go back"),
-    Key("find", "colon,ctrl+p", "find", "Find a port, trunk, router, MAC or address"),
-    Key("sort", "s", "sort", "Sort by a column; choose it again to reverse"),
+    Key("find", "colon,ctrl+p,f3", "find", "Find a port, trunk, router, MAC or address"),
+    Key("sort", "s,f6", "sort", "Sort by a column; choose it again to reverse"),
     Key("actions", "a", "actions", "List the actions for this table"),
     Key("copy", "y", "copy", "Copy the row or one of its values"),
     Key("logs", "l", "logs", "Show the agents' log lines"),
     Key("pause", "space", "pause", "Pause the screen, or resume it"),
     Key("refresh", "f5,ctrl+r", "refresh", "Ask the API again, and retry failed sources"),
     Key("save", "w", "save", "Save the last 15 minutes as a recording"),
-    Key("help", "question_mark", "help", "Show the keys, and what this table's columns mean"),
-    Key("quit", "q,ctrl+c", "quit", "Quit neutop"),
+    Key("help", "question_mark,f1", "help", "Show the keys, and what this table's columns mean"),
+    Key("quit", "q,ctrl+c,f10", "quit", "Quit neutop"),
 )
 
 REPLAY_KEYS = (
@@ -52,7 +52,7 @@ SHOWN = {"slash": "/", "colon": ":", "question_mark": "?", "exclamation_mark": "
 SHOWN |= {"right_square_bracket": "]", "left_square_bracket": "[", "full_stop": ".", "comma": ","}
 SHOWN |= {"right_curly_bracket": "}", "left_curly_bracket": "{", "plus": "+", "minus": "-"}
 SHOWN |= {"greater_than_sign": ">", "less_than_sign": "<", "equals_sign": "=", "escape": "esc"}
-SHOWN |= {"number_sign": "#"}
+SHOWN |= {"number_sign": "#", "percent_sign": "%"}
 
 
 def default_keys() -> dict[str, str]:

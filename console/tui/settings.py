@@ -16,8 +16,10 @@ VERSION = 1
 _GENERAL = "version", "theme"
 _NAMED = {key.value for key in Keys} | SHOWN.keys() | {"space"}
 _SPELLINGS = {shown: name for name, shown in SHOWN.items()}
-_FALLBACK_KEYS = {"save": "exclamation_mark", "why": "number_sign"}
+_FALLBACK_KEYS = {"save": "exclamation_mark", "why": "number_sign", "trace": "percent_sign"}
 """For an action that is newer than a settings file, which may use its key for something else."""
+_HTOP_KEYS = "f1", "f3", "f4", "f6", "f10"
+"""These are newer too. Their actions have other keys, so they are left to a file that uses them."""
 _RESERVED = re.compile("[1-9jkgG]|tab|up|down|left|right|home|end|pageup|pagedown")
 
 
@@ -64,6 +66,15 @@ def _ignored(path: Path, name: str) -> str:
     return f"Unknown setting {name[:40]}{hint} is ignored, in {path}."
 
 
+def _give_way(keys: dict[str, str], unchanged: list[str]) -> None:
+    in_use = ",".join(keys.values()).split(",")
+    for name in unchanged:
+        if name in _FALLBACK_KEYS and in_use.count(keys[name]) > 1:
+            keys[name] = _FALLBACK_KEYS[name]
+        own = keys[name].split(",")
+        keys[name] = ",".join(k for k in own if k not in _HTOP_KEYS or in_use.count(k) == 1)
+
+
 def load() -> Settings:
     """Each action's keys and the theme, if there is a settings file."""
     if (path := _path()) is None:
@@ -94,10 +105,7 @@ def load() -> Settings:
         elif not chosen or not all(map(_is_usable, chosen)):
             faults.append(f"{name} = {text}: use a free letter, or a key such as f2 or ctrl+f")
         keys[name] = ",".join(chosen)
-    for name, fallback in _FALLBACK_KEYS.items():
-        in_use = ",".join(keys.values()).split(",")
-        if keys[name] == defaults[name] and in_use.count(keys[name]) > 1:
-            keys[name] = fallback
+    _give_way(keys, [name for name in defaults if keys[name] == defaults[name]])
     owners: dict[str, str] = {}
     for name, text in keys.items():
         for key in text.split(","):

@@ -18,12 +18,14 @@ from neutop.console import tracing
 from neutop.console.context import Context
 from neutop.node.common.errors import BadInput, Unavailable
 from neutop.node.feed.feed import Feed
+from neutop.node.model.cloud import NeutronPort
 from neutop.node.model.trace import DELIVERED, DROPPED, UNKNOWN, Trace
 from neutop.node.queries import trace as query
 from neutop.widgets import look
 from neutop.widgets.dialog import Dialog
 from neutop.widgets.form import Field, Form
 from neutop.widgets.label import Label
+from neutop.widgets.text import printable
 
 _FIELDS = (
     ("source", "From", "A server, port or address; or outside"),
@@ -63,7 +65,9 @@ class TraceDialog(Dialog[None]):
     def __init__(self, host: Host, ports: Sequence[str]) -> None:
         super().__init__()
         self._host, self._ports, self._label = host, ports, Label()
-        self._answers: dict[str, Any] = {"source": ports[0], "destination": "gateway"}
+        known = host.feed.node.get(NeutronPort, ports[0])
+        self._name = printable(known.name if known else "").strip() or ports[0]
+        self._answers: dict[str, Any] = {"source": self._name, "destination": "gateway"}
         self._answers |= {"packet": "icmp", "size": "", "ipv6": False}
         self._pending: Future[Trace] | None = None
         self._trace: Trace | None = None
@@ -91,10 +95,13 @@ class TraceDialog(Dialog[None]):
             return
         self._answers, self._trace, self._message = answers, None, "Tracing..."
         future: Future[Trace] = Future()
+        # Names are not unique, so the one that the form filled in stands for the row's port.
+        ends = (end for end in ("source", "destination") if answers[end].strip() == self._name)
+        asked = answers | dict.fromkeys(ends, self._ports[0])
 
         def work() -> None:
             try:
-                future.set_result(query.ask(self._host.context.discovery, request_of(answers)))
+                future.set_result(query.ask(self._host.context.discovery, request_of(asked)))
             except Exception as error:
                 future.set_exception(error)
 
@@ -132,7 +139,7 @@ class TraceDialog(Dialog[None]):
         if self._trace is None:
             return look.lines(*map(look.safe, look.wrap(self._message, width)))
         styles = {DROPPED: look.TONES["bad"], UNKNOWN: look.TONES["warn"], DELIVERED: look.GOOD}
-        lines = tracing.lines(self._trace, width, flows=self._flows)
+        lines = tracing.lines(self._trace, width, flows=self._flows, wrap_flows=True)
         shown = [look.safe((line, styles.get(result, look.PLAIN))) for line, result in lines]
         made = f"Traced at {self._host.feed.node.clock.show(self._trace.time)}."
         return look.lines(*shown, look.safe((made, look.DIM)))

@@ -73,6 +73,11 @@ class Feed(ABC):
         return undecided.count if undecided else 0
 
     @property
+    def is_looking(self) -> bool:
+        """A fault that is already there may still become a finding."""
+        return bool(self.undecided) or not self.is_settled()
+
+    @property
     def is_calm(self) -> bool:
         """No port waits and no finding changes, so a ``pump`` every RESTING_GAP is enough."""
         return False

@@ -47,6 +47,8 @@ class LiveFeed(Feed):
         self._time = Timekeeper(clock.now)
         self._monitor: Monitor | None = None
         self._late: set[str] = set()
+        self._has_judged = not diagnose
+        """The rules have run since the sources first settled."""
 
     def start(self) -> None:
         if self._started:
@@ -82,6 +84,7 @@ class LiveFeed(Feed):
             self.paused = self.inbox.hold(wait)
             return {}
         finished = {name for name in self._late if self.is_settled([name])}
+        has_first_load = not self._has_judged and self.is_settled()
         changes, monitor = self.inbox.take(wait), self._monitor
         if changes and self.node.get(Copied, None):
             # The clock of a copy does not move, and rows that follow the clock must see changes.
@@ -100,8 +103,11 @@ class LiveFeed(Feed):
         for source in self.sources:
             source.observe(self.node, touched)
         if monitor:
-            if monitor.is_due():
+            # What the sources have just seen can give them more to read.
+            has_first_load = has_first_load and self.is_settled()
+            if has_first_load or monitor.is_due():
                 self._run_rules()
+            self._has_judged |= has_first_load
             monitor.sample_if_due()
         return touched
 
@@ -110,6 +116,10 @@ class LiveFeed(Feed):
             self._monitor.run_rules()
             self.ask(self._monitor.watch.to_ask)
             self.want(self._monitor.wants)
+
+    @property
+    def is_looking(self) -> bool:
+        return super().is_looking or not self._has_judged
 
     @property
     def is_calm(self) -> bool:

@@ -22,7 +22,6 @@ from neutop.node.model.ovn import LogicalRouter, MacBinding
 from neutop.node.model.status import Health
 from neutop.node.model.switch import Port
 from neutop.node.views.bridges import api_age, port_relations
-from neutop.node.views.listing import natural
 from neutop.node.views.view import Relation, Tone, View
 
 MACS_BY_ROUTER = Index(MacBinding, lambda binding: [binding.router])
@@ -47,6 +46,11 @@ def reading_age(node: Node, namespace: str) -> Iterator[tuple[str, str]]:
     yield from api_age(node, "router", router_id(namespace))
     if router := node.get(LogicalRouter, namespace):
         yield "southbound read", f"{units.age(node.now - router.read)} ago"
+
+
+def _in_order(ip: str) -> str:
+    """``natural`` would put ::2fa before ::30."""
+    return ":".join([part.zfill(4) for part in ip.replace(".", ":").split(":")])
 
 
 def _arp_tone(row: ArpRow) -> Tone:
@@ -87,7 +91,7 @@ ARP = View(
     },
     needs=("netlink",),
     uses=("api", "ovn-sb"),
-    order=lambda row: (row.namespace, row.device, ":" in row.ip, natural(row.ip)[1]),
+    order=lambda row: (row.namespace, row.device, ":" in row.ip, _in_order(row.ip)),
     empty="No neighbours.",
     tone=_arp_tone,
     detail=lambda node, row: reading_age(node, row.namespace),

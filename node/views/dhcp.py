@@ -28,6 +28,7 @@ _USES = NETWORK, "ovsdb", "ovn-sb", "logs", "config", "api"
 
 class DhcpPortRow(NamedTuple):
     port: Annotated[str, Column("Port", "The VM's interface")]
+    name: Annotated[str | None, Column("Neutron port", "Its name in the API", drop=2)]
     ip: Annotated[str | None, Column("Address", "Its first address")]
     known: Annotated[bool | None, Column("Known", "dnsmasq here, or ovn-controller, has its MAC")]
     answer: Annotated[str | None, Column("DHCP", "The last logged answer: ACK, OFFER, NAK or NONE")]
@@ -58,7 +59,8 @@ def _port_rows(node: Node) -> Iterator[tuple[str, DhcpPortRow]]:
         ip = next(filter(None, ips), None)
         metadata = node.get(MetadataAnswer, ip)
         yield port.name, DhcpPortRow(
-            port.name, ip, None if known is None else port.mac in known,
+            port.name, (listed and listed.name) or None, ip,
+            None if known is None else port.mac in known,
             dhcp.kind if dhcp else None, dhcp.time if dhcp else None,
             metadata.status if metadata else None, metadata.time if metadata else None,
             dhcp.tries if dhcp else None, port.mac, network.id,

@@ -126,7 +126,7 @@ ROUTERS = View(
     uses=_USES,
     wants=(NAMESPACES,),
     own_gaps=unread(NAMESPACES, "the routers' namespaces"),
-    order=lambda row: (natural(row.router), row.name),
+    order=lambda row: (row.kind == "fip", natural(row.router), row.name),
     empty="No routers.",
     tone=lambda row: "bad" if row.problem else None,
     detail=_router_detail,

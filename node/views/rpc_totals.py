@@ -24,11 +24,11 @@ _LOGGED_BY_METHOD = Index(LoggedCall, lambda call: [call.method or UNKNOWN_METHO
 class MethodRow(NamedTuple):
     method: Annotated[str, Column("Method", "The RPC method")]
     calls: Annotated[int, count("Calls", "Calls seen")]
-    p50: Annotated[float | None, duration("p50", "Median latency")]
+    p50: Annotated[float | None, duration("p50", "Median latency", drop=1)]
     p99: Annotated[float | None, duration("p99", "99th percentile")]
-    max: Annotated[float | None, duration("Max", "Longest latency")]
+    max: Annotated[float | None, duration("Max", "Longest latency", drop=1)]
     timeouts: Annotated[int, Column("Timeouts", "Calls that timed out", number=True)]
-    late: Annotated[int, Column("Late", "Replies after a timeout", number=True, drop=1)]
+    late: Annotated[int, Column("Late", "Replies after a timeout", number=True, drop=2)]
 
 
 def _method_row(node: Node, method: str) -> MethodRow | None:

@@ -11,6 +11,7 @@ from neutop.node.common.errors import BadInput
 from neutop.node.diagnosis.boots.table import boot_of
 from neutop.node.model.cloud import Subport, Trunk
 from neutop.node.model.jobs import Job
+from neutop.node.model.kernel import Link, Namespace, Neighbour
 from neutop.node.model.status import Health
 from neutop.node.model.switch import Bridge, Port
 from neutop.node.queries import why
@@ -156,3 +157,34 @@ async def test_a_setting_that_uses_the_key_0_still_works():
     async with console(keymap=default_keys() | {"help": "0"}) as screen:
         await screen.press("0")
         await screen.sees("Go to a tab")
+
+
+async def test_htops_function_keys_work(tmp_path):
+    async with console(**recording(tmp_path, HALF_WIRED)) as screen:
+        await screen.press("3")
+        for key, title in ("f1", "─ Help"), ("f3", "─ Find"), ("f6", "─ Sort by"), ("f4", "Filter"):
+            await screen.press(key)
+            await screen.sees(title)
+            await screen.press("escape")
+            await screen.stops_seeing(title)
+        await screen.press("f10")
+    assert screen.app.return_code == 0
+
+
+async def test_a_dialog_offers_more_only_if_it_has_more(tmp_path):
+    async with console(**recording(tmp_path, [JOB])) as screen:
+        await screen.press("9", "d")
+        await screen.sees("─ Details", "esc close")
+        assert "pgdn" not in screen.text
+        await screen.press("escape", "question_mark")
+        await screen.sees("pgdn more")
+
+
+async def test_neighbours_are_in_the_order_of_their_addresses(tmp_path):
+    addresses = ["10.0.0.9", "10.0.0.10", "fd00::6", "fd00::30", "fd00::2fa"]
+    facts = [Neighbour("ns", "eth0", ip, None, "STALE") for ip in sorted(addresses)]
+    facts += [Health("netlink", "live", START), Namespace("ns"), Link("ns", "eth0")]
+    async with console(**recording(tmp_path, facts)) as screen:
+        await screen.press("5")
+        await screen.sees(*addresses)
+        assert sorted(addresses, key=screen.text.index) == addresses

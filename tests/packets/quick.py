@@ -179,7 +179,9 @@ async def test_the_console_traces_and_a_recording_holds_the_result(site, tmp_pat
         await screen.find(site.web.tap, site.web.tap)
         await screen.press("t")
         await screen.sees("gateway (10.41.0.1), ICMP: delivered")
-        await screen.press("t", "ctrl+u", *site.db.ip, "down", "ctrl+u", *"tcp 81", "enter")
+        await screen.press("t")
+        await screen.until(lambda: "trace-web" in screen.line("From "))
+        await screen.press("ctrl+u", *site.db.ip, "down", "ctrl+u", *"tcp 81", "enter")
         await screen.sees("TCP 81: dropped", "security group trace-db-group has no")
         assert "cookie" not in screen.text
         await screen.press("f")

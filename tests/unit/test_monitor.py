@@ -2,13 +2,19 @@
 
 import itertools
 import math
+import threading
 import time
 
 import pytest
 
+from neutop.node.common.options import Options
 from neutop.node.engine.tables import Engine
+from neutop.node.feed.live import LiveFeed
 from neutop.node.feed.monitor import Monitor
 from neutop.node.model.status import Clock, Finding, Health
+from neutop.node.sources import discover
+from neutop.node.sources.source import Source
+from tests.system import wait_for
 
 
 @pytest.fixture(autouse=True)
@@ -37,3 +43,22 @@ def test_costly_rules_run_less_often_only_while_nothing_happens(share, calm):
     assert seconds_to_next_run(engine, monitor) == 1
     assert [each.code for each in engine.node.all(Finding).values()] == ["source-stale"]
     assert seconds_to_next_run(engine, monitor) == calm
+
+
+def test_no_fault_is_not_said_until_the_rules_have_seen_the_first_load():
+    class Late(Source):
+        name, go = "ovsdb", threading.Event()
+
+        def read(self):
+            self.go.wait()
+            self.emit([Health("ovsdb", "stale", 0, "it stopped")])
+            self.finish()
+
+    with LiveFeed([Late(discover(Options()))], diagnose=True, cpu_share=0.001) as feed:
+        feed.pump()
+        Late.go.set()
+        wait_for(feed.is_settled)
+        assert feed.is_looking
+        feed.pump()
+        assert [each.code for each in feed.node.all(Finding).values()] == ["source-stale"]
+        assert not feed.is_looking

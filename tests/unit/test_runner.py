@@ -216,6 +216,14 @@ def test_a_key_that_an_older_file_has_taken_stays_with_it(monkeypatch, tmp_path)
     assert (keys["filter"], keys["save"], theme) == ("w", "exclamation_mark", "light")
 
 
+def test_an_older_file_keeps_t_and_the_function_keys(monkeypatch, tmp_path):
+    (tmp_path / "settings.ini").write_text("[keys]\nsort = t\npause = f10\nlogs = f4\n")
+    monkeypatch.setenv("NEUTOP_SETTINGS", str(tmp_path / "settings.ini"))
+    keys = settings.load().keys
+    assert (keys["sort"], keys["pause"], keys["logs"]) == ("t", "f10", "f4")
+    assert (keys["trace"], keys["quit"], keys["filter"]) == ("percent_sign", "q,ctrl+c", "slash")
+
+
 def test_comments_and_quotes_in_settings_change_nothing(monkeypatch, tmp_path):
     text = (
         '[neutop]\nversion = "1"  # ours\ntheme = light ; day\n[keys]\nfilter = f # not /\nwhy = #'

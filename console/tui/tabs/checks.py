@@ -31,6 +31,9 @@ class PastChecksTab(Tab):
         return [pane]
 
 
+_MARGIN = len("Pass means")
+
+
 class ChecksTab(Tab):
     key, title = "8", "Checks"
 
@@ -58,11 +61,11 @@ class ChecksTab(Tab):
         if row:
             found = ("Observed", row.reason) if row.ended else ("Pass means", row.about)
             pairs = [found, ("Remedy", row.fix or ""), ("Why", row.why)]
-        self._verdict.set(look.labelled(pairs, self.size.width - 2))
+        self._verdict.set(look.labelled(pairs, self.size.width - 2, _MARGIN))
         with debug_log.ignored(BadInput):  # Then no check can run, and the summary says why.
             one = self._announcement(row.name) if row else ""
-            pairs = [("run", one), ("run all", self._announcement(None))]
-            self._changes.set(look.labelled(pairs, self.size.width - 2))
+            pairs = [("Run", one), ("Run all", self._announcement(None))]
+            self._changes.set(look.labelled(pairs, self.size.width - 2, _MARGIN))
 
     def _summary(self) -> Text:
         board, results = self._board, self.feed.node.all(CheckResult).values()

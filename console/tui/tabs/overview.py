@@ -75,7 +75,7 @@ class OverviewTab(Tab):
         waiting.sync()
         waiting.display = bool(len(waiting.rows)) or self.current is waiting
         findings.filter = self.filter
-        findings.incomplete = bool(self.feed.undecided) or not self.feed.is_settled()
+        findings.incomplete = self.feed.is_looking
         findings.sync()
         node = self.feed.node
         optional = optional_sources(node)

@@ -8,6 +8,7 @@ from neutop.console.tui.tabs.tab import Tab
 from neutop.node.backends.choice import backend_of
 from neutop.node.common import units
 from neutop.node.evidence import rpc
+from neutop.node.evidence.stacks import readings
 from neutop.node.views.host import STACKS
 from neutop.node.views.loops import AGENT_LOOPS
 from neutop.node.views.rpc import RPC, coverage
@@ -41,6 +42,8 @@ class RpcTab(Tab):
         stacks.set_class(is_short and self.current is not stacks, "hidden")
         calls.set_class(is_short and self.current is stacks, "hidden")
         stacks.filter = self.filter
+        is_read = readings(self.feed.node)
+        stacks.no_rows = STACKS.empty if is_read else "No daemon's stacks have been read lately."
         stacks.sync()
         calls.filter = self.filter
         calls.sync()

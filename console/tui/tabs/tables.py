@@ -84,7 +84,8 @@ class JobsTab(Tab):
     def sync(self) -> None:
         super().sync()
         if job := self.feed.node.get(Job, self.panes[0].cursor_key):
-            log = job.log[-max(self._bar.size.height - 1, 1) :]
+            width, room = max(self._bar.size.width, 20), max(self._bar.size.height - 1, 1)
+            log = [line for entry in job.log[-room:] for line in look.wrap(entry, width)][-room:]
             # A total of 0 draws a full bar, which is wrong for a job that did not finish.
             self._bar.show(job.done, job.total or int(job.state not in ("done", "undone")), *log)
         else:

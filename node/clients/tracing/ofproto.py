@@ -11,6 +11,8 @@ _STEP = re.compile(r"( *)(\d{1,3})\. (.*)")
 _RULE = re.compile(r"(?:(.*), )?priority (\d{1,5})(?:, cookie (0x[0-9a-f]{1,16}))?")
 _TABLE_MISSES = "reg0=0x1, priority 0", "reg0=0x2, priority 0"
 _RECIRCULATION = re.compile(r"recirc\((0x[0-9a-f]{1,8})\) - ")
+_ABOUT_CT = "-> A clone of the packet is forked", "-> Sets the packet to an untracked state"
+"""ovs-vswitchd explains each ct action with these same sentences."""
 
 
 @dataclass
@@ -45,7 +47,8 @@ class Step:
     def __str__(self) -> str:
         if self.priority is None:
             return f"{self.where}: no flow matches"
-        return f"{self.where}: {self.match or 'any'} => {'; '.join(self.actions)}"
+        actions = "; ".join(each for each in self.actions if not each.startswith(_ABOUT_CT))
+        return f"{self.where}: {self.match or 'any'} => {actions}"
 
 
 @dataclass
