@@ -67,7 +67,7 @@ def _port_called(options: Options, word: str) -> str:
     ports = []
     with (
         ignored(ends.NotKnown, Unavailable),
-        opened(Discovery(options), edits.TIMEOUT, api=True) as it,
+        opened(Discovery(options), edits.TIMEOUT) as it,
     ):
         ports = ends.ports_named(it, word)
     if len(ports) > 1:
@@ -91,7 +91,7 @@ def _named(store: Tags, word: str, known: list[str]) -> str:
 def plan(options: Options, word: str) -> Plan:
     with closing(Tags(options)) as store:
         _ = store.switch  # It refuses a file before anything is read from it.
-        found = wiring.read(Discovery(options))
+        found = wiring.read(Discovery(options), wiring.Cuts())
         if not found.tunnel_bridge:
             raise BadInput("this switch belongs to OVN, whose ports have no tags")
         vlans = {each.port: each for each in found.vlans}

@@ -5,10 +5,10 @@ import json
 import shutil
 from typing import TYPE_CHECKING, Any
 
-from neutop.console import tracing
 from neutop.console.cli import output
 from neutop.console.cli.numbers import add_timeout
 from neutop.console.context import Context
+from neutop.node.clients.tracing.cloud import CloudReader
 from neutop.node.common.errors import BadInput
 from neutop.node.model.packet import as_address
 from neutop.node.model.trace import Trace
@@ -67,17 +67,24 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace, context: Context) -> int:
-    from neutop.node.queries import trace
-
     if context.not_the_node and context.replay is None:
         raise BadInput(f"a trace asks the running switch, and this is {context.not_the_node}")
+    cloud = CloudReader(context.options if context.replay is None else None)
+    cloud.log_in_meanwhile()
+    from neutop.console import tracing
+    from neutop.node.queries import trace
+
     request = request_of(arguments)
     if context.replay is None:
-        found = trace.ask(context.discovery, request, arguments.timeout)
+        found = trace.ask(context.discovery, request, arguments.timeout, cloud)
     else:
         with context.feed(once=True) as feed:
             found = trace.stored(feed.node, request)
-    _print(found, arguments)
+    if arguments.json:
+        print(json.dumps(record(found), separators=(",", ":")))
+    else:
+        width = min(shutil.get_terminal_size().columns, 120) - 1
+        output.say(*(line for line, _ in tracing.lines(found, width, flows=arguments.flows)))
     return 0 if found.is_fine else 1
 
 
@@ -97,14 +104,6 @@ def request_of(arguments: argparse.Namespace) -> "Request":
         arguments.source_ip,
         arguments.ipv6,
     )
-
-
-def _print(trace: Trace, arguments: argparse.Namespace) -> None:
-    if arguments.json:
-        print(json.dumps(record(trace), separators=(",", ":")))
-    else:
-        width = min(shutil.get_terminal_size().columns, 120) - 1
-        output.say(*(line for line, _ in tracing.lines(trace, width, flows=arguments.flows)))
 
 
 def record(trace: Trace) -> dict[str, Any]:

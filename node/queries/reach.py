@@ -7,6 +7,7 @@ from itertools import zip_longest
 from neutop.node.backends.endpoints import VM
 from neutop.node.backends.topology import Topology
 from neutop.node.clients.discovery import Discovery
+from neutop.node.clients.tracing.cloud import CloudReader
 from neutop.node.common.debug_log import ignored
 from neutop.node.common.errors import BadInput, Unavailable
 from neutop.node.diagnosis.trace import tracer
@@ -57,9 +58,9 @@ def check_other(feed: Feed, discovery: Discovery, word: str, *, api: bool = Fals
 def _asking(discovery: Discovery, api: bool, ask: Callable[[Topology], list[Reach]]) -> list[Reach]:
     """A slow API can use up the time, and the node's own answer does not need it."""
     if api:
-        with ignored(Unavailable), opened(discovery, _TIMEOUT, api=True) as topology:
+        with ignored(Unavailable), opened(discovery, _TIMEOUT) as topology:
             return ask(topology)
-    with opened(discovery, _TIMEOUT, api=False) as topology:
+    with opened(discovery, _TIMEOUT, CloudReader(None)) as topology:
         return ask(topology)
 
 

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from neutop.node.backends.topologies import topology_of
 from neutop.node.backends.topology import Topology
 from neutop.node.clients.discovery import Discovery
+from neutop.node.clients.tracing.cloud import CloudReader
 from neutop.node.clients.tracing.readers import reading
 from neutop.node.common.deadline import Deadline
 from neutop.node.common.errors import BadInput
@@ -19,18 +20,22 @@ _ONE_AT_A_TIME = threading.Lock()
 
 
 @contextmanager
-def opened(discovery: Discovery, timeout: float, *, api: bool) -> Iterator[Topology]:
-    """Raises Unavailable."""
+def opened(
+    discovery: Discovery, timeout: float, cloud: CloudReader | None = None
+) -> Iterator[Topology]:
+    """Without ``cloud``, it uses the API if it can. Raises Unavailable."""
     with (
         Deadline(timeout).holding(_ONE_AT_A_TIME, "another trace"),
-        reading(discovery, timeout, api=api) as readers,
+        reading(discovery, timeout, cloud or CloudReader(discovery.options)) as readers,
     ):
         yield topology_of(readers)
 
 
-def ask(discovery: Discovery, request: Request, timeout: float = 15) -> Trace:
+def ask(
+    discovery: Discovery, request: Request, timeout: float = 15, cloud: CloudReader | None = None
+) -> Trace:
     """Raises BadInput or Unavailable."""
-    with opened(discovery, timeout, api=True) as topology:
+    with opened(discovery, timeout, cloud) as topology:
         return tracer.run(topology, request, discovery.clock.now())
 
 

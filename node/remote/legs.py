@@ -34,7 +34,7 @@ class Legs:
         """The ports on this node that each word names, and the node's own addresses."""
         if not self._has_switch():
             return {"addresses": [], "ports": [[] for _ in words]}
-        with trace.opened(self._discovery, self._timeout, api=True) as topology:
+        with trace.opened(self._discovery, self._timeout) as topology:
             ports = [_local_ports(topology, word) for word in words]
             return {"addresses": onward.own_addresses(topology), "ports": ports}
 
@@ -58,7 +58,7 @@ class Legs:
 
     def _leg(self, follow: Callable[[Path], Leg]) -> bytes:
         for tries_left in reversed(range(_TRIES)):
-            with trace.opened(self._discovery, self._timeout, api=True) as topology:
+            with trace.opened(self._discovery, self._timeout) as topology:
                 path = Path(topology)
                 if last := self._last:
                     path.nat, path.connection_marks = last.nat, last.connection_marks

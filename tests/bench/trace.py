@@ -1,10 +1,14 @@
 """One ``neutop trace`` as a whole command, and again with ten times the ports and flows."""
 
+import os
+import time
+from pathlib import Path
+
 from tests.bench.measure import limit, medians, process, report
 from tests.lab.cloud import Cloud
 from tests.packets.guests import OnlyNode
 from tests.packets.site import OVN, Site, trace
-from tests.system import NEUTOP, sh
+from tests.system import NEUTOP, sh, wait_for
 
 NEEDS_LAB = True
 COOKIE = 0xBE7C4
@@ -34,7 +38,19 @@ def grow(site, ports, flows):
     return names
 
 
+def is_quiet():
+    """The agents work for some seconds after the ports are up, on the same two cores."""
+
+    def idle():
+        return float(Path("/proc/uptime").read_text().split()[1])
+
+    before = idle()
+    time.sleep(3)
+    return idle() - before > 0.85 * 3 * os.cpu_count()
+
+
 def measure(site):
+    wait_for(is_quiet, 120)
     web, db = site.web, site.db
     words = web.id, db.id, "--tcp", 80
     assert trace(site.node, *words)["result"] == "delivered"

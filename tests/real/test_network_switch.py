@@ -4,6 +4,9 @@ import json
 
 import pytest
 
+from neutop.node.common.options import Options
+from neutop.node.sources import discover
+from neutop.node.sources.network import wiring
 from tests.driver import console
 from tests.network import watched
 from tests.switch import vm_port
@@ -229,3 +232,17 @@ async def test_the_console_shows_the_pages_and_restores_a_tag(ovs, config):
         await screen.sees("7 -> 1")
         await screen.press("y")
         await screen.until(lambda: tag_of(ovs) == "1")
+
+
+def test_reading_the_switch_in_slices_gives_the_same(ovsdb):
+    ovsdb.vsctl("add-br br-int")
+    ovsdb.add_vm_ports("br-int", range(6))
+    for _, name, _ in map(vm_port, range(6)):
+        ovsdb.vsctl(f"set Port {name} other_config:net_uuid={NETWORK} other_config:tag=1")
+        ovsdb.vsctl(f"set Interface {name} external_ids:ovn-installed=true")
+    ovsdb.vsctl(f"clear Port {TAP} tag -- set Port {OTHER} tag=0")
+    for cuts in wiring.Cuts(), wiring.Cuts(6, ofports=(2, 5), tags=(1, 4, 900)):
+        found = wiring.read(discover(Options()), cuts)
+        names = sorted(vm_port(n)[1] for n in range(6))
+        assert sorted(each.port for each in found.vlans) == names
+        assert sorted(found.ofports) == sorted(found.installed) == names

@@ -12,6 +12,7 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import wraps
+from importlib import import_module
 from itertools import islice
 from typing import Any, TypeVar, cast
 from urllib.parse import parse_qs, urlencode, urlsplit
@@ -80,6 +81,14 @@ def require_credentials(options: Options) -> None:
     ):
         tried = ["OS_* variables", *(f"{directory}/clouds.yaml" for directory in _DIRECTORIES)]
         raise Unavailable("no OpenStack credentials", _GIVE_CREDENTIALS, tried=tried)
+
+
+def load_sdk(options: Options) -> None:
+    """Where it will be needed. Connecting is then mostly a wait for Keystone."""
+    with debug_log.ignored(Unavailable):
+        require_credentials(options)
+        if not relay:
+            import_module("openstack.connection")
 
 
 def _connect(options: Options, timeout: float) -> Any:

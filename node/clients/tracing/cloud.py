@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cached_property
 
-from neutop.node.clients.neutron.client import Json, Neutron
+from neutop.node.clients.neutron.client import Json, Neutron, load_sdk
 from neutop.node.common.errors import Unavailable
 from neutop.node.common.options import Options
 from neutop.node.model import UUID
@@ -26,10 +27,20 @@ class CloudReader:
     def __init__(self, options: Options | None) -> None:
         self._options, self.problem = options, ""
         self._answers: dict[tuple[object, ...], list[Json]] = {}
+        self._login: Future[Neutron | None] | None = None
         self._expected: dict[tuple[str, str], dict[str, None]] = {}
+
+    def log_in_meanwhile(self) -> None:
+        """Keystone takes a tenth of a second, in which the caller can load the rest."""
+        if self._options:
+            load_sdk(self._options)
+            self._login = ThreadPoolExecutor(1).submit(self._connect)
 
     @cached_property
     def _api(self) -> Neutron | None:
+        return self._login.result() if self._login else self._connect()
+
+    def _connect(self) -> Neutron | None:
         try:
             return Neutron(self._options, timeout=3) if self._options else None
         except Unavailable as error:

@@ -21,13 +21,13 @@ from neutop.node.model.timeline import Guest
 
 class Readers:
     def __init__(
-        self, discovery: Discovery, deadline: Deadline, stack: ExitStack, api: bool
+        self, discovery: Discovery, deadline: Deadline, stack: ExitStack, cloud: CloudReader
     ) -> None:
         self.discovery = discovery
         self.switch = SwitchReader(discovery, deadline, stack)
         self.kernel = KernelReader(deadline)
         self.southbound = SouthboundReader(discovery, deadline, stack)
-        self.cloud = CloudReader(discovery.options if api else None)
+        self.cloud = cloud
         self._dhcp: dict[str, dnsmasq.DhcpFiles | None] = {}
         self._server_names: set[str] = set()
 
@@ -65,7 +65,7 @@ class Readers:
 
 
 @contextmanager
-def reading(discovery: Discovery, timeout: float, *, api: bool) -> Iterator[Readers]:
+def reading(discovery: Discovery, timeout: float, cloud: CloudReader) -> Iterator[Readers]:
     """Raises Unavailable if the switch cannot be reached."""
     with ExitStack() as stack:
-        yield Readers(discovery, Deadline(timeout), stack, api)
+        yield Readers(discovery, Deadline(timeout), stack, cloud)

@@ -50,7 +50,7 @@ class NetworkSource(Source):
         self._ports: tuple[Port, ...] = ()
         self._ports_read: tuple[Port, ...] = ()
         self._wanted_until, self._is_busy = 0.0, False
-        self._wants_dhcp = False
+        self._wants_dhcp, self._cuts = False, wiring.Cuts()
 
     @property
     def settled(self) -> bool:
@@ -68,6 +68,8 @@ class NetworkSource(Source):
             self.wake()
         if self._words:
             self._find_ports(node)
+        if Port in touched and abs(len(node.all(Port)) - self._cuts.ports) > wiring.SLICE / 2:
+            self._cuts = wiring.cuts_for(node.all(Port).values())
         if not self._settled or self.once:
             return
         if Port in touched and self._switch.on_event():
@@ -157,7 +159,7 @@ class NetworkSource(Source):
     def _read_switch(self) -> None:
         now, options = self.discovery.clock.now(), self.discovery.options
         try:
-            found = wiring.read(self.discovery)
+            found = wiring.read(self.discovery, self._cuts)
         except Unavailable as problem:  # The ovsdb source reports it.
             unread = [Checked(part, now, problem.reason) for part in (SWITCH, FLOWS)]
             self.emit(self._replace(SWITCH, unread))

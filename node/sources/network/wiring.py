@@ -1,13 +1,14 @@
 """The columns of the switch's database that its monitor leaves out, because few need them."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import closing
+from itertools import pairwise
 from typing import NamedTuple
 
 from neutop.node.clients.discovery import Discovery
 from neutop.node.clients.ovsdb import query
 from neutop.node.clients.ovsdb.connection import connect_switch
-from neutop.node.clients.ovsdb.query import Row, includes, selection
+from neutop.node.clients.ovsdb.query import Clause, Row, includes, selection
 from neutop.node.common.deadline import Deadline
 from neutop.node.model import Fact
 from neutop.node.model.network import (
@@ -19,17 +20,20 @@ from neutop.node.model.network import (
     Tunnel,
     Underlay,
 )
+from neutop.node.model.switch import Port
 
 _TIMEOUT = 5
 _NONE: list[object] = ["set", []]
 _OPENED = "ofport", ">", 0
+_CONFIGURED = "other_config", "!=", ["map", []]
+_UNTAGGED: list[Clause] = [("tag", "==", _NONE)]
+_INSTALLED = includes("external_ids", "ovn-installed", "true")
+SLICE = 1000
+"""Rows in one transaction. The server serves nobody else during one."""
 _SELECTIONS = (
     selection("Open_vSwitch", "external_ids cur_cfg"),
     selection("Bridge", "name"),
-    selection("Port", "name tag other_config", ("other_config", "!=", ["map", []])),
-    selection("Interface", "name ofport", _OPENED, ("type", "!=", "internal")),
     selection("Interface", "name", _OPENED, ("type", "==", "internal")),
-    selection("Interface", "name", _OPENED, includes("external_ids", "ovn-installed", "true")),
     selection("Port", "name bond_mode lacp", ("bond_active_slave", "!=", _NONE)),
     selection("Interface", "name mtu", ("type", "==", "dpdk")),
     *(
@@ -54,14 +58,47 @@ class Wiring(NamedTuple):
     is_local: bool
 
 
-def read(discovery: Discovery) -> Wiring:
-    """Each selection is a transaction of its own, because the server serves nobody else during
-    one. Raises Unavailable."""
+class Cuts(NamedTuple):
+    """Where the large tables are divided. They change only the cost of a reading."""
+
+    ports: int = 0
+    ofports: Sequence[int] = ()
+    tags: Sequence[int] = ()
+
+
+def cuts_for(ports: Collection[Port]) -> Cuts:
+    def cuts(values: Iterable[int | None]) -> list[int]:
+        return sorted(set(sorted(filter(None, values))[SLICE::SLICE]))
+
+    return Cuts(len(ports), cuts(p.ofport for p in ports), cuts(p.tag for p in ports))
+
+
+def _ranges(column: str, cuts: Sequence[int]) -> list[list[Clause]]:
+    """Together they have each row in which the column has a value."""
+    return [
+        [(column, ">=", low), *([(column, "<", high)] if high else [])]
+        for low, high in pairwise([0, *(cut for cut in cuts if cut > 0), None])
+    ]
+
+
+def read(discovery: Discovery, cuts: Cuts) -> Wiring:
+    """Raises Unavailable."""
     deadline = Deadline(_TIMEOUT)
     with closing(connect_switch(discovery)) as switch:
-        root, bridges, ports, opened, internal, installed, bonds, dpdk, *tunnels = (
-            query.rows(switch, "Open_vSwitch", each, deadline) for each in _SELECTIONS
-        )
+
+        def rows(select: dict[str, object]) -> list[Row]:
+            return query.rows(switch, "Open_vSwitch", select, deadline)
+
+        root, bridges, internal, bonds, dpdk, *tunnels = map(rows, _SELECTIONS)
+        ports, opened, installed = list[Row](), list[Row](), list[Row]()
+        for part in *_ranges("tag", cuts.tags), _UNTAGGED:
+            ports += rows(selection("Port", "name tag other_config", *part, _CONFIGURED))
+        for part in _ranges("ofport", cuts.ofports):
+            where = *part, _OPENED
+            opened += rows(
+                selection("Interface", "name ofport", *where, ("type", "!=", "internal"))
+            )
+            installed += rows(selection("Interface", "name", *where, _INSTALLED))
     ofports = {row["name"]: row["ofport"] for row in opened}
     # The record of a stopped VM's port is not kept current when the agent restarts.
     present = ofports.keys() | {row["name"] for row in internal}
