@@ -88,7 +88,7 @@ def main(ports):
                     )
 
                 screen.sees(f"{ports + 1:,} ports")
-                time.sleep(5)
+                time.sleep(25)  # Until it rests.
                 with all_sending(vms):
                     limit("the idle Overview, share of a core", share(), 1.2, "%")
                     screen.press("0")
