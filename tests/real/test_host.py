@@ -183,8 +183,10 @@ def test_unattended_a_wait_is_followed_without_py_spy_until_its_thread_runs(tmp_
     with querying_agent(tmp_path, 600) as process, feed:
         wait_for(lambda: [each for each in open_waits() if each.seconds > 22], 60, 0.5)
         assert caplog.text.count("py-spy dump") == 2
-        process.kill()
-        wait_for(lambda: not open_waits(), 30, 0.5)
+        (first,) = open_waits()
+        process.send_signal(signal.SIGSTOP)  # With SIGCONT, this makes its thread run.
+        process.send_signal(signal.SIGCONT)
+        wait_for(lambda: first.key not in [each.key for each in open_waits()], 30, 0.5)
 
 
 def test_no_signal_goes_to_a_process_that_would_die_of_it(tmp_path):

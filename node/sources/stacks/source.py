@@ -43,6 +43,8 @@ class StackSource(Source):
         super().__init__(discovery)
         self._waits: dict[tuple[int, int], Wait] = {}
         self._ran: dict[tuple[int, int], tuple[int, float] | None] = {}
+        self._asleep: set[tuple[int, int]] = set()
+        """The waits whose threads do not poll, so that they end when the thread runs."""
         self._on_screen = self._wanted = self._paid_at = -math.inf
 
     def want(self, topics: Collection[str]) -> None:
@@ -121,7 +123,7 @@ class StackSource(Source):
             if wait.seconds and (ran := self._ran.get(key)) and stacks.is_unchanged(wait.pid, ran):
                 self._waits[key] = replace(wait, last=now)
                 extended.append(self._waits[key])
-            elif now - wait.last > _LONGEST_GAP:
+            elif key in self._asleep or now - wait.last > _LONGEST_GAP:
                 self.emit([_ended(self._waits.pop(key))])
         self.emit(extended)
         return extended
@@ -148,14 +150,19 @@ class StackSource(Source):
                 readings[name] = readings.get(name, False) or uses_eventlet(stack.frames)
                 if found := waiting(stack.frames):
                     is_same = key in before and before[key].frames == found.frames
+                    has_slept = self._ran.get(key) == stack.ran
                     if found.on in _BLOCKING:  # If the thread has run, this is another request.
-                        is_same &= self._ran.get(key) == stack.ran
+                        is_same &= has_slept
+                    self._asleep.discard(key)
+                    if is_same and has_slept and stack.ran and stack.ran[1]:
+                        self._asleep.add(key)
                     self._ran[key] = stack.ran
                     first = before.pop(key).time if is_same else now
                     self._waits[key] = Wait(name, pid, stack.thread, first, now, *found)
                     changes.append(self._waits[key])
         changes += map(_ended, before.values())
         self._ran = {key: self._ran.get(key) for key in self._waits}
+        self._asleep.intersection_update(self._waits)
         self.emit([*changes, *(StackReading(name, now, green) for name, green in readings.items())])
 
 
