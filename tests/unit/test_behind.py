@@ -1,19 +1,23 @@
 """What is behind a wait, on states that would take minutes to make, or that have ended."""
 
 import math
+from dataclasses import replace
 
 import pytest
 
 from neutop.node.clients.stacks import Frame
 from neutop.node.diagnosis.boots.boot import boots_of
+from neutop.node.diagnosis.boots.observed import blocked_boots
 from neutop.node.diagnosis.boots.table import BOOT_ROWS
 from neutop.node.diagnosis.boots.verdict import verdict
 from neutop.node.engine.tables import Engine
+from neutop.node.model.agents import WireCall
 from neutop.node.model.errors import PERIOD, Errors, KnownFailure
 from neutop.node.model.host import Condition, DaemonLoad, Pressure
 from neutop.node.model.stacks import Wait
 from neutop.node.model.status import Clock, Health
-from neutop.node.model.timeline import Mark
+from neutop.node.model.switch import Port
+from neutop.node.model.timeline import Blocked, Mark
 from neutop.node.sources.host.conditions import Conditions
 from neutop.node.sources.stacks.waits import waiting
 
@@ -194,3 +198,17 @@ def test_the_kernels_messages_are_counted_in_runs(text, kind, subject):
         (kind, subject, 10, 2),
         (kind, subject, 500, 1),
     ]
+
+
+def test_what_the_stacks_showed_is_kept_while_they_are_not_read():
+    engine = Engine()
+    marks = [Mark(PORT[:11], event, BEGAN, event, PORT) for event in ("added", "ofport", "picked")]
+    query = Wait("neutron-server", 7, 1, BEGAN + 7, BEGAN + 19, "database", "f", "other", ("f",))
+    engine.apply([Clock(BEGAN + 20), *(Health(n, "live", 0) for n in ("logs", "ovsdb", "amqp"))])
+    engine.apply([*marks, Port(f"tap{PORT[:11]}", "br-int", ofport=1, iface_id=PORT), query])
+    engine.apply([WireCall("m", "update_device_list", BEGAN + 1, caller="openvswitch-agent")])
+    engine.apply(list(blocked_boots(engine)))
+    engine.apply([Clock(BEGAN + 100), replace(query, over=True)])
+    engine.apply(list(blocked_boots(engine)))
+    assert [row.cause for row in engine.table(BOOT_ROWS).rows.values()] == ["rpc-slow"]
+    assert [each.code for each in engine.node.all(Blocked).values()] == ["database-slow"]
