@@ -69,7 +69,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace, context: Context) -> int:
     if context.not_the_node and context.replay is None:
         raise BadInput(f"a trace asks the running switch, and this is {context.not_the_node}")
-    cloud = CloudReader(context.options if context.replay is None else None)
+    cloud = CloudReader(context.options if context.replay is None else None, arguments.timeout)
     cloud.log_in_meanwhile()
     from neutop.console import tracing
     from neutop.node.queries import trace

@@ -211,6 +211,10 @@ class Topology(ABC):
         other = packet.source if ingress else packet.destination
         peer = "outside" if other == OUTSIDE_ADDRESS else other
         rule = f"{direction} rule for {packet.label} {'from' if ingress else 'to'} {peer}"
+        if not names and self.cloud.get("ports", port.port_id):
+            text = f"it has no security group, and so no {rule}"
+            cure = f"openstack port set --security-group GROUP {port.port_id}"
+            return Stop(port.name, "security-group", text, Remedy(cure))
         if len(names) == 1:
             text = f"security group {names[0]} has no {rule}"
         elif names:

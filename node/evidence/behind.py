@@ -92,7 +92,7 @@ class Search(NamedTuple):
         remedy = host.remedy_for(self.node, it)
         if it.over and it.kind in HALTED:
             remedy = Remedy(
-                f"It runs again since {self.node.clock.show(it.last)}. Find out why it did not."
+                f"It runs again. Find out why it did not at {self.node.clock.show(it.last)}."
             )
         code = _DOWN.get(peers.program(it.subject)) if it.kind in ("stopped", "frozen") else None
         if code == "rpc-slow" and self.path.part != "wiring":

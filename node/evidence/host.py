@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 
 from neutop.node.engine.state import Node
 from neutop.node.model.facts import Index
-from neutop.node.model.host import RESOURCES, Condition, DaemonLoad, Pressure
+from neutop.node.model.host import RESOURCES, Condition, DaemonLoad, Pressure, Recorded
 from neutop.node.model.remedy import Remedy
 
 BY_SUBJECT = Index(Condition, lambda it: [it.subject])
@@ -69,7 +69,8 @@ def covering(
             seconds = sum(min(it.last, ended) - at for it, at in zip(found, starts, strict=True))
             is_open = is_now and not found[-1].over and found[-1].kind in ("stopped", "frozen")
             if is_open or seconds >= (ended - began) / 2:
-                yield found[-1]
+                longest = max(found, key=lambda it: min(it.last, ended) - max(it.time, began))
+                yield found[-1] if is_open else longest
 
 
 def throttled_all_along(node: Node, name: str, began: float) -> DaemonLoad | None:
@@ -88,11 +89,18 @@ def likely_pressure(node: Node, began: float, ended: float) -> Pressure | None:
 
     if not 0 < node.now - began < 1800 or weight(300, ended) < 0.025:
         return None
+    recorded = node.get(Recorded, None)
+    if recorded and recorded.since <= began and ended <= recorded.until:
+        return None
     for each in node.all(Pressure).values():
         least = _LIKELY[each.resource]
         # A pressure that is high now must have lasted since then, or it may have begun later.
         until = node.now if each.ten_seconds >= least else ended
         averages = {60: each.minute, 300: each.five_minutes}
-        if all(value + 0.005 >= least * weight(w, until) for w, value in averages.items()):
+        # The node's ordinary pressure since then is also in the averages.
+        since = {w: each.ten_seconds * (weight(w, node.now) - weight(w, until)) for w in averages}
+        if all(
+            value - since[w] + 0.005 >= least * weight(w, until) for w, value in averages.items()
+        ):
             return each
     return None

@@ -26,7 +26,7 @@ def opened(
     """Without ``cloud``, it uses the API if it can. Raises Unavailable."""
     with (
         Deadline(timeout).holding(_ONE_AT_A_TIME, "another trace"),
-        reading(discovery, timeout, cloud or CloudReader(discovery.options)) as readers,
+        reading(discovery, timeout, cloud or CloudReader(discovery.options, timeout)) as readers,
     ):
         yield topology_of(readers)
 

@@ -11,6 +11,7 @@ from neutop.node.feed.live import LiveFeed
 from neutop.node.model.trace import Trace
 from neutop.node.queries import reach
 from tests.driver import console
+from tests.lab.cloud import frozen
 from tests.packets import judge, paths, probes
 from tests.packets.faults import FAULTS
 from tests.packets.guests import OnlyNode, unplug
@@ -157,8 +158,34 @@ async def test_the_console_says_what_a_vm_reaches_now(site):
 
 def test_each_kind_of_name_finds_the_port(site):
     web = site.web
-    for word in web.id[:8], web.tap, web.ip, web.port.mac_address, web.port.device_id:
+    for word in (
+        web.id[:8],
+        web.id.upper(),
+        web.tap,
+        web.ip,
+        web.port.mac_address,
+        web.port.device_id,
+    ):
         assert web.ip in trace(site.node, word, "gateway")["source"]
+
+
+def test_a_silent_api_leaves_time_for_the_trace(site):
+    with frozen("api"):
+        found = trace(site.node, site.web.id, "gateway", "--timeout", 3, api=True)
+    assert found["result"] == "delivered"
+    assert any("names in the API" in note for note in found["incomplete"])
+
+
+def test_a_port_with_no_security_group_is_told_to_get_one(site):
+    groups = site.api.get_port(site.peer.id).security_group_ids
+    asked = site.node, site.web.id, site.peer.id
+    site.api.update_port(site.peer.id, security_groups=[])
+    try:
+        until(lambda: "it has no security group" in trace(*asked, api=True)["verdict"])
+        assert "port set --security-group" in trace(*asked, api=True)["cure"]
+    finally:
+        site.api.update_port(site.peer.id, security_groups=groups)
+        until(lambda: trace(site.node, site.peer.id, "gateway")["result"] == "delivered")
 
 
 @pytest.mark.parametrize(

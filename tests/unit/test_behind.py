@@ -13,7 +13,7 @@ from neutop.node.diagnosis.boots.verdict import verdict
 from neutop.node.engine.tables import Engine
 from neutop.node.model.agents import WireCall
 from neutop.node.model.errors import PERIOD, Errors, KnownFailure
-from neutop.node.model.host import Condition, DaemonLoad, Pressure
+from neutop.node.model.host import Condition, DaemonLoad, Pressure, Recorded
 from neutop.node.model.stacks import Wait
 from neutop.node.model.status import Clock, Health
 from neutop.node.model.switch import Port
@@ -122,6 +122,27 @@ def test_the_kernels_averages_show_a_pressure_that_has_ended_but_not_one_that_be
     assert "probably the node was under CPU" in said(averages(150, 95), after=100).text
     assert said(averages(500, 0), after=100).cause == "cpu-pressure"
     assert said(averages(30, 0), after=100).cause == "undecided"
+
+
+def test_no_pressure_is_guessed_from_the_ordinary_level_or_against_the_recorder():
+    assert said(Pressure("cpu", 0.06, 0.07, 0.06), after=200).cause == "undecided"
+    covered = Recorded(BEGAN - 60, BEGAN + 100)
+    assert said(averages(150, 95), covered, after=100).cause == "undecided"
+
+
+def test_of_two_stops_the_one_that_held_the_boot_is_cited():
+    found = said(condition("stopped", AGENT, 0, 30), condition("stopped", AGENT, 39, 55))
+    assert str(found.remedy).endswith(f"at {slow_boot().node.clock.show(BEGAN + 30)}.")
+
+
+def test_novas_part_is_not_fine_if_a_daemon_was_stopped_for_it():
+    engine = Engine()
+    steps = {"added": 0, "no-device": 0.1, "ofport": 25, "picked": 26, "up": 27}
+    marks = [Mark(PORT[:11], event, BEGAN + at, event, PORT) for event, at in steps.items()]
+    engine.apply([Clock(BEGAN + 60), Health("logs", "live", 0), *marks])
+    assert [row.cause for row in engine.table(BOOT_ROWS).rows.values()] == ["fine"]
+    engine.apply([condition("stopped", "libvirtd", 1, 24)])
+    assert [row.cause for row in engine.table(BOOT_ROWS).rows.values()] == ["daemon-stopped"]
 
 
 def test_a_cgroup_that_is_often_throttled_explains_a_boot_since_its_start():

@@ -24,7 +24,9 @@ _MOST_IDS = 50
 class CloudReader:
     """It raises nothing. After one failure it asks no more, and ``problem`` says why."""
 
-    def __init__(self, options: Options | None) -> None:
+    def __init__(self, options: Options | None, timeout: float = 15) -> None:
+        """``timeout`` is that of the whole trace, which a silent API must not use up."""
+        self._timeout = min(3, timeout / 4)
         self._options, self.problem = options, ""
         self._answers: dict[tuple[object, ...], list[Json]] = {}
         self._login: Future[Neutron | None] | None = None
@@ -42,7 +44,7 @@ class CloudReader:
 
     def _connect(self) -> Neutron | None:
         try:
-            return Neutron(self._options, timeout=3) if self._options else None
+            return Neutron(self._options, self._timeout) if self._options else None
         except Unavailable as error:
             if not error.reason.startswith(("no OpenStack credentials", "turned off")):
                 self.problem = error.reason

@@ -22,9 +22,17 @@ def verdict(node: Node, boot: Boot) -> Verdict:
         return _slow_network(node, boot, network)
     if told and in_telling >= SLOW:
         return _told_late(node, boot, told)
-    if in_nova >= SLOW_IN_NOVA:
+    if in_nova >= SLOW_IN_NOVA or (in_nova >= SLOW and _nova_was_held(node, boot)):
         return _slow_nova(node, boot, in_nova)
     return _fine(node, boot, told)
+
+
+def _nova_was_held(node: Node, boot: Boot) -> bool:
+    """Nova's part can be long with no fault, but not because a daemon was stopped."""
+    stage = boot.slowest_in_nova
+    if stage is None or (stage.seconds or 0) < SLOW:
+        return False
+    return any(explain.search(node, boot, stage.began or 0, stage.ended or 0, stage.name).halted())
 
 
 def _telling_nova(node: Node, boot: Boot) -> Stage | None:

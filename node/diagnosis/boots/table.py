@@ -17,7 +17,7 @@ from neutop.node.model.agents import LoggedCall, Settings, WireCall
 from neutop.node.model.cloud import NeutronPort
 from neutop.node.model.errors import Errors
 from neutop.node.model.facts import Index
-from neutop.node.model.host import HALTED, Condition, DaemonLoad, Pressure
+from neutop.node.model.host import HALTED, Condition, DaemonLoad, Pressure, Recorded
 from neutop.node.model.ovn import Absent, Binding
 from neutop.node.model.stacks import Wait
 from neutop.node.model.status import Health
@@ -191,6 +191,7 @@ BOOT_ROWS = Rows(
         NeutronPort: lambda node, port: [Within(port.id[:STEM])],
         Health: on_health("ovsdb", "logs", "api", "libvirt", "ovn-nb", "ovn-sb"),
         Settings: everything,
+        Recorded: everything,
         **ON_BACKEND,
         Absent: lambda node, absent: [Within(absent.port[:STEM])],
         Binding: _on_binding,

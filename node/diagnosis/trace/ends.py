@@ -25,6 +25,7 @@ def ports_named(topology: Topology, word: str) -> list[Endpoint]:
             return [floating.port]
         found = [port for port in found if ip in port.addresses] or found
         return _one(word, found) if found else []
+    word = word.lower() if re.fullmatch(UUID, word.lower()) else word
     for search in _on_switch, _in_libvirt, _by_name, _by_prefix:
         if found := search(topology, word):
             return found
