@@ -66,8 +66,8 @@ class TraceDialog(Dialog[None]):
         super().__init__()
         self._host, self._ports, self._label = host, ports, Label()
         known = host.feed.node.get(NeutronPort, ports[0])
-        self._name = printable(known.name if known else "").strip() or ports[0]
-        self._answers: dict[str, Any] = {"source": self._name, "destination": "gateway"}
+        self._port_name = printable(known.name if known else "").strip() or ports[0]
+        self._answers: dict[str, Any] = {"source": self._port_name, "destination": "gateway"}
         self._answers |= {"packet": "icmp", "size": "", "ipv6": False}
         self._pending: Future[Trace] | None = None
         self._trace: Trace | None = None
@@ -96,7 +96,7 @@ class TraceDialog(Dialog[None]):
         self._answers, self._trace, self._message = answers, None, "Tracing..."
         future: Future[Trace] = Future()
         # Names are not unique, so the one that the form filled in stands for the row's port.
-        ends = (end for end in ("source", "destination") if answers[end].strip() == self._name)
+        ends = (end for end in ("source", "destination") if answers[end].strip() == self._port_name)
         asked = answers | dict.fromkeys(ends, self._ports[0])
 
         def work() -> None:

@@ -64,7 +64,7 @@ def test_the_light_theme_has_no_cyan_or_yellow_and_a_tiny_terminal_does_no_harm(
         for columns, lines in (20, 5), (80, 24):
             sh(f"{screen.tmux} resize-window -x {columns} -y {lines}")
             screen.press(*"23456789", "?")
-            screen.sees("ctrl+c  Quit")
+            screen.sees("q ctrl+c f10 Q")
             screen.press("q")
         screen.sees("Progress and log")
 
