@@ -34,8 +34,10 @@ class Terminal:
 def terminal(directory, *command, size=(80, 24)):
     # A socket of its own, since the last terminal's server may still be on its way out.
     it = Terminal(f"{directory}/t{next(_NUMBERS)}")
-    line = f"LANG=C.UTF-8 {shlex.join(map(str, command))}; echo exit $?; exec sleep 600"
-    sh(f"{it.tmux} -f /dev/null new -d -x {size[0]} -y {size[1]} -c {directory}", line)
+    # Ctrl-C is for the program. The shell outlives it, to print the exit status.
+    line = f"trap : INT; LANG=C.UTF-8 {shlex.join(map(str, command))}; echo exit $?; exec sleep 600"
+    # Given one word, tmux would run it with $SHELL, which differs between machines.
+    sh(f"{it.tmux} -f /dev/null new -d -x {size[0]} -y {size[1]} -c {directory} /bin/sh -c", line)
     try:
         yield it
     finally:
