@@ -98,12 +98,33 @@ def test_junk_raises_nothing_unexpected(data):
         "{'psk': 'hunter2'}",
         "metadata_proxy_shared_secret   = hunter2",
         "--os-password hunter2",
+        "--os-application-credential-secret hunter2",
+        "Command: mysql -u nova -phunter2 nova",
+        "Cmd: ['mariadb-dump', '-u', 'nova', '-phunter2']",
+        "Command: sshpass -p hunter2 ssh host",
+        "Command: ipmitool -I lanplus -U admin -P hunter2 power status",
+        "Cmd: ['rbd', 'map', 'x', '--id', 'nova', '--key', 'hunter2']",
+        "curl -s -u admin:hunter2 http://mq:15672/api",
+        "iscsiadm -m node --op update -n node.session.auth.password -v hunter2",
         "token gAAAAABhunter2hunter2hunter2hunter2 is bad",
     ],
 )
 def test_secrets_are_masked(text):
     assert "hunter2" not in mask(text)
     assert "***" in mask(text)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "iptables -A INPUT -p tcp --dport 3306 -m comment --comment mysql -j ACCEPT",
+        "mysql -p nova",
+        "mysql --protocol tcp -h db-primary",
+        "rbd ls --keyring /etc/ceph/nova.keyring",
+    ],
+)
+def test_other_options_are_not_masked(text):
+    assert mask(text) == text
 
 
 @pytest.mark.parametrize(
