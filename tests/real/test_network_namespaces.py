@@ -2,12 +2,13 @@
 
 import signal
 import subprocess
+import sys
 from contextlib import contextmanager
 
 import pytest
 
 from tests.network import watched
-from tests.system import neutop, sh, wait_for
+from tests.system import neutop, sh, show, wait_for
 
 ID = "0c0c0c0c-1111-4222-8333-444455556666"
 ROUTER, DHCP, FIP = f"qrouter-{ID}", f"qdhcp-{ID}", f"fip-{ID}"
@@ -69,6 +70,28 @@ def test_forwarding_is_restored_and_undone(router):
     neutop("jobs", "undo", "--yes")
     assert inside(ROUTER, f"sysctl -n {names}").split() == ["0", "0"]
     assert "no router edge" in neutop("restore", "forwarding", "edge", expect=2).stderr
+
+
+KILLED_AFTER_ONE_WRITE = """
+import os, sys
+from neutop.console.cli.main import main
+from neutop.node.clients.netlink import sysctls
+write = sysctls.write
+sysctls.write = lambda *arguments: (write(*arguments), os.kill(os.getpid(), 9))
+main(sys.argv[1:])
+"""
+
+
+@pytest.mark.parametrize(("then", "values"), [("resume", ["1", "1"]), ("undo", ["0", "0"])])
+def test_a_restore_that_was_killed_after_a_write(router, then, values):
+    names = "net.ipv4.ip_forward net.ipv6.conf.all.forwarding"
+    inside(ROUTER, "sysctl net.ipv4.ip_forward=0 net.ipv6.conf.all.forwarding=0")
+    arguments = "restore", "forwarding", ROUTER, "--yes"
+    subprocess.run([sys.executable, "-c", KILLED_AFTER_ONE_WRITE, *arguments], capture_output=True)
+    assert inside(ROUTER, f"sysctl -n {names}").split() == ["1", "0"]
+    assert show("jobs")[0]["state"] == "interrupted"
+    neutop("jobs", then, "--yes")
+    assert inside(ROUTER, f"sysctl -n {names}").split() == values
 
 
 def test_a_router_needs_its_devices_up_and_with_addresses(router):
