@@ -29,13 +29,16 @@ def from_incidents(
         return
     runs.sort(key=lambda run: run.last)
     ongoing = [run for run in runs if is_ongoing(node, run)]
-    origins = sorted({run.origin for run in ongoing or runs})
-    began = min(run.time for run in ongoing or runs)
+    shown = ongoing or runs
+    origins, began = sorted({run.origin for run in shown}), min(run.time for run in shown)
+    worst = units.duration(max(run.worst for run in shown))
+    if sum(run.count for run in shown) > 1:  # The longest need not be the last.
+        worst = f"up to {worst}"
     show = node.clock.show
     when = f"since {show(began)}" if ongoing else f"last at {show(runs[-1].last)}"
     yield Symptom(
         origins[0] if len(origins) == 1 else f"{len(origins)} services",
-        f"{what.format(worst=units.duration(max(run.worst for run in runs)))}, {when}",
+        f"{what.format(worst=worst)}, {when}",
         remedy,
         tuple(f"{node.clock.show(run.time)} x{run.count} {run.citation}" for run in runs[-8:]),
         "logs",
