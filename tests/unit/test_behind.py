@@ -101,9 +101,23 @@ def test_what_is_too_short_or_elsewhere_is_not(fact):
 
 def test_a_call_leads_to_what_its_server_waited_on():
     call = wait(AGENT, "rpc", "update_device_list", "loop")
-    assert said(call).cause == "rpc-slow"
+    found = said(call)
+    assert found.cause == "rpc-slow" and "What the Neutron server waited on" in found.missing
     found = said(call, wait("neutron-server", "database", "get_port", "other"))
     assert found.cause == "database-slow" and "update_device_list" in found.text
+    assert not found.missing
+    assert not said(call, condition("stopped", "neutron-server")).missing
+
+
+@pytest.mark.parametrize(("resumed", "is_said"), [(32, True), (39.5, False), (41, False)])
+def test_a_port_can_be_reported_up_after_its_vm_ran(resumed, is_said):
+    engine, server = slow_boot(), "0b5c0de0-1111-4222-8333-444455556666"
+    steps = {"request": -2, "started": 0.1, "paused": 0.2, "resumed": resumed}
+    engine.apply([Mark(server, event, BEGAN + at, event) for event, at in steps.items()])
+    engine.apply([Mark(PORT[:11], "plugged", BEGAN, "plugged", PORT, server=server)])
+    text = verdict(engine.node, boots_of(engine.node, PORT[:11])[0]).text
+    assert "The VM ran after" in text
+    assert ("did not wait for the last 8" in text) == is_said
 
 
 def test_this_nodes_pressure_explains_a_slow_reply_only_if_the_server_runs_here():

@@ -4,7 +4,7 @@ from itertools import chain
 
 from neutop.node.backends.choice import backend_of_boot
 from neutop.node.engine.state import Node
-from neutop.node.evidence import behind, causes, peers
+from neutop.node.evidence import behind, causes, peers, stacks
 from neutop.node.evidence.boot import NOVAS, SLOW, SLOW_IN_NOVA, Boot
 from neutop.node.evidence.causes import Cause
 from neutop.node.evidence.timeline import Timeline
@@ -13,6 +13,10 @@ from neutop.node.model.remedy import Remedy
 from neutop.node.model.timeline import Blocked
 
 SERVER_LOG = "The server's log; add it with --log."
+SERVER_STACKS = (
+    "What the Neutron server waited on. Its stacks were not read then, or showed no wait."
+    " Run neutop on the controller while calls are slow."
+)
 CHECK_NOVA = Remedy("Read the logs of nova-compute and libvirt. Check Glance and Cinder.")
 CHECK_NOTIFIER = Remedy("Check the [nova] section of the Neutron server's config, and Nova's API.")
 _FINAL = (
@@ -28,6 +32,11 @@ _STAGE_OF = {"nova-slow": "nova"} | dict.fromkeys(("nova-told-late", "dhcp-late"
 def copies_disks(line: Timeline) -> bool:
     """Nova's part is then as long as the server is large."""
     return line.is_migration or (line.start is not None and line.start.action == "resize")
+
+
+def ends_at_a_call(cause: Cause) -> bool:
+    """It says that the server was slow to reply, and not why."""
+    return cause.remedy in (causes.CHECK_RPC_WORKERS, stacks.REMEDIES["rpc"])
 
 
 def search(node: Node, boot: Boot, began: float, ended: float, stage: str) -> behind.Search:

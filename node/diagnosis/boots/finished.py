@@ -57,8 +57,19 @@ def _of_the_whole(boot: Boot) -> str:
         return f" Nova and libvirt took {units.duration(in_nova)} before that."
     return (
         f" The VM ran after {units.duration(total)},"
-        f" of which {units.duration(in_nova)} was in Nova and libvirt."
+        f" of which {units.duration(in_nova)} was in Nova and libvirt.{_after_it_ran(boot)}"
     )
+
+
+def _after_it_ran(boot: Boot) -> str:
+    """After a timeout the agent sleeps and calls again, while the server finishes the first call
+    and tells Nova."""
+    line, start = boot.timeline, boot.timeline.start
+    if not (start and start.paused and start.runs and line.finished):
+        return ""
+    if (later := line.finished - start.runs.time) < 2:
+        return ""
+    return f" It did not wait for the last {units.duration(later)} of the port's time."
 
 
 def _slow_network(node: Node, boot: Boot, stage: Stage) -> Verdict:
@@ -67,7 +78,8 @@ def _slow_network(node: Node, boot: Boot, stage: Stage) -> Verdict:
     text += f" {WAITING_FOR[stage.name]}"
     if cause := explain.past(node, boot, stage.began or 0, stage.ended or 0, stage.name):
         text += f", {cause.because}.{_of_the_whole(boot)}"
-        return because(cause, text, stage.citation)
+        missing = explain.SERVER_STACKS if explain.ends_at_a_call(cause) else ""
+        return because(cause, text, stage.citation)._replace(missing=missing)
     missing = backend_for(node, boot).missing_evidence(node)
     text += f".{_of_the_whole(boot)}"
     return Verdict("undecided", text, missing=missing, evidence=(stage.citation,))
