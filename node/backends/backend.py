@@ -87,6 +87,10 @@ class Backend(ABC):
         """For a waiting port that OVS has opened. The text completes "It waits because ..."."""
 
     @abstractmethod
+    def daemon_fault(self, node: Node) -> Cause | None:
+        """Why ``wiring_daemon`` cannot apply changes now."""
+
+    @abstractmethod
     def missing_evidence(self, node: Node) -> str:
         """What would explain a slow boot whose cause was not seen."""
 

@@ -1,5 +1,6 @@
 """A chassis with a real ovn-controller and ovs-vswitchd, and no Neutron."""
 
+import json
 import re
 import time
 import uuid
@@ -202,6 +203,19 @@ def test_a_controller_that_was_stopped_before_neutop_started_is_missed(chassis, 
     ovn.processes.pop("ovn-controller").wait()
     with live() as node:
         assert node.until_rows("findings", "code=ovn-daemon-down")[0].subject == "ovn-controller"
+
+
+@on_one_release
+def test_why_says_that_changes_do_not_reach_a_port_that_is_up(chassis, ovn):
+    def said():
+        return json.loads(neutop("why", VM, "--json", expect=(0, 1)).stdout)["rows"][0]["verdict"]
+
+    ovn.nbctl(f"lsp-add net {VM}")
+    plug(chassis, VM)
+    ovn.nbctl(f"wait-until Logical_Switch_Port {VM} up=true")
+    assert "no effect" not in said()
+    chassis.vsctl("set Open_vSwitch . external_ids:ovn-remote=tcp:127.0.0.1:16699")
+    wait_for(lambda: "is not connected to southbound, so changes" in said(), 30, 1)
 
 
 @on_one_release

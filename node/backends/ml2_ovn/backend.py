@@ -114,15 +114,16 @@ class Ml2Ovn(Backend):
             return Cause("ovn-no-port", "southbound has no binding for it", Remedy(advice))
         if elsewhere := faults.meant_for_another(binding):
             return elsewhere
-        if cause := faults.claim_conflict(node, boot.port_id) or faults.daemon_fault(
-            node, CONTROLLER
-        ):
+        if cause := faults.claim_conflict(node, boot.port_id) or self.daemon_fault(node):
             return cause
         if binding.here if binding else "claimed" in boot.timeline.first:
             text = "ovn-controller has claimed it, and not installed its flows"
             return Cause("ovn-not-installed", text, faults.CHECK_VSWITCHD, normal_at_first=True)
         step = "claimed" if binding else "installed"
         return Cause("in-progress", f"ovn-controller has not {step} it")
+
+    def daemon_fault(self, node: Node) -> Cause | None:
+        return faults.daemon_fault(node, CONTROLLER)
 
     def missing_evidence(self, node: Node) -> str:
         return (

@@ -106,6 +106,9 @@ class Ml2Ovs(Backend):
         step = steps.get(stage, "fetched its details")
         return Cause("in-progress", f"the agent has not {step}")
 
+    def daemon_fault(self, node: Node) -> Cause | None:
+        return causes.agent_fault(node, L2_AGENT)
+
     def missing_evidence(self, node: Node) -> str:
         if not node.live("logs"):
             return "The agents' logs; give them with --log."

@@ -82,6 +82,10 @@ def verdict(node: Node, boot: Boot) -> Verdict:
     if is_good and trunk and trunk.problem == UNKNOWN:
         text = f"{found.text} It is unknown whether its subports are wired."
         return Verdict("undecided", text, missing="The southbound database; see `neutop doctor`.")
+    if is_good and (down := backend_for(node, boot).daemon_fault(node)):
+        # Its flows stay, so this is the node's fault and not the port's.
+        text = f"{found.text} Now {down.text}, so changes to its rules and routes take no effect."
+        return found._replace(text=text, remedy=down.remedy)
     return found
 
 
