@@ -11,7 +11,7 @@ from neutop.node.diagnosis.boots.observed import (
 )
 from neutop.node.diagnosis.findings import Watch
 from neutop.node.engine.tables import Engine
-from neutop.node.model.stacks import BOOT_STACKS
+from neutop.node.model.stacks import BOOT_STACKS, FIRST_STACKS, StackReading
 from neutop.node.model.status import Finding, Undecided
 from neutop.node.views.overview import sample
 
@@ -20,6 +20,8 @@ _CALM_CPU_SHARE = 0.002
 """While no finding changes, no symptom is undecided and no port is late."""
 _SAMPLE_EVERY = 4.9  # So that the fifth second counts, however early its tick comes.
 _NEED_STACKS = "rpc-slow", "rpc-timeout", "agent-loop-slow", "database-slow", "daemon-waits"
+_SAME_WAIT = 5.0
+"""Stacks that were read this long before a port became slow show what it waits on."""
 
 
 class Monitor:
@@ -29,6 +31,7 @@ class Monitor:
         self._engine, self._cpu_share = engine, cpu_share
         self._last_run = self._gap = self._last_sample = 0.0
         self._deadline = math.inf
+        self._slow_since: dict[tuple[str, float | None], float] = {}
         self.wants: tuple[str, ...] = ()
         self.is_calm = False
 
@@ -48,12 +51,21 @@ class Monitor:
         changed = engine.apply([*self.watch.changes(engine), Undecided(len(self.watch.undecided))])
         is_waiting = has_late_boot(engine) or not self.watch.codes.isdisjoint(_NEED_STACKS)
         self.wants = (BOOT_STACKS,) if is_waiting else ()
+        if self._has_slow_boot_without_stacks():
+            self.wants += (FIRST_STACKS,)
         is_calm = not (Finding in changed or self.watch.undecided or is_waiting)
         self.is_calm = is_calm and not waiting_boots(engine)
         share = self._cpu_share
         if is_calm and share < math.inf:
             share = min(share, _CALM_CPU_SHARE)
         self._gap = (time.thread_time() - began) / share
+
+    def _has_slow_boot_without_stacks(self) -> bool:
+        node, rows = self._engine.node, waiting_boots(self._engine)
+        slow = ((row.port_id, row.started) for row in rows if row.cause != "in-progress")
+        self._slow_since = {key: self._slow_since.get(key, node.now) for key in slow}
+        read = max((each.time for each in node.all(StackReading).values()), default=0)
+        return any(since - _SAME_WAIT > read for since in self._slow_since.values())
 
     def sample_if_due(self) -> None:
         node = self._engine.node

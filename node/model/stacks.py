@@ -6,6 +6,8 @@ STACKS = "stacks"
 """The name of the source, and the topic that a reader wants from it."""
 BOOT_STACKS = "boot-stacks"
 """The topic for a reader that only needs to know why a port waits."""
+FIRST_STACKS = "first-stacks"
+"""With BOOT_STACKS: a port has become slow, and no stacks were read since."""
 
 
 @history(2_000)

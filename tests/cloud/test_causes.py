@@ -5,7 +5,11 @@ The servers run on node1, so only there can neutop see what is behind a call to 
 
 import json
 import re
+import shutil
+import subprocess
 from contextlib import ExitStack, contextmanager
+from functools import partial
+from pathlib import Path
 
 import pytest
 
@@ -77,6 +81,33 @@ def test_a_locked_database(booting):
         row = named(NODE1, server, "database-slow", "waits for its database")
         assert any("pymysql" in line for line in row["evidence"])
         assert "database-slow" in findings(NODE1)
+
+
+@contextmanager
+def flight_recorder(node):
+    pid_file, store = Path("/run/tmp/recorder.pid"), "/run/tmp/recorder-state"
+    script = f"echo $$ >{pid_file}; NEUTOP_STATE_DIR={store} exec neutop record --flight --no-api"
+    command = [*node.prefix, "sh", "-c", script]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            assert "recording to" in process.stderr.readline()
+            yield f"{store}/recorder"
+        finally:
+            node.sh("kill", pid_file.read_text().strip())
+    shutil.rmtree(store)
+
+
+@only("ovs")
+def test_the_flight_recorder_names_each_of_three_locks_in_a_row(booting):
+    def is_recorded(server):
+        rows = NODE1.show("boots", "--replay", store, "--filter", f"vm_id={server}")
+        return [row["cause"] for row in rows] == ["database-slow"]
+
+    with flight_recorder(NODE1) as store:
+        for number in range(3):
+            lock = faults.locked_table(NODE1, "provisioningblocks")
+            with booting(f"locked-{number}", NODE1, lock) as server:
+                wait_for(partial(is_recorded, server), 50, every=3)
 
 
 @only("ovs")

@@ -15,7 +15,7 @@ from neutop.node.clients.processes.states import state_of
 from neutop.node.common import units
 from neutop.node.common.errors import Unavailable
 from neutop.node.model import Change, Delete
-from neutop.node.model.stacks import BOOT_STACKS, STACKS, StackReading, Wait
+from neutop.node.model.stacks import BOOT_STACKS, FIRST_STACKS, STACKS, StackReading, Wait
 from neutop.node.model.status import Health
 from neutop.node.sources.source import Source
 from neutop.node.sources.stacks.waits import uses_eventlet, waiting
@@ -30,6 +30,9 @@ _CPU_SHARE = 0.1
 _BUDGET, _UNATTENDED_BUDGET = (0.003, 10.0), (0.002, 0.5)
 """A port can wait for ever. So samples that are not on screen get this share of a core, and can
 save up this many seconds of CPU time."""
+_RESERVE = 2.0
+"""Seconds of CPU time that only the first sample for a slow port can borrow. That sample usually
+has the cause, and later ones only repeat it."""
 _UNATTENDED_GAP = 15.0
 _LONGEST_GAP = 45.0
 """Two samples further apart say little about the time between them."""
@@ -45,13 +48,15 @@ class StackSource(Source):
         self._ran: dict[tuple[int, int], tuple[int, float] | None] = {}
         self._asleep: set[tuple[int, int]] = set()
         """The waits whose threads do not poll, so that they end when the thread runs."""
-        self._on_screen = self._wanted = self._paid_at = -math.inf
+        self._on_screen = self._wanted = self._first_wanted = self._paid_at = -math.inf
 
     def want(self, topics: Collection[str]) -> None:
         if self.discovery.options.no_stacks or {STACKS, BOOT_STACKS}.isdisjoint(topics):
             return
         now, before = time.monotonic(), self._wanted
         self._wanted, self._on_screen = now, now if STACKS in topics else self._on_screen
+        if FIRST_STACKS in topics:
+            self._first_wanted = now
         if now - before > _LEASE:
             self.settled = False
             self.wake()
@@ -107,7 +112,7 @@ class StackSource(Source):
         is_explained = False
         while True:
             now = time.monotonic()
-            due = max(earliest, 0 if now - self._on_screen < _LEASE else self._paid_at)
+            due = max(earliest, self._affordable_at(now))
             if now >= due and not (self.unattended and is_explained):
                 return
             self.settled = True
@@ -115,6 +120,13 @@ class StackSource(Source):
             if not self._is_wanted():
                 self._end_waits()
             is_explained = any(wait.task in _PORT_TASKS for wait in self._extend_waits())
+
+    def _affordable_at(self, now: float) -> float:
+        if now - self._on_screen < _LEASE:
+            return now
+        if self.unattended and now - self._first_wanted < _LEASE:
+            return self._paid_at - _RESERVE / _UNATTENDED_BUDGET[0]
+        return self._paid_at
 
     def _extend_waits(self) -> list[Wait]:
         """Those whose threads have not run go on, which is known without py-spy. Returns them."""
