@@ -16,9 +16,10 @@ from neutop.node.clients.tracing.crossing import Crossing, Translations, cross
 from neutop.node.clients.tracing.readers import Readers
 from neutop.node.clients.tracing.switch import Listed
 from neutop.node.common.units import short
+from neutop.node.evidence.causes import Cause
 from neutop.node.model.cloud import ROUTER_INTERFACE_OWNERS
 from neutop.node.model.kernel import HOST
-from neutop.node.model.packet import OUTSIDE_ADDRESS, UNKNOWN_MAC, Packet, contains, dhcp_request
+from neutop.node.model.packet import UNKNOWN_MAC, Packet, contains, dhcp_request
 from neutop.node.model.remedy import Remedy, bring_up
 
 
@@ -26,6 +27,8 @@ class Topology(ABC):
     """It lives for one trace, and keeps what it has read."""
 
     restore_snat: Remedy
+    restore_rules: Remedy
+    restore_router: Remedy
     restore_dhcp: str
     """The advice if a subnet has DHCP on, and nothing serves it. It has ``{network}``."""
 
@@ -205,38 +208,27 @@ class Topology(ABC):
     def groups_of(self, port: Endpoint) -> list[str]:
         return [self.cloud.name("security-groups", id) or id for id in port.groups]
 
-    def lacks_rule(self, port: Endpoint, direction: str, packet: Packet) -> Stop:
-        """``packet`` is as the security group sees it."""
-        ingress, names = direction == "ingress", self.groups_of(port)
-        other = packet.source if ingress else packet.destination
-        peer = "outside" if other == OUTSIDE_ADDRESS else other
-        rule = f"{direction} rule for {packet.label} {'from' if ingress else 'to'} {peer}"
-        if not names and self.cloud.get("ports", port.port_id):
-            text = f"it has no security group, and so no {rule}"
-            cure = f"openstack port set --security-group GROUP {port.port_id}"
-            return Stop(port.name, "security-group", text, Remedy(cure))
-        if len(names) == 1:
-            text = f"security group {names[0]} has no {rule}"
-        elif names:
-            text = f"none of the security groups {', '.join(names)} has an {rule}"
-        else:
-            text = f"no security group of this port has an {rule}"
-        text += "; a stateless group needs one for replies too" if packet.is_reply else ""
-        protocol = "ipv6-icmp" if packet.label == "ICMPv6" else packet.protocol
-        group = port.groups[0] if names else "GROUP"
-        if names and len(self.cloud.find("security-groups", name=names[0])) == 1:
-            group = names[0]  # Every project has a group named default.
-        words = ["openstack security group rule create", shlex.quote(group)]
-        words += [] if ingress else ["--egress"]
-        words += ["--ethertype IPv6"] if packet.is_ipv6 else []
-        words += [f"--protocol {protocol}"]
-        ports = "1024:65535" if packet.is_reply else packet.destination_port
-        words += [] if packet.protocol == "icmp" else [f"--dst-port {ports}"]
-        prefix = f"{other}/{128 if packet.is_ipv6 else 32}"
-        words += [f"--remote-ip {'CIDR' if other == OUTSIDE_ADDRESS else prefix}"]
-        if not names:
-            words += [f" # to find GROUP: openstack port show {port.port_id} -c security_group_ids"]
-        return Stop(port.name, "security-group", text, Remedy(" ".join(words)))
+    def group_fault(self, port: Endpoint) -> Stop | None:
+        """What keeps the rules of its security groups from applying to it."""
+        return None
+
+    @abstractmethod
+    def why_changes_wait(self) -> Cause | None:
+        """What keeps a change in Neutron from reaching this switch now, if that can be seen."""
+
+    def not_running(self, daemon: str) -> Cause | None:
+        state = self.readers.daemon_state(daemon)
+        if state == "T":
+            return Cause("daemon-stopped", f"{daemon} is stopped", Remedy("Send it SIGCONT."))
+        if state in ("", "Z"):
+            return Cause("daemon-exited", f"{daemon} does not run", Remedy(f"Start {daemon}."))
+        return None
+
+    def router_should_have(self, network: str, ip: str) -> bool:
+        """Neutron has given this address to a router's port."""
+        where = {"network_id": network, "fixed_ips": f"ip_address={ip}"}
+        rows = self.cloud.find("ports", **where) if network else []
+        return any(row.get("device_owner") in ROUTER_INTERFACE_OWNERS for row in rows)
 
     def spoofed(self, port: Endpoint, packet: Packet) -> Stop:
         if packet.protocol == "udp" and packet.source_port in (67, 547):

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from tests.cloud.nodes import L2_AGENT
-from tests.packets import paths
+from tests.packets import paths, probes
 from tests.packets.guests import path_on
 from tests.packets.site import OUTSIDE, OVN
 from tests.system import sh
@@ -147,6 +147,26 @@ def port_disabled(site):
 def tap_down(site):
     tap = site.peer.tap
     yield from changed(site, f"ip link set {tap} down", f"ip link set {tap} up")
+
+
+@fault("link-down", to_peer, lambda site: "no-forward")
+def port_does_not_forward(site):
+    change = f"ovs-ofctl mod-port br-int {site.peer.tap}"
+    yield from changed(site, f"{change} no-forward", f"{change} forward")
+
+
+@fault("conntrack-zone-full", to_peer, lambda site: "its limit of 1 ")
+def zone_limit_reached(site):
+    """An entry of UDP outlasts the test."""
+    zone = f"get Bridge br-int external_ids:ct-zone-{site.web.id}" if OVN else ""
+    zone = site.node.sh(f"ovs-vsctl {zone or f'get Port {site.web.tap} tag'}").strip('"\n')
+    site.node.sh(f"ovs-appctl dpctl/ct-set-limits zone={zone},limit=1")
+    try:
+        site.node.sh(f"ovs-appctl dpctl/flush-conntrack zone={zone}")
+        probes.udp(site.web.path, site.peer.path, site.peer.ip, 7)
+        yield
+    finally:
+        site.node.sh(f"ovs-appctl dpctl/ct-del-limits zone={zone}")
 
 
 @fault("mtu-too-small", lambda site: paths.ping(site.web, site.peer.ip, 1400), lambda site: "1300")

@@ -110,6 +110,30 @@ def router_port_disabled(site):
     yield from changed(site, f"{change} disabled", f"{change} enabled")
 
 
+@fault("router-broken", lambda site: paths.ping(site.web, f"10.{site.number}.0.1"))
+def router_has_another_address(site):
+    ports = site.api.ports(device_id=site.edge.id, network_id=site.front.id)
+    port = next(each for each in ports if ":" not in each.fixed_ips[0]["ip_address"])
+    change = f"ovn-nbctl set Logical_Router_Port lrp-{port.id} networks=10.{site.number}.0"
+    yield from changed(site, f"{change}.254/24", f"{change}.1/24")
+
+
+@fault("rule-not-installed", to_db, lambda site: "is not in its Port_Group")
+def port_not_in_its_group(site):
+    row = site.node.sh(f"ovn-nbctl get Logical_Switch_Port {site.db.id} _uuid").strip()
+    place = f"Port_Group pg_{site.groups[site.db.id].id.replace('-', '_')} ports {row}"
+    yield from changed(site, f"ovn-nbctl remove {place}", f"ovn-nbctl add {place}")
+
+
+@fault("ovn-mac-differs", to_db, lambda site: site.db.port.mac_address)
+def mac_differs(site):
+    def set_to(mac):
+        both = f"{site.db.id} '{mac} {site.db.ip} {site.db.ip6}'"
+        return f"ovn-nbctl lsp-set-addresses {both} -- lsp-set-port-security {both}"
+
+    yield from changed(site, set_to("fa:16:3e:00:00:77"), set_to(site.db.port.mac_address))
+
+
 def without_snat(site):
     router = f"neutron-{site.other.router.id}"
     listed = site.node.sh(f"ovn-nbctl lr-nat-list {router}").splitlines()

@@ -2,6 +2,7 @@
 
 import json
 import re
+from contextlib import nullcontext
 
 import pytest
 
@@ -31,6 +32,11 @@ _FAULTS = (
     "discard_route",
     "router_policy",
     "router_port_disabled",
+    "router_has_another_address",
+    "port_not_in_its_group",
+    "mac_differs",
+    "port_does_not_forward",
+    "zone_limit_reached",
 )
 
 
@@ -125,14 +131,15 @@ def test_dhcp_that_is_on_and_not_served_is_a_fault(site):
     guest = site.alone
     path = paths.dhcp(guest)
     judge.assert_works(path)
-    if OVN:
-        site.node.sh(f"ovn-nbctl lsp-set-dhcpv4-options {guest.id}")
-    else:
+    change = f"ovn-nbctl lsp-set-dhcpv4-options {guest.id}"
+    if not OVN:
         (server,) = site.api.ports(network_id=guest.port.network_id, device_owner="network:dhcp")
-        site.node.sh(f"ovs-vsctl del-port tap{server.id[:11]}")
-    until(lambda: not path.works())
-    until(lambda: "has DHCP on" in why(guest.id, (0, 1))[0]["verdict"], 30)
-    assert why(guest.id, 1)[0]["cause"] == "no-dhcp-server"
+        change = f"ovs-vsctl del-port tap{server.id[:11]}"
+    with nullcontext() if OVN else frozen("dhcp-agent"):  # A resync would plug the port again.
+        site.node.sh(change)
+        until(lambda: not path.works())
+        until(lambda: "has DHCP on" in why(guest.id, (0, 1))[0]["verdict"], 30)
+        assert why(guest.id, 1)[0]["cause"] == "no-dhcp-server"
 
 
 def test_a_port_that_was_taken_off_the_switch_is_named(site):
@@ -174,6 +181,25 @@ def test_a_silent_api_leaves_time_for_the_trace(site):
         found = trace(site.node, site.web.id, "gateway", "--timeout", 3, api=True)
     assert found["result"] == "delivered"
     assert any("names in the API" in note for note in found["incomplete"])
+
+
+@pytest.mark.parametrize("remote", ["remote_ip_prefix", "remote_group_id"])
+def test_a_rule_that_is_not_installed_is_not_called_missing(site, remote):
+    path = paths.connect(site.web, site.peer, site.peer.ip, 5432)
+    other = paths.connect(site.web, site.peer, site.peer.ip, 5433)
+    source = f"{site.web.ip}/32" if remote == "remote_ip_prefix" else site.groups[site.web.id].id
+    ports = {"protocol": "tcp", "port_range_min": 5430, "port_range_max": 5432}
+    until(lambda: not path.works())
+    with frozen("ovn-controller" if OVN else "ovs-agent"):
+        (rule,) = site.add_rules(site.peer.port, [{"direction": "ingress", remote: source} | ports])
+        found, without_api = path.trace(api=True), path.trace()
+        assert not path.works() and other.trace(api=True)["cause"] == "security-group"
+    try:
+        assert found["cause"] == "rule-not-installed" and "rule create" not in found["cure"]
+        assert "is stopped" in found["verdict"] and "is stopped" in without_api["verdict"]
+        judge.assert_works(path)
+    finally:
+        site.api.delete_security_group_rule(rule)
 
 
 def test_a_port_with_no_security_group_is_told_to_get_one(site):

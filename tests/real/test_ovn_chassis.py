@@ -219,6 +219,26 @@ def test_why_says_that_changes_do_not_reach_a_port_that_is_up(chassis, ovn):
 
 
 @on_one_release
+def test_a_port_that_gets_another_mac_or_is_deleted_under_its_vm(chassis, ovn):
+    def not_ready():
+        done = neutop("wait", "port", VM, "--timeout", 1, expect=(0, 1))
+        return done.stdout + done.stderr if done.returncode else ""
+
+    ovn.nbctl(f"lsp-add net {VM} -- lsp-set-addresses {VM} fa:16:3e:00:00:0a")
+    tap = plug(chassis, VM)
+    chassis.vsctl(f'set Interface {tap} external_ids:attached-mac="FA:16:3E:00:00:0A"')
+    wait_for(lambda: not not_ready())
+    with live() as node:
+        ovn.nbctl(f"--wait=hv lsp-set-addresses {VM} fa:16:3e:00:00:0b")
+        assert "OVN has its MAC as fa:16:3e:00:00:0b" in not_ready()
+        node.until_rows("findings", "code=ovn-mac-differs")
+    ovn.nbctl(f"--wait=hv lsp-del {VM}")
+    assert "southbound has no binding" in not_ready()
+    (row,) = json.loads(neutop("why", VM, "--json", expect=1).stdout)["rows"]
+    assert row["cause"] == "ovn-no-port" and "sync" in row["cure"]
+
+
+@on_one_release
 def test_a_database_file_leads_to_no_server_that_it_names(chassis, ovn):
     assert locate(Discovery(Options()), "sb").remotes == (ovn.sb,)
     assert locate(Discovery(Options(ovsdb=f"file:{chassis.database}")), "sb").remotes == ()

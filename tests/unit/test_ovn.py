@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from neutop.node.model import Delete
 from neutop.node.model.agents import Agents
 from neutop.node.model.kernel import Listeners, Namespace
-from neutop.node.model.ovn import CONTROLLER, NORTHD, Binding, LogicalSwitch, Move, Role
+from neutop.node.model.ovn import CONTROLLER, NORTHD, Absent, Binding, LogicalSwitch, Move, Role
 from neutop.node.model.ovn_health import Daemon, EngineNode, Progress, Sequence, Server, Stopwatch
 from neutop.node.model.status import Health
 from neutop.node.model.switch import Port, Switch
@@ -77,6 +77,14 @@ def test_a_healthy_chassis_has_no_finding_though_it_has_no_agent_broker_or_north
     [
         ("ovn-up-api-down", [api_port("p", status="DOWN")]),
         ("ovn-not-installed", [VM._replace(installed=False)]),
+        ("ovn-no-port", [Delete(Binding, "p"), Absent("sb", "p"), VM._replace(installed=False)]),
+        (
+            "ovn-mac-differs",
+            [
+                VM._replace(mac="fa:16:3e:00:00:01"),
+                Binding("p", here=True, up=True, addresses=("fa:16:3e:00:00:02", "10.0.0.2")),
+            ],
+        ),
         ("ovn-chassis-lag", [Progress("c", 6)]),
         ("ovn-chassis-lag", [Delete(Progress, "c")]),
         ("ovn-northd-lag", [NORTH, Sequence("nb", 8)]),

@@ -144,6 +144,8 @@ class Ml2Ovn(Backend):
                 faults.stale_chassis(node),
                 faults.claim_conflict(node, boot.port_id),
                 faults.shared_iface_id(node, boot.port_id),
+                faults.no_binding(node, boot.port),
+                faults.other_mac(node, boot.port),
             ),
         )
         if binding and not binding.chassis_id and (elsewhere := faults.meant_for_another(binding)):
@@ -169,6 +171,8 @@ class Ml2Ovn(Backend):
         binding = bindings.binding_of(node, boot.port_id)
         if binding and not (binding.here and binding.up):
             return "is installed, but southbound does not have it up here"
+        if fault := faults.other_mac(node, boot.port):
+            return f"is installed, but {fault.text}"
         return None
 
     def can_observe(self, node: Node, port: Port) -> bool:

@@ -12,6 +12,8 @@ from neutop.node.backends.endpoints import (
     dropped_by_flow,
     not_followed,
 )
+from neutop.node.backends.groups import dropped_by_groups
+from neutop.node.backends.ml2_ovn.faults import MATCH_MACS, RESTORE_PORT
 from neutop.node.backends.ml2_ovn.topology import OvnPorts
 from neutop.node.clients.ovsdb.query import Row, members
 from neutop.node.clients.tracing.crossing import Crossing
@@ -44,9 +46,11 @@ class OvnDrops(OvnPorts):
             text = "this node has no metadata namespace for the network"
             return Stop(port.name, "metadata-missing", text, Remedy(advice))
         row = self.south.binding(port.port_id)
-        if row is None or (port.kind == VM and row["chassis"] is None):
-            text = "no chassis has claimed it" if row else "southbound has no such port"
-            return Stop(port.name, "port-not-bound", text, Remedy("", "why", port.port_id))
+        if row is None:
+            return Stop(port.name, "port-not-bound", "southbound has no such port", RESTORE_PORT)
+        if port.kind == VM and row["chassis"] is None:
+            remedy = Remedy("", "why", port.port_id)
+            return Stop(port.name, "port-not-bound", "no chassis has claimed it", remedy)
         return None
 
     def link_fault(self, port: Endpoint) -> Stop | None:
@@ -56,7 +60,18 @@ class OvnDrops(OvnPorts):
             return not_followed(
                 port.name, text, "Correct the iface-id, or remove the old interface."
             )
-        return super().link_fault(port)
+        return super().link_fault(port) or self._other_mac(port)
+
+    def _other_mac(self, port: Endpoint) -> Stop | None:
+        """A trace uses southbound's MAC. The guest has the one that Nova gave its interface."""
+        row = self.switch.interface(port.interface)
+        if port.kind != VM or port.vlan or row is None or row.mac in ("", port.mac):
+            return None
+        text = f"OVN has its MAC as {port.mac}, but {port.interface} was plugged with {row.mac}"
+        binding = self.south.binding(port.port_id) or {}
+        if "unknown" in members(binding.get("mac")):  # Some frames reach it all the same.
+            return not_followed(port.name, text, MATCH_MACS.advice)
+        return Stop(port.name, "ovn-mac-differs", text, MATCH_MACS)
 
     def _datapath(self, key: int | None) -> str:
         if not key or key >> 24:
@@ -165,7 +180,9 @@ class OvnDrops(OvnPorts):
             )
         if "acl" in stage and any("+inv" in step.match for step in steps[-4:]):
             reply = packet if packet.is_reply else packet.reply()  # A router answered it.
-            return self.lacks_rule(receiver or sender, "ingress" if receiver else "egress", reply)
+            return dropped_by_groups(
+                self, receiver or sender, "ingress" if receiver else "egress", reply
+            )
         if "acl" in stage:
             # Since OVN 23.06, one stage finds the ACL and a later one acts on it.
             rules = (
@@ -175,8 +192,8 @@ class OvnDrops(OvnPorts):
             )
             rule = self._logical_flow(steps, next(rules, steps[-1])) if "action" in stage else flow
             if "neutron_pg_drop" in rule.get("match", ""):
-                return self.lacks_rule(
-                    receiver or sender, "ingress" if receiver else "egress", packet
+                return dropped_by_groups(
+                    self, receiver or sender, "ingress" if receiver else "egress", packet
                 )
             text = f"an ACL that is not a security group drops it: {rule.get('match', '')}"
             return Stop(place, "acl", text, Remedy("Find who added it: ovn-nbctl list ACL"))

@@ -11,11 +11,19 @@ from neutop.node.model.kernel import Listeners, Namespace
 from neutop.node.model.ovn import NORTHD, Binding, LogicalSwitch, Role
 from neutop.node.model.ovn_health import Chassis, Daemon
 from neutop.node.model.remedy import Remedy
+from neutop.node.model.switch import Port
 
 REMOVE_INTERFACE = Remedy("Remove the interface from the host that should not have it.")
 CHECK_VSWITCHD = Remedy("Check that ovs-vswitchd runs, and read its log and ovn-controller's.")
 CHECK_SERVER = Remedy(
     "Read the Neutron server's log. If it drops OVN's events, restart its API workers."
+)
+RESTORE_PORT = Remedy(
+    "Check that Neutron has the port, and that ovn-northd runs. If northbound lacks the port, run"
+    " neutron-ovn-db-sync-util."
+)
+MATCH_MACS = Remedy(
+    "If Neutron has the MAC that OVN has, reboot the VM hard. If not, run neutron-ovn-db-sync-util."
 )
 RESTART_METADATA_AGENT = Remedy("Restart the OVN metadata agent.")
 
@@ -77,6 +85,25 @@ def shared_iface_id(node: Node, port_id: str) -> Cause | None:
         return None
     remedy = Remedy("Correct the iface-id, or remove the old interface.")
     return Cause("ovn-port-fight", f"{' and '.join(names)} both have its iface-id", remedy)
+
+
+def no_binding(node: Node, port: Port | None) -> Cause | None:
+    if not (port and port.has_ofport and bindings.is_absent(node, "sb", port.iface_id)):
+        return None
+    row = f"ovsdb: {port.name} has the iface-id {port.iface_id}"
+    return Cause("ovn-no-port", "southbound has no binding for it", RESTORE_PORT, evidence=(row,))
+
+
+def other_mac(node: Node, port: Port | None) -> Cause | None:
+    binding = bindings.binding_of(node, port.iface_id) if port else None
+    if not (port and port.mac and binding and binding.addresses):
+        return None
+    own, theirs = port.mac.lower(), binding.addresses[0].lower()
+    if ":" not in theirs or own == theirs:
+        return None
+    text = f"OVN has its MAC as {theirs}, but it was plugged with {own}"
+    row = f"ovsdb: {port.name} has the attached-mac {own}"
+    return Cause("ovn-mac-differs", text, MATCH_MACS, evidence=(row,))
 
 
 def has_proxy(node: Node, namespace: str) -> bool | None:

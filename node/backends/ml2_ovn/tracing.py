@@ -3,19 +3,57 @@
 import socket
 
 from neutop.node.backends.endpoints import ELSEWHERE, VM, Endpoint, Stop, Subnet, not_followed
+from neutop.node.backends.groups import NOT_INSTALLED
 from neutop.node.backends.ml2_ovn.drops import ADVERTISE, DHCP_OFFER, OvnDrops, controller_request
 from neutop.node.backends.ml2_ovn.topology import ROUTER_PORTS, addresses_in
 from neutop.node.clients.tracing.crossing import Crossing, Translations, cross
 from neutop.node.clients.tracing.ofproto import Step
 from neutop.node.clients.tracing.switch import Listed
-from neutop.node.model.ovn import CONTROLLER
+from neutop.node.evidence.causes import Cause
+from neutop.node.model.ovn import CONTROLLER, NORTHD
 from neutop.node.model.packet import bare, contains, dhcp_request, translation_text
 from neutop.node.model.remedy import Remedy
 
 
 class OvnTopology(OvnDrops):
     restore_snat = Remedy("Turn the router's SNAT off and on, or run neutron-ovn-db-sync-util.")
+    restore_rules = Remedy(
+        "Check that ovn-northd runs. If northbound lacks the ACL, run neutron-ovn-db-sync-util."
+    )
+    restore_router = Remedy("Compare its port with `ovn-nbctl show`. Run neutron-ovn-db-sync-util.")
     restore_dhcp = "Update the port in Neutron, or run neutron-ovn-db-sync-util."
+
+    def why_changes_wait(self) -> Cause | None:
+        if fault := self.not_running(CONTROLLER):
+            return fault
+        if self.readers.ask(CONTROLLER, "connection-status") == "not connected":
+            advice = "Check ovn-remote, the southbound database, and the certificates."
+            text = f"{CONTROLLER} is not connected to southbound"
+            return Cause("ovn-daemon-down", text, Remedy(advice))
+        if self.readers.daemon_state(NORTHD) == "T":
+            return self.not_running(NORTHD)
+        if self.readers.ask(NORTHD, "is-paused") == "true":
+            advice = f"Run: ovn-appctl -t {NORTHD} resume."
+            return Cause("ovn-daemon-down", f"{NORTHD} is paused on this node", Remedy(advice))
+        return None
+
+    def group_fault(self, port: Endpoint) -> Stop | None:
+        """Southbound has a copy of each port group for each switch, with a prefix in its name."""
+        for id, name in zip(port.groups, self.groups_of(port), strict=True):
+            rows = self.south.rows("Port_Group", "name", ["ports", "includes", port.port_id])
+            group = f"pg_{id.replace('-', '_')}"
+            if not any(row["name"].endswith(group) for row in rows):
+                text = f"it has the security group {name}, but is not in its Port_Group"
+                advice = (
+                    "Take the group off the port and set it again, or run neutron-ovn-db-sync-util."
+                )
+                return Stop(port.name, NOT_INSTALLED, text, Remedy(advice))
+        return None
+
+    def router_should_have(self, network: str, ip: str) -> bool:
+        ids = (row["external_ids"] for row in self.of_type(network, *ROUTER_PORTS))
+        cidrs = (cidr for each in ids for cidr in each.get("neutron:cidrs", "").split())
+        return ip in map(bare, cidrs) or super().router_should_have(network, ip)
 
     def subnets(self, port: Endpoint) -> list[Subnet]:
         row = self.south.binding(port.port_id)

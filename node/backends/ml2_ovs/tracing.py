@@ -3,10 +3,13 @@
 import re
 
 from neutop.node.backends.endpoints import ELSEWHERE, ROUTER, VM, Endpoint, Stop, dropped_by_flow
+from neutop.node.backends.groups import dropped_by_groups
 from neutop.node.backends.ml2_ovs.topology import OvsPorts
 from neutop.node.clients.tracing.crossing import Crossing
 from neutop.node.clients.tracing.ofproto import Step
 from neutop.node.clients.tracing.switch import TUNNEL_TYPES, Listed
+from neutop.node.evidence.causes import Cause
+from neutop.node.model.agents import L2_AGENT
 from neutop.node.model.remedy import Remedy
 from neutop.node.model.switch import DEAD_VLAN
 
@@ -17,6 +20,8 @@ _RESTART = Remedy("Restart neutron-openvswitch-agent, which installs its flows a
 
 class OvsTopology(OvsPorts):
     restore_snat = Remedy("Restart neutron-l3-agent, which writes the router's rules again.")
+    restore_rules = _RESTART
+    restore_router = Remedy("Check the L3 agent that has the router, and the tunnel to its node.")
     restore_dhcp = "See which DHCP agents have it: openstack network agent list --network {network}"
 
     def _record(self, network: str) -> dict[str, str]:
@@ -125,8 +130,8 @@ class OvsTopology(OvsPorts):
                 continue
             port = self.at_ofport(_last_port(steps, step)) or sender
             if step.table in (_EGRESS, _INGRESS) and step.priority == 40:
-                return self.lacks_rule(
-                    port, "egress" if step.table == _EGRESS else "ingress", packet
+                return dropped_by_groups(
+                    self, port, "egress" if step.table == _EGRESS else "ingress", packet
                 )
             if step.table in (_BASE_EGRESS, *_SPOOFING) and (step.priority or 0) <= 70:
                 if step.priority == 70 or not (
@@ -173,6 +178,9 @@ class OvsTopology(OvsPorts):
         text += f", VLAN {wired.tag}" if wired and wired.tag else ""
         allowed = any(s.table == _EGRESS and (s.priority or 0) >= 70 for s in crossing.steps)
         return [(sender.name, f"{text}; {self.allows(sender)} it out" if allowed else text)]
+
+    def why_changes_wait(self) -> Cause | None:
+        return self.not_running(f"neutron-{L2_AGENT}")
 
     def tunnel_peer(self, remote: str) -> str:
         return ""

@@ -15,6 +15,8 @@ _FIELDS = {
     " binding:host_id binding:vif_type",
     "subnets": "cidr gateway_ip enable_dhcp network_id",
     "routers": "name admin_state_up external_gateway_info",
+    "security-group-rules": "ethertype protocol port_range_min port_range_max remote_ip_prefix"
+    " remote_group_id remote_address_group_id",
     "floatingips": "floating_ip_address fixed_ip_address port_id",
 }
 _MOST_IDS = 50

@@ -24,10 +24,12 @@ class Translations:
         self._committed: set[int] | None = None
         """None until a request has crossed this switch."""
 
-    def note_commits(self, datapath_actions: str) -> None:
+    def note_commits(self, datapath_actions: str) -> set[int]:
+        """Returns the zones in which these actions make an entry."""
         commits = re.findall(r"\bct\((?:force_)?commit([^)]*)", datapath_actions)
-        zones = (actions.number(each, "zone") or 0 for each in commits)
+        zones = {actions.number(each, "zone") or 0 for each in commits}
         self._committed = {*(self._committed or ()), *zones}
+        return zones
 
     def is_unknown_in(self, zone: int) -> bool:
         """A stateless security group lets the request out without an entry for its reply."""
@@ -57,6 +59,8 @@ class Crossing:
     to_controller: list[Step] = field(default_factory=list)
     translations: list[tuple[Packet, Packet]] = field(default_factory=list)
     not_followed: list[str] = field(default_factory=list)
+    commits: set[int] = field(default_factory=set)
+    """The conntrack zones in which it needs a new entry."""
     error: str = ""
 
     def find(self, text: str) -> Step | None:
@@ -80,7 +84,7 @@ def cross(
             return crossing
         current, passes, packet, tunnel = waiting.pop(0)
         if not packet.is_reply and packet.protocol != "neighbour":
-            nat.note_commits(current.actions or "")
+            crossing.commits |= nat.note_commits(current.actions or "")
         for effect in _take(switch, crossing, current, packet, tunnel):
             later = next((p for p in passes[1:] if p.recirculation == effect.number), None)
             if later is None and not (

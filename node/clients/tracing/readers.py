@@ -1,7 +1,7 @@
 """All that one trace reads. Each part connects when it is first used."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from functools import cached_property
 from glob import escape, glob
 
@@ -13,9 +13,11 @@ from neutop.node.clients.tracing.cloud import CloudReader
 from neutop.node.clients.tracing.kernel import KernelReader
 from neutop.node.clients.tracing.southbound import SouthboundReader
 from neutop.node.clients.tracing.switch import SwitchReader
+from neutop.node.clients.unixctl import open_control
 from neutop.node.common import symlinks
 from neutop.node.common.deadline import Deadline
 from neutop.node.common.debug_log import ignored
+from neutop.node.common.errors import Unavailable
 from neutop.node.model.timeline import Guest
 
 
@@ -45,6 +47,12 @@ class Readers:
         """The kernel's letter, or nothing if it does not run."""
         daemon = self.discovery.daemon(name)
         return state_of(daemon.process.pid) if daemon else ""
+
+    def ask(self, daemon: str, command: str) -> str:
+        """The answer on an OVN daemon's control socket. Empty if it is not here, or is busy."""
+        with ignored(Unavailable), closing(open_control(self.discovery, daemon)) as control:
+            return str(control.call(command, deadline=Deadline(0.3))).strip()
+        return ""
 
     @cached_property
     def _domains(self) -> list[str]:

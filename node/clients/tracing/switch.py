@@ -5,25 +5,29 @@ import re
 import socket
 import struct
 import time
+from collections.abc import Collection
 from contextlib import ExitStack, closing
 from functools import cached_property
 from typing import Any, NamedTuple
 
 from neutop.node.clients import unixctl
 from neutop.node.clients.discovery import Discovery
-from neutop.node.clients.openflow.connection import FLOWS, open_bridge
+from neutop.node.clients.openflow.connection import FLOWS, PORTS, open_bridge
 from neutop.node.clients.ovsdb import query
 from neutop.node.clients.ovsdb.connection import connect_switch
 from neutop.node.clients.tracing import ofproto
 from neutop.node.common.deadline import Deadline
+from neutop.node.common.debug_log import ignored
 from neutop.node.common.errors import Unavailable
 
 TUNNEL_TYPES = "vxlan", "geneve", "gre", "stt"
 MOST_TRACES = 400
 _LISTED = re.compile(r"    (\S+) (\d+)/(\d+|none):(?: \(([\w-]+)(?:: (.*))?\))?")
+_ZONE_LIMIT = re.compile(r"zone=(\d+),limit=([1-9]\d*),count=(\d+)")
 _INTERFACE = (
     "_uuid name type ofport link_state admin_state mtu error external_ids status bfd_status"
 )
+_PORT_CONFIG, _NO_FORWARD = struct.Struct("!I28xI28x"), 1 << 5
 _OXM_IN_PORT, _OXM_ETH_TYPE, _OXM_ARP_SPA, _OXM_ND_TARGET = 0, 5, 22, 31
 
 
@@ -93,8 +97,22 @@ class SwitchReader:
         return dict(rows[0]["external_ids"]) if rows else {}
 
     @cached_property
+    def _listing(self) -> str:
+        return str(self._control.call("dpif/show", deadline=self._deadline))
+
+    @cached_property
     def listed(self) -> dict[str, Listed]:
-        return parse_listing(str(self._control.call("dpif/show", deadline=self._deadline)))
+        return parse_listing(self._listing)
+
+    def full_zones(self, bridge: str, zones: Collection[int]) -> dict[int, int]:
+        """Those of these conntrack zones that have reached a limit, each with that limit."""
+        before = re.split(rf"^\s+{re.escape(bridge)}:$", self._listing, maxsplit=1, flags=re.M)[0]
+        datapath = re.findall(r"^(\w+@\S+):", before, re.M)[-1:]
+        asked = "dpctl/ct-get-limits", *datapath, f"zone={','.join(map(str, sorted(zones)))}"
+        with ignored(Unavailable):  # A datapath that refuses this has no limits.
+            found = _ZONE_LIMIT.findall(str(self._control.call(*asked, deadline=self._deadline)))
+            return {int(zone): int(most) for zone, most, used in found if int(used) >= int(most)}
+        return {}
 
     @cached_property
     def _by_datapath_port(self) -> dict[int | None, list[Listed]]:
@@ -154,6 +172,12 @@ class SwitchReader:
         ended = time.monotonic()
         self._rest_until = ended + min(ended - began, 0.02)
         return ofproto.parse(str(text))
+
+    def is_sent_nothing(self, port: Listed) -> bool:
+        """It has the flag that ``ovs-ofctl mod-port`` calls no-forward."""
+        with open_bridge(self.discovery, port.bridge) as connection:
+            configs = dict(_PORT_CONFIG.iter_unpack(b"".join(connection.multipart(PORTS))))
+        return bool(configs.get(port.ofport, 0) & _NO_FORWARD)
 
     def source_addresses(
         self, bridge: str, table: int, ofport: int | None = None, ip: str | None = None

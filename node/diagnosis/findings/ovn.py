@@ -15,9 +15,10 @@ from neutop.node.evidence.timeline import LONGEST
 from neutop.node.model import indexes
 from neutop.node.model.cloud import NeutronPort, Reading
 from neutop.node.model.facts import Index
-from neutop.node.model.ovn import CONTROLLER, SIDES, Binding, Move, Role
+from neutop.node.model.ovn import CONTROLLER, SIDES, Absent, Binding, Move, Role
 from neutop.node.model.ovn_health import Daemon, Progress, Server
 from neutop.node.model.remedy import Remedy
+from neutop.node.model.status import Health
 from neutop.node.model.switch import STEM, Port
 from neutop.node.model.timeline import NamedLogs
 
@@ -26,7 +27,10 @@ _LAG = 10.0
 
 
 @rule(
-    "ovn-daemon-down", "critical", grace=2, explains="boot-slow ovn-not-installed trunk-half-wired"
+    "ovn-daemon-down",
+    "critical",
+    grace=2,
+    explains="boot-slow ovn-not-installed ovn-no-port trunk-half-wired",
 )
 def ovn_daemon_down(engine: Engine) -> Iterator[Symptom]:
     """ovn-controller or ovn-northd is dead, paused, disconnected from a database, or has not
@@ -73,7 +77,7 @@ def _overdue(node: Node, stamp: float | None) -> float | None:
     return stamp if stamp and node.now - stamp >= _LAG else None
 
 
-@rule("ovn-northd-lag", "critical", needs="ovn-nb", grace=_LAG)
+@rule("ovn-northd-lag", "critical", needs="ovn-nb", grace=_LAG, explains="ovn-no-port")
 def ovn_northd_lag(engine: Engine) -> Iterator[Symptom]:
     """Northbound's sequence number has not reached southbound for 10 s, so northd is busy, stopped
     or disconnected, and no new port is bound on any host. The number rises only when a client asks
@@ -167,6 +171,37 @@ def ovn_up_api_down(engine: Engine) -> Iterator[Symptom]:
             ports, summary, faults.CHECK_SERVER, evidence, _names(ports), oldest.time
         )
         yield replace(symptom, reading=oldest.key, since=_since(node, ports, "installed"))
+
+
+@rule("ovn-no-port", "critical", needs="ovsdb ovn-sb", grace=20, explains="boot-slow")
+def ovn_no_port(engine: Engine) -> Iterator[Symptom]:
+    """A VM's interface has named a logical port for 20 s that southbound does not have, so it
+    passes no traffic. The port was deleted while the VM runs, or northbound has lost it, or northd
+    has not copied it."""
+    node = engine.node
+    absent = (each.port for each in node.all(Absent).values() if each.side == "sb")
+    named = (port for id in absent for port in node.find(indexes.PORTS_BY_IFACE_ID, id))
+    if ports := [port for port in named if port.is_vm and port.has_ofport]:
+        evidence = [f"{port.name}: southbound has no port {port.iface_id}" for port in ports]
+        summary = "plugged, but not in southbound"
+        yield about_ports(ports, summary, faults.RESTORE_PORT, evidence, _names(ports))
+
+
+def _with_other_macs(node: Node) -> list[tuple[Port, str]]:
+    found = ((port, faults.other_mac(node, port)) for _, port in _claimed(node) if port.is_vm)
+    return [(port, fault.text) for port, fault in found if fault]
+
+
+@rule("ovn-mac-differs", "critical", needs="ovsdb ovn-sb", grace=4)
+def ovn_mac_differs(engine: Engine) -> Iterator[Symptom]:
+    """A VM was plugged with one MAC, and its logical port has another. Port security drops what the
+    VM sends, and DHCP does not answer it. The port's MAC was changed while it was not bound, and
+    Nova used the old one; or northbound differs from Neutron."""
+    if found := engine.node.derived(_with_other_macs, Port, Binding, Health):
+        ports = [port for port, _ in found]
+        evidence = [f"{port.name}: {text}" for port, text in found]
+        summary = "plugged with another MAC than OVN has"
+        yield about_ports(ports, summary, faults.MATCH_MACS, evidence, _names(ports))
 
 
 def _runs(node: Node) -> list[list[Move]]:

@@ -1,5 +1,6 @@
 """One step on a network: find the next hop's MAC, and cross the switch to it."""
 
+import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -84,9 +85,9 @@ def why_not(
         text = "the switch has no route to the tunnel's other end from its local address"
         advice = Remedy("Check the tunnel's local address, and: ovs-appctl ovs/route/show")
         return Stop(failed.bridge, "tunnel-address-wrong", text, advice)
-    if stop := wiring_fault(path, sender, target) or path.topology.explain(
-        crossing, sender, target
-    ):
+    if stop := wiring_fault(path, sender, target) or _not_forwarded(path, crossing, sender, target):
+        return stop
+    if stop := path.topology.explain(crossing, sender, target):
         return stop
     if (
         target
@@ -95,6 +96,17 @@ def why_not(
     ):
         text = f"its MAC table has {target.name} on another port; a real packet may correct that"
         return not_followed(bridge, text, "Send one real packet, and trace again.")
+    return None
+
+
+def _not_forwarded(path: Path, crossing: Crossing, *ports: Endpoint | None) -> Stop | None:
+    """In a flood, the switch's remark does not say which port it is about."""
+    switch = path.topology.switch
+    for port in filter(None, ports if crossing.find("OFPPC_NO_FWD") else ()):
+        if (it := switch.listed.get(port.interface)) and switch.is_sent_nothing(it):
+            text = f"{it.name} has the OpenFlow flag no-forward, so it is sent nothing"
+            command = shlex.join(["ovs-ofctl", "mod-port", it.bridge, it.name, "forward"])
+            return Stop(port.name, "link-down", text, Remedy(command))
     return None
 
 
@@ -143,6 +155,9 @@ def _unanswered(path: Path, question: Packet, sender: Endpoint, target: Endpoint
         return Stop(
             place, "flows-missing", text, Remedy("Restart this node's L2 agent or ovn-controller.")
         )
+    if path.topology.router_should_have(sender.network, ip):
+        text = f"its router should answer {question.label} for {ip}, and does not"
+        return Stop(place, "router-broken", text, path.topology.restore_router)
     text = f"nothing answers {question.label} for {ip}"
     return Stop(place, "no-neighbour", text, Remedy(f"Check that a port has {ip}, and is up."))
 
@@ -157,6 +172,7 @@ def deliver(path: Path, sender: Endpoint, packet: Packet, target: Endpoint | Non
             if fault := topology.audit(crossing):
                 raise fault
             arrival = _outcome(path, crossing, sender, target)
+            _check_zones(path, crossing)
     except Stop as stop:
         for place, text in hops:
             if place == stop.place:
@@ -177,6 +193,16 @@ def deliver(path: Path, sender: Endpoint, packet: Packet, target: Endpoint | Non
     elif path.hops:
         path.hops[-1] = replace(path.hops[-1], raw=(*path.hops[-1].raw, *raw(crossing)))
     return arrival
+
+
+def _check_zones(path: Path, crossing: Crossing) -> None:
+    """``ofproto/trace`` assumes that conntrack takes each new connection."""
+    switch, bridge = path.topology.switch, path.topology.bridge
+    full = switch.full_zones(bridge, crossing.commits) if crossing.commits else {}
+    for zone, limit in full.items():
+        text = f"conntrack zone {zone} has reached its limit of {limit} connections"
+        advice = "See what fills it with `neutop show connections`, or raise the zone's limit."
+        raise Stop(bridge, "conntrack-zone-full", text, Remedy(advice))
 
 
 def _outcome(path: Path, crossing: Crossing, sender: Endpoint, target: Endpoint | None) -> Arrival:
