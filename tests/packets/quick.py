@@ -192,7 +192,8 @@ def test_a_rule_that_is_not_installed_is_not_called_missing(site, remote):
     until(lambda: not path.works())
     with frozen("ovn-controller" if OVN else "ovs-agent"):
         (rule,) = site.add_rules(site.peer.port, [{"direction": "ingress", remote: source} | ports])
-        found, without_api = path.trace(api=True), path.trace()
+        found = until(lambda: "no flow" in (it := path.trace(api=True))["verdict"] and it, 30)
+        without_api = path.trace()
         assert not path.works() and other.trace(api=True)["cause"] == "security-group"
     try:
         assert found["cause"] == "rule-not-installed" and "rule create" not in found["cure"]

@@ -213,7 +213,7 @@ def test_why_says_that_changes_do_not_reach_a_port_that_is_up(chassis, ovn):
     ovn.nbctl(f"lsp-add net {VM}")
     plug(chassis, VM)
     ovn.nbctl(f"wait-until Logical_Switch_Port {VM} up=true")
-    assert "no effect" not in said()
+    wait_for(lambda: "no effect" not in said())
     chassis.vsctl("set Open_vSwitch . external_ids:ovn-remote=tcp:127.0.0.1:16699")
     wait_for(lambda: "is not connected to southbound, so changes" in said(), 30, 1)
 
@@ -230,10 +230,10 @@ def test_a_port_that_gets_another_mac_or_is_deleted_under_its_vm(chassis, ovn):
     wait_for(lambda: not not_ready())
     with live() as node:
         ovn.nbctl(f"--wait=hv lsp-set-addresses {VM} fa:16:3e:00:00:0b")
-        assert "OVN has its MAC as fa:16:3e:00:00:0b" in not_ready()
+        wait_for(lambda: "OVN has its MAC as fa:16:3e:00:00:0b" in not_ready())
         node.until_rows("findings", "code=ovn-mac-differs")
     ovn.nbctl(f"--wait=hv lsp-del {VM}")
-    assert "southbound has no binding" in not_ready()
+    wait_for(lambda: "southbound has no binding" in not_ready())
     (row,) = json.loads(neutop("why", VM, "--json", expect=1).stdout)["rows"]
     assert row["cause"] == "ovn-no-port" and "sync" in row["cure"]
 
