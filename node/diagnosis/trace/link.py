@@ -227,6 +227,9 @@ def _outcome(path: Path, crossing: Crossing, sender: Endpoint, target: Endpoint 
         raise stop
     if crossing.steps and crossing.steps[-1].actions == ["drop"] and not crossing.find("flooding"):
         raise dropped_by_flow(crossing.steps[-1])
+    if crossing.packet.destination_mac == UNKNOWN_MAC and path.next_hop:
+        # The question also left the node, but no port anywhere can take the packet.
+        raise _unanswered(path, Packet("neighbour", path.next_hop, path.next_hop), sender, None)
     place = f"network {topology.network_name(sender.network)}"
     text = f"no port has {crossing.packet.destination_mac}, and the frame does not leave the node"
     raise Stop(place, "no-neighbour", text, Remedy("Check that the destination's port is up."))
