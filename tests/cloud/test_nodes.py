@@ -119,6 +119,20 @@ def test_a_trace_agrees_with_a_real_packet_that_crosses_the_tunnel(site):
     assert answer("trace", "outside", site.floating, "--tcp", 80)["result"] == "delivered"
 
 
+def test_a_vm_whose_node_has_no_router_uses_the_port_of_its_own_subnet(site):
+    """The network has a router port for each IP version, so the wrong one fails one of these."""
+    guest = site.guest("remote", site.api.get_network(site.other.port.network_id), NODE2)
+    second = site.network("second")
+    for subnet in site.api.subnets(network_id=second.id):
+        site.api.add_interface_to_router(site.other.router, subnet=subnet.id)
+    server = site.guest("second", second)
+    site.wait()
+    for ip in server.ip, server.ip6:
+        assert until(paths.ping(guest, ip).works)
+        found = answer("trace", guest.id, ip)
+        assert found["result"] == "delivered", found["verdict"]
+
+
 def test_a_flow_on_the_far_node_that_drops_the_packet_is_named(site):
     match, real = f"ip,nw_dst={site.far.ip}", paths.ping(site.web, site.far.ip)
     NODE2.sh("ovs-ofctl add-flow br-int", f"priority=60000,{match},actions=drop")

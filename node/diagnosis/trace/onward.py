@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import NamedTuple
 
-from neutop.node.backends.endpoints import ELSEWHERE, ROUTER, Endpoint, Stop
+from neutop.node.backends.endpoints import ELSEWHERE, ROUTER, Endpoint, Stop, own_address
 from neutop.node.backends.topology import Topology
 from neutop.node.clients.tracing.actions import Tunnel
 from neutop.node.diagnosis.trace import link, walk
@@ -95,7 +95,10 @@ def _answers_arp(path: Path, entrance: Endpoint, given: Handover) -> Endpoint | 
         return None
     names = [it.interface.name for it in crossing.outputs[:_MOST_FLOODED] if it.interface]
     ports = filter(None, (topology.at(name, None) for name in names if name.startswith("qr-")))
-    router = next((port for port in ports if port.kind == ROUTER and port.addresses), None)
+    # A router has a port for each IPv4 subnet of the network, and another for IPv6.
+    routers = (port for port in ports if port.kind == ROUTER and own_address(port, ip))
+    source = given.packet.source
+    router = max(routers, key=lambda port: _is_on_link(topology, port, source), default=None)
     return router if router and not _is_on_link(topology, router, ip) else None
 
 
