@@ -223,13 +223,15 @@ def _outcome(path: Path, crossing: Crossing, sender: Endpoint, target: Endpoint 
         if fault := wiring_fault(path, sender):
             raise fault
         return Arrival(ways[0].packet, leaves=exits.leave(path, ways))
-    if stop := why_not(path, crossing, sender, target):
-        raise stop
-    if crossing.steps and crossing.steps[-1].actions == ["drop"] and not crossing.find("flooding"):
-        raise dropped_by_flow(crossing.steps[-1])
-    if crossing.packet.destination_mac == UNKNOWN_MAC and path.next_hop:
+    stop, last = why_not(path, crossing, sender, target), crossing.steps[-1:]
+    if not stop and last and last[0].actions == ["drop"] and not crossing.find("flooding"):
+        raise dropped_by_flow(last[0])
+    is_unresolved = crossing.packet.destination_mac == UNKNOWN_MAC and path.next_hop
+    if is_unresolved and (stop is None or stop.cause == "no-neighbour"):
         # The question also left the node, but no port anywhere can take the packet.
         raise _unanswered(path, Packet("neighbour", path.next_hop, path.next_hop), sender, None)
+    if stop:
+        raise stop
     place = f"network {topology.network_name(sender.network)}"
     text = f"no port has {crossing.packet.destination_mac}, and the frame does not leave the node"
     raise Stop(place, "no-neighbour", text, Remedy("Check that the destination's port is up."))
