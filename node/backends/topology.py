@@ -12,6 +12,7 @@ from neutop.node.backends.endpoints import (
     Stop,
     Subnet,
 )
+from neutop.node.clients.neutron.client import Json
 from neutop.node.clients.tracing.crossing import Crossing, Translations, cross
 from neutop.node.clients.tracing.readers import Readers
 from neutop.node.clients.tracing.switch import Listed
@@ -224,10 +225,13 @@ class Topology(ABC):
             return Cause("daemon-exited", f"{daemon} does not run", Remedy(f"Start {daemon}."))
         return None
 
+    def api_holders(self, network: str, ip: str) -> list[Json]:
+        where = {"network_id": network, "fixed_ips": f"ip_address={ip}"}
+        return self.cloud.find("ports", **where) if network else []
+
     def router_should_have(self, network: str, ip: str) -> bool:
         """Neutron has given this address to a router's port."""
-        where = {"network_id": network, "fixed_ips": f"ip_address={ip}"}
-        rows = self.cloud.find("ports", **where) if network else []
+        rows = self.api_holders(network, ip)
         return any(row.get("device_owner") in ROUTER_INTERFACE_OWNERS for row in rows)
 
     def spoofed(self, port: Endpoint, packet: Packet) -> Stop:

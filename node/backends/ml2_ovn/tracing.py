@@ -139,8 +139,8 @@ class OvnTopology(OvnDrops):
         return True
 
     def _need_controller(self, service: str, cause: str) -> None:
-        if (state := self.readers.daemon_state(CONTROLLER)) in ("", "T", "Z"):
-            text = f"it answers {service}, and {'is stopped' if state == 'T' else 'does not run'}"
+        if fault := self.not_running(CONTROLLER):
+            text = f"it answers {service}, and {fault.text.removeprefix(f'{CONTROLLER} ')}"
             raise Stop(CONTROLLER, cause, text, Remedy("Start ovn-controller."))
 
     def tunnel_peer(self, remote: str) -> str:

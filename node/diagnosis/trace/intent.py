@@ -12,9 +12,9 @@ from neutop.node.model.remedy import Remedy
 def check_neighbour(path: Path, network: str, ip: str, target: Endpoint | None) -> None:
     """Raises Stop if the port with this address is on no node's switch."""
     topology = path.topology
-    if not network or (target and (target.interface or target.kind == ROUTER)):
+    if target and (target.interface or target.kind == ROUTER):
         return
-    for row in topology.cloud.find("ports", network_id=network, fixed_ips=f"ip_address={ip}"):
+    for row in topology.api_holders(network, ip):
         if row.get("device_owner") in ROUTER_INTERFACE_OWNERS:
             id = row.get("device_id", "")
             if topology.cloud.get("routers", id).get("admin_state_up") is False:
