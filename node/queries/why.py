@@ -111,7 +111,7 @@ def ask(feed: Feed, word: str, api: Options | None, timeout: float) -> list[Answ
     if is_blind and any(_may_wait_for_a_call(node, each) for each in answered()):
         feed.pump_for(_LISTEN)
     unseen = [each for each in elsewhere if not from_facts(node, each.port_id or each.name)]
-    if answers := answered() + unseen:
+    if answers := [_if_searched(node, each) for each in answered()] + unseen:
         return [_with_new_host(it, api) for it in answers] if api and node.live("api") else answers
     if reasons := _unsearched(node):
         raise Unavailable(f"{word} was not found, but {reasons[0]}")
@@ -130,6 +130,17 @@ def _needs_older_logs(node: Node, answers: list[Answer]) -> bool:
     starts = [each.boot.timeline.started if each.boot else None for each in answers]
     oldest = min((start or 0 for start in starts), default=0)
     return is_late or oldest <= (gaps.dropped_until(node, Mark) or -LONGEST) + LONGEST
+
+
+def _if_searched(node: Node, answer: Answer) -> Answer:
+    """A step that was not read must not count as one that did not happen, or was not logged."""
+    late, boot, said = node.get(Gap, ("search", "late")), answer.boot, answer.verdict
+    if late is None or boot is None:
+        return answer
+    if said.cause == "unseen" or (boot.outcome == "waiting" and boot.port is None):
+        text = "Only a part of its boot was read, so it cannot be judged."
+        said = Verdict("undecided", text, missing="The rest of the logs; --timeout waits longer.")
+    return answer._replace(verdict=said)
 
 
 def _unsearched(node: Node) -> list[str]:

@@ -11,6 +11,10 @@ from pathlib import Path
 
 import pytest
 
+from neutop.console.context import Context
+from neutop.node.common.options import Options
+from neutop.node.queries import why
+from neutop.node.sources import discover
 from tests import loads
 from tests.loads import id_of
 from tests.system import neutop, show, wait_for
@@ -60,9 +64,23 @@ def test_the_table_of_boots_says_that_it_has_only_the_newest(many_boots):
 
 
 def test_why_finds_a_port_although_the_log_was_not_read_in_time(long_log):
-    answer = envelope("why", id_of(49_000), "--log", long_log, "--timeout", "0.01")
-    assert answer["rows"][0]["seconds"] == 2
-    assert "logs has not finished answering; --timeout waits longer" in answer["incomplete"]
+    with Context(discover(Options(logs=(str(long_log),)))).feed(why.SOURCES, once=True) as feed:
+        assert "logs" in feed.settle(0)
+        (answer,) = why.ask(feed, id_of(49_000), None, 120)
+        assert answer.verdict.text == "It came up in 2.0 s, which is not slow."
+        assert "logs has not finished answering; --timeout waits longer" in why.incomplete(
+            feed.node
+        )
+
+
+@pytest.mark.parametrize("unread", ["ovs-vswitchd.log", "openvswitch-agent.log"])
+def test_a_boot_is_not_judged_by_the_part_that_a_late_search_found(tmp_path, unread):
+    (loads.boots(tmp_path, 30) / unread).unlink()
+    with Context(discover(Options(logs=(str(tmp_path),)))).feed(why.SOURCES, once=True) as feed:
+        feed.settle(60)
+        feed.search_logs([id_of(0)], -1)
+        (answer,) = why.ask(feed, id_of(0), None, -1)
+    assert answer.verdict.cause == "undecided" and "--timeout" in answer.verdict.missing
 
 
 def test_why_searches_rotated_logs_of_any_age(usual_logs, tmp_path):
