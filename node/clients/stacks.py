@@ -15,7 +15,7 @@ from neutop.node.common import debug_log
 from neutop.node.common.errors import Unavailable
 
 log = logging.getLogger(__name__)
-_TIMEOUT = 5
+_TIMEOUT, _TRIES = 5, 5
 
 
 class Frame(NamedTuple):
@@ -51,7 +51,7 @@ def is_python(pid: int) -> bool:
 def dump(pid: int) -> list[Stack]:
     """Raises Unavailable. A stack can change while it is read, so a failure is tried again."""
     command = [program(), "dump", "--nonblocking", "--json", "--pid", str(pid)]
-    for _ in range(3):
+    for _ in range(_TRIES):
         try:
             with debug_log.timed(log, "%s", " ".join(command)):
                 done = subprocess.run(

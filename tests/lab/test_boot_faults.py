@@ -229,6 +229,7 @@ def test_fifty_healthy_boots_with_deletes_and_a_disabled_port_raise_no_finding(c
         booting = pool.submit(boot_them)
         node.until(lambda: raised.update(node.rows("findings")) or booting.done(), 380)
         booting.result()
+    before.add("incompletestacks")  # True at times: py-spy does not pause a busy server.
     assert [row for row in raised if row.code + row.subject not in before] == []
     outcomes = {row.port_id: row.outcome for row in node.rows("boots")}
     assert [outcomes[port.id] for port in ports] == ["up"] * 50

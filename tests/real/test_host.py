@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import signal
 import subprocess
 import sys
@@ -16,6 +17,7 @@ from neutop.commands.recorder import store
 from neutop.console.context import Context
 from neutop.node.common.options import Options
 from neutop.node.model.stacks import BOOT_STACKS, Wait
+from neutop.node.model.status import Gap
 from neutop.node.sources import discover
 from tests.system import NEUTOP, neutop, sh, show, wait_for
 
@@ -23,11 +25,11 @@ IDLE = "import time; print(flush=True); time.sleep(600)"
 
 
 @contextmanager
-def agent(tmp_path, code=IDLE):
+def agent(tmp_path, code=IDLE, interpreter=sys.executable):
     """A Python process with the name of an agent."""
     script = tmp_path / "neutron-metering-agent"
     script.write_text(code)
-    with subprocess.Popen([sys.executable, script], stdout=subprocess.PIPE) as process:
+    with subprocess.Popen([interpreter, script], stdout=subprocess.PIPE) as process:
         try:
             process.stdout.readline()
             yield process
@@ -154,6 +156,22 @@ def test_stacks_are_read_without_pausing_or_locals_and_only_when_wanted(tmp_path
         neutop("show", "stacks", "--debug-log", log)
     (command,) = re.findall(r"py-spy dump (.*) --pid", log.read_text())
     assert command.split() == ["--nonblocking", "--json"]
+
+
+def test_a_sample_that_failed_is_a_gap_only_while_stacks_are_wanted(tmp_path):
+    os.mkfifo(tmp_path / "never")
+    not_python = shutil.copy("/bin/bash", tmp_path / "python3")
+    feed = Context(discover(Options())).live_feed(["stacks"])
+
+    def gaps(*topics):
+        feed.want(topics)
+        feed.pump()
+        return [each.reason for each in feed.node.all(Gap).values()]
+
+    with agent(tmp_path, f"echo; read <{tmp_path}/never", not_python), feed:
+        (reason,) = wait_for(lambda: gaps(BOOT_STACKS), 60, 0.5)
+        assert reason.startswith("the stacks of neutron-metering-agent cannot be read")
+        wait_for(lambda: not gaps(), 60, 0.5)
 
 
 def querying_agent(tmp_path, seconds):

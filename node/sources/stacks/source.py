@@ -143,6 +143,8 @@ class StackSource(Source):
     def _end_waits(self) -> None:
         self.emit(list(map(_ended, self._waits.values())))
         self._waits = {}
+        if not self.once:  # No later sample may come to replace the one that failed.
+            self.incomplete("dump", "")
 
     def _sample(self, targets: dict[int, str]) -> None:
         with ThreadPoolExecutor(3 if self.once else 1) as pool:
