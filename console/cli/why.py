@@ -9,8 +9,6 @@ from neutop.console import reach, waterfall
 from neutop.console.cli import output
 from neutop.console.cli.numbers import add_timeout
 from neutop.console.context import Context
-from neutop.node.common.debug_log import ignored
-from neutop.node.common.errors import BadInput
 from neutop.node.diagnosis.boots.statement import FINE, Verdict
 from neutop.node.diagnosis.boots.table import row_of
 from neutop.node.engine.state import Node
@@ -62,12 +60,14 @@ def run(arguments: argparse.Namespace, context: Context) -> int:
 
 def _ask(feed: Feed, context: Context, word: str, timeout: float) -> list[why.Answer]:
     is_here = not (context.not_the_node or context.options.logs)
-    if is_here and not why.from_facts(feed.node, word) and feed.node.live("ovsdb"):
-        with ignored(BadInput):
-            if answers := now.of_other(feed, context.discovery, word):
-                return answers
-    answers = why.ask(feed, word, None if context.elsewhere else context.options, timeout)
-    return now.add(feed, context.discovery if is_here else None, answers)
+
+    def of_ports() -> list[why.Answer]:
+        answers = why.ask(feed, word, None if context.elsewhere else context.options, timeout)
+        return now.add(feed, context.discovery if is_here else None, answers)
+
+    if is_here and not why.from_facts(feed.node, word):
+        return now.of_other_or(feed, context.discovery, word, of_ports)
+    return of_ports()
 
 
 def print_now(answer: why.Answer, width: int) -> None:

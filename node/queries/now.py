@@ -1,8 +1,10 @@
 """The first part of ``why``: what a VM can reach now."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from neutop.node.clients.discovery import Discovery
+from neutop.node.common.debug_log import ignored
+from neutop.node.common.errors import BadInput, Unavailable
 from neutop.node.diagnosis import network
 from neutop.node.diagnosis.boots.statement import FINE, Verdict, because
 from neutop.node.engine.state import Node
@@ -79,12 +81,40 @@ def _about(drops: Sequence[Reach]) -> str:
     return f"No {what.replace('outside', 'way out')} now. {first.text.rstrip('.')}."
 
 
-def of_other(feed: Feed, discovery: Discovery, word: str) -> list[Answer]:
-    """For a router, a network or a floating IP. Empty if the word names none of them."""
+def of_other_or(
+    feed: Feed, discovery: Discovery, word: str, of_ports: Callable[[], list[Answer]]
+) -> list[Answer]:
+    """The answer about a router, a network or a floating IP, or else that of ``of_ports``. Raises
+    BadInput only if the word is known to name none of these."""
+    failure = None
+    if feed.node.live("ovsdb"):
+        try:
+            with ignored(BadInput):
+                if answers := _of_other(feed, discovery, word):
+                    return answers
+        except Unavailable as problem:
+            failure = problem
+    try:
+        return of_ports()
+    except BadInput:
+        if failure is None:
+            raise
+        text = f"{word} is no port or server here, and routers and networks were not searched"
+        raise Unavailable(f"{text}: {failure.reason}", failure.remedy or "Try again.") from None
+
+
+def _of_other(feed: Feed, discovery: Discovery, word: str) -> list[Answer]:
+    """For a router, a network or a floating IP. Empty if the word names none of them. Raises
+    Unavailable if that cannot be known."""
     from neutop.node.queries import reach
 
-    checks = reach.check_other(feed, discovery, word, api=feed.node.live("api"))
     fault = next(network.faults_about(feed.node, word), None)
+    try:
+        checks = reach.check_other(feed, discovery, word, api=feed.node.live("api"))
+    except Unavailable as problem:
+        if fault is None:
+            raise
+        checks = [Reach("connectivity", UNKNOWN, "not-followed", problem.reason)]
     if drops := [each for each in checks if each.result == DROPPED]:
         said = Verdict(drops[0].cause, _about(drops), drops[0].remedy, "", drops[0].evidence[-2:])
     elif fault:

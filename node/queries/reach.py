@@ -8,7 +8,6 @@ from neutop.node.backends.endpoints import VM
 from neutop.node.backends.topology import Topology
 from neutop.node.clients.discovery import Discovery
 from neutop.node.clients.tracing.cloud import CloudReader
-from neutop.node.common.debug_log import ignored
 from neutop.node.common.errors import BadInput, Unavailable
 from neutop.node.diagnosis.trace import tracer
 from neutop.node.diagnosis.trace.dhcp import NO_SERVER
@@ -33,6 +32,8 @@ _ALL = GATEWAY, DHCP, METADATA, FLOATING_IP
 _POLICIES = "security-group", "acl"
 """The owner of a VM chooses what these allow, so one packet that they drop is no fault."""
 _TIMEOUT = 5.0
+_LOOKUP_TIMEOUT = 15.0
+"""Longer, because only the API may know a name, so there is no answer without it."""
 _MOST_PORTS = 3
 
 
@@ -47,21 +48,35 @@ def check(feed: Feed, discovery: Discovery, port_id: str, *, api: bool = False) 
 
 def check_other(feed: Feed, discovery: Discovery, word: str, *, api: bool = False) -> list[Reach]:
     """For a floating IP, or for a router or a network by id, id prefix, name or its own address.
-    These are judged by up to three of their VMs on this node. Empty if the word names none of them,
-    or the switch cannot be read."""
+    These are judged by up to three of their VMs on this node. Empty if the word names none of them.
+    Raises Unavailable if that cannot be known."""
     try:
-        return _asking(discovery, api, lambda it: _check_other(it, word, feed.node.now))
-    except (Unavailable, OSError):
-        return []
+        return _asking(
+            discovery, api, lambda it: _check_other(it, word, feed.node.now), _LOOKUP_TIMEOUT
+        )
+    except OSError as error:
+        raise Unavailable(f"a namespace cannot be read: {error.strerror or error}") from None
 
 
-def _asking(discovery: Discovery, api: bool, ask: Callable[[Topology], list[Reach]]) -> list[Reach]:
+def _asking(
+    discovery: Discovery,
+    api: bool,
+    ask: Callable[[Topology], list[Reach]],
+    timeout: float = _TIMEOUT,
+) -> list[Reach]:
     """A slow API can use up the time, and the node's own answer does not need it."""
+    failure = None
     if api:
-        with ignored(Unavailable), opened(discovery, _TIMEOUT) as topology:
-            return ask(topology)
+        try:
+            with opened(discovery, timeout) as topology:
+                return ask(topology)
+        except Unavailable as problem:
+            failure = problem
     with opened(discovery, _TIMEOUT, CloudReader(None)) as topology:
-        return ask(topology)
+        found = ask(topology)
+    if failure and not found:
+        raise failure
+    return found
 
 
 def _check_other(topology: Topology, word: str, now: float) -> list[Reach]:
@@ -71,6 +86,8 @@ def _check_other(topology: Topology, word: str, now: float) -> list[Reach]:
     elsewhere = [] if networks or ip else topology.networks_in_api(word)
     networks += [network for id in elsewhere for network in topology.networks_named(id)]
     if not networks and not elsewhere:
+        if topology.cloud.problem:
+            raise Unavailable(topology.cloud.problem)
         return []
     turns = zip_longest(*(topology.vms_on(network, _MOST_PORTS + 1) for network in networks[:8]))
     ports = [port for turn in turns for port in turn if port]

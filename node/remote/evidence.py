@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 
 from neutop.node.clients.discovery import Discovery
 from neutop.node.clients.names import program_of
-from neutop.node.common.debug_log import ignored
 from neutop.node.common.errors import BadInput, Unavailable
 from neutop.node.evidence import behind, gaps
 from neutop.node.evidence.servers import MARKS_BY_SUBJECT
@@ -103,7 +102,7 @@ class Evidence:
     def search(self, word: str) -> tuple[list[Sighting], str | None]:
         """Also says why it may be here although it was not found."""
         try:
-            return list(map(_sighting, self._of_other(word) or self._ask(word))), None
+            return list(map(_sighting, self._ask_about_anything(word))), None
         except BadInput:  # It is not here. `locate` has reported a word that is ambiguous.
             return [], None
         except Unavailable as problem:
@@ -111,11 +110,10 @@ class Evidence:
             has_no_switch = switch and (switch.state, switch.reason) == ("absent", problem.reason)
             return [], None if has_no_switch else problem.reason
 
-    def _of_other(self, word: str) -> list[why.Answer]:
-        with ignored(BadInput):
-            if self._live and self._node.live("ovsdb"):
-                return now.of_other(self._feed, self._live, word)
-        return []
+    def _ask_about_anything(self, word: str) -> list[why.Answer]:
+        if self._live is None:
+            return self._ask(word)
+        return now.of_other_or(self._feed, self._live, word, lambda: self._ask(word))
 
     def _ask(self, word: str) -> list[why.Answer]:
         if self._answers is None:

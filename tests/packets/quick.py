@@ -13,6 +13,7 @@ from neutop.node.model.trace import Trace
 from neutop.node.queries import reach
 from tests.driver import console
 from tests.lab.cloud import frozen
+from tests.lab.proxy import proxy, refuse
 from tests.packets import judge, paths, probes
 from tests.packets.faults import FAULTS
 from tests.packets.guests import OnlyNode, unplug
@@ -83,6 +84,17 @@ def why(word, expect, *options):
     return row, {each["check"]: each["result"] for each in row["now"]}
 
 
+def until_why_says(word, *options, **expected):
+    """On a busy machine the API can be too slow for one run, which then exits with 3."""
+
+    def says():
+        done = neutop("why", word, "--json", *options, expect=(0, 1, 3))
+        rows = json.loads(done.stdout)["rows"] if done.returncode < 3 else []
+        return any(expected.items() <= row.items() for row in rows) and done
+
+    assert until(says).returncode == (expected["cause"] != "fine")
+
+
 def test_why_says_what_a_vm_reaches_now_and_a_fault_of_today_comes_first(site):
     def now():
         return why(site.web.id, (0, 1), "--no-api")[1]
@@ -105,23 +117,32 @@ def test_why_says_what_a_vm_reaches_now_and_a_fault_of_today_comes_first(site):
 
 def test_why_takes_a_router_and_a_network(site):
     for word in site.edge.name, site.edge.id[:8], site.back.name:
-        until(lambda word=word: why(word, (0, 1))[0]["cause"] == "fine")
+        until_why_says(word, cause="fine")
     with FAULTS["tap_down"].present(site):
-        until(lambda: why(site.front.name, (0, 1))[0]["cause"] == "link-down")
+        until_why_says(site.front.name, cause="link-down")
+
+
+def test_a_router_is_not_denied_because_the_api_failed(site, tmp_path, monkeypatch):
+    with proxy(tmp_path / "clouds.yaml") as api:
+        monkeypatch.setenv("OS_CLIENT_CONFIG_FILE", str(tmp_path / "clouds.yaml"))
+        api.faults += [("name=no-such-router", refuse(500))]
+        said = neutop("why", "no-such-router", expect=3).stderr
+    assert "routers and networks were not searched" in said and "500" in said
+    until(lambda: neutop("why", "no-such-router", expect=(2, 3)).returncode == 2)
 
 
 def test_why_takes_the_address_of_a_router(site):
     for options in (), ("--no-api",):
-        until(lambda options=options: why("10.41.1.1", (0, 1), *options)[0]["cause"] == "fine")
+        until_why_says("10.41.1.1", *options, cause="fine")
 
 
 def test_a_router_that_is_disabled_is_named(site):
     site.api.update_router(site.edge, is_admin_state_up=False)
     try:
         until(lambda: not probes.ping(site.web.path, site.db.ip))
+        cure = f"openstack router set --enable {site.edge.id}"
         for word in site.edge.name, site.web.id:
-            until(lambda word=word: why(word, (0, 1))[0]["cause"] == "router-missing")
-            assert why(word, 1)[0]["cure"] == f"openstack router set --enable {site.edge.id}"
+            until_why_says(word, cause="router-missing", cure=cure)
     finally:
         site.api.update_router(site.edge, is_admin_state_up=True)
     until(lambda: probes.ping(site.web.path, site.db.ip))
