@@ -183,6 +183,29 @@ def underlay_mtu_too_small(site):
     yield from changed(site, "ip link set eth1 mtu 1450", "ip link set eth1 mtu 1500")
 
 
+@fault("qdisc-drops", to_peer, lambda site: f"{site.peer.tap} has the qdisc pfifo limit 0")
+def tap_queue_holds_nothing(site):
+    root = f"dev {site.peer.tap} root"
+    yield from changed(site, f"tc qdisc replace {root} pfifo limit 0", f"tc qdisc del {root}")
+
+
+@fault("qdisc-drops", to_far, lambda site: "eth1 has the qdisc blackhole")
+def underlay_queue_drops_all(site):
+    root = "dev eth1 root"
+    yield from changed(site, f"tc qdisc replace {root} blackhole", f"tc qdisc del {root}")
+
+
+@fault("qdisc-drops", to_db, lambda site: "has the qdisc blackhole", only="ovs")
+def router_queue_drops_all(site):
+    tc = f"tc -n qrouter-{site.edge.id} qdisc"
+    each = f"for it in $(ip netns exec qrouter-{site.edge.id} ls /sys/class/net | grep ^qr-); do"
+    yield from changed(
+        site,
+        f"{each} {tc} replace dev $it root blackhole; done",
+        f"{each} {tc} del dev $it root; done",
+    )
+
+
 @fault("flow-drops", to_peer, lambda site: "table 0, priority 999, cookie 0xbad")
 def foreign_flow(site):
     add = (

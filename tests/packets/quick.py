@@ -38,6 +38,8 @@ _FAULTS = (
     "mac_differs",
     "port_does_not_forward",
     "zone_limit_reached",
+    "tap_queue_holds_nothing",
+    "router_queue_drops_all",
 )
 
 

@@ -33,7 +33,7 @@ class OvnTopology(OvnDrops):
         if self.readers.daemon_state(NORTHD) == "T":
             return self.not_running(NORTHD)
         if self.readers.ask(NORTHD, "is-paused") == "true":
-            advice = f"Run: ovn-appctl -t {NORTHD} resume."
+            advice = f"Run `ovn-appctl -t {NORTHD} resume`."
             return Cause("ovn-daemon-down", f"{NORTHD} is paused on this node", Remedy(advice))
         return None
 

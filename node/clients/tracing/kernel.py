@@ -8,7 +8,7 @@ import subprocess
 from functools import cached_property
 from typing import NamedTuple
 
-from neutop.node.clients.netlink import namespaces, tables, wire
+from neutop.node.clients.netlink import namespaces, qdiscs, tables, wire
 from neutop.node.clients.processes.process import read
 from neutop.node.common.deadline import Deadline
 from neutop.node.common.debug_log import ignored
@@ -67,6 +67,10 @@ class NamespaceReader:
     @cached_property
     def devices(self) -> dict[str, Device]:
         return {device.name: device for device in self._by_index.values()}
+
+    @cached_property
+    def losses(self) -> dict[str, qdiscs.Loss]:
+        return qdiscs.losses(self.name)
 
     def has_address(self, ip: str) -> bool:
         return any(bare(cidr) == ip for each in self.devices.values() for cidr in each.addresses)

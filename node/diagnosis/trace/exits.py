@@ -50,6 +50,7 @@ def _check_nic(path: Path, name: str, packet: Packet, overhead: int) -> None:
     if not is_up:
         advice = f"Check its cable and its switch port: ip link show {shlex.quote(name)}"
         raise Stop(name, "link-down", f"{name} is down", Remedy(advice))
+    path.send_by(name, name)
     if mtu:
         what = f"a tunnel over {name} (MTU {mtu})" if overhead else name
         needed = max(path.largest, packet.size) + overhead

@@ -166,6 +166,8 @@ def deliver(path: Path, sender: Endpoint, packet: Packet, target: Endpoint | Non
     """``packet`` has its destination's MAC. ``target`` is the port that should have that MAC."""
     topology = path.topology
     crossing = send(path, sender, packet)
+    if sender.namespace:
+        path.send_by(sender.name, sender.device, sender.namespace)
     hops = topology.describe(crossing, sender)
     try:
         with showing(crossing):
@@ -214,6 +216,7 @@ def _outcome(path: Path, crossing: Crossing, sender: Endpoint, target: Endpoint 
         mtu = row.mtu if row else None
         if port.namespace:
             mtu = topology.readers.kernel.namespace(port.namespace).devices[port.device].mtu
+        path.send_by(port.name, port.interface)
         advice = f"Set the MTU of {port.interface} to that of its network."
         path.carry(output.packet, port.name, port.interface, mtu, advice)
         return Arrival(output.packet, port)

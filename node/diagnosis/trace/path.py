@@ -1,11 +1,13 @@
 """The hops of one trace so far, and what its parts share."""
 
+import shlex
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from neutop.node.backends.endpoints import Endpoint, Stop
 from neutop.node.backends.topology import Topology
 from neutop.node.clients.tracing.crossing import Output, Translations
+from neutop.node.model.kernel import HOST
 from neutop.node.model.packet import Packet
 from neutop.node.model.remedy import Remedy
 from neutop.node.model.trace import PASSED, Hop
@@ -41,6 +43,18 @@ class Path:
 
     def add(self, place: str, text: str, raw: tuple[str, ...] = (), result: str = PASSED) -> None:
         self.hops.append(Hop(self.direction, place, result, text, raw))
+
+    def send_by(self, place: str, device: str, namespace: str = HOST) -> None:
+        """Raises Stop if the device's qdisc drops every packet."""
+        loss = self.topology.readers.kernel.namespace(namespace).losses.get(device)
+        if loss is None:
+            return
+        text = f"{device} has the qdisc {loss.qdisc}, which drops"
+        if loss.is_total:
+            where = () if namespace == HOST else ("-n", namespace)
+            command = shlex.join(["tc", *where, "qdisc", "del", "dev", device, "root"])
+            raise Stop(place, "qdisc-drops", f"{text} every packet", Remedy(command))
+        self.warnings.append(f"{text} some packets")
 
     def carry(self, packet: Packet, place: str, what: str, most: int | None, advice: str) -> None:
         """Raises Stop if the packet is larger than ``most``. Nothing tells the sender so."""
