@@ -54,6 +54,8 @@ class Floating(NamedTuple):
     port: Endpoint | None
     served_by: str = ""
     """Empty if this node should answer for it."""
+    silence: "Stop | None" = None
+    """Why it does not answer ARP for it, if that is known."""
 
 
 @dataclass

@@ -145,6 +145,10 @@ class Topology(ABC):
     def is_filtered(self, crossing: Crossing, port: Endpoint) -> bool:
         """Security groups decided whether the packet may enter this port."""
 
+    def should_be_filtered(self, port: Endpoint) -> bool:
+        """It is certain that the switch has to apply security groups to this port."""
+        return False
+
     def allows(self, port: Endpoint) -> str:
         names = self.groups_of(port)
         if len(names) == 1:

@@ -127,6 +127,17 @@ def test_missing_snat_is_a_drop_if_the_api_wants_snat_and_else_a_warning(site):
     judge.assert_works(path)
 
 
+@pytest.mark.skipif(OVN, reason="only DVR has such rules")
+def test_a_distributed_router_without_its_rule_for_snat_is_broken(site):
+    path = paths.ping(site.db, OUTSIDE)
+    judge.assert_works(path)
+    with contextmanager(faults_ovs.without_dvr_rule)(site):
+        until(lambda: not path.works())
+        found = path.trace(api=True)
+        assert (found["result"], found["cause"]) == ("dropped", "router-broken"), found["verdict"]
+    judge.assert_works(path)
+
+
 @pytest.fixture(scope="module")
 def three_guests(site):
     site.api.update_port(site.peer.id, allowed_address_pairs=[])  # A new port can get that address.

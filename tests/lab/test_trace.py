@@ -1,3 +1,68 @@
 """A real packet judges ``neutop trace`` on this lab."""
 
+from contextlib import contextmanager
+
+from tests.lab.cloud import frozen
+from tests.packets import judge, paths
+from tests.packets.faults import changed
+from tests.packets.guests import unplug
 from tests.packets.quick import *  # noqa: F403
+from tests.packets.quick import why
+from tests.packets.site import until
+
+
+@contextmanager
+def own_guest(site, name):
+    guest = site.guest(name, site.front)
+    try:
+        site.wait()
+        yield guest
+    finally:
+        site.guests.remove(guest)
+        unplug(guest)
+
+
+def test_a_port_that_a_mirror_writes_to_is_named(site):
+    """The result is unknown, because a guest that already knows the MAC gets through."""
+    path = paths.ping(site.peer, site.web.ip)
+    judge.assert_works(path)
+    mirror = (
+        f"ovs-vsctl -- --id=@p get Port {site.peer.tap} -- --id=@m create Mirror name=m"
+        " select-all=true output-port=@p -- add Bridge br-int mirrors @m"
+    )
+    with contextmanager(changed)(site, mirror, "ovs-vsctl clear Bridge br-int mirrors"):
+        until(lambda: not path.works())
+        found = judge.settled(path, "unknown")
+        assert found["result"] == "unknown" and "output port of a mirror" in found["verdict"]
+    judge.assert_works(path)
+
+
+def test_a_network_that_is_disabled_is_named(site):
+    path, network = paths.dhcp(site.alone), site.alone.port.network_id
+    judge.assert_works(path)
+    site.api.update_network(network, is_admin_state_up=False)
+    try:
+        until(lambda: not path.works())
+        until(lambda: path.trace(api=True)["cure"] == f"openstack network set --enable {network}")
+    finally:
+        site.api.update_network(network, is_admin_state_up=True)
+    judge.assert_works(path)
+
+
+def test_a_port_that_has_lost_its_firewall_is_open_and_that_is_said(site):
+    with own_guest(site, "open") as guest:
+        path = paths.connect(site.web, guest, guest.ip, 5432)
+        assert judge.settled(path, "dropped")["cause"] == "security-group"
+        ofport = site.node.sh(f"ovs-vsctl get Interface {guest.tap} ofport").strip()
+        with frozen("ovs-agent"):
+            for match in f"table=60,in_port={ofport}", f"dl_dst={guest.port.mac_address}":
+                site.node.sh(f"ovs-ofctl del-flows br-int {match}")
+            until(path.works)
+            until(lambda: "the switch applies none" in str(path.trace(api=True)["warnings"]))
+
+
+def test_a_port_that_is_bound_to_another_name_of_this_host_is_named(site):
+    with own_guest(site, "misnamed") as guest:
+        site.api.update_port(guest.id, binding_host_id="lab.example.org")
+        said = "its host in the API is lab.example.org, not lab"
+        until(lambda: said in why(guest.id, (0, 1))[0]["verdict"])

@@ -151,13 +151,20 @@ def ha_interface_down(site):
     yield from changed(site, f"{ip} link set {device} down", f"{ip} link set {device} up")
 
 
-@fault("dhcp-not-running", lambda site: paths.dhcp(site.alone))
+def to_dhcp(site):
+    return paths.dhcp(site.alone)
+
+
+def dhcp_namespace(site):
+    return f"qdhcp-{site.alone.port.network_id}"
+
+
+@fault("dhcp-not-running", to_dhcp)
 def dnsmasq_killed(site):
-    namespace = f"qdhcp-{site.alone.port.network_id}"
-    yield from killed(site, namespace, "dnsmasq", "neutron-dhcp-agent")
+    yield from killed(site, dhcp_namespace(site), "dnsmasq", "neutron-dhcp-agent")
 
 
-@fault("dhcp-port-unknown", lambda site: paths.dhcp(site.alone))
+@fault("dhcp-port-unknown", to_dhcp)
 def dnsmasq_lacks_the_port(site):
     port = site.alone.port
     host = f"/var/lib/neutron/dhcp/{port.network_id}/host"
@@ -166,7 +173,78 @@ def dnsmasq_lacks_the_port(site):
     yield from changed(site, change, f"mv {host}.kept {host}; {reload}")
 
 
-@fault("flow-drops", lambda site: paths.dhcp(site.alone), lambda site: "not its reply")
+@fault("flow-drops", to_dhcp, lambda site: "not its reply")
 def dhcp_offers_dropped(site):
     add = "ovs-ofctl add-flow br-int cookie=0xbad,priority=999,udp,tp_dst=68,actions=drop"
     yield from changed(site, add, "ovs-ofctl del-flows br-int cookie=0xbad/-1")
+
+
+@fault("dhcp-not-running", to_dhcp, lambda site: "does not read its requests")
+def dnsmasq_stopped(site):
+    pid = f"$(ip netns pids {dhcp_namespace(site)})"
+    yield from changed(site, f"kill -STOP {pid}", f"kill -CONT {pid}")
+
+
+@fault("dhcp-not-running", to_dhcp, lambda site: "has no address in the subnet")
+def dhcp_address_deleted(site):
+    ip = f"ip -n {dhcp_namespace(site)}"
+    _, device, _, cidr, *_ = site.node.sh(f"{ip} -o addr show to 10.0.0.0/8").split()
+    address = f"{cidr} dev {device}"
+    yield from changed(site, f"{ip} addr del {address}", f"{ip} addr add {address}")
+
+
+@fault("iptables-drops", to_dhcp, lambda site: "--dport 67 -j DROP")
+def dhcp_requests_filtered(site):
+    iptables = f"ip netns exec {dhcp_namespace(site)} iptables"
+    rule = "INPUT -p udp --dport 67 -j DROP"
+    yield from changed(site, f"{iptables} -I {rule}", f"{iptables} -D {rule}")
+
+
+@fault("iptables-drops", to_db, lambda site: "-P FORWARD DROP")
+def legacy_iptables_policy(site):
+    """The legacy table stays, beside the agent's rules."""
+    policy = f"{in_router(site)} iptables-legacy -P FORWARD"
+    yield from changed(site, f"{policy} DROP", f"{policy} ACCEPT")
+
+
+def to_floating_beside_a_legacy_table(site):
+    site.node.sh(f"{in_router(site)} iptables-legacy -L -n")
+    return to_floating(site)
+
+
+@fault("floating-ip-broken", to_floating_beside_a_legacy_table, lambda site: "proxy_arp is 0")
+def proxy_arp_off(site):
+    inside = f"ip netns exec fip-{site.api.find_network('public').id}"
+    device = next(w for w in site.node.sh(f"{inside} ip -br link").split() if w.startswith("fg-"))
+    setting = f"{inside} sysctl net.ipv4.conf.{device}.proxy_arp"
+    yield from changed(site, f"{setting}=0", f"{setting}=1")
+
+
+@fault("link-down", to_db, lambda site: "has ARP turned off")
+def router_arp_off(site):
+    device = device_with(site, f"10.{site.number}.0.1")
+    arp = f"{in_router(site)} ip link set {device} arp"
+    neigh = f"{in_router(site)} ip neigh"
+    listed = site.node.sh(f"{neigh} show dev {device} nud permanent").replace(" PERMANENT", "")
+    entries = "".join(f"; {neigh} replace {entry} dev {device}" for entry in listed.splitlines())
+    yield from changed(site, f"{arp} off", f"{arp} on{entries}")  # The kernel deletes its entries.
+
+
+@fault("no-uplink", to_floating, lambda site: "no patch port between br-int and br-ex")
+def patch_port_has_no_peer(site):
+    peer = "ovs-vsctl set Interface phy-br-ex options:peer"
+    yield from changed(site, f"{peer}=nothing", f"{peer}=int-br-ex")
+
+
+@fault("tag-wrong", to_floating, lambda site: "has the tag 100")
+def uplink_tagged(site):
+    ports = site.node.sh("ovs-vsctl list-ports br-ex").split()
+    nic = next(each for each in ports if each != "phy-br-ex")
+    yield from changed(site, f"ovs-vsctl set Port {nic} tag=100", f"ovs-vsctl clear Port {nic} tag")
+
+
+def without_dvr_rule(site):
+    listed = site.node.sh(f"{in_router(site)} ip rule").splitlines()
+    priority, _, rule = next(it for it in listed if f"10.{site.number}.1.1/24" in it).partition(":")
+    ip, rule = f"{in_router(site)} ip rule", f"{rule} pref {priority}"
+    yield from changed(site, f"{ip} del {rule}", f"{ip} add {rule}")

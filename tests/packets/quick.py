@@ -40,6 +40,11 @@ _FAULTS = (
     "zone_limit_reached",
     "tap_queue_holds_nothing",
     "router_queue_drops_all",
+    "dnsmasq_stopped",
+    "dhcp_address_deleted",
+    "dhcp_requests_filtered",
+    "legacy_iptables_policy",
+    "router_arp_off",
 )
 
 

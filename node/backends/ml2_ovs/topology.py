@@ -1,11 +1,12 @@
 """Whose port is where under ML2/OVS, from the switch, the namespaces and dnsmasq's files."""
 
+import shlex
 import socket
 from dataclasses import replace
 from functools import cached_property
 from itertools import islice, pairwise
 
-from neutop.node.backends.endpoints import DHCP, ROUTER, VM, Endpoint, Floating, Subnet
+from neutop.node.backends.endpoints import DHCP, ROUTER, VM, Endpoint, Floating, Stop, Subnet
 from neutop.node.backends.topology import Topology
 from neutop.node.clients.oslo import Config
 from neutop.node.clients.ovsdb import query
@@ -17,6 +18,7 @@ from neutop.node.common.errors import Unavailable
 from neutop.node.common.units import short
 from neutop.node.model.kernel import PERMANENT
 from neutop.node.model.packet import Packet, bare, contains
+from neutop.node.model.remedy import Remedy
 
 _HOMES = {"qr-": ("qrouter-",), "qg-": ("qrouter-", "snat-"), "sg-": ("snat-",), "fg-": ("fip-",)}
 _SOURCE_TABLES = 71, 24
@@ -250,9 +252,17 @@ class OvsPorts(Topology):
         """DVR answers ARP for a floating IP because it has a route to it."""
         if not port.device.startswith("fg-") or ":" in ip:
             return False
-        home = self.home(port)
-        routed = home.route(Packet("icmp", "0.0.0.0", ip)).device.startswith("fpr-")
-        return routed and home.sysctl(f"ipv4/conf/{port.device}/proxy_arp") == "1"
+        routed = self.home(port).route(Packet("icmp", "0.0.0.0", ip)).device.startswith("fpr-")
+        return routed and not self._proxy_fault(port)
+
+    def _proxy_fault(self, port: Endpoint) -> Stop | None:
+        paths = (f"ipv4/conf/{each}/proxy_arp" for each in (port.device, "all"))
+        if not port.device.startswith("fg-") or "1" in map(self.home(port).sysctl, paths):
+            return None
+        name = f"net.ipv4.conf.{port.device}.proxy_arp"
+        text = f"it answers ARP for no floating IP: {name} is 0"
+        command = shlex.join(["ip", "netns", "exec", port.namespace, "sysctl", f"{name}=1"])
+        return Stop(port.name, "floating-ip-broken", text, Remedy(command))
 
     def subnets(self, port: Endpoint) -> list[Subnet]:
         if listed := self.api_subnets(port):
@@ -309,7 +319,8 @@ class OvsPorts(Topology):
         routers = [(port, name) for port in exact or near for name in self._behind(port, ip)]
         for port, namespace in routers[:_MOST_RULE_SETS]:
             if fixed := self._nat_pairs(namespace).get(ip):
-                return Floating(port.network, self._routed_by(namespace, fixed))
+                vm = self._routed_by(namespace, fixed)
+                return Floating(port.network, vm, silence=self._proxy_fault(port))
         if exact and (ip not in exact[0].addresses or self._is_floating(exact[0], ip)):
             return Floating(exact[0].network, None)
         for row in self.cloud.find("floatingips", floating_ip_address=ip):

@@ -1,6 +1,8 @@
 """What the OVS agent's tables mean for a traced packet."""
 
 import re
+import shlex
+from itertools import zip_longest
 
 from neutop.node.backends.endpoints import ELSEWHERE, ROUTER, VM, Endpoint, Stop, dropped_by_flow
 from neutop.node.backends.groups import dropped_by_groups
@@ -51,6 +53,42 @@ class OvsTopology(OvsPorts):
             tunnel.name, ELSEWHERE, network=network, interface=tunnel.name, fields=fields
         )
 
+    def provider_fault(self, physical: str, bridge: str) -> Stop | None:
+        if fault := super().provider_fault(physical, bridge):
+            return fault
+        if self._links(bridge):
+            return None
+        text = f"it has no patch port between {self.bridge} and {bridge}"
+        return Stop(f"physical network {physical}", "no-uplink", text, _RESTART)
+
+    def _links(self, bridge: str) -> list[Listed]:
+        """Its ports that lead to the integration bridge. Old releases can use a veth pair."""
+        listed = self.switch.listed
+
+        def leads_there(port: Listed) -> bool:
+            if port.type != "patch":
+                return port.name.startswith("phy-")
+            peer = listed.get(port.options.get("peer", ""))
+            return bool(
+                peer and (peer.bridge, peer.options.get("peer")) == (self.bridge, port.name)
+            )
+
+        return [each for each in listed.values() if each.bridge == bridge and leads_there(each)]
+
+    def _tagged_uplink(self, physical: str) -> Stop | None:
+        """For a flat network, whose frames have no tag."""
+        bridge = self._mapped_bridge(physical)
+        inner, outer = (
+            {row.tag: row.name for port in ports if (row := self.switch.interface(port.name))}
+            for ports in (self._links(bridge), self.uplinks(bridge))
+        )
+        if not outer or None in outer or inner.keys() & outer.keys():
+            return None
+        tag, name = next(iter(outer.items()))
+        text = f"the network is flat, but its uplink {name} has the tag {tag}"
+        remedy = Remedy(f"ovs-vsctl clear Port {shlex.quote(name)} tag")
+        return Stop(f"physical network {physical}", "tag-wrong", text, remedy)
+
     def port_fault(self, port: Endpoint) -> Stop | None:
         if port.kind == ROUTER and not port.namespace:
             text = f"{port.interface} is on the switch, but in no router's namespace"
@@ -82,6 +120,10 @@ class OvsTopology(OvsPorts):
         record = self._record(sender.network)
         tunnelled = record.get("network_type") in TUNNEL_TYPES
         physical = record.get("physical_network", "")
+        is_flat = record.get("network_type") == "flat"
+        uses_uplink = is_flat and (sender.kind == ELSEWHERE or not is_local)
+        if uses_uplink and (tagged := self._tagged_uplink(physical)):
+            return tagged
         # A flood also goes to the bridges of other networks, which rightly drop it.
         bridges = [self.bridge, *self._own(sender)]
         if not is_local and sender.kind != ELSEWHERE:
@@ -125,7 +167,7 @@ class OvsTopology(OvsPorts):
 
     def _by_firewall(self, crossing: Crossing, steps: list[Step], sender: Endpoint) -> Stop | None:
         packet = crossing.packet
-        for step, following in zip(steps, [*steps[1:], None], strict=True):
+        for step, following in zip_longest(steps, steps[1:]):
             if not (_drops(step) or (following and following.table == _DROPPED)):
                 continue
             port = self.at_ofport(_last_port(steps, step)) or sender
@@ -190,6 +232,10 @@ class OvsTopology(OvsPorts):
 
     def is_filtered(self, crossing: Crossing, port: Endpoint) -> bool:
         return any(step.table == _INGRESS for step in crossing.steps)
+
+    def should_be_filtered(self, port: Endpoint) -> bool:
+        driver = self.config.get("securitygroup", "firewall_driver")
+        return bool(port.groups) and driver == "openvswitch" and not self.unchecked(port)
 
     def unchecked(self, port: Endpoint) -> list[str]:
         if not port.interface.startswith("qvo"):

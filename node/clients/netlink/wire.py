@@ -31,7 +31,7 @@ _STATE_BITS = "INCOMPLETE", "REACHABLE", "STALE", "DELAY", "PROBE", "FAILED", "N
 STATES = {0: "NONE"} | {1 << bit: name for bit, name in enumerate(_STATE_BITS)}
 _IFLA_ADDRESS, _IFLA_IFNAME, _IFLA_MTU, _IFLA_OPERSTATE = 1, 3, 4, 16
 _OPERSTATES = ("UNKNOWN", "NOTPRESENT", "DOWN", "LOWERLAYERDOWN", "TESTING", "DORMANT", "UP")
-_ARPHRD_ETHER = 1
+_ARPHRD_ETHER, _IFF_NOARP = 1, 0x80
 _NTF_PROXY = 0x08
 _NLA_TYPE_MASK = 0x3FFF
 _RTM_GETROUTE, _RTA_DST, _RTA_OIF, _RTA_MULTIPATH = 26, 1, 4, 9
@@ -57,6 +57,7 @@ class Device(NamedTuple):
     state: str
     mtu: int
     ethernet: bool
+    uses_arp: bool = True
 
 
 class Address(NamedTuple):
@@ -237,6 +238,7 @@ def device(message: bytes) -> Device:
         _OPERSTATES[state if state < len(_OPERSTATES) else 0],
         _number(found.get(_IFLA_MTU, b"")),
         _number(message[18:20]) == _ARPHRD_ETHER,
+        not _number(message[24:28]) & _IFF_NOARP,
     )
 
 

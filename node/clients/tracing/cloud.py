@@ -13,6 +13,7 @@ from neutop.node.model import UUID
 _FIELDS = {
     "ports": "name mac_address fixed_ips network_id security_groups device_id device_owner"
     " binding:host_id binding:vif_type",
+    "networks": "name admin_state_up",
     "subnets": "cidr gateway_ip enable_dhcp network_id",
     "routers": "name admin_state_up external_gateway_info",
     "security-group-rules": "ethertype protocol port_range_min port_range_max remote_ip_prefix"

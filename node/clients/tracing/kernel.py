@@ -5,10 +5,11 @@ import shutil
 import socket
 import struct
 import subprocess
+import time
 from functools import cached_property
 from typing import NamedTuple
 
-from neutop.node.clients.netlink import namespaces, qdiscs, tables, wire
+from neutop.node.clients.netlink import namespaces, qdiscs, sysctls, tables, wire
 from neutop.node.clients.processes.process import read
 from neutop.node.common.deadline import Deadline
 from neutop.node.common.debug_log import ignored
@@ -28,6 +29,7 @@ class Device(NamedTuple):
     mtu: int
     addresses: tuple[str, ...]
     """With their prefixes, and without IPv6's link-local ones."""
+    uses_arp: bool = True
 
 
 class Route(NamedTuple):
@@ -60,6 +62,7 @@ class NamespaceReader:
                 link.state in ("UP", "UNKNOWN"),
                 link.mtu,
                 tuple(own.get(link.ifindex, ())),
+                link.uses_arp,
             )
             for link in links
         }
@@ -123,6 +126,20 @@ class NamespaceReader:
             rows = [line.split() for line in read("/proc/thread-self/net/udp").splitlines()]
         return any(row[1].endswith(f":{port:04X}") for row in rows)
 
+    def is_unread(self, udp_port: int, seconds: float) -> bool:
+        """Datagrams wait at this port, and nothing takes one in that time."""
+
+        def waiting() -> int:
+            with namespaces.entered(self.name):
+                return sysctls.sockets("udp").get(udp_port, 0)
+
+        first, end = waiting(), time.monotonic() + seconds
+        while first and waiting() >= first:
+            if time.monotonic() > end:
+                return True
+            time.sleep(0.02)
+        return False
+
     def iptables(self, ipv6: bool) -> str | None:
         """The output of ``iptables-save``, or None if no program here can read the rules."""
         if ipv6 not in self._rules:
@@ -131,8 +148,16 @@ class NamespaceReader:
         return self._rules[ipv6]
 
     def _save(self, family: str) -> str | None:
-        """An agent in a container can use the kind of iptables that the host does not."""
-        kind = "legacy" if read(f"/proc/thread-self/net/{family}_tables_names") else "nft"
+        """An agent in a container can use the kind of iptables that the host does not. Rules of
+        both kinds apply, and a mere listing with the legacy program makes a table."""
+        if not read(f"/proc/thread-self/net/{family}_tables_names"):
+            return self._run_save(family, "nft")
+        legacy, nft = self._run_save(family, "legacy"), self._run_save(family, "nft")
+        if legacy is None or (nft is None and "neutron" not in legacy):
+            return nft if "neutron" in (nft or "") else None
+        return legacy if nft is None or _same_rules(legacy, nft) else legacy + nft
+
+    def _run_save(self, family: str, kind: str) -> str | None:
         exact = shutil.which(f"{family}tables-{kind}-save", path=_PATH)
         if program := exact or shutil.which(f"{family}tables-save", path=_PATH):
             with ignored(OSError, subprocess.SubprocessError):
@@ -145,6 +170,12 @@ class NamespaceReader:
                 ).stdout.decode(errors="replace")
                 return text if exact or "COMMIT" in text else None
         return None
+
+
+def _same_rules(one: str, other: str) -> bool:
+    """As when a host has only one program, which is run for both kinds."""
+    first, second = ([it for it in text.splitlines() if it[:1] == "-"] for text in (one, other))
+    return bool(first) and first == second
 
 
 class KernelReader:
@@ -162,6 +193,10 @@ class KernelReader:
 
     def namespace(self, name: str) -> NamespaceReader:
         return self._readers.setdefault(name, NamespaceReader(name, self._deadline))
+
+    def has_device(self, namespace: str, prefix: str) -> bool:
+        devices = self.namespace(namespace).devices if namespace in self.names else ()
+        return any(name.startswith(prefix) for name in devices)
 
     def home_of(self, device: str, *prefixes: str) -> NamespaceReader | None:
         """The namespace that has this device, among those whose names begin so."""

@@ -179,6 +179,13 @@ class SwitchReader:
             configs = dict(_PORT_CONFIG.iter_unpack(b"".join(connection.multipart(PORTS))))
         return bool(configs.get(port.ofport, 0) & _NO_FORWARD)
 
+    def mirror_to(self, name: str) -> str:
+        """The UUID of a mirror whose output is this port, or nothing."""
+        for port in self.rows("Port", "_uuid", ["name", "==", name]):
+            for row in self.rows("Mirror", "_uuid", ["output_port", "==", ["uuid", port["_uuid"]]]):
+                return str(row["_uuid"])
+        return ""
+
     def source_addresses(
         self, bridge: str, table: int, ofport: int | None = None, ip: str | None = None
     ) -> list[tuple[int, str]]:

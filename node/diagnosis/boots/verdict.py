@@ -206,6 +206,17 @@ def _faults_after_boot(node: Node, boot: Boot, trunk: trunks.TrunkRow | None) ->
         if is_disabled(node, port):
             yield Cause("disabled", "it is administratively down", _enable(boot))
         row = (f"ovsdb: {port.name} has tag 4095",)
+        yield from _bound_elsewhere(node, boot, row)
         yield Cause("dead-vlan", "it is on the dead VLAN now", backend.rebind, evidence=row)
-    yield from backend.network_faults(node, boot)
-    yield from network.faults_of(node, boot)
+    faults = [*backend.network_faults(node, boot), *network.faults_of(node, boot)]
+    yield from sorted(faults, key=lambda each: each.code == "port-disagrees")  # Only a symptom.
+
+
+def _bound_elsewhere(node: Node, boot: Boot, evidence: tuple[str, ...]) -> Iterator[Cause]:
+    port, settings = boot.neutron_port if node.live("api") else None, node.get(Settings, "")
+    if port and port.host and settings and port.host != settings.host and not port.migrating:
+        text = f"it is on the dead VLAN: its host in the API is {port.host}, not {settings.host}"
+        advice = "If its VM belongs here, give Nova and the L2 agent the same host name."
+        yield Cause(
+            "dead-vlan", text, Remedy(f"{advice} Then bind the port again."), evidence=evidence
+        )

@@ -1,13 +1,14 @@
 """Follows a DHCP request to a server on this node, and the offer back."""
 
 from neutop.node.backends.endpoints import Endpoint, Stop, own_address
-from neutop.node.diagnosis.trace import exits, link
+from neutop.node.diagnosis.trace import exits, link, namespace
 from neutop.node.diagnosis.trace.path import Path
-from neutop.node.model.packet import Packet, dhcp_request
+from neutop.node.model.packet import Packet, contains, dhcp_request
 from neutop.node.model.remedy import Remedy
 from neutop.node.model.trace import DELIVERED, LEAVES, UNKNOWN
 
 NO_SERVER = "no-dhcp-server"
+_LONGEST_READ = 0.5
 _RESTART = Remedy("Restart neutron-dhcp-agent, which writes its files and starts dnsmasq again.")
 
 
@@ -48,6 +49,9 @@ def follow(path: Path, port: Endpoint) -> tuple[str, str]:
 
 def _no_server(path: Path, port: Endpoint, server: Endpoint | None) -> Stop:
     place = f"network {path.topology.network_name(port.network)}"
+    if path.topology.cloud.get("networks", port.network).get("admin_state_up") is False:
+        remedy = Remedy(f"openstack network set --enable {port.network}")
+        return Stop(place, NO_SERVER, "it is administratively down, so it has no DHCP", remedy)
     if server:
         text = f"the request does not reach {server.interface}"
         return Stop(place, "flows-missing", text, Remedy("Restart neutron-openvswitch-agent."))
@@ -63,14 +67,23 @@ def _answer(path: Path, port: Endpoint, server: Endpoint) -> str:
     readers = path.topology.readers
     if fault := path.topology.link_fault(server):
         raise fault
-    if not readers.kernel.namespace(server.namespace).listens("udp", 67):
+    home = readers.kernel.namespace(server.namespace)
+    namespace.admit(path, home, server.name, server.device, dhcp_request(port.mac))
+    if not home.listens("udp", 67):
         text = f"dnsmasq does not run: nothing listens on UDP 67 in {server.namespace}"
+        raise Stop(server.name, "dhcp-not-running", text, _RESTART)
+    if home.is_unread(67, _LONGEST_READ):
+        text = "dnsmasq does not read its requests, so it is stopped or stuck"
         raise Stop(server.name, "dhcp-not-running", text, _RESTART)
     files = readers.dhcp_files(port.network)
     leases = [ip for ip in files.hosts.get(port.mac, ()) if ":" not in ip] if files else []
     if files and not leases:
         text = f"dnsmasq's host file has no IPv4 address for {port.mac}"
         raise Stop(server.name, "dhcp-port-unknown", text, _RESTART)
+    subnets = home.devices[server.device].addresses
+    if leases and not any(contains(cidr, ip) for cidr in subnets for ip in leases):
+        text = f"{server.device} has no address in the subnet of {leases[0]}"
+        raise Stop(server.name, "dhcp-not-running", text, _RESTART)
     if not files:
         path.unchecked.append("whether dnsmasq knows this port: its host file cannot be read")
     offered = leases[0] if leases else own_address(port, "0.0.0.0") or "255.255.255.255"

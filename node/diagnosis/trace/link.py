@@ -89,6 +89,11 @@ def why_not(
         return stop
     if stop := path.topology.explain(crossing, sender, target):
         return stop
+    for port in filter(None, (sender, target)):
+        if port.interface and (mirror := path.topology.switch.mirror_to(port.interface)):
+            text = f"{port.interface} is the output port of a mirror, which can keep ARP from it"
+            cure = f"Give the mirror a port of its own. See: ovs-vsctl list Mirror {mirror}"
+            return not_followed(port.name, text, cure)
     if (
         target
         and target.interface
@@ -129,6 +134,8 @@ def resolve(path: Path, sender: Endpoint, source: str, ip: str, target: Endpoint
             raise why_not(path, crossing, sender, target) or _unanswered(
                 path, question, sender, target
             )
+    if target.namespace and ":" not in ip:
+        _check_arp_is_on(path, target)
     answer = question.reply()._replace(destination_mac=crossing.packet.source_mac)
     crossing = send(path, target, answer)
     with showing(crossing):
@@ -137,6 +144,12 @@ def resolve(path: Path, sender: Endpoint, source: str, ip: str, target: Endpoint
                 path, question, sender, target
             )
     return target.mac
+
+
+def _check_arp_is_on(path: Path, port: Endpoint) -> None:
+    if not path.topology.readers.kernel.namespace(port.namespace).devices[port.device].uses_arp:
+        command = shlex.join(["ip", "-n", port.namespace, "link", "set", port.device, "arp", "on"])
+        raise Stop(port.name, "link-down", f"{port.device} has ARP turned off", Remedy(command))
 
 
 def _check_reply_returns(sender: Endpoint, way: Output, ip: str, target: Endpoint | None) -> None:
@@ -191,6 +204,8 @@ def deliver(path: Path, sender: Endpoint, packet: Packet, target: Endpoint | Non
         text = port.interface + (f" with tag {port.vlan}" if port.vlan else "")
         if topology.is_filtered(crossing, port) and not packet.is_reply:
             text += f"; {topology.allows(port)} it in"
+        elif not packet.is_reply and topology.should_be_filtered(port):
+            path.warnings.append(f"{port.name} has security groups, but the switch applies none")
         path.add(port.name, text, raw(crossing))
     elif path.hops:
         path.hops[-1] = replace(path.hops[-1], raw=(*path.hops[-1].raw, *raw(crossing)))

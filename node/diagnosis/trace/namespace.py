@@ -43,6 +43,19 @@ def forward(path: Path, home: NamespaceReader, place: str, device: str, packet: 
         raise not_followed(place, f"the trace cannot evaluate the iptables rule {rule}") from None
 
 
+def admit(path: Path, home: NamespaceReader, place: str, device: str, packet: Packet) -> None:
+    """For a broadcast, which has no route. Raises Stop if an iptables rule drops it."""
+    text = home.iptables(packet.is_ipv6)
+    passage = _Passage(path, home, place, Rules(text or ""), device, packet)
+    try:
+        passage.filter("PREROUTING", "raw", "mangle")
+        passage.filter("INPUT", "mangle", "filter")
+    except Undecided:
+        text = None
+    if text is None:
+        path.unchecked.append(f"the iptables rules of {home.name}")
+
+
 class _Passage:
     def __init__(
         self,
@@ -62,7 +75,7 @@ class _Passage:
 
     def run(self) -> Routed:
         state, undone = self.state, self.undone
-        self._filter("PREROUTING" if self.device else "OUTPUT", "raw", "mangle", *self.nat)
+        self.filter("PREROUTING" if self.device else "OUTPUT", "raw", "mangle", *self.nat)
         if undone:
             own = undone.destination, undone.destination_port
             state.packet = state.packet._replace(destination=own[0], destination_port=own[1])
@@ -78,15 +91,15 @@ class _Passage:
             (bare(a) for a in out.addresses if same_family(a, state.packet.source)), ""
         )
         if self.device:
-            self._filter("FORWARD", "mangle", "filter")
+            self.filter("FORWARD", "mangle", "filter")
         else:
-            self._filter("OUTPUT", "filter")
+            self.filter("OUTPUT", "filter")
         if state.packet.size > out.mtu:
             text = f"{out.name} has MTU {out.mtu}, and this packet has {state.packet.size} bytes"
             raise Stop(
                 self.place, "mtu-too-small", text, Remedy("Give both networks the same MTU.")
             )
-        self._filter("POSTROUTING", "mangle", *self.nat)
+        self.filter("POSTROUTING", "mangle", *self.nat)
         if undone:
             state.packet = state.packet.addressed_like(undone)
         self._check_snat()
@@ -101,7 +114,7 @@ class _Passage:
             packet._replace(ttl=packet.ttl - 1), out.name, next_hop, "; ".join(words), raw
         )
 
-    def _filter(self, chain: str, *tables: str) -> None:
+    def filter(self, chain: str, *tables: str) -> None:
         if not self.rules.passes(self.state, chain, *tables):
             rule = self.state.used[-1]
             if "-scope " in rule:
@@ -109,7 +122,8 @@ class _Passage:
                 advice = "Put their subnet pools in one address scope, or use a floating IP."
             else:
                 text = f"an iptables rule drops it: {rule}"
-                advice = f"Find who added it: ip netns exec {self.home.name} iptables-save"
+                command = f"ip netns exec {self.home.name} iptables-save"
+                advice = f"Find who added it, with `{command}` or iptables-legacy-save."
             raise Stop(self.place, "iptables-drops", text, Remedy(advice), (rule,))
 
     def _remember(self) -> None:
@@ -125,7 +139,7 @@ class _Passage:
             and f"{packet.destination}/32" in device.addresses
         ):
             raise self._no_nat_rule()
-        self._filter("INPUT", "mangle", "filter")
+        self.filter("INPUT", "mangle", "filter")
         self._remember()
         if packet.protocol != "icmp" and not packet.is_reply:
             self._check_listener(packet)
@@ -187,6 +201,18 @@ class _Passage:
             text = f"it has the gateway {device.name}, but no default route"
             raise Stop(self.place, NO_DEFAULT_ROUTE, text, Remedy(advice))
 
+    def _check_way_to_snat(self, packet: Packet) -> None:
+        """A distributed router has a policy rule for each subnet, which leads to its gateway."""
+        kind, _, id = self.home.name.partition("-")
+        topology = self.path.topology
+        is_gateway = topology.readers.kernel.has_device(self.home.name, "qg-")
+        if kind != "qrouter" or is_gateway or packet.is_ipv6 or not self.device.startswith("qr-"):
+            return
+        is_here = topology.readers.kernel.has_device(f"snat-{id}", "qg-")
+        if is_here or topology.cloud.get("routers", id).get("external_gateway_info"):
+            text = f"it has an external gateway, but no rule or route leads {packet.source} there"
+            raise Stop(self.place, "router-broken", text, _RESTART)
+
     def _check(self, route: Route) -> None:
         packet, home = self.state.packet, self.home
         switch = (
@@ -209,6 +235,7 @@ class _Passage:
             raise self._no_nat_rule()
         if route.error == errno.ENETUNREACH:
             self._check_devices(packet)
+            self._check_way_to_snat(packet)
         if route.error:
             advice = "Give the router an external gateway, an interface or a static route."
             raise Stop(

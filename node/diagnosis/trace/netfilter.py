@@ -40,32 +40,40 @@ class State:
 
 
 class Rules:
+    """A table can occur twice: legacy iptables and nftables each have their own."""
+
     def __init__(self, text: str) -> None:
-        self._lines: dict[tuple[str, str], list[str]] = {}
-        self._policies: dict[tuple[str, str], str] = {}
-        table = ""
+        self._tables: list[_Table] = []
+        table = _Table("")
         for line in text.splitlines():
             words = line.split(None, 2)
             if line.startswith("*"):
-                table = line[1:].strip()
+                self._tables.append(table := _Table(line[1:].strip()))
             elif line.startswith(":") and len(words) > 1:
-                self._policies[table, words[0][1:]] = words[1]
+                table.policies[words[0][1:]] = words[1]
             elif line.startswith("-A ") and len(words) > 1:
-                self._lines.setdefault((table, words[1]), []).append(line)
+                table.lines.setdefault(words[1], []).append(line)
 
-    def passes(self, state: State, chain: str, *tables: str) -> bool:
+    def passes(self, state: State, chain: str, *names: str) -> bool:
         """Raises Undecided."""
-        for table in tables:
-            verdict = self._run(state, table, chain, 0)
-            if verdict is None and self._policies.get((table, chain)) == "DROP":
+        for table in (each for name in names for each in self._tables if each.name == name):
+            verdict = table.run(state, chain, 0)
+            if verdict is None and table.policies.get(chain) == "DROP":
                 state.used.append(f"-P {chain} DROP")
                 return False
             if verdict is False:
                 return False
         return True
 
-    def _run(self, state: State, table: str, chain: str, depth: int) -> bool | None:
-        for rule in map(_parse, self._lines.get((table, chain), ())):
+
+@dataclass
+class _Table:
+    name: str
+    policies: dict[str, str] = field(default_factory=dict)
+    lines: dict[str, list[str]] = field(default_factory=dict)
+
+    def run(self, state: State, chain: str, depth: int) -> bool | None:
+        for rule in map(_parse, self.lines.get(chain, ())):
             if rule.target in _NO_EFFECT:
                 continue
             results = [_holds(state, *match) for match in rule.matches]
@@ -75,8 +83,8 @@ class Rules:
                 raise Undecided(rule.text)
             if rule.target == "RETURN":
                 return None
-            if (table, rule.target) in self._policies:
-                verdict = self._run(state, table, rule.target, depth + 1)
+            if rule.target in self.policies:
+                verdict = self.run(state, rule.target, depth + 1)
             else:
                 verdict = _apply(state, rule)
             if verdict is not None:

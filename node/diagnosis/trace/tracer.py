@@ -243,7 +243,7 @@ class _Tracer:
                 raise
             text = f"this node should answer ARP for the floating IP {ip}, and does not"
             advice = f"Associate it again: openstack floating ip unset --port {ip}, and then set."
-            raise replace(
+            raise floating.silence or replace(
                 stop, cause="floating-ip-broken", text=text, remedy=Remedy(advice)
             ) from None
         return self._finish(arrival, packet, None, None)

@@ -90,7 +90,7 @@ class NamespaceWatcher:
         return [Delete(Neighbour, neighbour.key)] if known.pop(entry.ip, None) else []
 
     def _link(self, exists: bool, device: wire.Device) -> list[Change]:
-        index, name, mac, state, mtu, _ = device
+        index, name, mac, state, mtu, *_ = device
         old = self._links.pop(index, None)
         changes: list[Change] = []
         renamed: list[Neighbour] = []
