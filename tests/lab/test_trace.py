@@ -22,21 +22,6 @@ def own_guest(site, name):
         unplug(guest)
 
 
-def test_a_port_that_a_mirror_writes_to_is_named(site):
-    """The result is unknown, because a guest that already knows the MAC gets through."""
-    path = paths.ping(site.peer, site.web.ip)
-    judge.assert_works(path)
-    mirror = (
-        f"ovs-vsctl -- --id=@p get Port {site.peer.tap} -- --id=@m create Mirror name=m"
-        " select-all=true output-port=@p -- add Bridge br-int mirrors @m"
-    )
-    with contextmanager(changed)(site, mirror, "ovs-vsctl clear Bridge br-int mirrors"):
-        until(lambda: not path.works())
-        found = judge.settled(path, "unknown")
-        assert found["result"] == "unknown" and "output port of a mirror" in found["verdict"]
-    judge.assert_works(path)
-
-
 def test_a_network_that_is_disabled_is_named(site):
     path, network = paths.dhcp(site.alone), site.alone.port.network_id
     judge.assert_works(path)
@@ -66,3 +51,18 @@ def test_a_port_that_is_bound_to_another_name_of_this_host_is_named(site):
         site.api.update_port(guest.id, binding_host_id="lab.example.org")
         said = "its host in the API is lab.example.org, not lab"
         until(lambda: said in why(guest.id, (0, 1))[0]["verdict"])
+
+
+def test_a_port_that_a_mirror_writes_to_is_named(site):
+    """The result is unknown, because a guest that already knows the MAC gets through. This comes
+    last, because the mirror copies the other guests' packets too."""
+    with own_guest(site, "mirrored") as guest:
+        path = paths.ping(guest, site.web.ip)
+        judge.assert_works(path)
+        mirror = (
+            f"ovs-vsctl -- --id=@p get Port {guest.tap} -- --id=@m create Mirror name=m"
+            " select-all=true output-port=@p -- add Bridge br-int mirrors @m"
+        )
+        with contextmanager(changed)(site, mirror, "ovs-vsctl clear Bridge br-int mirrors"):
+            found = judge.settled(path, "unknown")
+    assert found["result"] == "unknown" and "output port of a mirror" in found["verdict"]

@@ -9,6 +9,7 @@ import pytest
 from neutop.node.clients.discovery import Discovery
 from neutop.node.common.options import Options
 from neutop.node.feed.live import LiveFeed
+from neutop.node.model.cloud import NeutronPort
 from neutop.node.model.trace import Trace
 from neutop.node.queries import reach
 from tests.driver import console
@@ -258,6 +259,7 @@ def test_bad_input_is_explained(arguments, said):
 
 async def test_the_console_traces_and_a_recording_holds_the_result(site, tmp_path):
     async with console() as screen:
+        await screen.until(lambda: screen.app.main.feed.node.get(NeutronPort, site.web.id), 60)
         await screen.find(site.web.tap, site.web.tap)
         await screen.press("t")
         await screen.sees("gateway (10.41.0.1), ICMP: delivered")
