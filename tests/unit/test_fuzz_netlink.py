@@ -46,7 +46,7 @@ def test_an_address(index, ip, length, kind):
 def test_a_link(index, name, mac, mtu):
     attributes = ("IFLA_MTU", mtu), ("IFLA_IFNAME", name), ("IFLA_ADDRESS", mac)
     message = packed(ifinfmsg, [*attributes, ("IFLA_OPERSTATE", "UP")], index=index, ifi_type=1)
-    assert wire.device(message) == (index, name, mac, "UP", mtu, True)
+    assert wire.device(message) == (index, name, mac, "UP", mtu, True, True)
 
 
 @given(
