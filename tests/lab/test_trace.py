@@ -12,8 +12,8 @@ from tests.packets.site import until
 
 
 @contextmanager
-def own_guest(site, name):
-    guest = site.guest(name, site.front)
+def own_guest(site, name, network=None):
+    guest = site.guest(name, network or site.front)
     try:
         site.wait()
         yield guest
@@ -23,15 +23,17 @@ def own_guest(site, name):
 
 
 def test_a_network_that_is_disabled_is_named(site):
-    path, network = paths.dhcp(site.alone), site.alone.port.network_id
-    judge.assert_works(path)
-    site.api.update_network(network, is_admin_state_up=False)
-    try:
-        until(lambda: not path.works())
-        until(lambda: path.trace(api=True)["cure"] == f"openstack network set --enable {network}")
-    finally:
-        site.api.update_network(network, is_admin_state_up=True)
-    judge.assert_works(path)
+    network = site.network("disabled")
+    with own_guest(site, "disabled", network) as guest:
+        path, cure = paths.dhcp(guest), f"openstack network set --enable {network.id}"
+        judge.assert_works(path)
+        site.api.update_network(network, is_admin_state_up=False)
+        try:
+            until(lambda: not path.works())
+            until(lambda: path.trace(api=True)["cure"] == cure)
+        finally:
+            site.api.update_network(network, is_admin_state_up=True)
+        judge.assert_works(path)
 
 
 def test_a_port_that_has_lost_its_firewall_is_open_and_that_is_said(site):
