@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 from tests.cloud.faults import locked_table
-from tests.lab.cloud import frozen
+from tests.lab.cloud import frozen, restart
 from tests.system import neutop, show, wait_for
 
 USES_EVENTLET = bool(os.environ.get("LAB_NEUTRON"))
@@ -23,7 +23,11 @@ def test_the_servers_report_shows_a_thread_that_waits_for_a_locked_table(cloud):
     port = cloud.bind(cloud.port("threads", cloud.network("threads")))
     with locked_table(SimpleNamespace(prefix=()), "provisioningblocks"):
         cloud.attach(port)
-        wait_for(waits, 40, 1)
+        try:
+            wait_for(waits, 40, 1)
+        except (AssertionError, TimeoutError):
+            restart("rpc")  # The signal can hang it, and the later tests need it.
+            raise
     cloud.wait_active(port)
     cloud.delete(port)
 
