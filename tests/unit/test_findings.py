@@ -10,6 +10,7 @@ from neutop.node.model import Delete
 from neutop.node.model.agents import Agents, LoggedCall, Settings, WireCall
 from neutop.node.model.cloud import NeutronPort, Reading, Subport, Trunk, Unlisted
 from neutop.node.model.kernel import Conntrack, Listeners, Namespace, NeighbourTable
+from neutop.node.model.network import SWITCH, Checked, FlowDefect
 from neutop.node.model.status import Clock, Finding, Health
 from neutop.node.model.switch import Bridge, Port, Switch
 from neutop.node.model.timeline import Incident, Mark
@@ -60,6 +61,16 @@ def codes_after(*arguments, **options):
 
 def test_a_healthy_node_has_no_finding():
     assert codes_after(100, Agents(frozenset({"openvswitch-agent"}), frozenset())) == []
+
+
+@pytest.mark.parametrize(("ports_per_second", "codes"), [(0, ["flows-stale"]), (1, [])])
+def test_flows_of_deleted_ports_are_stale_only_if_those_of_one_port_stay(ports_per_second, codes):
+    def reading(now):
+        before, number = (n * ports_per_second + 9 for n in (now - 1, now))
+        old, new = (FlowDefect("no-port", "br-int", 60, number=n) for n in (before, number))
+        return [Checked(SWITCH, now), Delete(FlowDefect, old.key), new]
+
+    assert codes_after(30, Health("network", "live", 0), each_second=reading) == codes
 
 
 @pytest.mark.parametrize(

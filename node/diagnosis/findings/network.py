@@ -43,7 +43,8 @@ def _symptoms(node: Node, faults: Iterable[Fault]) -> Iterator[Symptom]:
         checked, reading = min(readings) if readings else (None, None)
         yield Symptom(
             it.subject, it.summary, it.remedy, it.evidence, it.view, it.filter, it.since,
-            checked=checked, reading=reading, grace=it.grace, past=it.harmless,
+            members=(it.member,), checked=checked, reading=reading, grace=it.grace,
+            past=it.harmless,
         )  # fmt: skip
 
 

@@ -40,6 +40,8 @@ class Fault(NamedTuple):
     """It is shown as information."""
     also: tuple[str, str] | None = None
     """A second reading, which the first is compared with."""
+    member: int | None = None
+    """Which part of the subject it is in. Short faults in several parts are not one that lasts."""
 
     @property
     def cause(self) -> Cause:

@@ -124,7 +124,7 @@ def stale(node: Node) -> Iterator[Fault]:
             continue
         cut = cut_with(node, [defect.port] if defect.port else [])
         fault = _fault("flows-stale", subject, summary, remedy, defect, defect.flow, cut)
-        yield fault._replace(harmless=not defect.port)
+        yield fault._replace(harmless=not defect.port, member=defect.number)
 
 
 def not_ready(node: Node, ports: list[Port]) -> str | None:
