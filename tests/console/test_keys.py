@@ -125,6 +125,7 @@ async def test_a_job_shows_progress_and_can_be_cancelled_resumed_and_undone(shee
         await screen.press("c")
         gate.release(100)
         await screen.sees("stopped with 2,000 of 2,500 changes made")
+        await screen.until(lambda: screen.row.state == "cancelled")
         await screen.press("e")
         await screen.sees("Make 500 changes?")
         await screen.press("y")
