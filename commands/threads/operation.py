@@ -10,6 +10,7 @@ from neutop.commands.jobs.journal import History
 from neutop.commands.jobs.plan import Plan
 from neutop.commands.jobs.runner import Failed, Run
 from neutop.commands.threads.report import Output, stacks_in
+from neutop.node.clients import stacks
 from neutop.node.clients.discovery import Discovery
 from neutop.node.clients.names import caller_name
 from neutop.node.clients.processes import Process, Service, scheduling
@@ -18,9 +19,13 @@ from neutop.node.common import units
 from neutop.node.common.errors import BadInput, Unavailable, nearest
 from neutop.node.common.options import Options
 from neutop.node.evidence.stacks import waits_for
-from neutop.node.sources.stacks.waits import waiting
+from neutop.node.sources.stacks.waits import uses_eventlet, waiting
 
 _PATIENCE, _MOST = 30.0, 4
+_MAY_HANG = (
+    "It is not known whether this daemon uses eventlet. A report can hang one that does not, so be"
+    " ready to restart it."
+)
 
 
 def plan(options: Options, name: str) -> Plan:
@@ -44,6 +49,12 @@ def plan(options: Options, name: str) -> Plan:
         )
     if any(each.status("State")[:1] in ("T", "t") for each in chosen):
         raise BadInput(f"{service.name} is stopped, so it cannot write a report; send it SIGCONT")
+    is_green = None if options.no_stacks else _uses_eventlet(next(iter(chosen)))
+    if is_green is False:
+        raise BadInput(
+            f"{service.name} does not use eventlet, and a report could hang it; nothing was sent",
+            "`neutop show stacks` reads its threads with no signal",
+        )
     # The workers of two servers can have the same title, and write to different places.
     alone = {each: Service(service.name, (each,)) for each in chosen}
     outputs = {each: Output(it, discovery.config_or_empty(it)) for each, it in alone.items()}
@@ -60,6 +71,7 @@ def plan(options: Options, name: str) -> Plan:
         notes=(
             "The daemon does no other work while it writes, which takes about a second.",
             "The report has thousands of lines, with the daemon's config. neutop keeps none of it.",
+            *(() if is_green else (_MAY_HANG,)),
         ),
         holds=(service.name,),
         work={"daemon": service.name},
@@ -69,6 +81,15 @@ def plan(options: Options, name: str) -> Plan:
 
 def _catches(process: Process) -> bool:
     return bool(int(process.status("SigCgt") or "0", 16) >> (signal.SIGUSR2 - 1) & 1)
+
+
+def _uses_eventlet(process: Process) -> bool | None:
+    """A report calls sys._current_frames(), which can deadlock Python 3.11 while other native
+    threads run: https://github.com/python/cpython/issues/106883."""
+    try:
+        return any(uses_eventlet(each.frames) for each in stacks.dump(process.pid))
+    except Unavailable:
+        return None
 
 
 def _report(process: Process, started: float | None, output: Output, run: Run) -> list[list[Frame]]:
@@ -82,28 +103,31 @@ def _report(process: Process, started: float | None, output: Output, run: Run) -
         os.kill(process.pid, signal.SIGUSR2)
         run.done += 1
     deadline = time.monotonic() + _PATIENCE
-    while (stacks := stacks_in(output.new_text())) is None:
+    while (threads := stacks_in(output.new_text())) is None:
         if time.monotonic() > deadline:
-            raise Failed(f"no report came to {output.name} in {_PATIENCE:g} s; it may be blocked")
+            raise Failed(
+                f"no report came to {output.name} in {_PATIENCE:g} s; check that process"
+                f" {process.pid} still works, and restart it if it does not"
+            )
         run.sleep(0.3)
-    return stacks
+    return threads
 
 
 def _perform(chosen: dict[Process, float | None], outputs: dict[Process, Output], run: Run) -> str:
     """One after the other, because the workers write to the same place."""
-    stacks = [each for it in chosen for each in _report(it, chosen[it], outputs[it], run)]
-    waits = Counter(filter(None, map(waiting, stacks)))
+    threads = [each for it in chosen for each in _report(it, chosen[it], outputs[it], run)]
+    waits = Counter(filter(None, map(waiting, threads)))
     ordered = sorted(waits, key=lambda each: (each.task not in ("loop", "trunk", "boot"), each))
     for wait in ordered:
         run.log(
             f"{units.plural(waits[wait], 'thread')}: waiting for {waits_for(wait.on, wait.detail)}"
         )
         run.log("    " + " < ".join(wait.frames[:4]))
-    threads = units.plural(len(stacks), "thread")
+    count = units.plural(len(threads), "thread")
     if not ordered:
-        return f"none of its {threads} waits on anything"
+        return f"none of its {count} waits on anything"
     first = waits_for(ordered[0].on, ordered[0].detail)
-    return f"{waits.total()} of its {threads} wait, the first for {first}"
+    return f"{waits.total()} of its {count} wait, the first for {first}"
 
 
 def plan_resume(history: History, options: Options) -> Plan:

@@ -10,7 +10,7 @@ EXAMPLES = """examples:
   neutop threads openvswitch-agent --dry-run    what it would send, and where the report goes
   neutop threads l3-agent
 
-A daemon without eventlet needs no signal: `neutop show stacks` reads it.
+A daemon without eventlet gets no signal: `neutop show stacks` reads it.
 """
 
 

@@ -7,27 +7,26 @@ from types import SimpleNamespace
 import pytest
 
 from tests.cloud.faults import locked_table
-from tests.lab.cloud import frozen, restart
+from tests.lab.cloud import frozen
 from tests.system import neutop, show, wait_for
 
-USES_EVENTLET = bool(os.environ.get("LAB_NEUTRON"))
+RELEASE = os.environ.get("LAB_NEUTRON")
+USES_EVENTLET = bool(RELEASE)
 
 
-def test_the_servers_report_shows_a_thread_that_waits_for_a_locked_table(cloud):
+def test_a_server_thread_that_waits_for_a_locked_table_is_shown(cloud):
     """On eventlet it is a green thread, which py-spy cannot see."""
 
     def waits():
+        if not USES_EVENTLET:
+            return show("stacks", "--filter", "daemon=neutron-server on=database")
         done = neutop("threads", "server", "--yes")
         return "waiting for its database" in done.stdout + done.stderr
 
     port = cloud.bind(cloud.port("threads", cloud.network("threads")))
     with locked_table(SimpleNamespace(prefix=()), "provisioningblocks"):
         cloud.attach(port)
-        try:
-            wait_for(waits, 40, 1)
-        except (AssertionError, TimeoutError):
-            restart("rpc")  # The signal can hang it, and the later tests need it.
-            raise
+        wait_for(waits, 40, 1)
     cloud.wait_active(port)
     cloud.delete(port)
 
@@ -62,11 +61,16 @@ def test_the_call_is_seen_in_the_stack_or_else_said_to_be_hidden(stuck):
 
 
 def test_the_agents_own_report_shows_the_call_and_none_of_its_config(stuck):
-    if USES_EVENTLET:  # Its agents have no report, and the signal would end them.
-        assert "does not catch" in neutop("threads", "openvswitch-agent", "--yes", expect=2).stderr
+    command = "threads", "openvswitch-agent"
+    if RELEASE == "2024.1":  # Its agents have no report, and the signal would end them.
+        assert "does not catch" in neutop(*command, "--yes", expect=2).stderr
     else:
-        assert "SIGUSR2" in neutop("threads", "openvswitch-agent", "--dry-run").stdout
-        done = neutop("threads", "openvswitch-agent", "--yes")
+        if not USES_EVENTLET:
+            assert "does not use eventlet" in neutop(*command, "--yes", expect=2).stderr
+            command += ("--no-stacks",)
+        plan = neutop(*command, "--dry-run").stdout
+        assert "SIGUSR2" in plan and ("can hang" in plan) != USES_EVENTLET
+        done = neutop(*command, "--yes")
         assert "waiting for the reply to its RPC call" in done.stdout + done.stderr
         assert "transport_url" not in done.stdout + done.stderr
     (agent,) = show("daemons", "--filter", "openvswitch-agent")
