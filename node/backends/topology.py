@@ -11,6 +11,7 @@ from neutop.node.backends.endpoints import (
     Floating,
     Stop,
     Subnet,
+    not_followed,
 )
 from neutop.node.clients.neutron.client import Json
 from neutop.node.clients.tracing.crossing import Crossing, Translations, cross
@@ -309,7 +310,18 @@ class Topology(ABC):
             return Stop(place, "link-down", text, Remedy("Check the cables and the switch ports."))
         return None
 
+    def shared_id(self, port: Endpoint) -> Stop | None:
+        """The patch ports of a trunk rightly have the id of its parent or subport."""
+        rows = self.switch.having("iface-id", port.port_id) if port.port_id else []
+        names = sorted(e.name for e in rows if e.name in self.switch.listed and e.type != "patch")
+        if len(names) < 2:
+            return None
+        text = f"{' and '.join(names)} have the same iface-id, and only one gets its packets"
+        return not_followed(port.name, text, "Correct the iface-id, or remove the old interface.")
+
     def link_fault(self, port: Endpoint) -> Stop | None:
+        if shared := self.shared_id(port):
+            return shared
         row = self.switch.interface(port.interface)
         if row is None or port.interface not in self.switch.listed:
             text = (

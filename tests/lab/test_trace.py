@@ -55,6 +55,17 @@ def test_a_port_that_is_bound_to_another_name_of_this_host_is_named(site):
         until(lambda: said in why(guest.id, (0, 1))[0]["verdict"])
 
 
+def test_an_old_interface_with_a_ports_iface_id_is_named(site):
+    with own_guest(site, "twice") as guest:
+        add = (
+            "ovs-vsctl add-port br-int old -- set Interface old type=internal"
+            f" external_ids:iface-id={guest.id}"
+        )
+        with contextmanager(changed)(site, add, "ovs-vsctl del-port old"):
+            found = judge.settled(paths.ping(site.web, guest.ip), "unknown")
+    assert "have the same iface-id" in found["verdict"] and found["result"] == "unknown"
+
+
 def test_a_port_that_a_mirror_writes_to_is_named(site):
     """The result is unknown, because a guest that already knows the MAC gets through. This comes
     last, because the mirror copies the other guests' packets too."""

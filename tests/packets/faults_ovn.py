@@ -88,6 +88,15 @@ def route_to_another_vm(site):
     yield from changed(site, add, f"ovn-nbctl lr-route-del {route}")
 
 
+@fault("no-neighbour", to_db, lambda site: f"which no port on network {site.back.name} has")
+def route_to_an_unused_address(site):
+    route = f"neutron-{site.edge.id} {site.db.ip}/32"
+    used = {ip["ip_address"] for p in site.api.ports(network_id=site.back.id) for ip in p.fixed_ips}
+    unused = min({f"10.{site.number}.1.{last}" for last in range(10, 20)} - used)
+    add = f"ovn-nbctl lr-route-add {route} {unused}"
+    yield from changed(site, add, f"ovn-nbctl lr-route-del {route}")
+
+
 @fault("no-route", to_db, lambda site: "a route drops it")
 def discard_route(site):
     route = f"neutron-{site.edge.id} {site.db.ip}/32"

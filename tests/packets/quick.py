@@ -31,6 +31,7 @@ _FAULTS = (
     "foreign_acl",
     "stateless_group",
     "route_to_another_vm",
+    "route_to_an_unused_address",
     "discard_route",
     "router_policy",
     "router_port_disabled",
@@ -190,6 +191,10 @@ async def test_the_console_says_what_a_vm_reaches_now(site):
         await screen.find(site.web.tap, site.web.tap)
         await screen.press("W")
         await screen.sees("gateway", "delivered", "its proxy listens")
+
+
+def test_a_next_hop_that_no_port_has_is_named(site):
+    assert "fd00:41:2::ffff" in trace(site.node, site.web.id, "fd00:41:2::ffff")["verdict"]
 
 
 def test_each_kind_of_name_finds_the_port(site):

@@ -14,13 +14,13 @@ from neutop.node.backends.endpoints import (
 )
 from neutop.node.backends.groups import dropped_by_groups
 from neutop.node.backends.ml2_ovn.faults import MATCH_MACS, RESTORE_PORT
+from neutop.node.backends.ml2_ovn.next_hop import unresolved
 from neutop.node.backends.ml2_ovn.topology import OvnPorts
 from neutop.node.clients.ovsdb.query import Row, members
 from neutop.node.clients.tracing.crossing import Crossing
 from neutop.node.clients.tracing.ofproto import Step
 from neutop.node.model.packet import Packet
 from neutop.node.model.remedy import Remedy
-from neutop.node.model.trace import UNKNOWN
 
 _INGRESS_START, _MULTICAST = 8, 0x8000
 # What a flow asks of ovn-controller: enum action_opcode in OVN's actions.h.
@@ -54,12 +54,6 @@ class OvnDrops(OvnPorts):
         return None
 
     def link_fault(self, port: Endpoint) -> Stop | None:
-        rows = self.switch.having("iface-id", port.port_id) if port.port_id else []
-        if len(names := [row.name for row in rows if row.name in self.switch.listed]) > 1:
-            text = f"{' and '.join(names)} have the same iface-id, and only one gets its packets"
-            return not_followed(
-                port.name, text, "Correct the iface-id, or remove the old interface."
-            )
         return super().link_fault(port) or self._other_mac(port)
 
     def _other_mac(self, port: Endpoint) -> Stop | None:
@@ -119,11 +113,7 @@ class OvnDrops(OvnPorts):
         datapath, key, row = self._outport(steps)
         place = self.label(datapath) if datapath else self.bridge
         if controller_request(crossing, *_RESOLVE):
-            text = "it has no MAC for the next hop yet, and asks by ARP or neighbour discovery"
-            advice = Remedy(
-                "Send one real packet, and trace again. If this stays, nothing answers."
-            )
-            return Stop(place, "not-resolved", text, advice, result=UNKNOWN)
+            return unresolved(self, place, steps, row, packet)
         if controller_request(crossing, *_TOO_LARGE):
             text = f"{packet.size} bytes are more than the MTU of its next network"
             return Stop(place, "mtu-too-small", text, Remedy("Give both networks the same MTU."))

@@ -45,9 +45,14 @@ class OvsPorts(Topology):
     def host(self) -> str:
         return self.config.get("DEFAULT", "host") or socket.gethostname()
 
+    def _interfaces(self, port_id: str) -> list[Interface]:
+        """An old interface can have the id too. Those that are open and wired come first."""
+        rows, listed = self.switch.having("iface-id", port_id), self.switch.listed
+        return sorted(rows, key=lambda row: (row.name not in listed, not row.agent_record))
+
     def wired(self, port_id: str) -> Interface | None:
         """The port's interface on the integration bridge. For a trunk, that is a patch port."""
-        rows, listed = self.switch.having("iface-id", port_id), self.switch.listed
+        rows, listed = self._interfaces(port_id), self.switch.listed
         here = (e for e in rows if e.name not in listed or listed[e.name].bridge == self.bridge)
         return next(here, None)
 
@@ -57,7 +62,7 @@ class OvsPorts(Topology):
         return self._ports[port_id]
 
     def _read(self, port_id: str) -> Endpoint | None:
-        rows, wired = self.switch.having("iface-id", port_id), self.wired(port_id)
+        rows, wired = self._interfaces(port_id), self.wired(port_id)
         if not rows:
             remote = self.with_api(Endpoint(short(port_id), port_id=port_id))
             return remote if remote.mac else None

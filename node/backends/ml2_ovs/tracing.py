@@ -93,6 +93,8 @@ class OvsTopology(OvsPorts):
         if port.kind == ROUTER and not port.namespace:
             text = f"{port.interface} is on the switch, but in no router's namespace"
             return Stop(port.name, "router-missing", text, Remedy("Restart neutron-l3-agent."))
+        if shared := self.shared_id(port):
+            return shared
         wired = self.wired(port.port_id)
         if wired is None:
             text = f"it has no patch port between its trunk's bridge and {self.bridge}"
