@@ -24,6 +24,10 @@ _DOWN = {
     **dict.fromkeys(("ovn-controller", "ovn-northd"), "ovn-daemon-down"),
 }
 """The codes of the findings that these daemons have when they are stopped."""
+_FIND_THE_CALL = Remedy(
+    "No thread of the server here waits on anything. See whether the call reached a server:"
+    " rabbitmqctl list_queues name messages consumers, and list_bindings."
+)
 _BEFORE = 120.0
 """An error that repeats can have been logged this long before a port arrived."""
 
@@ -76,6 +80,7 @@ class Search(NamedTuple):
         yield from self._server_waits(self.path.servers)
         yield from self._conditions(("",), tuple(RESOURCES))
         yield from self._other_errors()
+        yield from self.earlier_errors()
         yield from self.estimates()
 
     def halted(self) -> Iterator[Cause]:
@@ -113,7 +118,11 @@ class Search(NamedTuple):
         own, servers = _of_wait(wait), _servers_for(wait)
         deeper = next(self.of_servers(servers), None)
         if deeper is None:
-            return own
+            is_read = any(
+                it.daemon in servers and not it.green for it in stacks.readings(self.node)
+            )
+            is_idle = is_read and wait.on == "rpc" and not wait.over
+            return own._replace(remedy=_FIND_THE_CALL) if is_idle else own
         text, evidence = f"{deeper.text}, and {own.text}", (*deeper.evidence, *own.evidence)
         return deeper._replace(text=text, evidence=evidence)
 
@@ -155,19 +164,46 @@ class Search(NamedTuple):
                 cause = _of_errors(group)
                 yield cause._replace(text=f"probably {cause.text}")
 
-    def known_errors(self) -> Iterator[Cause]:
+    def _breaking(self) -> Iterator[errors.Group]:
+        """Those of the last day that can stop this part of a boot, with no restart since."""
         for group in self._groups(self.began - 86400):
             known, last = group.last.known, group.last
-            breaks_it = known and self.path.part in known.breaks
-            is_worker = peers.program(group.program) in self.path.workers
-            if not ((breaks_it and self._is_on_path(group)) or (last.fatal and is_worker)):
-                continue
+            breaks_it = known and self.path.part in known.breaks and self._is_on_path(group)
+            has_ended_it = last.fatal and peers.program(group.program) in self.path.workers
             restart = errors.restarted_after(self.node, group)
             is_mended = restart is not None and restart < self.began
-            lasts = (last.fatal or (known and known.lasting)) and not is_mended
-            lasts = lasts and not errors.port_came_up(self.node, group, self.began)
-            is_near = last.time >= self.began - (_BEFORE if group.total > 1 else 0)
-            if (group.is_frequent or last.fatal) and (lasts or (is_near and not is_mended)):
+            is_mended |= errors.port_came_up(self.node, group, self.began)
+            if (breaks_it or has_ended_it) and (group.is_frequent or last.fatal) and not is_mended:
+                yield group
+
+    def known_errors(self) -> Iterator[Cause]:
+        """Those during the wait, and earlier ones that lasted until a restart during it."""
+        for group in self._breaking():
+            last, restart = group.last, errors.restarted_after(self.node, group)
+            is_ended_by_restart = bool(last.known and last.known.lasting) and (
+                restart is not None and restart <= self.ended
+            )
+            if last.time >= self.began - 1 or last.fatal or is_ended_by_restart:
+                yield _of_errors(group)
+
+    def earlier_errors(self) -> Iterator[Cause]:
+        """They may have ended. That is certain if the wait has ended, with no restart."""
+        for group in self._breaking() if self.is_now else ():
+            is_near = group.total > 1 and group.last.time >= self.began - _BEFORE
+            if is_near or (group.last.known and group.last.known.lasting):
+                cause, when = _of_errors(group), self.node.clock.show(group.last.time)
+                yield cause._replace(text=f"probably {cause.text}, last logged at {when}")
+
+    def own_errors(self) -> Iterator[Cause]:
+        """Those of the workers that can explain a fault which remains after a boot."""
+        for group in self._groups(self.began):
+            known = group.last.known
+            if not known or group.program not in self.path.workers:
+                continue
+            matters = (
+                self.path.part in known.breaks if known.breaks else known.severity == "critical"
+            )
+            if matters and errors.restarted_after(self.node, group) is None:
                 yield _of_errors(group)
 
     def _other_errors(self) -> Iterator[Cause]:

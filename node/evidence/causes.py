@@ -15,9 +15,11 @@ CHECK_RPC_WORKERS = Remedy("Check the load on the Neutron server's RPC workers, 
 RESTORE_BROKER = Remedy(
     "Restore the broker, or the route to it. The agents reconnect by themselves."
 )
+CLEAR_ALARM = Remedy("See which with `rabbitmq-diagnostics alarms`, and free memory or disk there.")
 READ_LOOP_LOG = Remedy("Read the agent's log to see what that iteration is doing.")
 SLOW_FIREWALL = Remedy(
     "Look for security groups with many rules, or with a remote group that has many members."
+    " If there are none, the switch or a program that the agent ran was slow."
 )
 _AGENTS_STAGES = "picked", "details", "wired", "up"
 
@@ -82,24 +84,36 @@ def describe_call(node: Node, call: rpc.CallRow) -> str:
 def during(node: Node, began: float, ended: float, stage: str) -> Cause | None:
     """What explains at least half of the time that a port spent in one stage."""
     period = Period(began, ended)
-    looks = (_agent_cut_off, _slow_call) if stage in _AGENTS_STAGES else ()
+    looks = (_agent_cut_off, _slow_call, _silent_outage) if stage in _AGENTS_STAGES else ()
     found = next(filter(None, (look(node, period) for look in (*looks, _stall))), None)
     if found is None and stage in ("picked", "details", "up"):
         return _slow_loop(node, period, stage)
     return found
 
 
-def _incidents(node: Node, kind: str) -> list[Incident]:
+def incidents(node: Node, kind: str) -> list[Incident]:
     return sorted(node.find(INCIDENTS_BY_KIND, kind), key=lambda each: each.time)
 
 
 def _agent_cut_off(node: Node, period: Period) -> Cause | None:
-    for each in _incidents(node, "broker"):
+    for each in incidents(node, "broker"):
         if period.is_mostly(each.time, each.last):
-            return Cause("broker-lost", "an outage of the broker", evidence=(each.citation,))
-    for each in _incidents(node, "start"):
+            what = "a memory or disk alarm" if each.lasting else "an outage"
+            return Cause("broker-lost", f"{what} of the broker", evidence=(each.citation,))
+    for each in incidents(node, "start"):
         if each.origin == L2_AGENT and period.began < each.time < period.ended:
             return Cause("agent-down", "a restart of the L2 agent", evidence=(each.citation,))
+    return None
+
+
+def _silent_outage(node: Node, period: Period) -> Cause | None:
+    """If packets are dropped, the agent logs nothing until its connection times out."""
+    for each in incidents(node, "broker"):
+        is_in_second_half = sum(period) / 2 <= each.time <= period.ended
+        if each.origin == L2_AGENT and "timed out" in each.text and is_in_second_half:
+            text = "probably the agent could not reach the broker: its connection timed out"
+            remedy = Remedy("Check the route and the firewall between this node and the broker.")
+            return Cause("broker-lost", text, remedy, False, (each.citation,), True)
     return None
 
 
@@ -127,7 +141,7 @@ def _stall(node: Node, period: Period) -> Cause | None:
         ("stall", "vswitchd-stall", "a stall of Open vSwitch"),
         ("ovn", "ovn-slow", "one long run of an OVN daemon"),
     ):
-        for each in _incidents(node, kind):
+        for each in incidents(node, kind):
             if period.is_mostly(each.time - each.worst, each.last):
                 return Cause(code, f"{what} ({each.text})", evidence=(each.citation,))
     return None

@@ -35,11 +35,13 @@ CODES = {
 }
 REMEDIES = {
     "rpc": Remedy("Run neutop on the controller, to see what the server waits on."),
-    "broker": Remedy("Check that the broker runs, and has no memory or disk alarm."),
+    "broker": Remedy(
+        "Check that the broker runs, can be reached, and has no memory or disk alarm."
+    ),
     "database": Remedy("Look for locks and long queries in the database: SHOW FULL PROCESSLIST."),
     "http": Remedy("Check that service and its load balancer. Run neutop on the controller."),
     "ovsdb": Remedy("Check that ovsdb-server and ovs-vswitchd run, and read their logs."),
-    "openflow": Remedy("Check that ovs-vswitchd runs, and read its log."),
+    "openflow": Remedy("Check that ovs-vswitchd runs, and is connected: ovs-vsctl list Controller"),
     "privsep": Remedy("Look at the agent's privsep-helper processes, and at their children."),
     "command": Remedy("Find that program among the daemon's children, and see why it hangs."),
     "libvirt": Remedy("Check that libvirt answers, with `virsh list`, and read its log."),

@@ -7,7 +7,7 @@ from tests.packets import judge, paths
 from tests.packets.faults import changed
 from tests.packets.guests import unplug
 from tests.packets.quick import *  # noqa: F403
-from tests.packets.quick import why
+from tests.packets.quick import until_why_says, why
 from tests.packets.site import until
 
 
@@ -53,6 +53,16 @@ def test_a_port_that_is_bound_to_another_name_of_this_host_is_named(site):
         site.api.update_port(guest.id, binding_host_id="lab.example.org")
         said = "its host in the API is lab.example.org, not lab"
         until(lambda: said in why(guest.id, (0, 1))[0]["verdict"])
+
+
+def test_a_new_port_that_is_bound_to_another_name_of_this_host_is_named(site):
+    port = site.cloud.bind(site.port("skipped", site.front))
+    site.api.update_port(port.id, binding_host_id="lab.example.org")
+    site.cloud.attach(port)
+    try:
+        until_why_says(port.id, "--no-api", cause="binding-failed")
+    finally:
+        site.cloud.unplug(port)
 
 
 def test_an_old_interface_with_a_ports_iface_id_is_named(site):

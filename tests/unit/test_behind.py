@@ -6,24 +6,27 @@ from dataclasses import replace
 import pytest
 
 from neutop.node.clients.stacks import Frame
+from neutop.node.diagnosis.boots import explain
 from neutop.node.diagnosis.boots.boot import boots_of
 from neutop.node.diagnosis.boots.observed import blocked_boots
 from neutop.node.diagnosis.boots.table import BOOT_ROWS
 from neutop.node.diagnosis.boots.verdict import verdict
 from neutop.node.engine.tables import Engine
+from neutop.node.evidence.causes import Cause
 from neutop.node.model.agents import WireCall
 from neutop.node.model.errors import PERIOD, Errors, KnownFailure
 from neutop.node.model.host import Condition, DaemonLoad, Pressure, Recorded
 from neutop.node.model.stacks import Wait
 from neutop.node.model.status import Clock, Health
 from neutop.node.model.switch import Port
-from neutop.node.model.timeline import Blocked, Mark
+from neutop.node.model.timeline import Blocked, Incident, Mark
 from neutop.node.sources.host.conditions import Conditions
 from neutop.node.sources.stacks.waits import waiting
 
 PORT = "5a1c0de0-1111-4222-8333-444455556666"
 AGENT, BEGAN = "neutron-openvswitch-agent", 1_800_000_000
 STEPS = {"added": 0, "ofport": 0.1, "picked": 1, "details": 2, "up": 40}
+KNOWN = KnownFailure("k", "warning", "a", breaks=("wiring",))
 
 
 def slow_boot(after=20):
@@ -52,6 +55,11 @@ def errors(at, origin="openvswitch-agent", count=3, **fields):
     return Errors(origin, "g", time // PERIOD, False, time, time, count, "It broke", **fields)
 
 
+def broker_incident(at, text, until=None, **fields):
+    first, last = BEGAN + at, BEGAN + (until or at)
+    return Incident("broker", "openvswitch-agent", first, last, text, over=True, **fields)
+
+
 def wait(daemon, on, detail, task):
     return Wait(daemon, 7, hash(daemon), BEGAN + 8, BEGAN + 36, on, detail, task, ("f",), True)
 
@@ -67,11 +75,9 @@ def wait(daemon, on, detail, task):
         (wait(AGENT, "privsep", "delete_entries", "loop"), "agent-loop-slow", "privsep daemon"),
         (errors(10), "errors-repeat", "probably neutron-openvswitch-agent logged this error"),
         (errors(10, count=1, ids=(f"port {PORT}",)), "errors-repeat", "It broke"),
-        (
-            errors(-30, known=KnownFailure("k", "warning", "a", breaks=("wiring",))),
-            "k",
-            "because a",
-        ),
+        (errors(30, known=KNOWN), "k", "because a"),
+        (broker_incident(38, "is unreachable: Connection timed out"), "broker-lost", "probably"),
+        (broker_incident(3, "blocked", 39, lasting=True), "broker-lost", "memory or disk alarm"),
     ],
 )
 def test_what_overlaps_a_slow_stage_is_its_cause(fact, cause, text):
@@ -90,13 +96,44 @@ def test_what_overlaps_a_slow_stage_is_its_cause(fact, cause, text):
         errors(10, count=1),
         errors(10, "nova-compute", count=1, ids=(f"port {PORT}",)),
         errors(10, "l3-agent", known=KnownFailure("k", "warning", "a", breaks=("wiring",))),
-        errors(-900, known=KnownFailure("k", "warning", "a", breaks=("wiring",))),
+        errors(-30, known=KNOWN),
+        errors(-30, known=replace(KNOWN, lasting=True)),
+        broker_incident(5, "is unreachable: Connection timed out"),
         errors(10, known=KnownFailure("k", "warning", "a", breaks=("metadata",))),
         Pressure("cpu", 0.1, 0.1, 0.05),
     ],
 )
 def test_what_is_too_short_or_elsewhere_is_not(fact):
     assert said(fact).cause == "undecided"
+
+
+def waiting_port(*facts):
+    engine, port = Engine(), Port("tap" + PORT[:11], "br-int", ofport=1, iface_id=PORT)
+    marks = [Mark(PORT[:11], event, BEGAN, event, PORT) for event in ("added", "ofport")]
+    live = [Health(source, "live", 0) for source in ("logs", "ovsdb")]
+    engine.apply([Clock(BEGAN + 30), *live, port, *marks, *facts])
+    return verdict(engine.node, boots_of(engine.node, PORT[:11])[0])
+
+
+def test_an_error_from_before_the_boot_is_only_a_guess_and_yields_to_the_ports_own_evidence():
+    earlier = errors(-30, known=KNOWN)
+    assert "because probably a " in waiting_port(earlier).text
+    came_up = Mark("0" * 11, "up", BEGAN - 10, "up")
+    assert waiting_port(earlier, came_up).cause == "undecided"
+    skipped = Incident("no-binding", "openvswitch-agent", BEGAN + 1, BEGAN + 1, "1 of 4")
+    assert "no active binding" in waiting_port(earlier, skipped).text
+    assert waiting_port(replace(skipped, time=BEGAN - 9, last=BEGAN - 9)).cause == "undecided"
+
+
+@pytest.mark.parametrize(
+    ("origin", "is_named"), [("dhcp-agent", True), ("openvswitch-agent", False)]
+)
+def test_a_fault_after_the_boot_is_joined_with_the_error_of_its_own_daemon(origin, is_named):
+    engine = slow_boot()
+    engine.apply([errors(45, origin, known=KnownFailure("k", "critical", "a disk is full"))])
+    fault = Cause("dhcp-not-running", "it has no dnsmasq")
+    found = explain.after_boot(engine.node, boots_of(engine.node, PORT[:11])[0], fault)
+    assert ("probably because a disk is full" in found.text) == is_named
 
 
 def test_a_call_leads_to_what_its_server_waited_on():

@@ -14,6 +14,7 @@ from neutop.node.diagnosis.findings import RULES, Watch
 from neutop.node.engine.tables import Engine
 from neutop.node.model.host import DaemonLoad
 from neutop.node.model.status import Clock, Finding, Health
+from neutop.node.model.timeline import Mark
 from neutop.node.sources.logs import catalogue
 from neutop.node.sources.logs.lines import Position
 from neutop.node.sources.logs.scan import Scanners
@@ -90,6 +91,25 @@ def test_the_catalogue_is_complete_and_takes_no_code_of_a_rule():
 def unknown(second, number):
     text = f"Widget {number} of router {ROUTER.format(number)} broke after 0.{second} s"
     return oslo(second, text, "ERROR", f"vendor.WidgetError: slot {number} is full")
+
+
+def test_a_failed_command_is_quoted_by_its_error_and_not_by_its_input():
+    flows = "table=71,actions=drop\n" * 3000
+    text = f"Exit code: 1; Cmd: ['ovs-ofctl']; Stdin: {flows}; Stdout: ; Stderr: no such widget"
+    (found,) = findings(oslo(second, text) for second in range(3))
+    assert "no such widget" in found.summary and "table=71" not in found.summary
+
+
+def test_an_error_names_a_port_by_its_tap():
+    (found,) = findings(oslo(second, "Cannot set record=tap9ae300f3-6a") for second in range(3))
+    assert "for port 9ae300f3" in found.summary
+
+
+@pytest.mark.parametrize(("came_up", "severity"), [(50, "info"), (1, "warning")])
+def test_a_failure_that_stops_ports_has_ended_when_one_came_up_since(came_up, severity):
+    lines = (oslo(n, "OVS flows could not be applied on bridge br-int") for n in range(3))
+    (found,) = findings(lines, "openvswitch-agent", 100, Mark("p", "up", START + came_up, ""))
+    assert found.severity == severity
 
 
 def test_errors_that_differ_only_in_ids_and_numbers_are_one_finding():

@@ -103,6 +103,8 @@ class Ml2Ovs(Backend):
         steps = {"wired": "wired its subports", "up": "reported it up"}
         open_stages = (s.name for s in boot.stages if s.ended is None)
         stage = next((name for name in open_stages if name in ("details", *steps)), "")
+        if stage == "details" and (skipped := _skipped(node, boot)):
+            return skipped
         step = steps.get(stage, "fetched its details")
         return Cause("in-progress", f"the agent has not {step}")
 
@@ -155,14 +157,29 @@ class Ml2Ovs(Backend):
         return routers.not_ready(engine, needed)
 
 
+def _skipped(node: Node, boot: Boot) -> Cause | None:
+    arrived = boot.timeline.first.get("ofport")
+    for each in node.find(causes.INCIDENTS_BY_KIND, "no-binding"):
+        if arrived and each.last > arrived.time:
+            text = "the agent skipped it: it has no active binding on the agent's host"
+            advice = (
+                "That is normal while its VM migrates to this host. Otherwise give Nova and the L2"
+                " agent the same `host`, and bind the port again."
+            )
+            return Cause("binding-failed", text, Remedy(advice), True, (each.citation,))
+    return None
+
+
 def _agent_blocked_by(node: Node) -> Cause | None:
     """What keeps the L2 agent from finishing any port now."""
     if fault := causes.agent_fault(node, L2_AGENT):
         return fault
-    for outage in node.find(causes.INCIDENTS_BY_KIND, "broker") if node.live("logs") else ():
+    for outage in causes.incidents(node, "broker") if node.live("logs") else ():
         if causes.is_ongoing(node, outage):
-            text = f"the broker is unreachable or blocking since {node.clock.show(outage.time)}"
-            return Cause("broker-lost", text, causes.RESTORE_BROKER)
+            state = "has a memory or disk alarm" if outage.lasting else "is unreachable"
+            text = f"the broker {state} since {node.clock.show(outage.time)}"
+            remedy = causes.CLEAR_ALARM if outage.lasting else causes.RESTORE_BROKER
+            return Cause("broker-lost", text, remedy, evidence=(outage.citation,))
     calls = [call for call in rpc.pending_calls(node) if call.caller in (L2_AGENT, None)]
     slow = [call for call in calls if (call.seconds or 0) > 2]
     loop = phases.in_progress(node) if node.live("logs") else None

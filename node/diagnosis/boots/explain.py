@@ -26,6 +26,10 @@ _FINAL = (
 """Nothing is behind these."""
 _ONLY_SLOW = "in-progress", "agent-loop-slow", "vswitchd-stall", "ovn-slow"
 """These say who was slow, and not why."""
+_MENDED_BY = {
+    "flows-missing": behind.Path("traffic", ("neutron-openvswitch-agent", "ovn-controller")),
+    "dhcp-not-running": behind.Path("dhcp", ("neutron-dhcp-agent",)),
+}
 _STAGE_OF = {"nova-slow": "nova"} | dict.fromkeys(("nova-told-late", "dhcp-late"), "told")
 
 
@@ -87,7 +91,8 @@ def now(node: Node, boot: Boot, step: Cause, waited: float | None) -> Cause:
     seconds, stage = SLOW + 1 if waited is None else waited, _STAGE_OF.get(step.code, "")
     look = search(node, boot, node.now - seconds, node.now, stage)
     if step.code in ("agent-down", "ovn-daemon-down", "broker-lost"):
-        reason = next(look.known_errors(), None) if "stopped" not in step.text else None
+        reasons = chain(look.known_errors(), look.earlier_errors())
+        reason = next(reasons, None) if "stopped" not in step.text else None
         return _joined(step, reason, f"{step.text}: {reason.text}", step.code) if reason else step
     if seconds <= SLOW:
         return next(look.halted(), step) if _is_open(step) else step
@@ -112,6 +117,18 @@ def now(node: Node, boot: Boot, step: Cause, waited: float | None) -> Cause:
         )
         return _joined(step, deeper, text, deeper.code)
     return _joined(step, deeper, deeper.text, deeper.code)
+
+
+def after_boot(node: Node, boot: Boot, fault: Cause) -> Cause:
+    """Adds the error of the daemon that should have mended the fault."""
+    if (path := _MENDED_BY.get(fault.code)) is None:
+        return fault
+    began = max(boot.timeline.began or 0, node.now - 86400)
+    if (error := next(behind.Search(node, path, began, node.now, ()).own_errors(), None)) is None:
+        return fault
+    remedy = Remedy(f"{error.remedy} Then, if the fault remains: {fault.remedy}")
+    text = f"{fault.text}, probably because {error.text}"
+    return Cause(fault.code, text, remedy, evidence=(*fault.evidence, *error.evidence))
 
 
 def _is_open(step: Cause) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from neutop.node.backends.choice import backend_of
 from neutop.node.backends.trunks import UNKNOWN
 from neutop.node.diagnosis import network, trunks
-from neutop.node.diagnosis.boots import failed, finished, waiting
+from neutop.node.diagnosis.boots import explain, failed, finished, waiting
 from neutop.node.diagnosis.boots.boot import backend_for, has_lost_its_device
 from neutop.node.diagnosis.boots.statement import FINE, Verdict, because
 from neutop.node.engine.state import Node
@@ -74,7 +74,7 @@ def verdict(node: Node, boot: Boot) -> Verdict:
     trunk = trunks.trunk_row(node, boot.trunk_key)
     fault = next(_faults_after_boot(node, boot, trunk), None)
     if fault and (is_good or fault.code not in FINE):
-        is_fault = fault.code not in FINE
+        is_fault, fault = fault.code not in FINE, explain.after_boot(node, boot, fault)
         text = f"{found.text} {'But' if is_fault else 'Now'} {fault.text}."
         if not is_good:
             text = f"Now {fault.text}. Its last boot here: {found.text}"

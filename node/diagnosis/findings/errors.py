@@ -39,7 +39,10 @@ def _is_past(node: Node, group: Group) -> bool:
         return False
     if last.known and last.known.lasting:
         return errors.port_came_up(node, group, node.now)
-    return node.now - last.time > _QUIET
+    quiet, usual_gap = node.now - last.time, (last.time - group.first) / max(group.total - 1, 1)
+    if quiet > max(_SURVIVED, 3 * usual_gap) and errors.port_came_up(node, group, node.now):
+        return True
+    return quiet > _QUIET
 
 
 def _symptom(node: Node, group: Group, what: str, remedy: str) -> Symptom:

@@ -20,6 +20,7 @@ _VARIABLE = re.compile(
     r"|\b(?:[0-9a-f]{2}:){5}[0-9a-f]{2}\b|[\w.:/@-]{0,200}\d[\w.:/@-]*"
 )
 _ID = re.compile(rf"(?<!req-)({UUID})")
+_INTERFACE = re.compile(r"\b(?:tap|qvo|vhu)([0-9a-f]{8}-[0-9a-f]{2})\b")
 _NOUN = re.compile(
     r"(router|snat|network|dhcp|ovnmeta|subnet|trunk|instance|server|port|device|tag|vif)"
     r"(?:s|_?(?:uu)?id| for| with id)?\W{1,6}$"
@@ -64,6 +65,7 @@ class ErrorReader:
         follows = record.continued or record.context.startswith("[instance: ")
         starts_traceback = record.message.startswith("Traceback (most")
         is_part = follows and (starts_traceback or record.time == self._last_time)
+        record = record._replace(message=_without_input(record.message))
         self._last_time, lines = record.time, record.message[: _LONGEST * 8].split("\n")
         if not is_part:
             self._end_event()
@@ -77,6 +79,12 @@ class ErrorReader:
                     ("Traceback (", "During ", "The above")
                 ):
                     event.exceptions = [*event.exceptions[-11:], line[:_LONGEST]]
+
+    def read_end_of_command(self, line: str) -> None:
+        """In a file, the lines of a failed command's input after the first have no stamp."""
+        if (event := self._event) and "; Stdout: " not in event.record.message:
+            message = _without_input(f"{event.record.message}\n{line}")
+            event.record = event.record._replace(message=message)
 
     def flush(self) -> list[Change]:
         """A daemon writes a message and its traceback together, so a block of lines ends both."""
@@ -126,6 +134,13 @@ class ErrorReader:
         )  # fmt: skip
 
 
+def _without_input(message: str) -> str:
+    """Neutron logs a failed command's input, which can be thousands of lines, before its error."""
+    command, _, rest = message.partition("; Stdin: ")
+    given, _, output = rest.partition("; Stdout: ")
+    return f"{command}; Stdin: ...; Stdout: {output}" if given and output else message
+
+
 def _is_fatal(record: Record, text: str, exception: str) -> bool:
     """Python's services also log CRITICAL and go on. OVS's daemons, with no context, do not."""
     if not record.logger:
@@ -156,4 +171,5 @@ def _ids(text: str) -> list[str]:
             noun = "id"
         found.append(f"{noun} {each[1]}")
         end = each.end()
-    return found
+    stems = (stem for stem in _INTERFACE.findall(text) if stem not in "".join(found))
+    return [*found, *(f"port {stem}" for stem in stems)]

@@ -53,6 +53,11 @@ class IncidentReader(MessageReader):
         took = float(seconds or 0)
         return self._count("loop", record, took) if took > _SLOW_LOOP else []
 
+    @on("process_network_ports - iteration:", r"(?:.{0,150} activated binding devices ([1-9]))?")
+    def no_binding(self, record: Record, count: str | None) -> list[Change]:
+        """The agent does not log which ports these are."""
+        return self._count("no-binding", record) if count else []
+
     @on("Starting router update for ", rf"(?:.*ime elapsed: {SECONDS})?")
     @on("Finished a router update for ", rf"(?:.*ime elapsed: {SECONDS})?")
     def router(self, record: Record, seconds: str | None) -> list[Change]:

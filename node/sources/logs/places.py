@@ -68,7 +68,7 @@ def _add_servers(discovery: Discovery, places: Places) -> None:
     """A worker's title is not that of its master, and both have the same log."""
     for daemon in filter(_is_server, discovery.daemons()):
         name = daemon_named(daemon.name) or daemon.name
-        path = daemon.log_file(discovery.config_or_empty(daemon))
+        path = daemon.log_file(discovery.config_or_empty(daemon)) or daemon.output_file()
         if path and not any(is_same_file(path, it) for it in (*places.files, *places.servers)):
             places.servers[path] = name
             places.zones.update({name: daemon.zone} if daemon.zone else {})

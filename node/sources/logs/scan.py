@@ -134,6 +134,8 @@ class Scanner:
                 message = f"Python printed a traceback\n{text}"
                 record = records.Record(when, 0, "ERROR", "", message, file=file, line=number)
                 self.interpreter.errors.read(record, is_reported=TIMED_OUT in text)
+        elif "; Stdout: " in text:
+            self.interpreter.errors.read_end_of_command(text)
         elif not self._in_traceback:
             self._invalid += 1
             self._notable += bool(_USEFUL.search(line))

@@ -149,6 +149,17 @@ failures:
     source: neutron/plugins/ml2/drivers/openvswitch/agent/openflow/native/ofswitch.py
     example: ERROR ofctl request version=0x4,msg_type=0x12,msg_len=0x38,xid=0x5c1e,OFPFlowStatsRequest(cookie=0,table_id=23) timed out
 
+  - code: flow-table-full
+    severity: critical
+    daemons: [openvswitch-agent]
+    contains: [OFPFMFC_TABLE_FULL]
+    breaks: [traffic]
+    cause: a flow table has reached its flow_limit, so the agent cannot add flows
+    remedy: Find the limit with `ovs-vsctl list Flow_Table`, and raise or remove it.
+    releases: not tied to a release
+    source: ofproto/ofproto.c
+    example: "ERROR Exit code: 1; Cmd: ['ovs-ofctl', 'add-flows', 'br-int', '-']; Stdin: table=71,actions=drop; Stdout: ; Stderr: Error OFPFMFC_TABLE_FULL for: OFPT_FLOW_MOD"
+
   - code: agent-flows-refused
     severity: warning
     daemons: [openvswitch-agent]
