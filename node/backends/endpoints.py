@@ -46,6 +46,17 @@ class Subnet(NamedTuple):
     gateway: str = ""
 
 
+class HostRoute(NamedTuple):
+    """A route that Neutron gives to guests."""
+
+    cidr: str
+    next_hop: str
+    """``ON_LINK`` if the destination is on the same network."""
+
+
+ON_LINK = "0.0.0.0"
+
+
 class Floating(NamedTuple):
     """A floating IP, as far as this node knows it."""
 

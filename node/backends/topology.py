@@ -9,6 +9,7 @@ from neutop.node.backends.endpoints import (
     VM,
     Endpoint,
     Floating,
+    HostRoute,
     Stop,
     Subnet,
     not_followed,
@@ -107,6 +108,24 @@ class Topology(ABC):
 
     @abstractmethod
     def subnets(self, port: Endpoint) -> list[Subnet]: ...
+
+    def host_routes(self, port: Endpoint, source: str) -> list[HostRoute]:
+        """Those of the subnet of this address."""
+        rows = self.cloud.find("subnets", network_id=port.network) if port.network else []
+        own = (row.get("host_routes") or () for row in rows if contains(row["cidr"], source))
+        return [HostRoute(it["destination"], it["nexthop"]) for routes in own for it in routes]
+
+    @abstractmethod
+    def routers_on(self, network: str) -> list[Endpoint]:
+        """The ports of routers that this node knows."""
+
+    @abstractmethod
+    def may_answer(self, asker: Endpoint, ip: str) -> Endpoint | None:
+        """Another VM on its network that port security allows to use this address."""
+
+    @abstractmethod
+    def is_physical(self, network: str) -> bool:
+        """Machines outside the cloud can route to it."""
 
     @abstractmethod
     def metadata_hop(self, port: Endpoint) -> str:

@@ -7,8 +7,10 @@ from tests.packets import judge, paths
 from tests.packets.faults import changed
 from tests.packets.guests import unplug
 from tests.packets.quick import *  # noqa: F403
-from tests.packets.quick import until_why_says, why
+from tests.packets.quick import why
 from tests.packets.site import until
+from tests.packets.tenants import *  # noqa: F403
+from tests.packets.tenants import says
 
 
 @contextmanager
@@ -55,14 +57,14 @@ def test_a_port_that_is_bound_to_another_name_of_this_host_is_named(site):
         until(lambda: said in why(guest.id, (0, 1))[0]["verdict"])
 
 
-def test_a_new_port_that_is_bound_to_another_name_of_this_host_is_named(site):
-    port = site.cloud.bind(site.port("skipped", site.front))
-    site.api.update_port(port.id, binding_host_id="lab.example.org")
-    site.cloud.attach(port)
-    try:
-        until_why_says(port.id, "--no-api", cause="binding-failed")
-    finally:
-        site.cloud.unplug(port)
+def test_a_packet_for_a_local_vm_that_goes_out_by_the_gateway_is_dropped(site):
+    network = site.network("outward")
+    site.router("outward", network, gateway=True, is_distributed=False)
+    with own_guest(site, "outward", network) as guest:
+        path = paths.ping(guest, site.db.ip)
+        path.arguments = guest.id, site.db.id
+        says(path, "dropped", "has no interface on its subnet and no route to it")
+        assert not path.works()
 
 
 def test_an_old_interface_with_a_ports_iface_id_is_named(site):

@@ -100,6 +100,16 @@ def test_a_failed_command_is_quoted_by_its_error_and_not_by_its_input():
     assert "no such widget" in found.summary and "table=71" not in found.summary
 
 
+@pytest.mark.parametrize("count", [0, 1])
+def test_the_agents_count_of_ports_with_no_active_binding_is_read(count):
+    text = (
+        "process_network_ports - iteration:3 - treat_devices_added_or_updated completed. Skipped 0"
+        f" and no activated binding devices {count} of 4 devices currently available."
+    )
+    changes = Scanners(HOST_CLOCK)["openvswitch-agent"].scan(oslo(1, text, "INFO").encode())
+    assert [getattr(each, "kind", "") for each in changes].count("no-binding") == count
+
+
 def test_an_error_names_a_port_by_its_tap():
     (found,) = findings(oslo(second, "Cannot set record=tap9ae300f3-6a") for second in range(3))
     assert "for port 9ae300f3" in found.summary

@@ -15,7 +15,7 @@ from neutop.node.backends.endpoints import (
 from neutop.node.backends.groups import dropped_by_groups
 from neutop.node.backends.ml2_ovn.faults import MATCH_MACS, RESTORE_PORT
 from neutop.node.backends.ml2_ovn.next_hop import unresolved
-from neutop.node.backends.ml2_ovn.topology import OvnPorts
+from neutop.node.backends.ml2_ovn.topology import ROUTER_PORTS, OvnPorts
 from neutop.node.clients.ovsdb.query import Row, members
 from neutop.node.clients.tracing.crossing import Crossing
 from neutop.node.clients.tracing.ofproto import Step
@@ -151,6 +151,8 @@ class OvnDrops(OvnPorts):
     ) -> Stop:
         stage = flow["external_ids"].get("stage-name", "")
         receiver = self.endpoint(row) if row and stage.startswith("ls_out") else None
+        if router_port := self._disabled_router_port(stage, steps, packet):
+            return self.disabled_router_port(router_port)
         if "port_sec" in stage and receiver:
             text = "a route leads to this port, whose port security drops what is for others"
             advice = (
@@ -212,6 +214,23 @@ class OvnDrops(OvnPorts):
             )
         text = f"stage {stage} drops it ({flow['match']}); the flow is in {steps[-1].where}"
         return Stop(place, "flow-drops", text, Remedy("See the rule: ovn-sbctl lflow-list"))
+
+    def _disabled_router_port(self, stage: str, steps: list[Step], packet: Packet) -> Row | None:
+        """A switch drops what comes from a disabled port, and what is sent to its MAC."""
+        is_entering = stage.startswith("ls_in") and "port_sec" in stage
+        if not (is_entering or "l2_lkup" in stage or "l2_unknown" in stage):
+            return None
+        datapath, actions = self._outport(steps)[0], " ".join(a for s in steps for a in s.actions)
+        inports = re.findall(r"(?:set_field|load):(\w+)->(?:reg14|NXM_NX_REG14)", actions)
+        macs = re.findall(r"set_field:([0-9a-f:]{17})->eth_dst", actions) or [
+            packet.destination_mac
+        ]
+        for row in self.of_type(self.network_of(datapath), *ROUTER_PORTS) if datapath else ():
+            if is_entering and inports and int(inports[-1], 16) == row["tunnel_key"]:
+                return row
+            if not is_entering and self.endpoint(row).mac == macs[-1]:
+                return row
+        return None
 
     def _not_output(self, row: Row | None, last: Step) -> Stop | None:
         """The packet has a logical port to go to, and no flow takes it there."""

@@ -1,15 +1,17 @@
 """Whose port is where under ML2/OVN, from the switch and single rows of southbound."""
 
 import re
+import shlex
 from dataclasses import replace
 from functools import cached_property
 
-from neutop.node.backends.endpoints import METADATA, ROUTER, VM, Endpoint, Floating
+from neutop.node.backends.endpoints import METADATA, ROUTER, VM, Endpoint, Floating, Stop
 from neutop.node.backends.topology import Topology
 from neutop.node.clients.ovsdb.query import Row, includes, members
 from neutop.node.clients.tracing.readers import Readers
 from neutop.node.common.units import short
 from neutop.node.model.packet import as_address, bare, contains
+from neutop.node.model.remedy import Remedy
 
 ROUTER_PORTS = "patch", "l3gateway"
 
@@ -214,8 +216,7 @@ class OvnPorts(Topology):
     def holder(self, ip: str, network: str) -> Endpoint | None:
         if network not in self._datapaths:
             return None
-        routers = (self.endpoint(row) for row in self.of_type(network, *ROUTER_PORTS))
-        if router := next((port for port in routers if ip in port.addresses), None):
+        if router := next((it for it in self.routers_on(network) if ip in it.addresses), None):
             return router
         if ports := self._having(ip, self.on(network)):
             # A virtual IP has a port of its own, which is plugged nowhere.
@@ -223,8 +224,27 @@ class OvnPorts(Topology):
                 return best
             if best.host or best.kind != VM:
                 return best
-        paired = (r for r in self._here(network) if ip in addresses_in(r.get("port_security")))
+        here = [row for row in self._here(network) if ip in addresses_in(row.get("port_security"))]
+        claimed = {row["virtual_parent"] for row in here}
+        paired = sorted(
+            (row for row in here if not row["type"]), key=lambda r: r["logical_port"] not in claimed
+        )
         return next(map(self.endpoint, paired), None) or next(iter(ports), None)
+
+    def routers_on(self, network: str) -> list[Endpoint]:
+        return [self.endpoint(row) for row in self.of_type(network, *ROUTER_PORTS)]
+
+    def may_answer(self, asker: Endpoint, ip: str) -> Endpoint | None:
+        """Southbound has port security since OVN 22.06."""
+        for row in self.of_type(asker.network, ""):
+            allowed = addresses_in(row.get("port_security"))
+            is_allowed = not allowed or any(contains(each, ip) for each in allowed)
+            if is_allowed and row["chassis"] and row["logical_port"] != asker.port_id:
+                return self.endpoint(row)
+        return None
+
+    def is_physical(self, network: str) -> bool:
+        return bool(self.of_type(network, "localnet"))
 
     def metadata_hop(self, port: Endpoint) -> str:
         rows = self.of_type(port.network, "localport")
@@ -252,9 +272,18 @@ class OvnPorts(Topology):
                         == "network:router_gateway"
                     ):
                         network = self.network_of(outer["datapath"])
-                        return Floating(network, port, self._server_of(ip, port, gateway, outer))
+                        server = self._server_of(ip, port, gateway, outer)
+                        state = self.cloud.get("ports", outer["logical_port"]).get("admin_state_up")
+                        silence = self.disabled_router_port(outer) if state is False else None
+                        return Floating(network, port, server, silence)
             return Floating("", port, "a router that is not attached to its network")
         return None
+
+    def disabled_router_port(self, row: Row) -> Stop:
+        """For the switch's side of it."""
+        text = f"its port on {self.label(row['datapath'])} is disabled"
+        remedy = Remedy(f"openstack port set --enable {shlex.quote(row['logical_port'])}")
+        return Stop(self.endpoint(row).name, "router-broken", text, remedy)
 
     def _server_of(self, ip: str, port: Endpoint, gateway: Row, outer: Row) -> str:
         entries = [each for each in members(outer["nat_addresses"]) if ip in each.split()]

@@ -1,9 +1,19 @@
 """How a traced packet enters and crosses OVN's switches and routers."""
 
 import socket
+from functools import cached_property
 
-from neutop.node.backends.endpoints import ELSEWHERE, VM, Endpoint, Stop, Subnet, not_followed
+from neutop.node.backends.endpoints import (
+    ELSEWHERE,
+    VM,
+    Endpoint,
+    HostRoute,
+    Stop,
+    Subnet,
+    not_followed,
+)
 from neutop.node.backends.groups import NOT_INSTALLED
+from neutop.node.backends.ml2_ovn import dhcp_options
 from neutop.node.backends.ml2_ovn.drops import ADVERTISE, DHCP_OFFER, OvnDrops, controller_request
 from neutop.node.backends.ml2_ovn.topology import ROUTER_PORTS, addresses_in
 from neutop.node.clients.tracing.crossing import Crossing, Translations, cross
@@ -69,15 +79,25 @@ class OvnTopology(OvnDrops):
         return self.api_subnets(port) or found
 
     def _offered_router(self, port: Endpoint) -> str:
-        if not (listed := self.switch.listed.get(port.interface)):
-            return ""
-        request = dhcp_request(port.mac)._replace(vlans=(port.vlan,) if port.vlan else ())
-        options = controller_request(
-            cross(self.switch, listed, "", request, Translations()), DHCP_OFFER
-        )[20:]
-        while len(options) >= 6 and options[0] != 3:
-            options = options[2 + options[1] :]
-        return socket.inet_ntoa(options[2:6]) if len(options) >= 6 else ""
+        return dhcp_options.router(self._offered(port))
+
+    def host_routes(self, port: Endpoint, source: str) -> list[HostRoute]:
+        offered = dhcp_options.routes(self._offered(port)) if ":" not in source else []
+        return offered or super().host_routes(port, source)
+
+    def _offered(self, port: Endpoint) -> bytes:
+        """The DHCP options that the port's flow tells ovn-controller to give."""
+        if not (port.mac and (listed := self.switch.listed.get(port.interface))):
+            return b""
+        if port.port_id not in self._offers:
+            request = dhcp_request(port.mac)._replace(vlans=(port.vlan,) if port.vlan else ())
+            crossing = cross(self.switch, listed, "", request, Translations())
+            self._offers[port.port_id] = controller_request(crossing, DHCP_OFFER)[20:]
+        return self._offers[port.port_id]
+
+    @cached_property
+    def _offers(self) -> dict[str, bytes]:
+        return {}
 
     def entrance(self, network: str, target: Endpoint | None, source: str) -> Endpoint:
         if localnets := self.of_type(network, "localnet"):

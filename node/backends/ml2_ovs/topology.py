@@ -6,7 +6,16 @@ from dataclasses import replace
 from functools import cached_property
 from itertools import islice, pairwise
 
-from neutop.node.backends.endpoints import DHCP, ROUTER, VM, Endpoint, Floating, Stop, Subnet
+from neutop.node.backends.endpoints import (
+    DHCP,
+    ROUTER,
+    VM,
+    Endpoint,
+    Floating,
+    HostRoute,
+    Stop,
+    Subnet,
+)
 from neutop.node.backends.topology import Topology
 from neutop.node.clients.oslo import Config
 from neutop.node.clients.ovsdb import query
@@ -279,6 +288,39 @@ class OvsPorts(Topology):
                 routers += [bare(cidr)] if each.device.startswith("qr-") else []
                 found.append(Subnet(cidr, next((ip for ip in routers if contains(cidr, ip)), "")))
         return sorted(found, key=lambda subnet: not subnet.gateway)
+
+    def host_routes(self, port: Endpoint, source: str) -> list[HostRoute]:
+        """dnsmasq also gives routes to the network's other subnets, which the API does not show."""
+        files = self.readers.dhcp_files(port.network)
+        own = [each.cidr for each in self.subnets(port) if contains(each.cidr, source)]
+        for routes in files.routes if files and own else ():
+            if any(contains(own[0], hop) for _, hop in routes):
+                return [HostRoute(*each) for each in routes]
+        return super().host_routes(port, source)
+
+    def routers_on(self, network: str) -> list[Endpoint]:
+        return [port for port in self.services(network) if port.kind == ROUTER]
+
+    def may_answer(self, asker: Endpoint, ip: str) -> Endpoint | None:
+        allowed: dict[int, list[str]] = {}
+        for ofport, prefix in self._allowed(None, None):
+            allowed.setdefault(ofport, []).append(prefix)
+        for name in self.members(asker.network):
+            listed = self.switch.listed.get(name)
+            prefixes = allowed.get(listed.ofport) if listed else []
+            if name[:3] in _HOMES or not (
+                prefixes is None or any(contains(p, ip) for p in prefixes)
+            ):
+                continue
+            port = self.at(name, None)
+            if (
+                port
+                and port.kind == VM
+                and port.port_id != asker.port_id
+                and not self.port_fault(port)
+            ):
+                return port
+        return None
 
     def metadata_hop(self, port: Endpoint) -> str:
         files, subnets = self.readers.dhcp_files(port.network), self.subnets(port)

@@ -31,6 +31,9 @@ class OvsTopology(OvsPorts):
         rows = (self.switch.interface(name) for name in self.members(network))
         return next((row.agent_record for row in rows if row), {})
 
+    def is_physical(self, network: str) -> bool:
+        return self._record(network).get("network_type") not in TUNNEL_TYPES
+
     def _mapped_bridge(self, physical: str) -> str:
         pairs = (each.partition(":") for each in self.config.items("ovs", "bridge_mappings"))
         if mappings := {name.strip(): bridge.strip() for name, _, bridge in pairs}:

@@ -12,9 +12,9 @@ from neutop.node.model import UUID
 
 _FIELDS = {
     "ports": "name mac_address fixed_ips network_id security_groups device_id device_owner"
-    " binding:host_id binding:vif_type",
+    " binding:host_id binding:vif_type admin_state_up",
     "networks": "name admin_state_up",
-    "subnets": "cidr gateway_ip enable_dhcp network_id",
+    "subnets": "cidr gateway_ip enable_dhcp network_id host_routes",
     "routers": "name admin_state_up external_gateway_info",
     "security-group-rules": "ethertype protocol port_range_min port_range_max remote_ip_prefix"
     " remote_group_id remote_address_group_id",

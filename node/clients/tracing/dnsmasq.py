@@ -17,6 +17,8 @@ class DhcpFiles(NamedTuple):
     metadata_hops: list[str]
     is_only_server: bool
     """The agent lists DNS servers if the subnet has its own, or has several DHCP ports."""
+    routes: list[list[tuple[str, str]]]
+    """For each subnet, its classless static routes: the destination and the next hop."""
 
 
 def read(discovery: Discovery, network_id: str) -> DhcpFiles | None:
@@ -48,4 +50,6 @@ def parse(host: str, opts: str) -> DhcpFiles:
         hosts.setdefault(mac.lower(), []).extend(filter(None, found))
     routers = re.findall(r"^tag:(?!port-)[^,]*,option:router,([0-9.]+)", opts, re.M)
     hops = re.findall(rf"{re.escape(METADATA_ADDRESS)}/32,([0-9.]+)", opts)
-    return DhcpFiles(hosts, routers, hops, "option:dns-server" not in opts)
+    lists = re.findall(r"^tag:(?!port-)[^,]*,option:classless-static-route,(.*)", opts, re.M)
+    routes = [re.findall(r"\b([0-9.]{7,15}/\d\d?),([0-9.]{7,15})", each) for each in lists]
+    return DhcpFiles(hosts, routers, hops, "option:dns-server" not in opts, routes)

@@ -11,7 +11,7 @@ from neutop.node.common.errors import Unavailable
 
 _BINDING = (
     "logical_port type mac datapath tunnel_key chassis parent_port tag options external_ids"
-    " nat_addresses"
+    " nat_addresses virtual_parent"
 )
 _REMEDY = "Check the southbound database, or say where it is with --ovn-sb."
 

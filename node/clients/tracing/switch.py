@@ -239,5 +239,8 @@ def _senders(part: bytes) -> list[tuple[int, str]]:
                 ip, mask = socket.inet_ntop(family, data[:size]), data[size:]
                 prefix = f"/{int.from_bytes(mask, 'big').bit_count()}" if mask else ""
                 found.append((int.from_bytes(fields[_OXM_IN_PORT], "big"), ip + prefix))
+        is_arp = fields.get(_OXM_ETH_TYPE) == b"\x08\x06"
+        if is_arp and _OXM_IN_PORT in fields and _OXM_ARP_SPA not in fields:
+            found.append((int.from_bytes(fields[_OXM_IN_PORT], "big"), "0.0.0.0/0"))
         start += max(int.from_bytes(part[start : start + 2], "big"), 56)
     return found

@@ -3,7 +3,7 @@
 import shlex
 
 from neutop.node.backends.endpoints import ROUTER, Endpoint, Stop
-from neutop.node.diagnosis.trace.path import Path
+from neutop.node.diagnosis.trace.path import Arrival, Path
 from neutop.node.model.cloud import ROUTER_INTERFACE_OWNERS, SWITCH_VIF_TYPES
 from neutop.node.model.packet import Packet
 from neutop.node.model.remedy import Remedy
@@ -48,3 +48,14 @@ def check_untranslated(path: Path, sender: Endpoint, packet: Packet) -> None:
             f"{place} does not translate {packet.source}; unless its SNAT is off on purpose,"
             " no reply comes back"
         )
+
+
+def check_routable(path: Path, wanted: Endpoint, arrival: Arrival) -> None:
+    """For a packet to a port of this node that a router has sent out by its external gateway."""
+    if not path.topology.is_physical(wanted.network):
+        text = (
+            f"the sender's router has no interface on its subnet and no route to it, so the packet"
+            f" leaves {arrival.leaves}"
+        )
+        advice = "openstack router add subnet ROUTER SUBNET, or use a floating IP."
+        raise Stop(wanted.name, "no-route", text, Remedy(advice))

@@ -18,9 +18,9 @@ from neutop.node.backends.endpoints import (
 from neutop.node.clients.tracing.crossing import Crossing, Output, cross
 from neutop.node.diagnosis.trace import exits
 from neutop.node.diagnosis.trace.path import Arrival, Path
-from neutop.node.model.packet import BROADCAST, UNKNOWN_MAC, Packet
+from neutop.node.model.packet import BROADCAST, UNKNOWN_MAC, Packet, contains
 from neutop.node.model.remedy import Remedy
-from neutop.node.model.trace import LEAVES
+from neutop.node.model.trace import LEAVES, UNKNOWN
 
 _FEW = 8
 
@@ -171,8 +171,26 @@ def _unanswered(path: Path, question: Packet, sender: Endpoint, target: Endpoint
     if path.topology.router_should_have(sender.network, ip):
         text = f"its router should answer {question.label} for {ip}, and does not"
         return Stop(place, "router-broken", text, path.topology.restore_router)
+    subnets = path.topology.subnets(sender) if sender.kind != ELSEWHERE else None
+    is_on_link = subnets == [] or any(contains(each.cidr, ip) for each in subnets or ())
+    if is_on_link and (guest := path.topology.may_answer(sender, ip)):
+        text = f"no port has {ip}, but port security lets {guest.name} answer for it"
+        advice = Remedy("Check in that guest whether it has the address.")
+        return Stop(place, "no-neighbour", text, advice, result=UNKNOWN)
+    if sender.kind == VM and (stop := _gateway_differs(path, sender, ip)):
+        return stop
     text = f"nothing answers {question.label} for {ip}"
     return Stop(place, "no-neighbour", text, Remedy(f"Check that a port has {ip}, and is up."))
+
+
+def _gateway_differs(path: Path, sender: Endpoint, ip: str) -> Stop | None:
+    cidrs = [it.cidr for it in path.topology.subnets(sender) if it.gateway == ip]
+    for router in path.topology.routers_on(sender.network) if cidrs else ():
+        if other := next((it for it in router.addresses if contains(cidrs[0], it)), None):
+            text = f"it has {other}, but the subnet's gateway is {ip}, which no port has"
+            advice = Remedy(f"openstack subnet set --gateway {other} SUBNET")
+            return Stop(router.name, "router-broken", text, advice)
+    return None
 
 
 def deliver(path: Path, sender: Endpoint, packet: Packet, target: Endpoint | None) -> Arrival:

@@ -255,11 +255,16 @@ class _Tracer:
         if port is None:
             if sender and arrival.packet.source == sent.source:
                 intent.check_untranslated(self.path, sender, arrival.packet)
-            host = f" Run the same trace on {wanted.host}." if wanted and wanted.host else ""
+            elif sender and wanted and wanted.interface and wanted.has(arrival.packet.destination):
+                intent.check_routable(self.path, wanted, arrival)
+            is_elsewhere = wanted and wanted.host and not wanted.interface
+            host = f" Run the same trace on {wanted.host}." if wanted and is_elsewhere else ""
             return LEAVES, f"The packet leaves {arrival.leaves}.{host}"
         if arrival.packet.is_reply:  # A router in the switch has answered.
             return DELIVERED, "The router answers, and its reply comes back."
-        if wanted and wanted.port_id != port.port_id and port.kind == VM:
+        # The port of a virtual IP only reserves the address, which another port has as a pair.
+        is_virtual = wanted and not wanted.interface and wanted.network == port.network
+        if wanted and wanted.port_id != port.port_id and port.kind == VM and not is_virtual:
             text = f"it has {sent.destination} too, and gets the packet in place of {wanted.name}"
             raise Stop(
                 port.name,

@@ -1,13 +1,25 @@
 """Follows a packet from its sender through each network and namespace, and its reply back."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
+from ipaddress import ip_network
 
-from neutop.node.backends.endpoints import VM, Endpoint, Stop, not_followed, own_address
+from neutop.node.backends.endpoints import (
+    ON_LINK,
+    VM,
+    Endpoint,
+    HostRoute,
+    Stop,
+    not_followed,
+    own_address,
+)
 from neutop.node.diagnosis.trace import intent, link, namespace
 from neutop.node.diagnosis.trace.path import Arrival, Path
 from neutop.node.model.kernel import PERMANENT
 from neutop.node.model.packet import METADATA_ADDRESS, UNKNOWN_MAC, Packet, contains
 from neutop.node.model.remedy import Remedy
+from neutop.node.model.trace import UNKNOWN
 
 _MOST_NETWORKS = 12
 
@@ -27,6 +39,29 @@ def next_hop(path: Path, port: Endpoint, packet: Packet) -> str:
     return ip if topology.holder(ip, port.network) else ""
 
 
+def _host_route(path: Path, port: Endpoint, packet: Packet) -> HostRoute | None:
+    """One that takes the packet elsewhere than to the gateway or straight to its destination."""
+    ip, subnets = packet.destination, path.topology.subnets(port)
+    own = [each for each in subnets if contains(each.cidr, packet.source)]
+    if ip == METADATA_ADDRESS or any(contains(each.cidr, ip) for each in own):
+        return None
+    routes = (it for it in path.topology.host_routes(port, packet.source) if contains(it.cidr, ip))
+    best = max(routes, key=lambda it: ip_network(it.cidr, strict=False).prefixlen, default=None)
+    return None if best is None or best.next_hop in (each.gateway for each in own) else best
+
+
+@contextmanager
+def _as_next_hop(hop: str, packet: Packet, route: str) -> Iterator[None]:
+    """Says why the address is asked for, if nothing answers."""
+    try:
+        yield
+    except Stop as stop:
+        if stop.cause != "no-neighbour" or hop == packet.destination or not stop.text.endswith(hop):
+            raise
+        remedy = Remedy(f"{stop.remedy} Or correct that route.")
+        raise replace(stop, text=f"{stop.text}, the next hop of {route}", remedy=remedy) from None
+
+
 def from_guest(path: Path, port: Endpoint, packet: Packet) -> Arrival:
     topology = path.topology
     row = topology.switch.interface(port.interface)
@@ -36,6 +71,11 @@ def from_guest(path: Path, port: Endpoint, packet: Packet) -> Arrival:
         advice = "Send smaller packets, or raise the MTU of the network."
         raise Stop(port.name, "mtu-too-small", text, Remedy(advice))
     path.unchecked += topology.unchecked(port)
+    if route := _host_route(path, port, packet):
+        hop = packet.destination if route.next_hop == ON_LINK else route.next_hop
+        with _as_next_hop(hop, packet, f"the subnet's host route to {route.cidr}"):
+            arrival = _to_neighbour(path, port, packet, packet.source, hop)
+        return onward(path, arrival)
     if hop := next_hop(path, port, packet):
         return onward(path, _to_neighbour(path, port, packet, packet.source, hop))
     return _without_gateway(path, port, packet)
@@ -47,7 +87,7 @@ def _without_gateway(path: Path, port: Endpoint, packet: Packet) -> Arrival:
         mac = link.resolve(path, port, packet.source, packet.destination, None)
         arrival = link.deliver(path, port, packet._replace(destination_mac=mac), None)
     except Stop as stop:
-        if stop.cause != "no-neighbour":
+        if stop.cause != "no-neighbour" or stop.result == UNKNOWN:
             raise
         text = f"no port on its network has {packet.destination}, and no router is attached to it"
         advice = Remedy("openstack router add subnet ROUTER SUBNET")
@@ -148,7 +188,8 @@ def _through(path: Path, port: Endpoint, device: str, packet: Packet) -> Arrival
     elif entry and entry.mac and entry.state == "REACHABLE" and not (target and target.interface):
         mac = entry.mac
     else:
-        mac = link.resolve(path, sender, own_address(sender, ip) or packet.source, ip, target)
+        with _as_next_hop(ip, packet, f"the route of {place} to {packet.destination}"):
+            mac = link.resolve(path, sender, own_address(sender, ip) or packet.source, ip, target)
         mac = entry.mac if entry and entry.mac and mac == UNKNOWN_MAC else mac
     known = f"; {ip} is at {mac}" if mac != UNKNOWN_MAC else f"; the next hop is {ip}"
     path.add(place, routed.text + known, routed.raw)
