@@ -6,7 +6,7 @@ from itertools import zip_longest
 
 from neutop.node.backends.endpoints import ELSEWHERE, ROUTER, VM, Endpoint, Stop, dropped_by_flow
 from neutop.node.backends.groups import dropped_by_groups
-from neutop.node.backends.ml2_ovs.topology import OvsPorts
+from neutop.node.backends.ml2_ovs.floating import OvsFloating
 from neutop.node.clients.tracing.crossing import Crossing
 from neutop.node.clients.tracing.ofproto import Step
 from neutop.node.clients.tracing.switch import TUNNEL_TYPES, Listed
@@ -20,7 +20,7 @@ _FLOOD_TO_TUNNELS = 22
 _RESTART = Remedy("Restart neutron-openvswitch-agent, which installs its flows again.")
 
 
-class OvsTopology(OvsPorts):
+class OvsTopology(OvsFloating):
     restore_snat = Remedy("Restart neutron-l3-agent, which writes the router's rules again.")
     restore_rules = _RESTART
     restore_router = Remedy("Check the L3 agent that has the router, and the tunnel to its node.")
