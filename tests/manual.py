@@ -85,7 +85,7 @@ RESULTS = {
     ),
     "metrics": Result((r"http://\S+:9698/metrics",)),
     "record --print-unit": Result((r"^\[Unit]", "^ExecStart=.* record --flight")),
-    "threads ": Result(("SIGUSR2", "Guru Meditation")),
+    "threads ": Result(("does not use eventlet", "nothing was sent"), status=2),
     "show stacks": Result(("^No thread|^DAEMON",)),
     "show daemons": Result(("^neutron-openvswitch-agent +running", "^ovs-vswitchd +running")),
     "show pressure": Result(("^Unknown: this kernel",)),  # The lab hides the machine's.
@@ -212,7 +212,7 @@ def _run_until_ready(arguments, directory, expected):
 
 def _run_to_the_end(arguments, directory, expected):
     flags = ["--dry-run", "--yes"] if arguments[0] in _CHANGING else ["--yes"]
-    done = neutop(*arguments, *flags, expect=(0, 1), cwd=directory)
+    done = neutop(*arguments, *flags, expect=(0, 1, expected.status), cwd=directory)
     status = expected.status
     # These two depend on the machine, so the status must agree with what the command found.
     if arguments[0] == "check":

@@ -87,6 +87,9 @@ lock_path = $DATA/lock
 quota_network = -1
 quota_subnet = -1
 quota_port = -1
+quota_router = -1
+quota_security_group = -1
+quota_security_group_rule = -1
 [ml2]
 type_drivers = flat,vxlan
 tenant_network_types = vxlan
