@@ -5,6 +5,7 @@ import re
 import shutil
 import signal
 import subprocess
+import sys
 import time
 from functools import partial
 from pathlib import Path
@@ -143,3 +144,19 @@ def test_named_logs_are_ordered_by_their_stamps(tmp_path):
         ("replied", None),
     ]
     assert rows[1]["seconds"] == 10
+
+
+def test_a_servers_errors_are_read_from_its_standard_error(tmp_path):
+    script, log = tmp_path / "neutron-server", tmp_path / "output"
+    script.write_text("import time; print(flush=True); time.sleep(600)")
+    log.write_text(stamped("ERROR a.b [-] The widget broke\n") * 3)
+    with (
+        log.open("a") as errors,
+        subprocess.Popen([sys.executable, script], stdout=subprocess.PIPE, stderr=errors) as server,
+    ):
+        try:
+            server.stdout.readline()
+            (row,) = show("findings", "--filter", "code=errors-repeat")
+        finally:
+            server.kill()
+    assert "The widget broke" in row["summary"]
