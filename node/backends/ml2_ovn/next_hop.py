@@ -45,7 +45,7 @@ def _next_hop(steps: list[Step], is_ipv6: bool) -> str:
 def _may_be_answered(ports: OvnPorts, outport: Row, peer: Row, ip: str) -> bool:
     """An uplink, another router and a VM with no port security can answer for any address."""
     router, network = outport["datapath"], ports.network_of(peer["datapath"])
-    if ports.of_type(network, "localnet"):
+    if ports.is_physical(network):
         return True
     for row in ports.south.bindings(ports.on(network)):
         if row["type"] in ROUTER_PORTS:

@@ -71,15 +71,12 @@ class OvnTopology(OvnDrops):
         peers = filter(None, map(self.peer, self.of_type(port.network, *ROUTER_PORTS)))
         inner = [peer for peer in peers if peer["external_ids"].get("neutron:is_ext_gw") != "True"]
         routers = [cidr for peer in inner for cidr in addresses_in(peer["mac"])]
-        gateways = [self._offered_router(port), *map(bare, routers)]
+        gateways = [dhcp_options.router(self._offered(port)), *map(bare, routers)]
         found = [
             Subnet(cidr, next((ip for ip in gateways if contains(cidr, ip)), ""))
             for cidr in cidrs or routers
         ]
         return self.api_subnets(port) or found
-
-    def _offered_router(self, port: Endpoint) -> str:
-        return dhcp_options.router(self._offered(port))
 
     def host_routes(self, port: Endpoint, source: str) -> list[HostRoute]:
         offered = dhcp_options.routes(self._offered(port)) if ":" not in source else []
