@@ -25,7 +25,7 @@ _DOWN = {
 }
 """The codes of the findings that these daemons have when they are stopped."""
 _FIND_THE_CALL = Remedy(
-    "No thread of the server here waits on anything. See whether the call reached a server:"
+    "The server here shows no wait that explains it. See whether the call reached a server:"
     " rabbitmqctl list_queues name messages consumers, and list_bindings."
 )
 _BEFORE = 120.0
