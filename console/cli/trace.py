@@ -69,9 +69,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace, context: Context) -> int:
     if context.not_the_node and context.replay is None:
         raise BadInput(f"a trace asks the running switch, and this is {context.not_the_node}")
-    _check_ends(arguments)
+    ends = _ends(arguments)
     cloud = CloudReader(context.options if context.replay is None else None, arguments.timeout)
-    cloud.log_in_meanwhile()
+    cloud.ask_meanwhile(*ends)
     from neutop.console import tracing
     from neutop.node.queries import trace
 
@@ -89,20 +89,18 @@ def run(arguments: argparse.Namespace, context: Context) -> int:
     return 0 if found.is_fine else 1
 
 
-def _check_ends(arguments: argparse.Namespace) -> None:
+def _ends(arguments: argparse.Namespace) -> tuple[str, str]:
     if not (arguments.source and (arguments.destination or arguments.dhcp)):
         raise BadInput("give a source and a destination, or --dhcp; see `neutop trace --help`")
+    return arguments.source, "dhcp" if arguments.dhcp else arguments.destination
 
 
 def request_of(arguments: argparse.Namespace) -> "Request":
     from neutop.node.queries import trace
 
-    _check_ends(arguments)
-    destination = "dhcp" if arguments.dhcp else arguments.destination
     protocol = "tcp" if arguments.tcp else "udp" if arguments.udp else "icmp"
     return trace.Request(
-        arguments.source,
-        destination,
+        *_ends(arguments),
         protocol,
         arguments.tcp or arguments.udp or 0,
         arguments.size,

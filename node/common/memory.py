@@ -2,6 +2,8 @@
 
 import ctypes
 import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from neutop.node.common.debug_log import ignored
 
@@ -11,6 +13,17 @@ def settle() -> None:
     tenth of a second in each collection. It is still freed when nothing refers to it."""
     gc.freeze()
     give_back()
+
+
+@contextmanager
+def loading() -> Iterator[None]:
+    """For an import of very many objects that all stay, in which a collection finds nothing."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def give_back() -> None:

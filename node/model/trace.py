@@ -7,6 +7,8 @@ from neutop.node.model.remedy import NO_REMEDY, Remedy
 
 DELIVERED, DROPPED, LEAVES, UNKNOWN = "delivered", "dropped", "leaves", "unknown"
 PASSED = "passed"
+KEYWORDS = "gateway", "metadata", "dhcp", "outside"
+"""The ends of a trace that are no port."""
 NOT_ALLOWED, NOT_APPLICABLE = "not allowed", "not applicable"
 
 

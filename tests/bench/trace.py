@@ -1,6 +1,7 @@
 """One ``neutop trace`` as a whole command, and again with ten times the ports and flows."""
 
 import os
+import sys
 import time
 from pathlib import Path
 
@@ -12,6 +13,9 @@ from tests.system import NEUTOP, sh, wait_for
 
 NEEDS_LAB = True
 COOKIE = 0xBE7C4
+SDK = """import openstack, os, sys
+assert openstack.connect().network.get(f"/ports?name={sys.argv[1]}").json()["ports"]
+os._exit(0)"""
 
 
 def counts():
@@ -53,6 +57,7 @@ def measure(site):
     wait_for(is_quiet, 120)
     web, db = site.web, site.db
     words = web.id, db.id, "--tcp", 80
+    by_name = web.port.name, db.port.name, "--tcp", 80
     assert trace(site.node, *words)["result"] == "delivered"
     router = next(
         port.mac_address
@@ -63,7 +68,8 @@ def measure(site):
     flow += f"nw_src={web.ip},nw_dst={db.ip},nw_ttl=64,tcp_dst=80"
     commands = {
         "neutop trace": process(NEUTOP, "trace", *words, "--no-api"),
-        "neutop trace, with names from the API": process(NEUTOP, "trace", *words),
+        "neutop trace, with names from the API": process(NEUTOP, "trace", *by_name),
+        "openstacksdk, one port by its name": process(sys.executable, "-c", SDK, web.port.name),
         "ovs-appctl ofproto/trace, of one pass": process(
             "ovs-appctl", "ofproto/trace", "br-int", flow
         ),
@@ -72,10 +78,11 @@ def measure(site):
         match = f'inport=="{web.id}" && eth.src=={web.port.mac_address} && eth.dst=={router}'
         match += f" && ip4.src=={web.ip} && ip4.dst=={db.ip} && ip.ttl==64 && tcp.dst==80"
         commands["ovn-trace, of the request"] = process("ovn-trace", "--ct=new", "--ct=new", match)
-    times = medians(*commands.values())
+    times = medians(*commands.values(), rounds=15)
     print("{:,} ports and {:,} flows".format(*counts()))
     for name, seconds in zip(commands, times, strict=True):
         print(f"  {name}: {seconds * 1000:.0f} ms")
+    print(f"  with the API, {times[1] / times[2]:.2f}x the time of openstacksdk alone")
     return times[:2]
 
 

@@ -64,12 +64,14 @@ def test_paths_that_work_are_delivered(site):
         assert judge.assert_works(path)["result"] == "delivered"
 
 
-def test_the_names_cost_few_requests(site, tmp_path):
+@pytest.mark.parametrize("by_name", [False, True])
+def test_the_names_cost_few_requests(site, tmp_path, by_name):
     log = tmp_path / "debug.log"
-    text = neutop("trace", site.web.id, site.db.id, "--tcp", 80, "--debug-log", log).stdout
+    ends = ("trace-web", "trace-db") if by_name else (site.web.id, site.db.id)
+    text = neutop("trace", *ends, "--tcp", 80, "--debug-log", log).stdout
     assert all(name in text for name in ("trace-web", "trace-db", "trace-edge"))
     asked = re.findall(r"GET /v2.0/(\S+)", log.read_text())
-    assert 0 < len(asked) <= 5
+    assert 0 < len(asked) == len(set(asked)) <= 4
 
 
 @pytest.mark.parametrize("name", [name for name in _FAULTS if name in FAULTS])

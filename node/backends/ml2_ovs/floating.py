@@ -2,11 +2,7 @@
 
 from itertools import pairwise
 
-from neutop.node.backends.endpoints import (
-    ROUTER,
-    Endpoint,
-    Floating,
-)
+from neutop.node.backends.endpoints import Endpoint, Floating
 from neutop.node.backends.ml2_ovs.topology import OvsPorts
 from neutop.node.model.packet import Packet, bare, contains
 
@@ -19,9 +15,7 @@ class OvsFloating(OvsPorts):
             row["floating_ip_address"]
             for row in self.cloud.find("floatingips", port_id=port.port_id)
         }
-        for namespace in {
-            each.namespace for each in self.services(port.network) if each.kind == ROUTER
-        }:
+        for namespace in {each.namespace for each in self.routers_on(port.network)}:
             pairs = self._nat_pairs(namespace) if namespace else {}
             found |= {floating for floating, fixed in pairs.items() if fixed in port.addresses}
         return sorted(found)

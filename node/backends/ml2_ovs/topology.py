@@ -38,6 +38,7 @@ class OvsPorts(Topology):
         super().__init__(readers)
         self._ports: dict[str, Endpoint | None] = {}
         self._services: dict[str, list[Endpoint]] = {}
+        self._members: dict[str, list[str]] = {}
 
     @cached_property
     def config(self) -> Config:
@@ -154,22 +155,36 @@ class OvsPorts(Topology):
         return self.readers.kernel.namespace(port.namespace)
 
     def members(self, network: str) -> list[str]:
-        rows = self.switch.rows("Port", "name", query.includes("other_config", "net_uuid", network))
-        return sorted(row["name"] for row in rows)
+        if network not in self._members:
+            where = query.includes("other_config", "net_uuid", network)
+            rows = self.switch.rows("Port", "name", where)
+            self._members[network] = sorted(row["name"] for row in rows)
+        return self._members[network]
 
     def services(self, network: str) -> list[Endpoint]:
         """The network's ports of routers and of DHCP on this node."""
         if network not in self._services:
             self._services[network] = []
-            names = [name for name in self.members(network) if name[:3] in _HOMES]
-            if f"qdhcp-{network}" in self.readers.kernel.names:
-                devices = self.readers.kernel.namespace(f"qdhcp-{network}").devices
-                names += [f"tap{name[3:]}" for name in devices if name[:3] in ("tap", "ns-")]
-            self._services[network] = [port for name in names if (port := self.at(name, None))]
+            self._services[network] = self.routers_on(network) + self._dhcp_ports(network)
         return self._services[network]
 
+    def routers_on(self, network: str) -> list[Endpoint]:
+        ports = (self.at(name, None) for name in self.members(network) if name[:3] in _HOMES)
+        return [port for port in ports if port and port.kind == ROUTER]
+
+    def _dhcp_ports(self, network: str, ip: str | None = None) -> list[Endpoint]:
+        """With ``ip``, only the one that has it. To name one costs a request to the API."""
+        kernel, namespace = self.readers.kernel, f"qdhcp-{network}"
+        devices = kernel.namespace(namespace).devices if namespace in kernel.names else {}
+        names = (
+            f"tap{name[3:]}"
+            for name, device in devices.items()
+            if name[:3] in ("tap", "ns-") and (ip is None or ip in map(bare, device.addresses))
+        )
+        return [port for name in names if (port := self.at(name, None))]
+
     def dhcp_port(self, network: str) -> Endpoint | None:
-        return next((port for port in self.services(network) if port.kind == DHCP), None)
+        return next((port for port in self._dhcp_ports(network) if port.kind == DHCP), None)
 
     def at(self, interface: str, vlan: int | None) -> Endpoint | None:
         row, listed = self.switch.interface(interface), self.switch.listed
@@ -242,7 +257,7 @@ class OvsPorts(Topology):
         return is_gateway and f"{ip}/32" in self.home(port).devices[port.device].addresses
 
     def holder(self, ip: str, network: str) -> Endpoint | None:
-        for port in self.services(network):
+        for port in self.routers_on(network) + self._dhcp_ports(network, ip):
             if ip in port.addresses or self._proxies(port, ip):
                 return port
         if ports := [port for port in self._by_flows(ip) if port.network == network]:
@@ -295,9 +310,6 @@ class OvsPorts(Topology):
             if any(contains(own[0], hop) for _, hop in routes):
                 return [HostRoute(*each) for each in routes]
         return super().host_routes(port, source)
-
-    def routers_on(self, network: str) -> list[Endpoint]:
-        return [port for port in self.services(network) if port.kind == ROUTER]
 
     def may_answer(self, asker: Endpoint, ip: str) -> Endpoint | None:
         allowed: dict[int, list[str]] = {}

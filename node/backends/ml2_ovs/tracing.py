@@ -198,8 +198,8 @@ class OvsTopology(OvsFloating):
         """The network has a router here that holds no address, and no way to another node."""
         if target and target.kind == VM and target.port_id:
             return None
-        for port in self.services(sender.network):
-            if port.kind != ROUTER or port.addresses or (target and target.mac != port.mac):
+        for port in self.routers_on(sender.network):
+            if port.addresses or (target and target.mac != port.mac):
                 continue
             if not port.namespace:
                 return self.port_fault(port)

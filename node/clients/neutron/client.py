@@ -17,7 +17,7 @@ from itertools import islice
 from typing import Any, TypeVar, cast
 from urllib.parse import parse_qs, urlencode, urlsplit
 
-from neutop.node.common import debug_log
+from neutop.node.common import debug_log, memory
 from neutop.node.common.errors import Unavailable
 from neutop.node.common.options import Options
 from neutop.node.common.secrets import mask
@@ -88,7 +88,8 @@ def load_sdk(options: Options) -> None:
     with debug_log.ignored(Unavailable):
         require_credentials(options)
         if not relay:
-            import_module("openstack.connection")
+            with memory.loading():
+                import_module("openstack.connection")
 
 
 def _connect(options: Options, timeout: float) -> Any:

@@ -17,9 +17,9 @@ from neutop.node.model.packet import (
     same_family,
 )
 from neutop.node.model.remedy import NO_REMEDY, Remedy
-from neutop.node.model.trace import DELIVERED, LEAVES, Trace
+from neutop.node.model.trace import DELIVERED, KEYWORDS, LEAVES, Trace
 
-GATEWAY, METADATA, DHCP, OUTSIDE = "gateway", "metadata", "dhcp", "outside"
+GATEWAY, METADATA, DHCP, OUTSIDE = KEYWORDS
 NO_GATEWAY = "no-gateway"
 _SOURCE_PORT = 49152
 
@@ -37,7 +37,7 @@ class Request:
 
 def run(topology: Topology, request: Request, now: float, path: Path | None = None) -> Trace:
     """Raises BadInput, and Unavailable if the switch or southbound stops answering."""
-    topology.cloud.expect("ports", "id", (request.source, request.destination))
+    topology.cloud.expect_ends(request.source, request.destination)
     tracer = _Tracer(request, path or Path(topology))
     path, cause, remedy = tracer.path, "", NO_REMEDY
     try:
@@ -101,7 +101,7 @@ class _Tracer:
         senders = (
             [] if request.source == OUTSIDE else ends.ports_named(self.topology, request.source)
         )
-        is_keyword = word in (GATEWAY, METADATA, DHCP, OUTSIDE)
+        is_keyword = word in KEYWORDS
         receivers = [] if is_keyword or given else ends.ports_named(self.topology, word)
         networks = {port.network for port in receivers}
         sender = min(
