@@ -8,7 +8,7 @@ from neutop.node.common import units
 from neutop.node.engine.state import Node
 from neutop.node.evidence import errors, host, peers, stacks
 from neutop.node.evidence.causes import Cause
-from neutop.node.model.host import HALTED, RESOURCES, Condition, DaemonLoad
+from neutop.node.model.host import HALTED, RESOURCES, STOPPED, Condition, DaemonLoad
 from neutop.node.model.remedy import Remedy
 from neutop.node.model.stacks import Wait
 
@@ -99,7 +99,7 @@ class Search(NamedTuple):
             remedy = Remedy(
                 f"It runs again. Find out why it did not at {self.node.clock.show(it.last)}."
             )
-        code = _DOWN.get(peers.program(it.subject)) if it.kind in ("stopped", "frozen") else None
+        code = _DOWN.get(peers.program(it.subject)) if it.kind in STOPPED else None
         if code == "rpc-slow" and self.path.part != "wiring":
             code = None
         return Cause(

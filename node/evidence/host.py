@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 
 from neutop.node.engine.state import Node
 from neutop.node.model.facts import Index
-from neutop.node.model.host import RESOURCES, Condition, DaemonLoad, Pressure, Recorded
+from neutop.node.model.host import RESOURCES, STOPPED, Condition, DaemonLoad, Pressure, Recorded
 from neutop.node.model.remedy import Remedy
 
 BY_SUBJECT = Index(Condition, lambda it: [it.subject])
@@ -67,7 +67,7 @@ def covering(
         for found in by_kind.values():
             starts = (began if each.start_unseen else max(each.time, began) for each in found)
             seconds = sum(min(it.last, ended) - at for it, at in zip(found, starts, strict=True))
-            is_open = is_now and not found[-1].over and found[-1].kind in ("stopped", "frozen")
+            is_open = is_now and not found[-1].over and found[-1].kind in STOPPED
             if is_open or seconds >= (ended - began) / 2:
                 longest = max(found, key=lambda it: min(it.last, ended) - max(it.time, began))
                 yield found[-1] if is_open else longest

@@ -13,6 +13,7 @@ from neutop.node.feed.feed import Feed
 from neutop.node.feed.inbox import Inbox
 from neutop.node.model import Change, Delete
 from neutop.node.model.facts import Touched
+from neutop.node.model.host import STOPPED, DaemonLoad
 from neutop.node.model.status import Clock, Copied, Gap
 from neutop.node.sources.source import Source
 
@@ -20,7 +21,16 @@ if TYPE_CHECKING:
     from neutop.node.feed.monitor import Monitor
 
 _QUIET_WAIT = 5.0
-_LATE, _NOT_FINISHED = "late", "{} has not finished answering; --timeout waits longer"
+_LATE = "late"
+_ASKS = {
+    "ovsdb": ("ovsdb-server",),
+    "datapath": ("ovsdb-server", "ovs-vswitchd"),
+    "network": ("ovsdb-server", "ovs-vswitchd"),
+    "ovn-nb": ("ovsdb-server-nb",),
+    "ovn-sb": ("ovsdb-server-sb",),
+}
+"""The daemons without which a source cannot finish."""
+_STOPPED_WAIT = 2.0
 
 
 class LiveFeed(Feed):
@@ -144,7 +154,7 @@ class LiveFeed(Feed):
                 if not ((each.has_reported if health_only else each.settled) or skip(each.name))
             ]
 
-        deadline, wait = time.monotonic() + timeout, 0.002
+        began, wait = time.monotonic(), 0.002
         while True:
             # A source sets its flag after emitting, and a pump can give it new work.
             before = unfinished()
@@ -152,12 +162,22 @@ class LiveFeed(Feed):
             wait = 0.002 if touched.keys() - {Clock} else 0.05
             after = unfinished()
             # One that finished during the pump can have changes that are still in the inbox.
-            is_over = time.monotonic() > deadline and set(before) <= set(after)
+            most = min(timeout, _STOPPED_WAIT) if all(map(self._stopped_for, after)) else timeout
+            is_over = time.monotonic() - began > most and set(before) <= set(after)
             if not (before or after) or is_over:
                 self._late = set(after)
-                self.engine.apply(Gap(name, _LATE, _NOT_FINISHED.format(name)) for name in after)
+                self.engine.apply(Gap(name, _LATE, self._why_late(name)) for name in after)
                 self._run_rules()
                 return after
+
+    def _stopped_for(self, source: str) -> DaemonLoad | None:
+        loads = (self.node.get(DaemonLoad, name) for name in _ASKS.get(source, ()))
+        return next((it for it in loads if it and it.state in STOPPED), None)
+
+    def _why_late(self, source: str) -> str:
+        if daemon := self._stopped_for(source):
+            return f"{source} has not answered, and {daemon.name} is {daemon.state}"
+        return f"{source} has not finished answering; --timeout waits longer"
 
     def decide(self, timeout: float, tell: Callable[[str], None] = lambda text: None) -> bool:
         if self._monitor is None:

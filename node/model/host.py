@@ -3,7 +3,9 @@
 from neutop.node.model import fact, history, keyed_by
 
 RESOURCES = {"cpu": "CPU", "io": "I/O", "memory": "memory"}
-HALTED = "stopped", "frozen", "blocked"
+STOPPED = "stopped", "frozen"
+"""A daemon stays in one of these states until somebody acts."""
+HALTED = *STOPPED, "blocked"
 """A daemon in one of these states does no work at all."""
 
 

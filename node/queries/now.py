@@ -11,7 +11,8 @@ from neutop.node.engine.state import Node
 from neutop.node.evidence import host, servers
 from neutop.node.evidence.behind import SWITCH
 from neutop.node.feed.feed import Feed
-from neutop.node.model.host import HALTED
+from neutop.node.model.host import HALTED, STOPPED, Condition
+from neutop.node.model.status import Gap
 from neutop.node.model.trace import DROPPED, NOT_ALLOWED, UNKNOWN, Reach
 from neutop.node.queries.why import Answer
 
@@ -21,14 +22,33 @@ _MOST_PORTS = 8
 def why_not(node: Node, answer: Answer) -> str | None:
     """Why a port is not traced. It is empty for one that is not expected to pass packets."""
     boot = answer.boot
-    if boot is None or boot.port is None or not boot.port.has_ofport:
+    if boot is None:
+        return ""
+    is_unread = boot.port is None and boot.outcome == "up" and node.get(Gap, ("ovsdb", "late"))
+    if not (is_unread or (boot.port and boot.port.has_ofport)):
         return ""
     if boot.outcome in ("waiting", "disabled") or answer.verdict.cause in ("stopped", "disabled"):
         return ""
     if servers.is_off(node, boot.server_id):
         return ""
-    halted = (it for it in node.find(host.OPEN, True) if it.kind in HALTED and it.subject in SWITCH)
-    return next((f"{it.subject} is {host.state(it)}" for it in halted), None)
+    if halted := _halted(node, HALTED):
+        return f"{halted.subject} is {host.state(halted)}"
+    return "ovsdb-server has not answered" if is_unread else None
+
+
+def _halted(node: Node, kinds: Sequence[str]) -> Condition | None:
+    found = (it for it in node.find(host.OPEN, True) if it.kind in kinds and it.subject in SWITCH)
+    return next(found, None)
+
+
+def _with_stopped_switch(node: Node, said: Verdict) -> Verdict:
+    """It comes before anything about the boot."""
+    stopped = _halted(node, STOPPED)
+    if stopped is None or said.is_present:
+        return said
+    text = f"Now {stopped.subject} is {host.state(stopped)}. Its last boot here: {said.text}"
+    remedy = host.remedy_for(node, stopped)
+    return Verdict(host.CODES[stopped.kind], text, remedy, "", (stopped.evidence,), True)
 
 
 def checks_of(feed: Feed, discovery: Discovery, answer: Answer) -> list[Reach]:
@@ -52,7 +72,8 @@ def add(feed: Feed, discovery: Discovery | None, answers: Sequence[Answer]) -> l
                 f"only {_MOST_PORTS} ports are traced" if discovery else "this is not the live node"
             )
             unknown = [Reach("connectivity", UNKNOWN, "not-followed", reason or other)]
-            answer = answer._replace(now=tuple(unknown))
+            said = _with_stopped_switch(feed.node, answer.verdict) if reason else answer.verdict
+            answer = answer._replace(verdict=said, now=tuple(unknown))
         found.append(answer)
     return found
 

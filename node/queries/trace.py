@@ -10,7 +10,7 @@ from neutop.node.clients.discovery import Discovery
 from neutop.node.clients.tracing.cloud import CloudReader
 from neutop.node.clients.tracing.readers import reading
 from neutop.node.common.deadline import Deadline
-from neutop.node.common.errors import BadInput
+from neutop.node.common.errors import BadInput, Unavailable
 from neutop.node.diagnosis.trace import tracer
 from neutop.node.diagnosis.trace.tracer import Request as Request
 from neutop.node.engine.state import Node
@@ -28,6 +28,9 @@ def opened(
         Deadline(timeout).holding(_ONE_AT_A_TIME, "another trace"),
         reading(discovery, timeout, cloud or CloudReader(discovery.options, timeout)) as readers,
     ):
+        for name in () if discovery.options.ovsdb else ("ovsdb-server", "ovs-vswitchd"):
+            if readers.daemon_state(name) == "T":
+                raise Unavailable(f"{name} is stopped by a signal", "Send it SIGCONT.")
         yield topology_of(readers)
 
 

@@ -19,6 +19,8 @@ from neutop.node.common.options import Options
 from neutop.node.model.stacks import BOOT_STACKS, Wait
 from neutop.node.model.status import Gap
 from neutop.node.sources import discover
+from tests import loads
+from tests.ovn import frozen
 from tests.system import NEUTOP, neutop, sh, show, wait_for
 
 IDLE = "import time; print(flush=True); time.sleep(600)"
@@ -224,6 +226,25 @@ def recorder(*options):
         finally:
             process.terminate()
     assert process.returncode == 0
+
+
+@pytest.mark.parametrize("daemon", ["ovs-vswitchd", "ovsdb-server"])
+def test_a_stopped_switch_comes_before_a_boot_that_was_fine(ovs, daemon):
+    port, logs = loads.id_of(0), loads.boots(Path("/var/log/neutron"), 1)
+    tap = f"tap{port[:11]}"
+    sh(f"ip tuntap add {tap} mode tap")
+    ovs.vsctl(f"add-port br-int {tap} tag=1 -- set Interface {tap} external_ids:iface-id={port}")
+    try:
+        with frozen(ovs.server if daemon == "ovsdb-server" else ovs.vswitchd):
+            why = neutop("why", port, "--json", "--timeout", 3600, expect=1)
+            trace = neutop("trace", port, "gateway", "--timeout", 3600, expect=3)
+    finally:
+        shutil.rmtree(logs)
+        sh("ip link del", tap)
+    (row,) = json.loads(why.stdout)["rows"]
+    assert (row["cause"], row["now"][0]["result"]) == ("daemon-stopped", "unknown")
+    assert row["verdict"].startswith(f"Now {daemon} is stopped") and "SIGCONT" in row["cure"]
+    assert f"{daemon} is stopped by a signal" in trace.stderr
 
 
 def test_why_uses_what_the_flight_recorder_saw_also_after_its_restart(ovs, tmp_path):

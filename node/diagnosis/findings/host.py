@@ -149,7 +149,7 @@ def _lasting_waits(engine: Engine, *kinds: str) -> Iterator[Symptom]:
         if wait.on in kinds and wait.seconds:
             by_daemon.setdefault((wait.daemon, wait.on), []).append(wait)
     for (daemon, on), (first, *others) in by_daemon.items():
-        more = f", and so do {units.plural(len(others), 'other thread')}" if others else ""
+        more = f", with {units.plural(len(others), 'other thread')}" if others else ""
         yield Symptom(
             daemon, f"waits for {stacks.waits_for(on, first.detail)}{more}", stacks.REMEDIES[on],
             tuple(map(stacks.citation, (first, *others[:4]))), "stacks", f"daemon={daemon}",
