@@ -5,23 +5,11 @@ from contextlib import contextmanager
 from tests.lab.cloud import frozen
 from tests.packets import judge, paths
 from tests.packets.faults import changed
-from tests.packets.guests import unplug
 from tests.packets.quick import *  # noqa: F403
 from tests.packets.quick import why
 from tests.packets.site import until
 from tests.packets.tenants import *  # noqa: F403
-from tests.packets.tenants import says
-
-
-@contextmanager
-def own_guest(site, name, network=None):
-    guest = site.guest(name, network or site.front)
-    try:
-        site.wait()
-        yield guest
-    finally:
-        site.guests.remove(guest)
-        unplug(guest)
+from tests.packets.tenants import own_guest, says
 
 
 def test_a_network_that_is_disabled_is_named(site):

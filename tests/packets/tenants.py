@@ -1,6 +1,6 @@
 """What tenants set up through the API, on both one-node labs. Some of it is healthy."""
 
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 
 import pytest
 
@@ -38,12 +38,15 @@ def give_pair(site, undo, prefix):
     undo(site.api.update_port, site.peer.id, allowed_address_pairs=[])
 
 
-def own_guest(site, undo, name, network, **attributes):
-    guest = site.guest(name, network, **attributes)
-    undo(site.guests.remove, guest)
-    undo(unplug, guest)
-    site.wait()
-    return guest
+@contextmanager
+def own_guest(site, name, network=None, **attributes):
+    guest = site.guest(name, network or site.front, **attributes)
+    try:
+        site.wait()
+        yield guest
+    finally:
+        site.guests.remove(guest)
+        unplug(guest)
 
 
 def says(path, result, text):
@@ -86,7 +89,7 @@ def test_a_host_route_of_the_subnet_is_followed(site, undo):
     says(path, "dropped", f"{hop}, the next hop of the subnet's host route to {cidr}")
 
 
-def test_a_router_that_is_not_at_the_subnets_gateway_is_named(site, undo):
+def test_a_router_that_is_not_at_the_subnets_gateway_is_named(site):
     network = site.network("misrouted")
     cidr = next(it.cidr for it in site.api.subnets(network_id=network.id) if it.ip_version == 4)
     port = site.api.create_port(
@@ -94,8 +97,9 @@ def test_a_router_that_is_not_at_the_subnets_gateway_is_named(site, undo):
         fixed_ips=[{"subnet_id": next(site.api.subnets(network_id=network.id, cidr=cidr)).id}],
     )
     site.api.add_interface_to_router(site.edge, port=port.id)
-    guest, own = own_guest(site, undo, "misrouted", network), port.fixed_ips[0]["ip_address"]
-    until(paths.ping(guest, own).works)
-    path = paths.ping(guest, site.db.ip)
-    assert not path.works()
-    says(path, "dropped", f"it has {own}, but the subnet's gateway is")
+    own = port.fixed_ips[0]["ip_address"]
+    with own_guest(site, "misrouted", network) as guest:
+        until(paths.ping(guest, own).works)
+        path = paths.ping(guest, site.db.ip)
+        assert not path.works()
+        says(path, "dropped", f"it has {own}, but the subnet's gateway is")

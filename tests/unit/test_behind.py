@@ -16,7 +16,7 @@ from neutop.node.evidence.causes import Cause
 from neutop.node.model.agents import WireCall
 from neutop.node.model.errors import PERIOD, Errors, KnownFailure
 from neutop.node.model.host import Condition, DaemonLoad, Pressure, Recorded
-from neutop.node.model.stacks import Wait
+from neutop.node.model.stacks import StackReading, Wait
 from neutop.node.model.status import Clock, Health
 from neutop.node.model.switch import Port
 from neutop.node.model.timeline import Blocked, Incident, Mark
@@ -144,6 +144,14 @@ def test_a_call_leads_to_what_its_server_waited_on():
     assert found.cause == "database-slow" and "update_device_list" in found.text
     assert not found.missing
     assert not said(call, condition("stopped", "neutron-server")).missing
+
+
+@pytest.mark.parametrize(("green", "is_said"), [(False, True), (True, False)])
+def test_a_call_that_the_local_server_does_not_hold_is_looked_for_in_the_broker(green, is_said):
+    call = replace(wait(AGENT, "rpc", "update_device_list", "loop"), over=False)
+    reading = StackReading("neutron-server", BEGAN + 60, green)
+    found = said(call, reading, Health("stacks", "live", 0))
+    assert ("rabbitmqctl list_queues" in str(found.remedy)) == is_said
 
 
 @pytest.mark.parametrize(("resumed", "is_said"), [(32, True), (39.5, False), (41, False)])
