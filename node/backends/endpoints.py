@@ -10,6 +10,7 @@ from neutop.node.model.remedy import NO_REMEDY, Remedy
 from neutop.node.model.trace import DROPPED, UNKNOWN
 
 VM, ROUTER, DHCP, METADATA, ELSEWHERE = "vm", "router", "dhcp", "metadata", "elsewhere"
+NO_DEFAULT_ROUTE = "no-default-route"
 
 
 @dataclass(frozen=True)
@@ -36,9 +37,16 @@ class Endpoint:
     """Those of the tunnel that it comes in by."""
     uplinks: tuple[str, ...] = ()
     """For a machine on a physical network, each NIC by which it can be reached."""
+    pair_macs: tuple[tuple[str, str], ...] = ()
+    """Each prefix that port security allows, with the MAC that it allows it for."""
 
     def has(self, ip: str) -> bool:
         return ip in self.addresses or any(contains(prefix, ip) for prefix in self.pairs)
+
+    def mac_for(self, ip: str) -> str:
+        """A pair can have a MAC of its own, as for VRRP."""
+        macs = [mac for prefix, mac in self.pair_macs if contains(prefix, ip)]
+        return self.mac if ip in self.addresses or self.mac in macs or not macs else macs[0]
 
 
 class Subnet(NamedTuple):
@@ -67,6 +75,8 @@ class Floating(NamedTuple):
     """Empty if this node should answer for it."""
     silence: "Stop | None" = None
     """Why it does not answer ARP for it, if that is known."""
+    fault: "Stop | None" = None
+    """One that a single packet does not show."""
 
 
 @dataclass

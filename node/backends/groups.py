@@ -6,7 +6,7 @@ from neutop.node.backends.endpoints import Endpoint, Stop
 from neutop.node.backends.topology import Topology
 from neutop.node.clients.neutron.client import Json
 from neutop.node.clients.tracing.cloud import CloudReader
-from neutop.node.model.packet import OUTSIDE_ADDRESS, Packet, contains
+from neutop.node.model.packet import OUTSIDE_ADDRESSES, Packet, contains
 from neutop.node.model.remedy import Remedy
 
 NOT_INSTALLED = "rule-not-installed"
@@ -21,7 +21,7 @@ def dropped_by_groups(topology: Topology, port: Endpoint, direction: str, packet
     """``packet`` is as the security groups see it."""
     cloud, ingress, names = topology.cloud, direction == "ingress", topology.groups_of(port)
     other = packet.source if ingress else packet.destination
-    peer = "outside" if other == OUTSIDE_ADDRESS else other
+    peer = "outside" if other in OUTSIDE_ADDRESSES else other
     rule = f"{direction} rule for {packet.label} {'from' if ingress else 'to'} {peer}"
     if not names and cloud.get("ports", port.port_id):
         text = f"it has no security group, and so no {rule}"
@@ -82,7 +82,7 @@ def _new_rule(topology: Topology, port: Endpoint, ingress: bool, packet: Packet,
     ports = "1024:65535" if packet.is_reply else packet.destination_port
     words += [] if protocol == "icmp" else [f"--dst-port {ports}"]
     prefix = f"{other}/{128 if packet.is_ipv6 else 32}"
-    words += [f"--remote-ip {'CIDR' if other == OUTSIDE_ADDRESS else prefix}"]
+    words += [f"--remote-ip {'CIDR' if other in OUTSIDE_ADDRESSES else prefix}"]
     if not names:
         words += [f" # to find GROUP: openstack port show {port.port_id} -c security_group_ids"]
     return " ".join(words)

@@ -1,6 +1,7 @@
 """The interfaces that a traced packet uses: those of ports, and the NICs of provider bridges."""
 
 import shlex
+import textwrap
 from abc import ABC, abstractmethod
 
 from neutop.node.backends.endpoints import (
@@ -10,10 +11,12 @@ from neutop.node.backends.endpoints import (
     Stop,
     not_followed,
 )
+from neutop.node.clients.ovsdb.query import Row, members
 from neutop.node.clients.tracing.crossing import Translations, cross
 from neutop.node.clients.tracing.readers import Readers
 from neutop.node.clients.tracing.switch import Listed
 from neutop.node.model.kernel import HOST
+from neutop.node.model.network import NO_MEMBER, without_member
 from neutop.node.model.packet import UNKNOWN_MAC, dhcp_request
 from neutop.node.model.remedy import Remedy, bring_up
 
@@ -62,7 +65,7 @@ class Links(ABC):
     def provider_entrance(
         self, physical: str, bridge: str, network: str, vlan: int | None
     ) -> Endpoint:
-        if fault := self.provider_fault(physical, bridge):
+        if fault := self.provider_fault(physical, bridge, vlan):
             raise fault
         uplinks = [each for each in self.uplinks(bridge) if self._is_up(each)]
         # A bond takes a broadcast only on its active member.
@@ -76,7 +79,7 @@ class Links(ABC):
         names = tuple(each.name for each in uplinks)
         return Endpoint(name, ELSEWHERE, network=network, interface=name, vlan=vlan, uplinks=names)
 
-    def provider_fault(self, physical: str, bridge: str) -> Stop | None:
+    def provider_fault(self, physical: str, bridge: str, vlan: int | None) -> Stop | None:
         place = f"physical network {physical}"
         if not bridge:
             advice = f"Add {physical}:BRIDGE to this node's bridge mappings."
@@ -90,7 +93,29 @@ class Links(ABC):
         if not any(map(self._is_up, uplinks := self.uplinks(bridge))):
             text = f"every NIC of {bridge} is down: {', '.join(each.name for each in uplinks)}"
             return Stop(place, "link-down", text, Remedy("Check the cables and the switch ports."))
+        ports = [self.switch.port_of(each.name) for each in uplinks if self._is_up(each)]
+        if all(port.get("bond_active_slave") == NO_MEMBER for port in ports):
+            text, remedy = without_member(ports[0]["name"], ports[0]["lacp"] or "off")
+            return Stop(place, "link-down", text, remedy)
+        if all(each.bridge == bridge for each in uplinks):
+            return self._not_trunked(place, bridge, ports, vlan)
         return None
+
+    def _not_trunked(
+        self, place: str, bridge: str, ports: list[Row], vlan: int | None
+    ) -> Stop | None:
+        """A tag on any port of the bridge changes the VLAN, so then this cannot tell."""
+        trunks = [sorted(members(port.get("trunks"))) for port in ports]
+        if not all(each and (vlan or 0) not in each for each in trunks):
+            return None
+        beside = (each.name for each in self.switch.listed.values() if each.bridge == bridge)
+        if any(row and row.tag for row in map(self.switch.interface, beside)) or ports[0]["tag"]:
+            return None
+        listed = textwrap.shorten(", ".join(map(str, trunks[0])), 60, placeholder=" and more")
+        name, wanted = ports[0]["name"], f"VLAN {vlan}" if vlan else "frames with no tag"
+        text = f"its uplink {name} does not carry {wanted}: it has only the trunks {listed}"
+        remedy = Remedy(f"ovs-vsctl add Port {shlex.quote(name)} trunks {vlan or 0}")
+        return Stop(place, "tag-wrong", text, remedy)
 
     def shared_id(self, port: Endpoint) -> Stop | None:
         """The patch ports of a trunk rightly have the id of its parent or subport."""

@@ -4,6 +4,8 @@ from abc import abstractmethod
 from dataclasses import replace
 
 from neutop.node.backends.endpoints import (
+    NO_DEFAULT_ROUTE,
+    VM,
     Endpoint,
     Floating,
     HostRoute,
@@ -17,7 +19,7 @@ from neutop.node.clients.tracing.switch import Listed
 from neutop.node.common.units import short
 from neutop.node.evidence.causes import Cause
 from neutop.node.model.cloud import ROUTER_INTERFACE_OWNERS
-from neutop.node.model.packet import Packet, contains
+from neutop.node.model.packet import Packet, contains, same_family
 from neutop.node.model.remedy import Remedy
 
 
@@ -27,8 +29,10 @@ class Topology(Links):
     restore_snat: Remedy
     restore_rules: Remedy
     restore_router: Remedy
+    restore_routes: Remedy
     restore_dhcp: str
     """The advice if a subnet has DHCP on, and nothing serves it. It has ``{network}``."""
+    metadata_agents: tuple[str, ...]
 
     @property
     @abstractmethod
@@ -76,11 +80,35 @@ class Topology(Links):
     def gateway_without_snat(self, sender: Endpoint, mac: str) -> str:
         """The id of the router whose external gateway has this MAC, unless it has SNAT."""
 
+    @abstractmethod
+    def gateway_here(self, network: str) -> Endpoint | None:
+        """The external port of a router of this network, if this node has it."""
+
+    def lost_default_route(self, place: str, gateway: Endpoint | None, ip: str, by: str) -> Stop:
+        """An external subnet need not have a gateway, and only the API says whether it has."""
+        subnets = self.api_subnets(gateway) if gateway else []
+        if any(each.gateway and same_family(each.gateway, ip) for each in subnets):
+            text = f"it has lost its default route by {by}"
+            return Stop(place, "router-broken", text, self.restore_routes)
+        advice = f"Check that the external subnet has a gateway IP. {self.restore_routes}"
+        text = f"it has the gateway {by}, but no default route"
+        return Stop(place, NO_DEFAULT_ROUTE, text, Remedy(advice))
+
+    def refuses_dhcp(self, port: Endpoint) -> bool:
+        """ML2/OVN has an option for that."""
+        return self.dhcp_options(port).get("dhcp_disabled", "").lower() == "true"
+
+    def dhcp_options(self, port: Endpoint) -> dict[str, str]:
+        """Those for IPv4 that the API has for this port alone."""
+        row = self.cloud.get("ports", port.port_id) if port.kind == VM else {}
+        own = (it for it in row.get("extra_dhcp_opts") or () if it.get("ip_version") == 4)
+        return {it["opt_name"]: str(it["opt_value"]) for it in own}
+
     def has_dhcp_on(self, port: Endpoint) -> bool:
         """The API says so of the subnet of its IPv4 address."""
         rows = self.cloud.find("subnets", network_id=port.network) if port.network else []
         own = [ip for ip in port.addresses if ":" not in ip]
-        return any(
+        return not self.refuses_dhcp(port) and any(
             row.get("enable_dhcp") and contains(row["cidr"], ip) for row in rows for ip in own
         )
 
@@ -164,7 +192,7 @@ class Topology(Links):
             )
         return "its security groups allow"
 
-    def audit(self, crossing: Crossing) -> Stop | None:
+    def audit(self, crossing: Crossing, sender: Endpoint) -> Stop | None:
         """A fault that shows even though the packet comes out."""
         return None
 
@@ -235,6 +263,13 @@ class Topology(Links):
         if state in ("", "Z"):
             return Cause("daemon-exited", f"{daemon} does not run", Remedy(f"Start {daemon}."))
         return None
+
+    def metadata_agent_fault(self) -> Cause | None:
+        """The proxy passes each request to it. Without it, the proxy answers 503."""
+        state = self.readers.daemon_state
+        if not state("ovs-vswitchd"):  # The host's processes cannot be seen.
+            return None
+        return self.not_running(next(filter(state, self.metadata_agents), self.metadata_agents[0]))
 
     def api_holders(self, network: str, ip: str) -> list[Json]:
         where = {"network_id": network, "fixed_ips": f"ip_address={ip}"}

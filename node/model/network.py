@@ -1,8 +1,10 @@
 """What carries a port's traffic: VLANs, flows, tunnels and the bridges of physical networks."""
 
+import shlex
 from typing import NamedTuple
 
 from neutop.node.model import fact, keyed_by, stored_as
+from neutop.node.model.remedy import Remedy
 
 NETWORK = "network"
 """The name of the source, and of its readings in ``Feed.ask``."""
@@ -88,7 +90,19 @@ class Bond:
     name: str
     mode: str
     lacp: str
+    has_member: bool = True
+    """One that is enabled."""
     key = keyed_by("name")
+
+
+NO_MEMBER = "00:00:00:00:00:00"
+"""The ``bond_active_slave`` of a bond whose members are all disabled."""
+
+
+def without_member(bond: str, lacp: str) -> tuple[str, Remedy]:
+    advice = "Check the links" if lacp == "off" else "Check that the switch ports use LACP"
+    text = f"the bond {bond} has no enabled member"
+    return text, Remedy(f"{advice}. See: ovs-appctl bond/show {shlex.quote(bond)}")
 
 
 @fact("network.DpdkDevice")

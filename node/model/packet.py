@@ -7,8 +7,8 @@ BROADCAST = "ff:ff:ff:ff:ff:ff"
 UNKNOWN_MAC = "02:00:00:00:00:01"
 """Stands for the MAC of a machine that is not on this node."""
 METADATA_ADDRESS = "169.254.169.254"
-OUTSIDE_ADDRESS = "198.19.255.200"
-"""Stands for any machine beyond the external network. Its range is reserved for tests."""
+OUTSIDE_ADDRESSES = "198.19.255.200", "2001:2::200"
+"""They stand for any machine beyond the external network. Their ranges are reserved for tests."""
 Connection = tuple[str, str, int, str, int]
 """Protocol, source address and port, destination address and port."""
 
@@ -77,12 +77,36 @@ def contains(cidr: str, ip: str) -> bool:
         return False
 
 
+def is_broadcast(cidr: str, ip: str) -> bool:
+    if ":" in ip or not contains(cidr, ip):
+        return False
+    network = ip_network(cidr, strict=False)
+    return network.prefixlen < 31 and str(network.broadcast_address) == ip
+
+
+def is_from_mac(ip: str, mac: str) -> bool:
+    """It is an address of SLAAC, which dnsmasq does not know."""
+    if ":" not in ip or not as_address(ip):
+        return False
+    last = ip_address(ip).packed[8:]
+    return last[3:5] == b"\xff\xfe" and bytes([last[0] ^ 2, *last[1:3], *last[5:]]).hex(":") == mac
+
+
+def is_unicast(ip: str) -> bool:
+    it = ip_address(ip)
+    return not (it.is_multicast or it.is_loopback or it.is_unspecified or ip == "255.255.255.255")
+
+
 def bare(cidr: str) -> str:
     return cidr.partition("/")[0]
 
 
 def same_family(one: str, other: str) -> bool:
     return (":" in one) == (":" in other)
+
+
+def outside_address(like: str) -> str:
+    return OUTSIDE_ADDRESSES[":" in like]
 
 
 def dhcp_request(mac: str) -> Packet:

@@ -17,6 +17,8 @@ from neutop.node.model.trace import DROPPED, NOT_ALLOWED, UNKNOWN, Reach
 from neutop.node.queries.why import Answer
 
 _MOST_PORTS = 8
+_SYMPTOMS = "dhcp-no-lease", "metadata-failing"
+"""A packet that is dropped can be their cause."""
 
 
 def why_not(node: Node, answer: Answer) -> str | None:
@@ -81,7 +83,7 @@ def add(feed: Feed, discovery: Discovery | None, answers: Sequence[Answer]) -> l
 def with_checks(answer: Answer, checks: Sequence[Reach]) -> Answer:
     """A drop of today comes before anything about the boot."""
     said, drops = answer.verdict, [each for each in checks if each.result == DROPPED]
-    if drops and not said.is_present:
+    if drops and (not said.is_present or said.cause in _SYMPTOMS):
         text = f"{_about(drops)} Its last boot here: {said.text}"
         said = Verdict(drops[0].cause, text, drops[0].remedy, "", drops[0].evidence[-2:], True)
     return answer._replace(verdict=_with_policy(said, checks), now=tuple(checks))

@@ -4,14 +4,13 @@ from collections.abc import Callable
 from dataclasses import replace
 from itertools import zip_longest
 
-from neutop.node.backends.endpoints import VM
+from neutop.node.backends.endpoints import NO_DEFAULT_ROUTE, VM
 from neutop.node.backends.topology import Topology
 from neutop.node.clients.discovery import Discovery
 from neutop.node.clients.tracing.cloud import CloudReader
 from neutop.node.common.errors import BadInput, Unavailable
 from neutop.node.diagnosis.trace import tracer
 from neutop.node.diagnosis.trace.dhcp import NO_SERVER
-from neutop.node.diagnosis.trace.namespace import NO_DEFAULT_ROUTE
 from neutop.node.feed.feed import Feed
 from neutop.node.model.packet import as_address
 from neutop.node.model.remedy import NO_REMEDY
@@ -174,7 +173,7 @@ def _gateway(topology: Topology, trace: Trace) -> tuple[str, str] | None:
     if trace.cause == "no-neighbour" and trace.hops[-1].place.startswith("network "):
         return (
             NOT_APPLICABLE,
-            f"nothing answers for the {trace.destination}; the network may be isolated",
+            f"nothing answers for the {trace.destination}; its subnet may be isolated",
         )
     if trace.cause == tracer.NO_GATEWAY:
         port = topology.port(trace.ports[0])
@@ -188,7 +187,10 @@ def _dhcp(topology: Topology, trace: Trace) -> tuple[str, str] | None:
     if port and topology.has_dhcp_on(port):
         return None
     if trace.cause == NO_SERVER:
-        return NOT_APPLICABLE, "the request reaches no DHCP server; the subnet may have DHCP off"
+        return (
+            NOT_APPLICABLE,
+            "no DHCP server answers; its subnet or port may have DHCP off",
+        )
     if trace.cause == "dhcp-port-unknown":
         return UNKNOWN, f"{trace.verdict} Its subnet may have DHCP off."
     return None

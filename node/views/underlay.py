@@ -7,7 +7,6 @@ from neutop.node.diagnosis.network import uplinks
 from neutop.node.diagnosis.network.tunnels import is_linked
 from neutop.node.engine.rows import Column, count
 from neutop.node.engine.state import Node
-from neutop.node.model.kernel import Link
 from neutop.node.model.network import NETWORK, SWITCH, Bond, Physnet, Tunnel
 from neutop.node.model.ovn import Peers
 from neutop.node.model.switch import Port
@@ -101,7 +100,7 @@ UPLINKS = View(
     name="uplinks",
     help="The bridge, NICs and bonds that each physical network leads to",
     row_type=UplinkRow,
-    **all_at_once(_uplink_rows, Bond, Link, *uplinks.INPUTS),
+    **all_at_once(_uplink_rows, *uplinks.INPUTS),
     needs=("ovsdb",),
     uses=(NETWORK, "netlink", "ovn-sb"),
     own_gaps=unread(SWITCH, "the mappings"),

@@ -10,7 +10,7 @@ SLOW=600  # Seconds to wait for a service. They all start at once, perhaps on tw
 
 if [ "$DRIVER" = ovs ]; then
     SERVERS=(neutron-rpc-server neutron-periodic-workers)
-    AGENTS=(neutron-openvswitch-agent neutron-dhcp-agent neutron-l3-agent)
+    AGENTS=(neutron-openvswitch-agent neutron-dhcp-agent neutron-l3-agent neutron-metadata-agent)
 else
     SERVERS=()
     AGENTS=(ovn-controller neutron-ovn-metadata-agent)

@@ -155,7 +155,7 @@ write_service_config() {  # NODE SERVICE
         printf '[DEFAULT]\nlog_dir = /var/log/%s\n' "$project"
         case $2 in
         *-api) echo "log_file = $2.log" ;;
-        neutron-ovn-metadata-agent) echo "metadata_workers = 0" ;;
+        *-metadata-agent) echo "metadata_workers = 0" ;;
         esac
     } >"$file"
     case $2 in

@@ -16,7 +16,7 @@ set -euo pipefail
 : "${LAB_DIR:?run this through ./dev lab}"
 SELF=$(readlink -f "$0")
 VENV=$LAB_VENV ETC=$LAB_DIR/etc LOG=$LAB_DIR/log DATA=$LAB_DIR/data
-DRIVER=${LAB_DRIVER:-ovs} SERVICES="api rpc periodic ovs-agent dhcp-agent l3-agent"
+DRIVER=${LAB_DRIVER:-ovs} SERVICES="api rpc periodic ovs-agent dhcp-agent l3-agent metadata-agent"
 [ "$DRIVER" = ovs ] || SERVICES="api ovn-metadata-agent ovn-northd ovn-controller"
 [ -z "${LAB_NEUTRON:-}" ] || SERVICES=${SERVICES/ periodic/}
 API=http://127.0.0.1:9696 KEYSTONE=http://127.0.0.1:5000/v3
@@ -253,7 +253,7 @@ start_service() {
     rpc) spawn rpc neutron-rpc-server "${conf[@]}" ;;
     periodic) spawn periodic neutron-periodic-workers "${conf[@]}" ;;
     ovs-agent) spawn ovs-agent neutron-openvswitch-agent "${conf[@]}" ;;
-    dhcp-agent | l3-agent | ovn-metadata-agent) spawn "$1" "neutron-$1" "${conf[@]}" ;;
+    dhcp-agent | l3-agent | metadata-agent | ovn-metadata-agent) spawn "$1" "neutron-$1" "${conf[@]}" ;;
     ovn-northd | ovn-controller) spawn_ovn "$1" "/usr/bin/$1" --pidfile ;;
     *) die "unknown service '$1' (one of: $SERVICES)" ;;
     esac
@@ -334,9 +334,10 @@ boot_ovs() {
     for q in q-plugin q-l3-plugin q-reports-plugin trunk; do
         wait_for 90 "queue $q" curl -sf -m 5 -u guest:guest "http://127.0.0.1:15672/api/queues/%2F/$q"
     done
-    say "starting the OVS, DHCP and L3 agents"
-    for s in ovs-agent dhcp-agent l3-agent; do start_service $s; done
-    wait_for 180 "the agents" agents_alive 3
+    say "starting the OVS, DHCP, L3 and metadata agents"
+    echo "metadata_workers = 0" >>"$ETC/metadata-agent.conf"
+    for s in ovs-agent dhcp-agent l3-agent metadata-agent; do start_service $s; done
+    wait_for 180 "the agents" agents_alive 4
 }
 
 up() {

@@ -10,9 +10,19 @@ from tests.packets.site import trace, until
 
 
 @pytest.fixture
-def undo():
-    with ExitStack() as stack:
-        yield stack.callback
+def stack():
+    with ExitStack() as made:
+        yield made
+
+
+@pytest.fixture
+def undo(stack):
+    return stack.callback
+
+
+@pytest.fixture
+def enter(stack):
+    return stack.enter_context
 
 
 def unused(site, undo, name):

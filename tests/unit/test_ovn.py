@@ -72,11 +72,16 @@ def test_a_healthy_chassis_has_no_finding_though_it_has_no_agent_broker_or_north
     assert codes(100) == []
 
 
+@pytest.mark.parametrize("port", [VM._replace(installed=False), VM._replace(tag=4095)])
+def test_a_port_that_is_up_has_no_finding_for_a_lost_mark_or_an_old_tag(port):
+    assert codes(100, port) == []
+
+
 @pytest.mark.parametrize(
     ("code", "facts"),
     [
         ("ovn-up-api-down", [api_port("p", status="DOWN")]),
-        ("ovn-not-installed", [VM._replace(installed=False)]),
+        ("ovn-not-installed", [VM._replace(installed=False), Binding("p", here=True)]),
         ("ovn-no-port", [Delete(Binding, "p"), Absent("sb", "p"), VM._replace(installed=False)]),
         (
             "ovn-mac-differs",

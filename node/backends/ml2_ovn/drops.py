@@ -1,16 +1,19 @@
 """Why OVN drops a traced packet. See ovn-architecture(7) and ovn-northd(8)."""
 
 import re
+import shlex
 from dataclasses import replace
 from itertools import pairwise
 
 from neutop.node.backends.endpoints import (
+    ELSEWHERE,
     METADATA,
     VM,
     Endpoint,
     Stop,
     dropped_by_flow,
     not_followed,
+    own_address,
 )
 from neutop.node.backends.groups import dropped_by_groups
 from neutop.node.backends.ml2_ovn.faults import MATCH_MACS, RESTORE_PORT
@@ -33,12 +36,14 @@ _MOVES_PORT = re.compile(r"-> NXM_NX_REG15\[[\d.]*\] is now (\w+)$")
 
 
 class OvnDrops(OvnPorts):
-    def _provider(self, localnet: Row) -> tuple[str, str]:
+    def _provider(self, localnet: Row) -> tuple[str, str, int | None]:
+        """Its physical network, that one's bridge, and its VLAN."""
         physical = localnet["options"].get("network_name", "")
         pairs = (
             e.partition(":") for e in self.switch.ids.get("ovn-bridge-mappings", "").split(",")
         )
-        return physical, next((bridge for name, _, bridge in pairs if name == physical), "")
+        bridge = next((bridge for name, _, bridge in pairs if name == physical), "")
+        return physical, bridge, localnet["tag"]
 
     def port_fault(self, port: Endpoint) -> Stop | None:
         if port.kind == METADATA and not port.namespace:
@@ -48,6 +53,9 @@ class OvnDrops(OvnPorts):
         row = self.south.binding(port.port_id)
         if row is None:
             return Stop(port.name, "port-not-bound", "southbound has no such port", RESTORE_PORT)
+        if row["external_ids"].get("neutron:port_name", "").startswith("ovn-lb-vip"):
+            text = "it is the address of a load balancer, which the trace does not follow"
+            return not_followed(port.name, text, "Trace to one of its members.")
         if port.kind == VM and row["chassis"] is None:
             remedy = Remedy("", "why", port.port_id)
             return Stop(port.name, "port-not-bound", "no chassis has claimed it", remedy)
@@ -102,6 +110,12 @@ class OvnDrops(OvnPorts):
     def explain(self, crossing: Crossing, sender: Endpoint, target: Endpoint | None) -> Stop | None:
         steps = [step for step in crossing.steps if step.bridge == self.bridge]
         packet = crossing.translations[-1][1] if crossing.translations else crossing.packet
+        is_local = bool(target and target.interface) and sender.kind != ELSEWHERE
+        outer = (it for it in crossing.steps if it.bridge != self.bridge and it.priority is None)
+        if not is_local and (empty := next(outer, None)):
+            command = "ovs-ofctl", "add-flow", empty.bridge, "priority=0,actions=NORMAL"
+            remedy = Remedy(shlex.join(command))
+            return Stop(empty.bridge, "flows-missing", f"no flow in {empty.where} matches", remedy)
         if not steps:
             return None
         last = steps[-1]
@@ -201,6 +215,10 @@ class OvnDrops(OvnPorts):
             advice = f"Find who added it: ovn-nbctl lr-{what}-list neutron-ROUTER_ID"
             return Stop(place, "no-route", f"a {what} drops it: {flow['match']}", Remedy(advice))
         if "ip_routing" in stage:
+            for _, outer in self.gateways_of(self._outport(steps)[0]):
+                gateway, ip = self.endpoint(outer), packet.destination
+                if own := own_address(gateway, ip):
+                    return self.lost_default_route(place, gateway, ip, own)
             advice = "Give the router an external gateway, an interface or a static route."
             return Stop(
                 place, "no-route", f"it has no route to {packet.destination}", Remedy(advice)
@@ -235,11 +253,13 @@ class OvnDrops(OvnPorts):
     def _not_output(self, row: Row | None, last: Step) -> Stop | None:
         """The packet has a logical port to go to, and no flow takes it there."""
         if last.priority and last.actions in (["drop"], []):
+            if row and last.number("reg14") == last.number("reg15") == row["tunnel_key"]:
+                text = "OVN does not send it out by the port by which it came in"
+                advice = "Between VMs behind one router, use their fixed IPs."
+                return Stop(self.label(row["datapath"]), "no-route", text, Remedy(advice))
             return dropped_by_flow(last)
         if row and row["type"] == "chassisredirect" and row["chassis"] is None:
-            advice = "Check that a chassis has enable-chassis-as-gw, and that its BFD is up."
-            text = "no chassis has claimed its gateway port"
-            return Stop(self.label(row["datapath"]), "ha-router-fault", text, Remedy(advice))
+            return self.unclaimed_gateway(row)
         if row and row["chassis"] not in (None, self.chassis):
             host = self.host_of(row["chassis"])
             advice = f"Check ovn-encap-ip and ovn-controller on {host}, and ovn-controller here."
@@ -254,7 +274,7 @@ class OvnDrops(OvnPorts):
             return fault
         return Stop(self.bridge, "flows-missing", f"{last.where} has no flow for it", _RESTART)
 
-    def audit(self, crossing: Crossing) -> Stop | None:
+    def audit(self, crossing: Crossing, sender: Endpoint) -> Stop | None:
         for step in crossing.steps:
             if not (learned := self._mac_binding(step)):
                 continue

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 
@@ -14,6 +15,7 @@ from neutop.node.model.packet import as_address, bare, contains
 from neutop.node.model.remedy import Remedy
 
 ROUTER_PORTS = "patch", "l3gateway"
+_GATEWAY_OWNER = "network:router_gateway"
 
 
 def addresses_in(entries: object) -> list[str]:
@@ -120,6 +122,12 @@ class OvnPorts(Topology):
             row["tag"] if row["parent_port"] else None,
             host=self.host_of(row["chassis"]) if elsewhere else "",
             groups=tuple(ids.get("neutron:security_group_ids", "").split()),
+            pair_macs=tuple(
+                (prefix, entry[:17].lower())
+                for entry in sorted(members(row.get("port_security")))
+                for prefix in addresses_in(entry)
+                if not entry.startswith("VRRP")
+            ),
         )
         if row["type"] == "localport":
             return self._metadata(replace(port, kind=METADATA), row)
@@ -179,16 +187,31 @@ class OvnPorts(Topology):
             if ip in map(bare, row["external_ids"].get("neutron:cidrs", "").split())
         )
 
+    def gateways_of(self, router: str) -> Iterator[tuple[Row, Row]]:
+        """Each external port of the router with this datapath, with the switch's side of it."""
+        for row in self.south.bindings(["datapath", "==", ["uuid", router]]):
+            outer = self.peer(row)
+            if outer and outer["external_ids"].get("neutron:device_owner") == _GATEWAY_OWNER:
+                yield row, outer
+
+    def _gateways(self, network: str) -> Iterator[tuple[Row, Row]]:
+        for inner in filter(None, map(self.peer, self.of_type(network, *ROUTER_PORTS))):
+            yield from self.gateways_of(inner["datapath"])
+
+    def _chassis_of(self, gateway: Row) -> str | None:
+        redirect = self.south.binding(f"cr-{gateway['logical_port']}") or gateway
+        return str(redirect["chassis"]) if redirect["chassis"] else None
+
     def gateway_without_snat(self, sender: Endpoint, mac: str) -> str:
-        for inner in filter(None, map(self.peer, self.of_type(sender.network, *ROUTER_PORTS))):
-            for row in self.south.bindings(["datapath", "==", ["uuid", inner["datapath"]]]):
-                ids = (self.peer(row) or {}).get("external_ids", {}) if _mac(row) == mac else {}
-                if ids.get("neutron:device_owner") == "network:router_gateway":
-                    # If the gateway is on another chassis, that one translates.
-                    redirect = self.south.binding(f"cr-{row['logical_port']}") or row
-                    is_here = redirect["chassis"] == self.chassis
-                    return str(ids.get("neutron:device_id", "")) if is_here else ""
+        """If the gateway is on another chassis, that one translates."""
+        for row, outer in self._gateways(sender.network):
+            if _mac(row) == mac and self._chassis_of(row) == self.chassis:
+                return str(outer["external_ids"].get("neutron:device_id", ""))
         return ""
+
+    def gateway_here(self, network: str) -> Endpoint | None:
+        own = (it for row, it in self._gateways(network) if self._chassis_of(row) == self.chassis)
+        return next(map(self.endpoint, own), None)
 
     def _here(self, network: str) -> list[Row]:
         here = ["chassis", "==", ["uuid", self.chassis]]
@@ -224,6 +247,9 @@ class OvnPorts(Topology):
                 return best
             if best.host or best.kind != VM:
                 return best
+            row = self.south.binding(best.port_id) or {}
+            if row.get("type") == "virtual" and not row["virtual_parent"]:
+                return None  # No guest has sent ARP from it.
         here = [row for row in self._here(network) if ip in addresses_in(row.get("port_security"))]
         claimed = {row["virtual_parent"] for row in here}
         paired = sorted(
@@ -263,21 +289,22 @@ class OvnPorts(Topology):
     def floating(self, ip: str) -> Floating | None:
         for row in self.south.bindings(includes("external_ids", "neutron:port_fip", ip)):
             port = self.endpoint(row)
-            for inner in filter(None, map(self.peer, self.of_type(port.network, *ROUTER_PORTS))):
-                for gateway in self.south.bindings(["datapath", "==", ["uuid", inner["datapath"]]]):
-                    outer = self.peer(gateway)
-                    if (
-                        outer
-                        and outer["external_ids"].get("neutron:device_owner")
-                        == "network:router_gateway"
-                    ):
-                        network = self.network_of(outer["datapath"])
-                        server = self._server_of(ip, port, gateway, outer)
-                        state = self.cloud.get("ports", outer["logical_port"]).get("admin_state_up")
-                        silence = self.disabled_router_port(outer) if state is False else None
-                        return Floating(network, port, server, silence)
+            for gateway, outer in self._gateways(port.network):
+                server = self._server_of(ip, port, gateway, outer)
+                network = self.network_of(outer["datapath"])
+                return Floating(network, port, server, self._silence(gateway, outer))
             return Floating("", port, "a router that is not attached to its network")
         return None
+
+    def _silence(self, gateway: Row, outer: Row) -> Stop | None:
+        if self.cloud.get("ports", outer["logical_port"]).get("admin_state_up") is False:
+            return self.disabled_router_port(outer)
+        return None if self._chassis_of(gateway) else self.unclaimed_gateway(gateway)
+
+    def unclaimed_gateway(self, row: Row) -> Stop:
+        advice = "Check that a chassis has enable-chassis-as-gw, and that its BFD is up."
+        text = "no chassis has claimed its gateway port"
+        return Stop(self.label(row["datapath"]), "ha-router-fault", text, Remedy(advice))
 
     def disabled_router_port(self, row: Row) -> Stop:
         """For the switch's side of it."""
@@ -289,12 +316,12 @@ class OvnPorts(Topology):
         entries = [each for each in members(outer["nat_addresses"]) if ip in each.split()]
         if not entries or any(port.port_id in each for each in entries):
             return "" if port.interface else port.host
-        redirect = self.south.binding(f"cr-{gateway['logical_port']}") or gateway
-        return (
-            "" if redirect["chassis"] in (None, self.chassis) else self.host_of(redirect["chassis"])
-        )
+        chassis = self._chassis_of(gateway)
+        return "" if chassis == self.chassis else self.host_of(chassis)
 
 
 def _mac(row: Row) -> str:
-    words = (entry.split()[0] for entry in members(row["mac"]) if entry.strip())
+    """That of an allowed address pair is listed too, with no address after it."""
+    entries = sorted((entry.split() for entry in members(row["mac"])), key=len, reverse=True)
+    words = (entry[0] for entry in entries if entry)
     return next((word.lower() for word in words if ":" in word), "")

@@ -27,11 +27,13 @@ from neutop.node.model.remedy import Remedy
 
 class OvnTopology(OvnDrops):
     restore_snat = Remedy("Turn the router's SNAT off and on, or run neutron-ovn-db-sync-util.")
+    restore_routes = Remedy("Set the router's gateway again, or run neutron-ovn-db-sync-util.")
     restore_rules = Remedy(
         "Check that ovn-northd runs. If northbound lacks the ACL, run neutron-ovn-db-sync-util."
     )
     restore_router = Remedy("Compare its port with `ovn-nbctl show`. Run neutron-ovn-db-sync-util.")
     restore_dhcp = "Update the port in Neutron, or run neutron-ovn-db-sync-util."
+    metadata_agents = "neutron-ovn-metadata-agent", "neutron-ovn-agent"
 
     def why_changes_wait(self) -> Cause | None:
         if fault := self.not_running(CONTROLLER):
@@ -98,8 +100,8 @@ class OvnTopology(OvnDrops):
 
     def entrance(self, network: str, target: Endpoint | None, source: str) -> Endpoint:
         if localnets := self.of_type(network, "localnet"):
-            localnet = max(localnets, key=lambda row: bool(self._provider(row)[1]))
-            return self.provider_entrance(*self._provider(localnet), network, localnet["tag"])
+            physical, bridge, vlan = max(map(self._provider, localnets), key=lambda it: bool(it[1]))
+            return self.provider_entrance(physical, bridge, network, vlan)
         row = self.south.binding(target.port_id) if target else None
         tunnel = next((e for e in self.switch.listed.values() if e.type == "geneve"), None)
         if tunnel is None or row is None:
@@ -134,10 +136,12 @@ class OvnTopology(OvnDrops):
         notes = [translation_text(*each) for each in crossing.translations]
         learned = filter(None, map(self._mac_binding, crossing.steps))
         notes += [f"its MAC_Binding has {row['ip']} at {row['mac']}" for row in learned]
-        for before, label, after in zip(labels, labels[1:], labels[2:], strict=False):
-            if label.startswith("router "):
-                hops.append((label, "; ".join([f"{before} → {after}", *notes])))
-                notes = []
+        steps = zip(labels, labels[1:], labels[2:], strict=False)
+        routers = [step for step in steps if step[1].startswith("router ")]
+        outermost = routers[:1] if sender.kind == ELSEWHERE else routers[-1:]
+        for before, label, after in routers:
+            own = notes if (before, label, after) in outermost else []
+            hops.append((label, "; ".join([f"{before} → {after}", *own])))
         return hops
 
     def is_filtered(self, crossing: Crossing, port: Endpoint) -> bool:

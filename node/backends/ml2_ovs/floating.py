@@ -1,10 +1,13 @@
 """The floating IPs of this node under ML2/OVS, from the NAT rules and routes of its routers."""
 
+import shlex
 from itertools import pairwise
 
-from neutop.node.backends.endpoints import Endpoint, Floating
+from neutop.node.backends.endpoints import Endpoint, Floating, Stop
 from neutop.node.backends.ml2_ovs.topology import OvsPorts
+from neutop.node.clients.neutron.client import Json
 from neutop.node.model.packet import Packet, bare, contains
+from neutop.node.model.remedy import Remedy
 
 _MOST_RULE_SETS = 20
 
@@ -45,12 +48,23 @@ class OvsFloating(OvsPorts):
         for port, namespace in routers[:_MOST_RULE_SETS]:
             if fixed := self._nat_pairs(namespace).get(ip):
                 vm = self._routed_by(namespace, fixed)
-                return Floating(port.network, vm, silence=self._proxy_fault(port))
+                rival = _rival(ip, port, exact)
+                return Floating(port.network, vm, "", self._proxy_fault(port), rival)
         if exact and (ip not in exact[0].addresses or self._is_floating(exact[0], ip)):
             return Floating(exact[0].network, None)
         for row in self.cloud.find("floatingips", floating_ip_address=ip):
-            return Floating("", self.port(row.get("port_id") or ""), "another node, or none")
+            vm = self.port(row.get("port_id") or "")
+            if vm and (own := next((it for it in near if self._serves(it, row, vm)), None)):
+                return Floating(own.network, vm)
+            return Floating("", vm, "another node, or none")
         return None
+
+    def _serves(self, gateway: Endpoint, floating: Json, vm: Endpoint) -> bool:
+        """The gateway of a router that is not distributed, or DVR's on the node of the VM."""
+        router = f"qrouter-{floating.get('router_id')}"
+        if gateway.device.startswith("fg-"):
+            return bool(vm.interface) and f"fpr-{router[8:18]}" in self.home(gateway).devices
+        return gateway.namespace == router
 
     def _behind(self, gateway: Endpoint, ip: str) -> list[str]:
         if not gateway.device.startswith("fg-"):
@@ -69,3 +83,13 @@ class OvsFloating(OvsPorts):
         )
         port = self.at(device, None)
         return self.holder(ip, port.network) if port else None
+
+
+def _rival(ip: str, own: Endpoint, answering: list[Endpoint]) -> Stop | None:
+    """Another device that has the address, as after a floating IP has moved."""
+    for other in answering:
+        if other != own and other.network == own.network and ip in other.addresses:
+            text = f"{other.device} has {ip} too, so two devices answer ARP for it"
+            command = "ip", "-n", other.namespace, "addr", "del", f"{ip}/32", "dev", other.device
+            return Stop(other.name, "floating-ip-broken", text, Remedy(shlex.join(command)))
+    return None

@@ -20,12 +20,12 @@ from neutop.node.clients.oslo import Config
 from neutop.node.clients.ovsdb import query
 from neutop.node.clients.tracing.kernel import NamespaceReader
 from neutop.node.clients.tracing.readers import Readers
-from neutop.node.clients.tracing.switch import Interface
+from neutop.node.clients.tracing.switch import Interface, Sender
 from neutop.node.common.debug_log import ignored
 from neutop.node.common.errors import Unavailable
 from neutop.node.common.units import short
 from neutop.node.model.kernel import PERMANENT
-from neutop.node.model.packet import Packet, bare, contains
+from neutop.node.model.packet import Packet, bare, contains, is_from_mac
 from neutop.node.model.remedy import Remedy
 
 _HOMES = {"qr-": ("qrouter-",), "qg-": ("qrouter-", "snat-"), "sg-": ("snat-",), "fg-": ("fip-",)}
@@ -125,16 +125,18 @@ class OvsPorts(Topology):
 
     def _with_addresses(self, port: Endpoint, wired: Interface | None) -> Endpoint:
         listed = self.switch.listed.get(wired.name) if wired else None
-        allowed = [ip for _, ip in self._allowed(listed.ofport, None)] if listed else []
-        allowed = sorted({ip for ip in allowed if not ip.startswith("fe80:")})
-        files = self.readers.dhcp_files(port.network)
+        senders = self._allowed(listed.ofport, None) if listed else []
+        allowed = sorted({it.prefix for it in senders if not it.prefix.startswith("fe80:")})
+        macs = tuple(sorted({(it.prefix, it.mac) for it in senders if it.mac}))
+        port, files = replace(port, pair_macs=macs), self.readers.dhcp_files(port.network)
         fixed = files.hosts.get(port.mac) if files else None
-        fixed = fixed or [ip for ip in allowed if "/" not in ip]
+        fixed = fixed or [ip for ip in allowed if "/" not in ip and port.mac_for(ip) == port.mac]
         fixed = fixed or [ip for ip, mac in self._neighbours(port.network) if mac == port.mac]
+        fixed = [*fixed, *(ip for ip in allowed if is_from_mac(ip, port.mac) and ip not in fixed)]
         pairs = tuple(ip for ip in allowed if ip not in fixed)
         return replace(port, addresses=tuple(fixed), pairs=pairs)
 
-    def _allowed(self, ofport: int | None, ip: str | None) -> list[tuple[int, str]]:
+    def _allowed(self, ofport: int | None, ip: str | None) -> list[Sender]:
         for table in _SOURCE_TABLES:
             with ignored(Unavailable):
                 if found := self.switch.source_addresses(self.bridge, table, ofport, ip):
@@ -236,12 +238,17 @@ class OvsPorts(Topology):
                 return port.namespace.partition("-")[2]
         return ""
 
+    def gateway_here(self, network: str) -> Endpoint | None:
+        homes = (self.home(port) for port in self.routers_on(network) if port.namespace)
+        names = (name for home in homes for name in home.devices if name.startswith("qg-"))
+        return next((it for name in names if (it := self.at(name, None)) and it.addresses), None)
+
     def vms_on(self, network: str, most: int) -> list[Endpoint]:
         ports = (self.at(name, None) for name in self.members(network) if name[:3] not in _HOMES)
         return list(islice((port for port in ports if port and port.kind == VM), most))
 
     def _by_flows(self, ip: str) -> list[Endpoint]:
-        ofports = sorted({ofport for ofport, _ in self._allowed(None, ip)})
+        ofports = sorted({each.ofport for each in self._allowed(None, ip)})
         return [port for ofport in ofports if (port := self.at_ofport(ofport))]
 
     def local_holders(self, ip: str) -> list[Endpoint]:
@@ -313,7 +320,7 @@ class OvsPorts(Topology):
 
     def may_answer(self, asker: Endpoint, ip: str) -> Endpoint | None:
         allowed: dict[int, list[str]] = {}
-        for ofport, prefix in self._allowed(None, None):
+        for ofport, prefix, _ in self._allowed(None, None):
             allowed.setdefault(ofport, []).append(prefix)
         for name in self.members(asker.network):
             listed = self.switch.listed.get(name)

@@ -22,9 +22,11 @@ _RESTART = Remedy("Restart neutron-openvswitch-agent, which installs its flows a
 
 class OvsTopology(OvsFloating):
     restore_snat = Remedy("Restart neutron-l3-agent, which writes the router's rules again.")
+    restore_routes = Remedy("Restart neutron-l3-agent, which sets up its routers again.")
     restore_rules = _RESTART
     restore_router = Remedy("Check the L3 agent that has the router, and the tunnel to its node.")
     restore_dhcp = "See which DHCP agents have it: openstack network agent list --network {network}"
+    metadata_agents = ("neutron-metadata-agent",)
 
     def _record(self, network: str) -> dict[str, str]:
         """The network's type and segment, as the agent noted them."""
@@ -43,8 +45,7 @@ class OvsTopology(OvsFloating):
 
     def entrance(self, network: str, target: Endpoint | None, source: str) -> Endpoint:
         record = self._record(network)
-        kind, segment = record.get("network_type", ""), record.get("segmentation_id", "")
-        number = int(segment) if segment.isdecimal() else None
+        kind, number = record.get("network_type", ""), _segment(record)
         if kind not in TUNNEL_TYPES:
             physical = record.get("physical_network", "")
             return self.provider_entrance(physical, self._mapped_bridge(physical), network, number)
@@ -56,8 +57,8 @@ class OvsTopology(OvsFloating):
             tunnel.name, ELSEWHERE, network=network, interface=tunnel.name, fields=fields
         )
 
-    def provider_fault(self, physical: str, bridge: str) -> Stop | None:
-        if fault := super().provider_fault(physical, bridge):
+    def provider_fault(self, physical: str, bridge: str, vlan: int | None) -> Stop | None:
+        if fault := super().provider_fault(physical, bridge, vlan):
             return fault
         if self._links(bridge):
             return None
@@ -144,7 +145,9 @@ class OvsTopology(OvsFloating):
         if is_local or sender.kind == ELSEWHERE:
             return dropped_by_flow(relevant[-1]) if relevant and _drops(relevant[-1]) else None
         if record.get("network_type") in ("flat", "vlan"):
-            if fault := self.provider_fault(physical, self._mapped_bridge(physical)):
+            if fault := self.provider_fault(
+                physical, self._mapped_bridge(physical), _segment(record)
+            ):
                 return fault
         elif lost := next((step for step in relevant if step.has("Nonexistent output port")), None):
             return self._no_tunnel(
@@ -164,6 +167,20 @@ class OvsTopology(OvsFloating):
         ):
             is_own_gateway = "arp_tpa" in last.match or ("dl_dst" in last.match and last.table == 1)
             return None if is_own_gateway else dropped_by_flow(last)
+        return None
+
+    def audit(self, crossing: Crossing, sender: Endpoint) -> Stop | None:
+        """A provider bridge that has only a NORMAL flow lets frames out with their local VLAN."""
+        nics = [it for it in crossing.outputs if it.interface and self.is_exit(it.interface)]
+        record = self._record(sender.network) if nics else {}
+        if record.get("network_type") not in ("flat", "vlan"):
+            return None
+        local, bridge = record.get("tag"), self._mapped_bridge(record.get("physical_network", ""))
+        is_local = all(str(it.packet.vlan) == local != str(_segment(record)) for it in nics)
+        steps = [it for it in crossing.steps if it.bridge == bridge]
+        if is_local and steps and all(it.actions[:1] == ["NORMAL"] for it in steps):
+            text = f"no flow replaces the local VLAN {local}, so frames leave with that tag"
+            return Stop(bridge, "flows-missing", text, _RESTART)
         return None
 
     def _own(self, sender: Endpoint) -> list[str]:
@@ -246,6 +263,11 @@ class OvsTopology(OvsFloating):
         if not port.interface.startswith("qvo"):
             return []
         return [f"the security groups of {port.name}: they are in iptables, outside the switch"]
+
+
+def _segment(record: dict[str, str]) -> int | None:
+    text = record.get("segmentation_id", "")
+    return int(text) if text.isdecimal() else None
 
 
 def _drops(step: Step) -> bool:

@@ -14,13 +14,13 @@ from neutop.node.model.trace import KEYWORDS
 
 _FIELDS = {
     "ports": "name mac_address fixed_ips network_id security_groups device_id device_owner"
-    " binding:host_id binding:vif_type admin_state_up",
+    " binding:host_id binding:vif_type admin_state_up extra_dhcp_opts",
     "networks": "name admin_state_up",
     "subnets": "cidr gateway_ip enable_dhcp network_id host_routes",
     "routers": "name admin_state_up external_gateway_info",
     "security-group-rules": "ethertype protocol port_range_min port_range_max remote_ip_prefix"
     " remote_group_id remote_address_group_id",
-    "floatingips": "floating_ip_address fixed_ip_address port_id",
+    "floatingips": "floating_ip_address fixed_ip_address port_id router_id",
 }
 _MOST_IDS = 50
 """In one URL."""

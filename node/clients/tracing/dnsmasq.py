@@ -19,6 +19,8 @@ class DhcpFiles(NamedTuple):
     """The agent lists DNS servers if the subnet has its own, or has several DHCP ports."""
     routes: list[list[tuple[str, str]]]
     """For each subnet, its classless static routes: the destination and the next hop."""
+    leases: dict[str, str]
+    """The MAC that each IPv4 address is leased to. dnsmasq removes a lease when it ends."""
 
 
 def read(discovery: Discovery, network_id: str) -> DhcpFiles | None:
@@ -30,8 +32,11 @@ def read(discovery: Discovery, network_id: str) -> DhcpFiles | None:
     state = config.get("DEFAULT", "state_path") or "/var/lib/neutron"
     directory = f"{config.get('DEFAULT', 'dhcp_confs') or f'{state}/dhcp'}/{network_id}"
     directory = agent.process.path(directory) if agent else directory
+    leases = ""
     with ignored(OSError):
-        return parse(_text(f"{directory}/host"), _text(f"{directory}/opts"))
+        leases = _text(f"{directory}/leases")
+    with ignored(OSError):
+        return parse(_text(f"{directory}/host"), _text(f"{directory}/opts"), leases)
     return None
 
 
@@ -40,7 +45,7 @@ def _text(path: str) -> str:
         return file.read(1 << 24)
 
 
-def parse(host: str, opts: str) -> DhcpFiles:
+def parse(host: str, opts: str, leases: str = "") -> DhcpFiles:
     hosts: dict[str, list[str]] = {}
     for line in host.splitlines():
         mac, *fields = line.split(",")
@@ -52,4 +57,5 @@ def parse(host: str, opts: str) -> DhcpFiles:
     hops = re.findall(rf"{re.escape(METADATA_ADDRESS)}/32,([0-9.]+)", opts)
     lists = re.findall(r"^tag:(?!port-)[^,]*,option:classless-static-route,(.*)", opts, re.M)
     routes = [re.findall(r"\b([0-9.]{7,15}/\d\d?),([0-9.]{7,15})", each) for each in lists]
-    return DhcpFiles(hosts, routers, hops, "option:dns-server" not in opts, routes)
+    leased = {ip: mac for mac, ip in re.findall(r"^\d+ ([0-9a-f:]{17}) ([0-9.]+) ", leases, re.M)}
+    return DhcpFiles(hosts, routers, hops, "option:dns-server" not in opts, routes, leased)

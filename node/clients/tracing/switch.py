@@ -28,7 +28,7 @@ _INTERFACE = (
     "_uuid name type ofport link_state admin_state mtu error external_ids status bfd_status"
 )
 _PORT_CONFIG, _NO_FORWARD = struct.Struct("!I28xI28x"), 1 << 5
-_OXM_IN_PORT, _OXM_ETH_TYPE, _OXM_ARP_SPA, _OXM_ND_TARGET = 0, 5, 22, 31
+_OXM_IN_PORT, _OXM_ETH_SRC, _OXM_ETH_TYPE, _OXM_ARP_SPA, _OXM_ND_TARGET = 0, 4, 5, 22, 31
 
 
 class Listed(NamedTuple):
@@ -40,6 +40,15 @@ class Listed(NamedTuple):
     datapath_port: int | None
     type: str
     options: dict[str, str]
+
+
+class Sender(NamedTuple):
+    """What a flow lets a port send from."""
+
+    ofport: int
+    prefix: str
+    mac: str
+    """Empty if the flow does not match it."""
 
 
 class Interface(NamedTuple):
@@ -179,6 +188,14 @@ class SwitchReader:
             configs = dict(_PORT_CONFIG.iter_unpack(b"".join(connection.multipart(PORTS))))
         return bool(configs.get(port.ofport, 0) & _NO_FORWARD)
 
+    def port_of(self, interface: str) -> query.Row:
+        """The row that has its VLANs, which is a bond's if it is a member. Empty if it has gone."""
+        for row in self.rows("Interface", "_uuid", ["name", "==", interface]):
+            where = ["interfaces", "includes", ["uuid", row["_uuid"]]]
+            for port in self.rows("Port", "name tag trunks lacp bond_active_slave", where):
+                return port
+        return {}
+
     def mirror_to(self, name: str) -> str:
         """The UUID of a mirror whose output is this port, or nothing."""
         for port in self.rows("Port", "_uuid", ["name", "==", name]):
@@ -188,7 +205,7 @@ class SwitchReader:
 
     def source_addresses(
         self, bridge: str, table: int, ofport: int | None = None, ip: str | None = None
-    ) -> list[tuple[int, str]]:
+    ) -> list[Sender]:
         """Each port and prefix that a flow of this table accepts as the sender of ARP, or as the
         target of a neighbour advertisement. The switch does the filtering."""
         match = _oxm(_OXM_IN_PORT, struct.pack("!I", ofport)) if ofport else b""
@@ -221,7 +238,7 @@ def _oxm(field: int, data: bytes) -> bytes:
     return struct.pack("!HBB", 0x8000, field << 1, len(data)) + data
 
 
-def _senders(part: bytes) -> list[tuple[int, str]]:
+def _senders(part: bytes) -> list[Sender]:
     found, start = [], 0
     while start + 56 <= len(part):
         fields: dict[int, Any] = {}
@@ -231,6 +248,8 @@ def _senders(part: bytes) -> list[tuple[int, str]]:
             if kind == 0x8000:
                 fields[field >> 1] = part[at + 4 : at + 4 + size]
             at += 4 + size
+        ofport = int.from_bytes(fields.get(_OXM_IN_PORT, b""), "big")
+        mac = fields.get(_OXM_ETH_SRC, b"")[:6].hex(":")
         for field, family, size in (
             (_OXM_ARP_SPA, socket.AF_INET, 4),
             (_OXM_ND_TARGET, socket.AF_INET6, 16),
@@ -238,9 +257,9 @@ def _senders(part: bytes) -> list[tuple[int, str]]:
             if len(data := fields.get(field, b"")) >= size and _OXM_IN_PORT in fields:
                 ip, mask = socket.inet_ntop(family, data[:size]), data[size:]
                 prefix = f"/{int.from_bytes(mask, 'big').bit_count()}" if mask else ""
-                found.append((int.from_bytes(fields[_OXM_IN_PORT], "big"), ip + prefix))
+                found.append(Sender(ofport, ip + prefix, mac))
         is_arp = fields.get(_OXM_ETH_TYPE) == b"\x08\x06"
         if is_arp and _OXM_IN_PORT in fields and _OXM_ARP_SPA not in fields:
-            found.append((int.from_bytes(fields[_OXM_IN_PORT], "big"), "0.0.0.0/0"))
+            found.append(Sender(ofport, "0.0.0.0/0", mac))
         start += max(int.from_bytes(part[start : start + 2], "big"), 56)
     return found

@@ -80,6 +80,8 @@ def dead_vlan(engine: Engine) -> Iterator[Symptom]:
     that VLAN, and it is correct for a port that is administratively down."""
     node = engine.node
     ports = [port for port in node.find(_ON_DEAD_VLAN, True) if port.ofport != -1]
+    if not backend_of(node).l2_agent:  # OVN's flows ignore tags.
+        return
     if ports := [port for port in ports if not is_disabled(node, port)]:
         evidence, remedy = [f"{port.name}: tag 4095" for port in ports], backend_of(node).rebind
         since = min(filter(None, (_unwired_since(node, port) for port in ports)), default=None)

@@ -76,6 +76,8 @@ def of_namespace(node: Node, routing: Routing) -> Iterator[Floating]:
             )
         elif rule.forwards_port:
             fixed = None
+        elif fixed != expected.get(address, fixed):
+            problem = f"is translated to {fixed}, but the API has {expected[address]}"
         elif not any(each.target == "SNAT" and each.inside == fixed for each in own):
             problem = "has no SNAT rule"
         elif is_distributed and fixed not in routing.routed_sources:
@@ -102,7 +104,7 @@ def broken(node: Node) -> Iterator[Fault]:
         for each in (each for each in floating if each.problem):
             place = f"{name}: {each.address} is on {each.place or 'no device'}"
             status = status_of(node, name)
-            is_by_api = status and not (each.place or each.rules)
+            is_by_api = status and (not (each.place or each.rules) or "API" in (each.problem or ""))
             yield Fault(
                 "floating-ip-broken", f"floating IP {each.address}",
                 f"{each.problem}, on {label(node, name)}", _REWRITE if source == NETWORK else _SYNC,

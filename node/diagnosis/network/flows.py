@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 from neutop.node.backends.choice import backend_of
 from neutop.node.common import units
+from neutop.node.diagnosis.network import uplinks
 from neutop.node.diagnosis.network.fault import Cut, Fault, kept_until
-from neutop.node.diagnosis.network.ports import WIRED_INPUTS, cut_with, wired
+from neutop.node.diagnosis.network.ports import WIRED_INPUTS, cut_with, on_vlan, wired
 from neutop.node.engine.state import Node
 from neutop.node.model.host import DaemonLoad
 from neutop.node.model.network import (
@@ -16,7 +17,6 @@ from neutop.node.model.network import (
     EntryFlows,
     FlowDefect,
     FlowTable,
-    LocalVlan,
     Physnet,
     Underlay,
 )
@@ -37,10 +37,6 @@ def switch_dead(node: Node) -> Iterator[Fault]:
         )  # fmt: skip
 
 
-def on_vlan(node: Node, vlan: int | None) -> list[LocalVlan]:
-    return [each for each in node.all(LocalVlan).values() if each.recorded == vlan]
-
-
 def _users(node: Node, bridge: str) -> list[str]:
     """The interfaces whose traffic crosses a bridge."""
     underlay = node.get(Underlay, None)
@@ -53,6 +49,14 @@ def _users(node: Node, bridge: str) -> list[str]:
         or physnets.intersection(network.physnets)
         or (network.tunnelled and underlay and bridge == underlay.tunnel_bridge)
     ]
+
+
+def _gateways(node: Node, bridge: str) -> list[Cut]:
+    """OVN's gateways have no interface."""
+    if backend_of(node).l2_agent:
+        return []
+    physnets = {each.name for each in node.all(Physnet).values() if each.bridge == bridge}
+    return [cut for names, cut in uplinks.users(node).items() if physnets.intersection(names)]
 
 
 def _is_current(node: Node, defect: FlowDefect) -> bool:
@@ -80,11 +84,13 @@ def _fault(
     return Fault(code, subject, summary, remedy, (f"openflow: {evidence}",), *place, cut)
 
 
-@kept_until(FlowDefect, Physnet, *WIRED_INPUTS)
+@kept_until(FlowDefect, *uplinks.INPUTS)
 def missing(node: Node) -> Iterator[Fault]:
     for defect in node.all(FlowDefect).values():
         bridge, table, remedy = defect.bridge, defect.table, backend_of(node).reinstall_flows
-        if defect.kind == "empty-table" and (users := _users(node, bridge)):
+        is_empty = defect.kind == "empty-table"
+        behind = _gateways(node, bridge) if is_empty else []
+        if is_empty and ((users := _users(node, bridge)) or behind):
             subject, summary = f"bridge {bridge}", f"has no flows in table {table}"
             evidence = f"table {table} of {bridge} is empty"
             if bridge != INTEGRATION_BRIDGE and not backend_of(node).l2_agent:
@@ -102,7 +108,7 @@ def missing(node: Node) -> Iterator[Fault]:
             evidence = f"no flow in table {table} matches tun_id={defect.number:#x}"
         else:
             continue
-        cut = cut_with(node, users)
+        cut = Cut.of([cut_with(node, users), *behind])
         yield _fault("flows-missing", subject, summary, remedy, defect, evidence, cut)
 
 

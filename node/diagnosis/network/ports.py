@@ -38,6 +38,10 @@ def wired(node: Node) -> list[tuple[Port, PortNetwork]]:
     return node.derived(_wired, *WIRED_INPUTS)
 
 
+def on_vlan(node: Node, vlan: int | None) -> list[LocalVlan]:
+    return [each for each in node.all(LocalVlan).values() if each.recorded == vlan]
+
+
 def interfaces_of(node: Node, boot: Boot) -> list[Port]:
     """A trunk's parent has several."""
     return list(node.find(indexes.PORTS_BY_IFACE_ID, boot.port.iface_id)) if boot.port else []

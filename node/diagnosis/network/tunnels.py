@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from neutop.node.backends.choice import backend_of
 from neutop.node.common import units
 from neutop.node.diagnosis.network.fault import Cut, Fault, kept_until
-from neutop.node.diagnosis.network.flows import on_vlan
-from neutop.node.diagnosis.network.ports import WIRED_INPUTS, behind_logical, wired
+from neutop.node.diagnosis.network.ports import WIRED_INPUTS, behind_logical, on_vlan, wired
 from neutop.node.engine.state import Node
 from neutop.node.model import indexes
 from neutop.node.model.facts import Index

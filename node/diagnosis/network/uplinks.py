@@ -10,12 +10,19 @@ from neutop.node.diagnosis.network.tunnels import is_linked
 from neutop.node.engine.state import Node
 from neutop.node.model import indexes
 from neutop.node.model.kernel import HOST, Link
-from neutop.node.model.network import INTEGRATION_BRIDGE, DpdkDevice, Physnet, Underlay
+from neutop.node.model.network import (
+    INTEGRATION_BRIDGE,
+    Bond,
+    DpdkDevice,
+    Physnet,
+    Underlay,
+    without_member,
+)
 from neutop.node.model.ovn import Binding, LogicalRouter
 from neutop.node.model.remedy import Remedy
 from neutop.node.model.switch import Bridge, Port
 
-INPUTS = Physnet, Bridge, Link, LogicalRouter, DpdkDevice, *WIRED_INPUTS
+INPUTS = Physnet, Bond, Bridge, Link, LogicalRouter, DpdkDevice, *WIRED_INPUTS
 
 
 class Uplink(NamedTuple):
@@ -86,6 +93,10 @@ def problem(node: Node, physnet: Physnet) -> tuple[str, Remedy] | None:
         names = ", ".join(nic.name for nic in nics)
         advice = f"Run: ip link set {nics[0].name} up. If it is up, check its cable and its switch."
         return f"has no uplink: each NIC of {bridge} is down ({names})", Remedy(advice)
+    bonds = [node.get(Bond, nic.bond) for nic in nics if works(nic)]
+    if bonds and bonds[0] and all(bond and not bond.has_member for bond in bonds):
+        text, remedy = without_member(bonds[0].name, bonds[0].lacp)
+        return f"has no uplink: {text}", remedy
     return None
 
 

@@ -1,5 +1,7 @@
 """Follows a DHCP request to a server on this node, and the offer back."""
 
+import shlex
+
 from neutop.node.backends.endpoints import Endpoint, Stop, own_address
 from neutop.node.diagnosis.trace import exits, link, namespace
 from neutop.node.diagnosis.trace.path import Path
@@ -10,6 +12,7 @@ from neutop.node.model.trace import DELIVERED, LEAVES, UNKNOWN
 NO_SERVER = "no-dhcp-server"
 _LONGEST_READ = 0.5
 _RESTART = Remedy("Restart neutron-dhcp-agent, which writes its files and starts dnsmasq again.")
+_TURN_ON = Remedy("If the VM needs DHCP: openstack subnet set --dhcp SUBNET")
 
 
 def follow(path: Path, port: Endpoint) -> tuple[str, str]:
@@ -55,12 +58,14 @@ def _no_server(path: Path, port: Endpoint, server: Endpoint | None) -> Stop:
     if server:
         text = f"the request does not reach {server.interface}"
         return Stop(place, "flows-missing", text, Remedy("Restart neutron-openvswitch-agent."))
+    if path.topology.refuses_dhcp(port):
+        remedy = Remedy("If the VM needs DHCP, remove that option from its port.")
+        return Stop(port.name, NO_SERVER, "its port has the option dhcp_disabled", remedy)
     if path.topology.has_dhcp_on(port):
         text = "its subnet has DHCP on, but the request reaches no DHCP server"
         remedy = Remedy(path.topology.restore_dhcp.format(network=port.network))
         return Stop(place, NO_SERVER, text, remedy)
-    advice = Remedy("If the VM needs DHCP: openstack subnet set --dhcp SUBNET")
-    return Stop(place, NO_SERVER, "the request reaches no DHCP server", advice)
+    return Stop(place, NO_SERVER, "the request reaches no DHCP server", _TURN_ON)
 
 
 def _answer(path: Path, port: Endpoint, server: Endpoint) -> str:
@@ -78,12 +83,19 @@ def _answer(path: Path, port: Endpoint, server: Endpoint) -> str:
     files = readers.dhcp_files(port.network)
     leases = [ip for ip in files.hosts.get(port.mac, ()) if ":" not in ip] if files else []
     if files and not leases:
+        if path.topology.api_subnets(port) and not path.topology.has_dhcp_on(port):
+            raise Stop(port.name, NO_SERVER, "its subnet has DHCP off", _TURN_ON)
         text = f"dnsmasq's host file has no IPv4 address for {port.mac}"
         raise Stop(server.name, "dhcp-port-unknown", text, _RESTART)
     subnets = home.devices[server.device].addresses
     if leases and not any(contains(cidr, ip) for cidr in subnets for ip in leases):
         text = f"{server.device} has no address in the subnet of {leases[0]}"
         raise Stop(server.name, "dhcp-not-running", text, _RESTART)
+    if files and leases and (other := files.leases.get(leases[0], port.mac)) != port.mac:
+        text = f"dnsmasq does not offer {leases[0]}, because it is still leased to {other}"
+        release = "ip", "netns", "exec", server.namespace, "dhcp_release", server.device
+        remedy = Remedy(shlex.join([*release, leases[0], other]))
+        raise Stop(server.name, "dhcp-lease-stale", text, remedy)
     if not files:
         path.unchecked.append("whether dnsmasq knows this port: its host file cannot be read")
     offered = leases[0] if leases else own_address(port, "0.0.0.0") or "255.255.255.255"

@@ -9,7 +9,10 @@ from neutop.node.model import UUID
 from neutop.node.model.packet import as_address
 from neutop.node.model.switch import STEM
 
-_HOW = "give a port's id, tap name, MAC or address, or a server's id or name"
+_HOW = (
+    "give a port's id, tap name, MAC or address, a server's id or name, or one of the words"
+    " outside, gateway and metadata"
+)
 
 
 class NotKnown(BadInput):
@@ -73,6 +76,7 @@ def _by_name(topology: Topology, word: str) -> list[Endpoint]:
     found = topology.named(word)
     if not found:
         rows = topology.cloud.find("ports", **{"device_id" if is_id else "name": word})
+        rows = [row for row in rows if row.get("name") == word] or rows  # The API ignores case.
         found = _ports(topology, [row["id"] for row in rows[:20]])
     return found if is_id else _one(word, found)
 

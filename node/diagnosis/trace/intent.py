@@ -59,3 +59,14 @@ def check_routable(path: Path, wanted: Endpoint, arrival: Arrival) -> None:
         )
         advice = "openstack router add subnet ROUTER SUBNET, or use a floating IP."
         raise Stop(wanted.name, "no-route", text, Remedy(advice))
+
+
+def check_way_back(path: Path, sender: Endpoint, receiver: Endpoint, back: Arrival) -> None:
+    """For a reply to a port of this node that leaves the node."""
+    topology, ip = path.topology, back.packet.destination
+    gateway = topology.gateway_here(receiver.network)
+    is_sent_out = gateway and gateway.mac == back.packet.source_mac
+    if gateway and is_sent_out and sender.has(ip) and not topology.is_physical(sender.network):
+        text = f"it has no route back to {ip}, so the reply leaves {back.leaves}"
+        advice = "openstack router set --route destination=CIDR,gateway=IP ROUTER"
+        raise Stop(gateway.name, "no-route", text, Remedy(advice))

@@ -23,6 +23,17 @@ from neutop.node.model.remedy import Remedy
 from neutop.node.model.trace import LEAVES, UNKNOWN
 
 _FEW = 8
+_SETTINGS = {
+    "STP not in forwarding state": (
+        "it does not arrive, and spanning tree blocks a port of this bridge",
+        "See which: ovs-appctl stp/show, or rstp/show. Neutron needs no spanning tree.",
+    ),
+    "between protected ports": (
+        "it does not arrive, and this bridge passes nothing between its protected ports",
+        "See which: ovs-vsctl find Port protected=true",
+    ),
+}
+"""By the switch's remark, which does not say which port of a flood it is about."""
 
 
 def send(path: Path, sender: Endpoint, packet: Packet) -> Crossing:
@@ -30,9 +41,8 @@ def send(path: Path, sender: Endpoint, packet: Packet) -> Crossing:
     topology = path.topology
     if fault := topology.link_fault(sender):
         raise fault
-    packet = packet._replace(
-        source_mac=sender.mac or UNKNOWN_MAC, vlans=(sender.vlan,) if sender.vlan else ()
-    )
+    mac = sender.mac_for(packet.source) or UNKNOWN_MAC
+    packet = packet._replace(source_mac=mac, vlans=(sender.vlan,) if sender.vlan else ())
     entry = topology.switch.listed[sender.interface]
     return cross(topology.switch, entry, sender.fields, packet, path.nat)
 
@@ -87,6 +97,9 @@ def why_not(
         return Stop(failed.bridge, "tunnel-address-wrong", text, advice)
     if stop := wiring_fault(path, sender, target) or _not_forwarded(path, crossing, sender, target):
         return stop
+    for remark, said in _SETTINGS.items():
+        if step := crossing.find(remark):
+            return not_followed(step.bridge, *said)
     if stop := path.topology.explain(crossing, sender, target):
         return stop
     for port in filter(None, (sender, target)):
@@ -125,11 +138,11 @@ def resolve(path: Path, sender: Endpoint, source: str, ip: str, target: Endpoint
         if back := reaches(crossing, sender, as_reply=True):
             return back.packet.source_mac
         if path.topology.answers_discovery(crossing):
-            return target.mac if target else UNKNOWN_MAC
+            return target.mac_for(ip) if target else UNKNOWN_MAC
         is_local = target is not None and bool(target.interface)
         if not is_local and (ways := exits.exits_of(path, crossing)):
             _check_reply_returns(sender, ways[0], ip, target)
-            return target.mac if target else UNKNOWN_MAC
+            return target.mac_for(ip) if target else UNKNOWN_MAC
         if target is None or not reaches(crossing, target):
             raise why_not(path, crossing, sender, target) or _unanswered(
                 path, question, sender, target
@@ -143,7 +156,7 @@ def resolve(path: Path, sender: Endpoint, source: str, ip: str, target: Endpoint
             raise why_not(path, crossing, target, sender) or _unanswered(
                 path, question, sender, target
             )
-    return target.mac
+    return target.mac_for(ip)
 
 
 def _check_arp_is_on(path: Path, port: Endpoint) -> None:
@@ -174,9 +187,11 @@ def _unanswered(path: Path, question: Packet, sender: Endpoint, target: Endpoint
     subnets = path.topology.subnets(sender) if sender.kind != ELSEWHERE else None
     is_on_link = subnets == [] or any(contains(each.cidr, ip) for each in subnets or ())
     if is_on_link and (guest := path.topology.may_answer(sender, ip)):
-        text = f"no port has {ip}, but port security lets {guest.name} answer for it"
-        advice = Remedy("Check in that guest whether it has the address.")
-        return Stop(place, "no-neighbour", text, advice, result=UNKNOWN)
+        text = f"no VM is known to have {ip}, but port security lets {guest.name} answer for it"
+        advice = "Check in that guest whether it has the address."
+        if any(each.gateway == ip for each in subnets or ()):
+            advice += " If a router should have it: openstack router add subnet ROUTER SUBNET"
+        return Stop(place, "no-neighbour", text, Remedy(advice), result=UNKNOWN)
     if sender.kind == VM and (stop := _gateway_differs(path, sender, ip)):
         return stop
     text = f"nothing answers {question.label} for {ip}"
@@ -202,7 +217,7 @@ def deliver(path: Path, sender: Endpoint, packet: Packet, target: Endpoint | Non
     hops = topology.describe(crossing, sender)
     try:
         with showing(crossing):
-            if fault := topology.audit(crossing):
+            if fault := topology.audit(crossing, sender):
                 raise fault
             arrival = _outcome(path, crossing, sender, target)
             _check_zones(path, crossing)
@@ -250,7 +265,9 @@ def _outcome(path: Path, crossing: Crossing, sender: Endpoint, target: Endpoint 
         if port.namespace:
             mtu = topology.readers.kernel.namespace(port.namespace).devices[port.device].mtu
         path.send_by(port.name, port.interface)
-        advice = f"Set the MTU of {port.interface} to that of its network."
+        if output.packet.ttl < crossing.packet.ttl:  # OVN has routed it to another network.
+            path.largest = 0
+        advice = f"Give {port.interface} and the sender the MTU of their network."
         path.carry(output.packet, port.name, port.interface, mtu, advice)
         return Arrival(output.packet, port)
     is_local = target is not None and bool(target.interface)

@@ -18,7 +18,6 @@ from neutop.node.model.packet import (
 from neutop.node.model.remedy import Remedy, bring_up
 
 _RESTART = Remedy("Restart neutron-l3-agent, which sets up its routers again.")
-NO_DEFAULT_ROUTE = "no-default-route"
 _NO_ECHO = "ipv4/icmp_echo_ignore_all"
 
 
@@ -155,15 +154,23 @@ class _Passage:
     def _check_listener(self, packet: Packet) -> None:
         if packet.is_ipv6 and packet.protocol == "udp":
             raise not_followed(self.place, "the trace does not check UDP listeners for IPv6")
+        is_metadata = self.original.destination == METADATA_ADDRESS
         if self.home.listens(packet.protocol, packet.destination_port):
+            if is_metadata and (fault := self.path.topology.metadata_agent_fault()):
+                text = f"its proxy listens, but {fault.text}"
+                raise Stop(self.place, "metadata-missing", text, fault.remedy)
             return
         text = f"nothing listens on {packet.label} in {self.home.name}"
-        if self.original.destination != METADATA_ADDRESS:
+        if not is_metadata:
             raise Stop(self.place, "not-listening", text)
-        agents = {"qrouter": "l3", "qdhcp": "dhcp", "ovnmeta": "ovn-metadata"}
-        agent = agents.get(self.home.name.partition("-")[0], "l3")
-        advice = f"Restart neutron-{agent}-agent, which starts the metadata proxy."
+        advice = f"Restart {self._agent}, which starts the metadata proxy."
         raise Stop(self.place, "metadata-missing", text, Remedy(advice))
+
+    @property
+    def _agent(self) -> str:
+        """The one that sets up the namespace."""
+        agents = {"qdhcp": "dhcp", "ovnmeta": "ovn-metadata"}
+        return f"neutron-{agents.get(self.home.name.partition('-')[0], 'l3')}-agent"
 
     def _no_nat_rule(self) -> Stop:
         text = f"it has no DNAT rule for the floating IP {self.state.packet.destination}"
@@ -192,14 +199,11 @@ class _Passage:
             if not device.is_up:
                 remedy = bring_up(self.home.name, device.name)
                 raise Stop(self.place, "link-down", f"{device.name} is down", remedy)
-            port = topology.at(device.name, None)
-            subnets = topology.api_subnets(port) if port else []
-            if near or any(each.gateway and same_family(each.gateway, ip) for each in subnets):
-                text = f"it has lost its {'route to ' + ip if near else 'default route'}"
-                raise Stop(self.place, "router-broken", f"{text} by {device.name}", _RESTART)
-            advice = "If the external subnet has a gateway IP, restart neutron-l3-agent."
-            text = f"it has the gateway {device.name}, but no default route"
-            raise Stop(self.place, NO_DEFAULT_ROUTE, text, Remedy(advice))
+            if near:
+                text = f"it has lost its route to {ip} by {device.name}"
+                raise Stop(self.place, "router-broken", text, _RESTART)
+            gateway = topology.at(device.name, None)
+            raise topology.lost_default_route(self.place, gateway, ip, device.name)
 
     def _check_way_to_snat(self, packet: Packet) -> None:
         """A distributed router has a policy rule for each subnet, which leads to its gateway."""
@@ -236,6 +240,10 @@ class _Passage:
         if route.error == errno.ENETUNREACH:
             self._check_devices(packet)
             self._check_way_to_snat(packet)
+        if route.error and packet.source == METADATA_ADDRESS and not self.device:
+            text = f"{home.name} has no address in the subnet of {packet.destination}"
+            advice = f"Restart {self._agent}, which sets up the namespace again."
+            raise Stop(self.place, "metadata-missing", text, Remedy(advice))
         if route.error:
             advice = "Give the router an external gateway, an interface or a static route."
             raise Stop(

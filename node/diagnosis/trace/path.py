@@ -64,5 +64,5 @@ class Path:
             text = f"{what} carries at most {most} bytes, and this packet has {packet.size}"
             raise Stop(place, "mtu-too-small", text, Remedy(advice))
         if self.largest > most:
-            text = f"{what} carries at most {most} bytes, but the network's MTU is {self.largest}"
+            text = f"{what} carries at most {most} bytes, but the sender's MTU is {self.largest}"
             self.warnings.append(text)

@@ -2,22 +2,23 @@
 
 from dataclasses import dataclass, replace
 
-from neutop.node.backends.endpoints import VM, Endpoint, Floating, Stop, not_followed, own_address
+from neutop.node.backends.endpoints import VM, Endpoint, Stop, not_followed, own_address
 from neutop.node.backends.topology import Topology
 from neutop.node.common.errors import BadInput
-from neutop.node.diagnosis.trace import dhcp, ends, intent, link, walk
+from neutop.node.diagnosis.trace import dhcp, ends, inbound, intent, link, walk
 from neutop.node.diagnosis.trace.path import Arrival, Path
 from neutop.node.model.packet import (
     METADATA_ADDRESS,
-    OUTSIDE_ADDRESS,
     Packet,
     as_address,
     contains,
     dhcp_request,
+    is_unicast,
+    outside_address,
     same_family,
 )
 from neutop.node.model.remedy import NO_REMEDY, Remedy
-from neutop.node.model.trace import DELIVERED, KEYWORDS, LEAVES, Trace
+from neutop.node.model.trace import DELIVERED, DROPPED, KEYWORDS, LEAVES, Trace
 
 GATEWAY, METADATA, DHCP, OUTSIDE = KEYWORDS
 NO_GATEWAY = "no-gateway"
@@ -46,7 +47,8 @@ def run(topology: Topology, request: Request, now: float, path: Path | None = No
         stop = error if isinstance(error, Stop) else _unreadable(error)
         path.add(stop.place, stop.text, stop.raw, stop.result)
         result, cause, remedy = stop.result, stop.cause, stop.remedy
-        way = "The request arrives, but not its reply. " if path.direction == "reply" else ""
+        reply = ", but not its reply" if result == DROPPED else ". Its reply is not followed"
+        way = f"The request arrives{reply}. " if path.direction == "reply" else ""
         verdict = f"{way}{stop.place}: {stop.text}."
     if topology.cloud.problem:
         path.unchecked.append(f"names in the API: {topology.cloud.problem}")
@@ -98,6 +100,11 @@ class _Tracer:
     def follow(self) -> tuple[str, str]:
         request = self.request
         word, given = request.destination, as_address(request.destination)
+        for ip in filter(None, (given, as_address(request.source))):
+            if not is_unicast(ip):
+                raise BadInput(f"{ip} is not a unicast address of a port; only those are traced")
+        if word == DHCP and request.ipv6:
+            raise BadInput("DHCPv6 is not traced; leave out --ipv6")
         senders = (
             [] if request.source == OUTSIDE else ends.ports_named(self.topology, request.source)
         )
@@ -168,7 +175,7 @@ class _Tracer:
         elif request.destination == METADATA:
             ip = METADATA_ADDRESS
         elif request.destination == OUTSIDE:
-            ip = OUTSIDE_ADDRESS
+            ip = outside_address(source)
         else:
             ip = given or self._address_of(receiver or sender, like)
         if not same_family(source, ip):
@@ -202,7 +209,9 @@ class _Tracer:
     ) -> tuple[str, str]:
         request, topology, like = self.request, self.topology, self._family(given)
         named = request.source_ip or as_address(request.source)
-        source = named or (self._address_of(sender, like) if sender else OUTSIDE_ADDRESS)
+        source = named or (self._address_of(sender, like) if sender else outside_address(like))
+        if source == outside_address("") and receiver:
+            given = inbound.floating_here(topology, receiver)
         holders = topology.local_holders(given) if given else []
         floating = topology.floating(given) if given and not holders else None
         if given and holders:
@@ -217,36 +226,21 @@ class _Tracer:
             packet.label,
         )
         if floating:
-            return self._to_floating(floating, packet)
+            self.ports += [floating.port.port_id] if floating.port and floating.port.port_id else []
+            arrival = inbound.to_floating(self.path, packet, floating)
+            return self._finish(arrival, packet, None, None)
         if receiver is None or not receiver.interface:
             hosts = [port.host for port in (sender, receiver) if port and port.host]
             advice = f"Run the same trace on {hosts[0] if hosts else 'the node of one of them'}."
+            if receiver is None and sender is None:
+                advice += " Port forwardings and load balancers are not followed."
             raise not_followed("this node", "neither end is on it", advice)
         if fault := link.wiring_fault(self.path, receiver):
             raise fault
-        entrance = topology.entrance(receiver.network, receiver, source)
-        self.path.unchecked.append(f"the path from {source} to this node")
-        arrival = walk.from_elsewhere(self.path, entrance, packet, receiver)
-        return self._finish(arrival, packet, None, receiver)
-
-    def _to_floating(self, floating: Floating, packet: Packet) -> tuple[str, str]:
-        ip = packet.destination
-        self.ports += [floating.port.port_id] if floating.port and floating.port.port_id else []
-        if floating.served_by:
-            text = f"it does not serve the floating IP {ip}; {floating.served_by} does"
-            raise not_followed("this node", text, "Run the same trace on the node that serves it.")
-        entrance = self.topology.entrance(floating.network, None, packet.source)
-        try:
-            arrival = walk.from_elsewhere(self.path, entrance, packet, None)
-        except Stop as stop:
-            if stop.cause != "no-neighbour" or len(self.path.hops) > 1:
-                raise
-            text = f"this node should answer ARP for the floating IP {ip}, and does not"
-            advice = f"Associate it again: openstack floating ip unset --port {ip}, and then set."
-            raise floating.silence or replace(
-                stop, cause="floating-ip-broken", text=text, remedy=Remedy(advice)
-            ) from None
-        return self._finish(arrival, packet, None, None)
+        arrival = inbound.to_port(self.path, packet, sender, receiver)
+        found = self._finish(arrival, packet, None, receiver)
+        inbound.check_reachable(self.path, packet, receiver)
+        return found
 
     def _finish(
         self, arrival: Arrival, sent: Packet, sender: Endpoint | None, wanted: Endpoint | None
@@ -282,6 +276,8 @@ class _Tracer:
                 "this node", "floating-ip-broken", text, Remedy("Check the router's NAT rules.")
             )
         if back.leaves:
+            if sender:
+                intent.check_way_back(self.path, sender, port, back)
             verdict = f"The request arrives, and its reply leaves {back.leaves}."
             return DELIVERED if sender is None else LEAVES, verdict
         if sender is None or back.port is None or back.port.port_id != sender.port_id:

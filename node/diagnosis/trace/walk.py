@@ -1,5 +1,6 @@
 """Follows a packet from its sender through each network and namespace, and its reply back."""
 
+import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -14,10 +15,11 @@ from neutop.node.backends.endpoints import (
     not_followed,
     own_address,
 )
+from neutop.node.clients.tracing.kernel import NamespaceReader
 from neutop.node.diagnosis.trace import intent, link, namespace
 from neutop.node.diagnosis.trace.path import Arrival, Path
 from neutop.node.model.kernel import PERMANENT
-from neutop.node.model.packet import METADATA_ADDRESS, UNKNOWN_MAC, Packet, contains
+from neutop.node.model.packet import METADATA_ADDRESS, UNKNOWN_MAC, Packet, contains, is_broadcast
 from neutop.node.model.remedy import Remedy
 from neutop.node.model.trace import UNKNOWN
 
@@ -71,6 +73,10 @@ def from_guest(path: Path, port: Endpoint, packet: Packet) -> Arrival:
         advice = "Send smaller packets, or raise the MTU of the network."
         raise Stop(port.name, "mtu-too-small", text, Remedy(advice))
     path.unchecked += topology.unchecked(port)
+    if {"router", "classless-static-route"} & topology.dhcp_options(port).keys():
+        path.unchecked.append(f"the routes in the DHCP options of {port.name}")
+    if any(is_broadcast(it.cidr, packet.destination) for it in topology.subnets(port)):
+        raise not_followed(port.name, f"{packet.destination} is the subnet's broadcast address")
     if route := _host_route(path, port, packet):
         hop = packet.destination if route.next_hop == ON_LINK else route.next_hop
         with _as_next_hop(hop, packet, f"the subnet's host route to {route.cidr}"):
@@ -141,7 +147,19 @@ def _checked(path: Path, arrival: Arrival) -> Arrival:
         if port.addresses and not port.has(ip):
             text = f"it gets the packet, but {ip} is not its address; the guest may forward it"
             raise not_followed(port.name, text)
+        if port.addresses and ip not in port.addresses:
+            path.unchecked.append(f"that {port.name} has {ip}, which is an allowed address pair")
     return arrival
+
+
+def _check_entry(home: NamespaceReader, place: str, routed: namespace.Routed, mac: str) -> None:
+    """DVR has a permanent entry for each end of its link to the floating IPs' namespace."""
+    device, ip = routed.device, routed.next_hop
+    entry = home.neighbours.get((device, ip))
+    if entry and entry.state == PERMANENT and entry.mac != mac:
+        text = f"its neighbour entry has {ip} at {entry.mac}, but that address is at {mac}"
+        command = "ip", "-n", home.name, "neigh", "replace", ip, "dev", device, "lladdr", mac
+        raise Stop(place, "neighbour-wrong", text, Remedy(shlex.join(command)), routed.raw)
 
 
 def _through(path: Path, port: Endpoint, device: str, packet: Packet) -> Arrival:
@@ -163,6 +181,7 @@ def _through(path: Path, port: Endpoint, device: str, packet: Packet) -> Arrival
         if other is None or not home.devices[routed.device].is_up:
             text = f"{routed.device} is down, or its other end is gone"
             raise Stop(place, "link-down", text, Remedy("Restart neutron-l3-agent."), routed.raw)
+        _check_entry(home, place, routed, other.devices[device].mac)
         path.add(place, routed.text, routed.raw)
         home = other
     is_own = (home.name, routed.device) == (port.namespace, port.device)
@@ -191,6 +210,8 @@ def _through(path: Path, port: Endpoint, device: str, packet: Packet) -> Arrival
         with _as_next_hop(ip, packet, f"the route of {place} to {packet.destination}"):
             mac = link.resolve(path, sender, own_address(sender, ip) or packet.source, ip, target)
         mac = entry.mac if entry and entry.mac and mac == UNKNOWN_MAC else mac
+    if entry and entry.state == "FAILED" and not (target and target.interface):
+        path.warnings.append(f"{place} got no answer when it last asked for the MAC of {ip}")
     known = f"; {ip} is at {mac}" if mac != UNKNOWN_MAC else f"; the next hop is {ip}"
     path.add(place, routed.text + known, routed.raw)
     return link.deliver(path, sender, packet._replace(destination_mac=mac), target)

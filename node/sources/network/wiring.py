@@ -12,6 +12,7 @@ from neutop.node.clients.ovsdb.query import Clause, Row, includes, selection
 from neutop.node.common.deadline import Deadline
 from neutop.node.model import Fact
 from neutop.node.model.network import (
+    NO_MEMBER,
     TUNNEL_TYPES,
     Bond,
     DpdkDevice,
@@ -34,7 +35,7 @@ _SELECTIONS = (
     selection("Open_vSwitch", "external_ids cur_cfg"),
     selection("Bridge", "name"),
     selection("Interface", "name", _OPENED, ("type", "==", "internal")),
-    selection("Port", "name bond_mode lacp", ("bond_active_slave", "!=", _NONE)),
+    selection("Port", "name bond_mode lacp bond_active_slave", ("bond_active_slave", "!=", _NONE)),
     selection("Interface", "name mtu", ("type", "==", "dpdk")),
     *(
         selection("Interface", "name type options bfd_status", ("type", "==", kind))
@@ -106,7 +107,7 @@ def read(discovery: Discovery, cuts: Cuts) -> Wiring:
     underlay, physnets = _settings(discovery, root[0]["external_ids"] if root else {})
     facts: list[Fact] = [underlay, *physnets, *vlans]
     facts += [_tunnel(row) for rows in tunnels for row in rows]
-    facts += [Bond(r["name"], r["bond_mode"] or "active-backup", r["lacp"] or "off") for r in bonds]
+    facts += map(_bond, bonds)
     facts += [DpdkDevice(row["name"], row["mtu"]) for row in dpdk]
     return Wiring(
         facts,
@@ -133,6 +134,11 @@ def local_vlans(ports: Iterable[Row]) -> Iterator[LocalVlan]:
             yield LocalVlan(
                 row["name"], get("net_uuid"), kind, physnet, segment, recorded, row["tag"]
             )
+
+
+def _bond(row: Row) -> Bond:
+    mode, lacp = row["bond_mode"] or "active-backup", row["lacp"] or "off"
+    return Bond(row["name"], mode, lacp, row["bond_active_slave"] != NO_MEMBER)
 
 
 def _tunnel(row: Row) -> Tunnel:

@@ -42,10 +42,10 @@ def test_a_disabled_port_of_a_router_is_named_from_both_sides(site, undo):
         assert path.trace()["cure"] == f"openstack port set --enable {port.id}"
 
 
-def test_a_disabled_gateway_port_is_named_for_a_floating_ip(site, undo):
+def test_a_disabled_gateway_port_is_named_for_a_floating_ip(site, enter):
     network = site.network("floating")
     router = site.router("floating", network, gateway=True)
-    ip = site.floating_ip(own_guest(site, undo, "floating", network))
+    ip = site.floating_ip(enter(own_guest(site, "floating", network)))
     (port,) = site.api.ports(device_id=router.id, device_owner="network:router_gateway")
 
     def cure():
