@@ -1,15 +1,19 @@
 """A real packet judges ``neutop trace`` on this lab."""
 
-from contextlib import contextmanager
+import os
+import signal
+from pathlib import Path
 
 from tests.lab.cloud import frozen
 from tests.packets import judge, paths
-from tests.packets.faults import changed
+from tests.packets.external import *  # noqa: F403
+from tests.packets.external import breaking, change, inward
 from tests.packets.quick import *  # noqa: F403
 from tests.packets.quick import why
 from tests.packets.site import until
 from tests.packets.tenants import *  # noqa: F403
 from tests.packets.tenants import own_guest, says
+from tests.system import sh
 
 
 def test_a_network_that_is_disabled_is_named(site):
@@ -61,9 +65,70 @@ def test_an_old_interface_with_a_ports_iface_id_is_named(site):
             "ovs-vsctl add-port br-int old -- set Interface old type=internal"
             f" external_ids:iface-id={guest.id}"
         )
-        with contextmanager(changed)(site, add, "ovs-vsctl del-port old"):
+        with change(site, add, "ovs-vsctl del-port old"):
             found = judge.settled(paths.ping(site.web, guest.ip), "unknown")
     assert "have the same iface-id" in found["verdict"] and found["result"] == "unknown"
+
+
+def device_in(namespace, prefix):
+    names = sh(f"ip netns exec {namespace} ls /sys/class/net").split()
+    return next(name for name in names if name.startswith(prefix))
+
+
+def test_a_wrong_entry_on_the_link_to_the_floating_ips_is_named(site, public):
+    router = f"qrouter-{public.router.id}"
+    judge.assert_works(inward(public))
+    device = device_in(router, "rfp-")
+    mac = sh(f"ip netns exec {router} cat /sys/class/net/{device}/address").strip()
+    command = f"ip -n {router} link set {device} address"
+    neighbour = sh(f"ip -n {router} neigh show dev {device}").partition("PERMANENT")[0]
+    restore = f"{command} {mac}; ip -n {router} neigh replace dev {device} {neighbour}"
+    with breaking(public, change(site, f"{command} 02:00:00:00:00:08", restore)) as ways:
+        says(ways[0], "dropped", "but that address is at 02:00:00:00:00:08")
+
+
+def test_a_floating_ip_that_two_devices_have_is_named(site, public):
+    snat, path = f"snat-{public.router.id}", inward(public)
+    judge.assert_works(path)
+    sh(f"ip -n {snat} addr add {public.floating}/32 dev {device_in(snat, 'qg-')}")
+    until(lambda: not path.works())
+    says(path, "dropped", "two devices answer ARP")
+    sh(path.trace()["cure"])
+    judge.assert_works(path)
+
+
+def test_a_floating_ip_that_the_agent_has_not_set_up_is_named(site, public):
+    with own_guest(site, "late", site.api.get_network(public.port.network_id)) as guest:
+        with frozen("l3-agent"):
+            guest.floating = site.floating_ip(guest)
+            path = inward(guest)
+            assert not path.works() and path.trace(api=True)["cause"] == "floating-ip-broken"
+        judge.assert_works(path)
+
+
+def test_a_next_hop_that_did_not_answer_is_a_warning(site, public):
+    path, arp = paths.ping(public, "203.0.113.254"), "asked for the MAC of 203.0.113.254"
+    assert not path.works()
+    until(lambda: arp in str(path.trace()["warnings"]))
+
+
+def test_an_address_that_is_still_leased_to_another_mac_is_named(site):
+    network = site.network("leased")
+    with own_guest(site, "leased", network) as guest:
+        path, old = paths.dhcp(guest), "fa:16:3e:de:ad:01"
+        judge.assert_works(path)
+        directory = Path(os.environ["LAB_DIR"], "data/neutron/dhcp", network.id)
+        with frozen("dhcp-agent"):
+            pid = int((directory / "pid").read_text())
+            command = Path(f"/proc/{pid}/cmdline").read_text().split("\0")[:-1]
+            os.kill(pid, signal.SIGKILL)
+            until(lambda: ":67 " not in sh(f"ip netns exec qdhcp-{network.id} ss -Hlun"))
+            (directory / "leases").write_text(f"0 {old} {guest.ip} * *\n")
+            sh(f"ip netns exec qdhcp-{network.id}", *command)
+            assert not path.works()
+            says(path, "dropped", f"it is still leased to {old}")
+            sh(path.trace()["cure"])
+            judge.assert_works(path)
 
 
 def test_a_port_that_a_mirror_writes_to_is_named(site):
@@ -76,6 +141,6 @@ def test_a_port_that_a_mirror_writes_to_is_named(site):
             f"ovs-vsctl -- --id=@p get Port {guest.tap} -- --id=@m create Mirror name=m"
             " select-all=true output-port=@p -- add Bridge br-int mirrors @m"
         )
-        with contextmanager(changed)(site, mirror, "ovs-vsctl clear Bridge br-int mirrors"):
+        with change(site, mirror, "ovs-vsctl clear Bridge br-int mirrors"):
             found = judge.settled(path, "unknown")
     assert found["result"] == "unknown" and "output port of a mirror" in found["verdict"]

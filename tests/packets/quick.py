@@ -212,6 +212,19 @@ def test_each_kind_of_name_finds_the_port(site):
         assert web.ip in trace(site.node, word, "gateway")["source"]
 
 
+def test_outside_has_an_ipv6_address_too(site):
+    assert trace(site.node, site.web.id, "outside", "--ipv6")["cause"] == "no-route"
+
+
+def test_a_metadata_agent_that_is_stopped_is_named(site):
+    """Nothing is sent to the metadata address."""
+    until(lambda: trace(site.node, site.web.id, "metadata")["result"] == "delivered")
+    with frozen("ovn-metadata-agent" if OVN else "metadata-agent"):
+        found = trace(site.node, site.web.id, "metadata")
+    assert found["cause"] == "metadata-missing"
+    assert "metadata-agent is stopped" in found["verdict"]
+
+
 def test_a_silent_api_leaves_time_for_the_trace(site):
     with frozen("api"):
         found = trace(site.node, site.web.id, "gateway", "--timeout", 3, api=True)
@@ -257,6 +270,8 @@ def test_a_port_with_no_security_group_is_told_to_get_one(site):
         (("nothing", "gateway"), "nothing is not a port or a server"),
         (("10.41.0.1",), "give a source and a destination"),
         (("192.0.2.9", "--dhcp"), "not on this node"),
+        (("10.41.0.1", "224.0.0.18"), "224.0.0.18 is not a unicast address"),
+        (("10.41.0.1", "--dhcp", "--ipv6"), "DHCPv6 is not traced"),
         (("a", "b", "--tcp", "70000"), "from 1 to 65535"),
     ],
 )

@@ -113,3 +113,31 @@ def test_a_router_that_is_not_at_the_subnets_gateway_is_named(site):
         path = paths.ping(guest, site.db.ip)
         assert not path.works()
         says(path, "dropped", f"it has {own}, but the subnet's gateway is")
+
+
+def test_a_pair_with_a_mac_of_its_own_is_delivered(site):
+    mac, ip = "00:00:5e:00:01:33", free_address(site)
+    pairs = [{"ip_address": ip, "mac_address": mac}]
+    with own_guest(site, "vrrp", allowed_address_pairs=pairs) as guest:
+        assert judge.assert_works(paths.ping(site.web, guest.ip))["result"] == "delivered"
+        for words in (
+            f"link add vrrp link eth0 address {mac} up type macvlan",
+            f"addr add {ip}/24 dev vrrp metric 900",
+            f"rule add from {ip} table 9",
+            f"route add {site.web.ip} dev vrrp table 9",
+        ):
+            guest.ip_command(words)
+        for path in paths.ping(site.web, ip), paths.ping(guest, site.web.ip, source=ip):
+            found = judge.assert_works(path)
+            assert found["result"] == "delivered" and "address pair" in str(found["incomplete"])
+
+
+def test_what_a_port_is_told_by_its_own_dhcp_options_is_not_checked(site):
+    options = [{"opt_name": "router", "opt_value": free_address(site), "ip_version": 4}]
+    with own_guest(site, "options", extra_dhcp_opts=options) as guest:
+        found = paths.ping(guest, site.db.ip).trace(api=True)
+    assert "the routes in the DHCP options" in str(found["incomplete"])
+
+
+def test_a_broadcast_is_not_called_dropped(site):
+    says(paths.ping(site.web, f"10.{site.number}.0.255"), "unknown", "broadcast address")

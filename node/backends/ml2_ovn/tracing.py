@@ -134,14 +134,17 @@ class OvnTopology(OvnDrops):
         path = [k for k, before in zip(keys, [None, *keys], strict=False) if k != before][:8]
         labels = [self.label(datapath) for key in path if (datapath := self._datapath(key))]
         notes = [translation_text(*each) for each in crossing.translations]
-        learned = filter(None, map(self._mac_binding, crossing.steps))
-        notes += [f"its MAC_Binding has {row['ip']} at {row['mac']}" for row in learned]
+        learned = {
+            self.label(port["datapath"]): [f"its MAC_Binding has {row['ip']} at {row['mac']}"]
+            for row in filter(None, map(self._mac_binding, crossing.steps))
+            if (port := self.south.binding(row["logical_port"]))
+        }
         steps = zip(labels, labels[1:], labels[2:], strict=False)
         routers = [step for step in steps if step[1].startswith("router ")]
         outermost = routers[:1] if sender.kind == ELSEWHERE else routers[-1:]
         for before, label, after in routers:
             own = notes if (before, label, after) in outermost else []
-            hops.append((label, "; ".join([f"{before} → {after}", *own])))
+            hops.append((label, "; ".join([f"{before} → {after}", *own, *learned.get(label, ())])))
         return hops
 
     def is_filtered(self, crossing: Crossing, port: Endpoint) -> bool:

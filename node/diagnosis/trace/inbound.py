@@ -80,6 +80,6 @@ def check_reachable(path: Path, packet: Packet, port: Endpoint) -> None:
     topology, ip = path.topology, packet.destination
     is_asked = packet.source in OUTSIDE_ADDRESSES and ip_address(ip).is_private
     if is_asked and not (topology.is_physical(port.network) or topology.floating_ips(port)):
-        path.direction = "request"
+        path.direction, path.hops = "request", [it for it in path.hops if it.direction == "request"]
         text = f"{ip} is a private address, and this node knows no floating IP for it"
         raise not_followed(port.name, text, _NEEDS_FLOATING)
