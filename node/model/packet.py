@@ -92,9 +92,17 @@ def is_from_mac(ip: str, mac: str) -> bool:
     return last[3:5] == b"\xff\xfe" and bytes([last[0] ^ 2, *last[1:3], *last[5:]]).hex(":") == mac
 
 
-def is_unicast(ip: str) -> bool:
+def special_kind(ip: str) -> str | None:
+    """The kind of an address that is no port's own."""
     it = ip_address(ip)
-    return not (it.is_multicast or it.is_loopback or it.is_unspecified or ip == "255.255.255.255")
+    kinds = {
+        "multicast": it.is_multicast,
+        "broadcast": ip == "255.255.255.255",
+        "loopback": it.is_loopback,
+        "wildcard": it.is_unspecified,
+        "link-local": it.version == 6 and it.is_link_local,
+    }
+    return next((kind for kind, is_it in kinds.items() if is_it), None)
 
 
 def bare(cidr: str) -> str:

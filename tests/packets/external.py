@@ -101,9 +101,10 @@ def test_a_bond_whose_lacp_has_no_partner_is_named(site, public):
 def test_a_provider_bridge_that_has_lost_its_flows_is_named(site, public, tmp_path):
     """Under ML2/OVS, a bridge that is made again has only a NORMAL flow."""
     saved, normal = tmp_path / "flows", "ovs-ofctl add-flow br-ex priority=0,actions=NORMAL"
-    saved.write_text(sh("ovs-ofctl --no-stats dump-flows br-ex"))
+    saved.write_text(sh("ovs-ofctl -O OpenFlow13 --no-stats --no-names dump-flows br-ex"))
+    restore = f"ovs-ofctl -O OpenFlow13 replace-flows br-ex {saved}"
     fault = "ovs-ofctl del-flows br-ex" + ("" if OVN else f"; {normal}")
-    with breaking(public, change(site, fault, f"ovs-ofctl replace-flows br-ex {saved}")) as ways:
+    with breaking(public, change(site, fault, restore)) as ways:
         for path in ways:
             assert judge.settled(path, "dropped")["cause"] == "flows-missing"
         if OVN:

@@ -270,7 +270,7 @@ def test_a_port_with_no_security_group_is_told_to_get_one(site):
         (("nothing", "gateway"), "nothing is not a port or a server"),
         (("10.41.0.1",), "give a source and a destination"),
         (("192.0.2.9", "--dhcp"), "not on this node"),
-        (("10.41.0.1", "224.0.0.18"), "224.0.0.18 is not a unicast address"),
+        (("10.41.0.1", "224.0.0.18"), "224.0.0.18 is a multicast address"),
         (("10.41.0.1", "--dhcp", "--ipv6"), "DHCPv6 is not traced"),
         (("a", "b", "--tcp", "70000"), "from 1 to 65535"),
     ],

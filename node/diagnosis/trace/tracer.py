@@ -13,9 +13,9 @@ from neutop.node.model.packet import (
     as_address,
     contains,
     dhcp_request,
-    is_unicast,
     outside_address,
     same_family,
+    special_kind,
 )
 from neutop.node.model.remedy import NO_REMEDY, Remedy
 from neutop.node.model.trace import DELIVERED, DROPPED, KEYWORDS, LEAVES, Trace
@@ -101,8 +101,8 @@ class _Tracer:
         request = self.request
         word, given = request.destination, as_address(request.destination)
         for ip in filter(None, (given, as_address(request.source))):
-            if not is_unicast(ip):
-                raise BadInput(f"{ip} is not a unicast address of a port; only those are traced")
+            if kind := special_kind(ip):
+                raise BadInput(f"{ip} is a {kind} address, which is not traced; give a port's own")
         if word == DHCP and request.ipv6:
             raise BadInput("DHCPv6 is not traced; leave out --ipv6")
         senders = (
