@@ -10,7 +10,7 @@ from tests.packets.external import *  # noqa: F403
 from tests.packets.external import breaking, change, inward
 from tests.packets.quick import *  # noqa: F403
 from tests.packets.quick import why
-from tests.packets.site import until
+from tests.packets.site import trace, until
 from tests.packets.tenants import *  # noqa: F403
 from tests.packets.tenants import own_guest, says
 from tests.system import sh
@@ -68,6 +68,19 @@ def test_an_old_interface_with_a_ports_iface_id_is_named(site):
         with change(site, add, "ovs-vsctl del-port old"):
             found = judge.settled(paths.ping(site.web, guest.ip), "unknown")
     assert "have the same iface-id" in found["verdict"] and found["result"] == "unknown"
+
+
+def test_protected_ports_are_not_blamed_on_flows(site):
+    path = paths.ping(site.web, site.peer.ip)
+    both = "; ".join(f"ovs-vsctl set Port {it.tap} protected=$to" for it in (site.web, site.peer))
+    with change(site, f"to=true; {both}", f"to=false; {both}"):
+        until(lambda: not path.works())
+        says(path, "unknown", "between its protected ports")
+
+
+def test_a_name_in_the_same_case_is_preferred(site):
+    with own_guest(site, "Case") as upper, own_guest(site, "case"):
+        assert upper.ip in trace(site.node, "trace-Case", "gateway", api=True)["source"]
 
 
 def device_in(namespace, prefix):

@@ -5,14 +5,20 @@ import pytest
 from neutop.node import views
 from neutop.node.diagnosis import network
 from neutop.node.diagnosis.boots import lookup
+from neutop.node.diagnosis.boots.statement import Verdict
 from neutop.node.diagnosis.findings import network as rules
+from neutop.node.diagnosis.network import floating
 from neutop.node.engine.tables import Engine
 from neutop.node.model.kernel import HOST, Link
 from neutop.node.model.network import LocalVlan, Physnet, Tunnel, Underlay
 from neutop.node.model.ovn import LogicalRouter, RouterPort
-from neutop.node.model.routing import Device, DhcpServer, NatRule, RouterStatus, Routing
+from neutop.node.model.packet import is_from_mac
+from neutop.node.model.routing import Device, DhcpServer, FloatingIp, NatRule, RouterStatus, Routing
 from neutop.node.model.status import Clock, Health
 from neutop.node.model.switch import Bridge, Port
+from neutop.node.model.trace import Reach
+from neutop.node.queries import now
+from neutop.node.queries.why import Answer
 from neutop.node.redact import Redactor
 from neutop.node.views.listing import Listing
 from tests.switch import vm_port
@@ -111,3 +117,30 @@ def test_redaction_leaves_no_address_and_no_physical_network():
     assert [
         word for word in ("203.0.113.7", "10.0.0.7", RED[2], "secret-net") if word in text
     ] == []
+
+
+@pytest.mark.parametrize(("wanted", "found"), [("10.0.0.4", 0), ("10.0.0.5", 1)])
+def test_a_floating_ip_is_translated_to_the_address_that_the_api_has(wanted, found):
+    rules = tuple(NatRule(it, "192.0.2.9", "10.0.0.4", False, it) for it in ("DNAT", "SNAT"))
+    gateway = Device("qg-1", True, ("192.0.2.2/24", "192.0.2.9/32"))
+    status = RouterStatus("r1", floating=(FloatingIp("192.0.2.9", wanted, RED[0]),))
+    engine = Engine()
+    engine.apply([Health("api", "live", 0), Routing(ROUTER, (INNER, gateway), (), rules), status])
+    faults = list(floating.broken(engine.node))
+    assert len(faults) == found
+    for fault in faults:
+        assert fault.summary.startswith("is translated to 10.0.0.4, but the API has 10.0.0.5")
+        assert fault.reading == ("router-status", "r1")
+
+
+@pytest.mark.parametrize(("cause", "wins"), [("dhcp-no-lease", False), ("tag-wrong", True)])
+def test_a_dropped_packet_comes_before_a_symptom_that_it_can_cause(cause, wins):
+    answer = Answer("p", "web", Verdict(cause, "It came up.", is_present=True))
+    judged = now.with_checks(answer, [Reach("DHCP", "dropped", "link-down", "eth0 is down")])
+    assert judged.verdict.cause == (cause if wins else "link-down")
+
+
+def test_an_address_of_slaac_is_known_by_its_mac():
+    mac = "fa:16:3e:59:2f:82"
+    addresses = "fd00::f816:3eff:fe59:2f82", "fd00::f816:3eff:fe59:2f83", "fd00::/64", "10.0.0.4"
+    assert [is_from_mac(ip, mac) for ip in addresses] == [True, False, False, False]

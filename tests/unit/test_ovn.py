@@ -72,9 +72,13 @@ def test_a_healthy_chassis_has_no_finding_though_it_has_no_agent_broker_or_north
     assert codes(100) == []
 
 
-@pytest.mark.parametrize("port", [VM._replace(installed=False), VM._replace(tag=4095)])
-def test_a_port_that_is_up_has_no_finding_for_a_lost_mark_or_an_old_tag(port):
-    assert codes(100, port) == []
+def test_an_old_tag_is_no_fault():
+    assert codes(100, VM._replace(tag=4095)) == []
+
+
+def test_a_port_that_is_up_and_has_lost_its_mark_is_not_said_to_lack_flows():
+    (found,) = findings_after(100, *CHASSIS, VM._replace(installed=False))
+    assert "not marked" in found.summary and "recompute" in str(found.remedy)
 
 
 @pytest.mark.parametrize(

@@ -17,8 +17,9 @@ from neutop.node.backends.endpoints import (
 )
 from neutop.node.backends.groups import dropped_by_groups
 from neutop.node.backends.ml2_ovn.faults import MATCH_MACS, RESTORE_PORT
+from neutop.node.backends.ml2_ovn.gateways import OvnGateways
 from neutop.node.backends.ml2_ovn.next_hop import unresolved
-from neutop.node.backends.ml2_ovn.topology import ROUTER_PORTS, OvnPorts
+from neutop.node.backends.ml2_ovn.topology import ROUTER_PORTS
 from neutop.node.clients.ovsdb.query import Row, members
 from neutop.node.clients.tracing.crossing import Crossing
 from neutop.node.clients.tracing.ofproto import Step
@@ -35,7 +36,7 @@ _MOVES_PORT = re.compile(r"-> NXM_NX_REG15\[[\d.]*\] is now (\w+)$")
 """What comes by a tunnel has the port in its Geneve option."""
 
 
-class OvnDrops(OvnPorts):
+class OvnDrops(OvnGateways):
     def _provider(self, localnet: Row) -> tuple[str, str, int | None]:
         """Its physical network, that one's bridge, and its VLAN."""
         physical = localnet["options"].get("network_name", "")

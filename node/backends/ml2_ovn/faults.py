@@ -15,6 +15,10 @@ from neutop.node.model.switch import Port
 
 REMOVE_INTERFACE = Remedy("Remove the interface from the host that should not have it.")
 CHECK_VSWITCHD = Remedy("Check that ovs-vswitchd runs, and read its log and ovn-controller's.")
+RECOMPUTE = Remedy(
+    "If `neutop why` shows that its packets pass, only the mark is missing. Run: ovn-appctl -t"
+    " ovn-controller inc-engine/recompute"
+)
 CHECK_SERVER = Remedy(
     "Read the Neutron server's log. If it drops OVN's events, restart its API workers."
 )

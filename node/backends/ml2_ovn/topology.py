@@ -1,21 +1,17 @@
 """Whose port is where under ML2/OVN, from the switch and single rows of southbound."""
 
 import re
-import shlex
-from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 
-from neutop.node.backends.endpoints import METADATA, ROUTER, VM, Endpoint, Floating, Stop
+from neutop.node.backends.endpoints import METADATA, ROUTER, VM, Endpoint
 from neutop.node.backends.topology import Topology
 from neutop.node.clients.ovsdb.query import Row, includes, members
 from neutop.node.clients.tracing.readers import Readers
 from neutop.node.common.units import short
 from neutop.node.model.packet import as_address, bare, contains
-from neutop.node.model.remedy import Remedy
 
 ROUTER_PORTS = "patch", "l3gateway"
-_GATEWAY_OWNER = "network:router_gateway"
 
 
 def addresses_in(entries: object) -> list[str]:
@@ -102,7 +98,7 @@ class OvnPorts(Topology):
         if row["type"] in ROUTER_PORTS and (peer := self.peer(row)):
             addresses = tuple(map(bare, addresses_in(peer["mac"])))
             return Endpoint(
-                self.label(peer["datapath"]), ROUTER, id, _mac(peer), network, addresses
+                self.label(peer["datapath"]), ROUTER, id, mac_of(peer), network, addresses
             )
         fixed = tuple(filter(None, (as_address(bare(each)) for each in addresses_in(row["mac"]))))
         own = {as_address(bare(cidr)) for cidr in ids.get("neutron:cidrs", "").split()}
@@ -114,7 +110,7 @@ class OvnPorts(Topology):
             ids.get("neutron:port_name") or short(id),
             VM,
             id,
-            _mac(row) or (rows[0].mac if rows else ""),
+            mac_of(row) or (rows[0].mac if rows else ""),
             network,
             fixed,
             pairs,
@@ -187,32 +183,6 @@ class OvnPorts(Topology):
             if ip in map(bare, row["external_ids"].get("neutron:cidrs", "").split())
         )
 
-    def gateways_of(self, router: str) -> Iterator[tuple[Row, Row]]:
-        """Each external port of the router with this datapath, with the switch's side of it."""
-        for row in self.south.bindings(["datapath", "==", ["uuid", router]]):
-            outer = self.peer(row)
-            if outer and outer["external_ids"].get("neutron:device_owner") == _GATEWAY_OWNER:
-                yield row, outer
-
-    def _gateways(self, network: str) -> Iterator[tuple[Row, Row]]:
-        for inner in filter(None, map(self.peer, self.of_type(network, *ROUTER_PORTS))):
-            yield from self.gateways_of(inner["datapath"])
-
-    def _chassis_of(self, gateway: Row) -> str | None:
-        redirect = self.south.binding(f"cr-{gateway['logical_port']}") or gateway
-        return str(redirect["chassis"]) if redirect["chassis"] else None
-
-    def gateway_without_snat(self, sender: Endpoint, mac: str) -> str:
-        """If the gateway is on another chassis, that one translates."""
-        for row, outer in self._gateways(sender.network):
-            if _mac(row) == mac and self._chassis_of(row) == self.chassis:
-                return str(outer["external_ids"].get("neutron:device_id", ""))
-        return ""
-
-    def gateway_here(self, network: str) -> Endpoint | None:
-        own = (it for row, it in self._gateways(network) if self._chassis_of(row) == self.chassis)
-        return next(map(self.endpoint, own), None)
-
     def _here(self, network: str) -> list[Row]:
         here = ["chassis", "==", ["uuid", self.chassis]]
         return self.south.bindings(self.on(network), here) if self.chassis else []
@@ -282,45 +252,8 @@ class OvnPorts(Topology):
         )
         return bare(next(usable, ""))
 
-    def floating_ips(self, port: Endpoint) -> list[str]:
-        row = self.south.binding(port.port_id)
-        return str(row["external_ids"].get("neutron:port_fip", "")).split() if row else []
 
-    def floating(self, ip: str) -> Floating | None:
-        for row in self.south.bindings(includes("external_ids", "neutron:port_fip", ip)):
-            port = self.endpoint(row)
-            for gateway, outer in self._gateways(port.network):
-                server = self._server_of(ip, port, gateway, outer)
-                network = self.network_of(outer["datapath"])
-                return Floating(network, port, server, self._silence(gateway, outer))
-            return Floating("", port, "a router that is not attached to its network")
-        return None
-
-    def _silence(self, gateway: Row, outer: Row) -> Stop | None:
-        if self.cloud.get("ports", outer["logical_port"]).get("admin_state_up") is False:
-            return self.disabled_router_port(outer)
-        return None if self._chassis_of(gateway) else self.unclaimed_gateway(gateway)
-
-    def unclaimed_gateway(self, row: Row) -> Stop:
-        advice = "Check that a chassis has enable-chassis-as-gw, and that its BFD is up."
-        text = "no chassis has claimed its gateway port"
-        return Stop(self.label(row["datapath"]), "ha-router-fault", text, Remedy(advice))
-
-    def disabled_router_port(self, row: Row) -> Stop:
-        """For the switch's side of it."""
-        text = f"its port on {self.label(row['datapath'])} is disabled"
-        remedy = Remedy(f"openstack port set --enable {shlex.quote(row['logical_port'])}")
-        return Stop(self.endpoint(row).name, "router-broken", text, remedy)
-
-    def _server_of(self, ip: str, port: Endpoint, gateway: Row, outer: Row) -> str:
-        entries = [each for each in members(outer["nat_addresses"]) if ip in each.split()]
-        if not entries or any(port.port_id in each for each in entries):
-            return "" if port.interface else port.host
-        chassis = self._chassis_of(gateway)
-        return "" if chassis == self.chassis else self.host_of(chassis)
-
-
-def _mac(row: Row) -> str:
+def mac_of(row: Row) -> str:
     """That of an allowed address pair is listed too, with no address after it."""
     entries = sorted((entry.split() for entry in members(row["mac"])), key=len, reverse=True)
     words = (entry[0] for entry in entries if entry)

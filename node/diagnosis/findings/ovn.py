@@ -145,11 +145,14 @@ def ovn_not_installed(engine: Engine) -> Iterator[Symptom]:
     """ovn-controller claimed the port 10 s ago and has not marked it ovn-installed, so it passes no
     traffic and does not become ACTIVE. The controller waits for ovs-vswitchd to confirm the flows:
     the switch is stuck, their OpenFlow connection is down, or a recompute must finish first."""
-    # OVN 23.03 takes the mark off a working port when a virtual IP that it held is deleted.
-    if ports := [port for it, port in _claimed(engine.node) if not (port.installed or it.up)]:
+    unmarked = [(binding, port) for binding, port in _claimed(engine.node) if not port.installed]
+    if ports := [port for _, port in unmarked]:
         evidence = [f"{port.name}: {port.iface_id} is claimed by this chassis" for port in ports]
-        summary = "claimed, but its flows are not installed"
-        symptom = about_ports(ports, summary, faults.CHECK_VSWITCHD, evidence, _names(ports))
+        summary, remedy = "claimed, but its flows are not installed", faults.CHECK_VSWITCHD
+        # OVN 23.03 takes the mark off a working port when a virtual IP that it held is deleted.
+        if all(binding.up for binding, _ in unmarked):
+            summary, remedy = "up, but not marked ovn-installed", faults.RECOMPUTE
+        symptom = about_ports(ports, summary, remedy, evidence, _names(ports))
         yield replace(symptom, since=_since(engine.node, ports, "claimed"))
 
 

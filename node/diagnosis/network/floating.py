@@ -96,6 +96,10 @@ def of_logical(node: Node, router: LogicalRouter) -> Iterator[Floating]:
         yield Floating(address, expected.get(address), places.get(address), (), problem)
 
 
+def _differs(found: Floating, status: RouterStatus) -> bool:
+    return any(it.address == found.address and it.fixed != found.fixed for it in status.floating)
+
+
 @kept_until(*INPUTS)
 def broken(node: Node) -> Iterator[Fault]:
     found = [(n, NETWORK, of_namespace(node, it)) for n, it in node.all(Routing).items()]
@@ -104,7 +108,7 @@ def broken(node: Node) -> Iterator[Fault]:
         for each in (each for each in floating if each.problem):
             place = f"{name}: {each.address} is on {each.place or 'no device'}"
             status = status_of(node, name)
-            is_by_api = status and (not (each.place or each.rules) or "API" in (each.problem or ""))
+            is_by_api = status and (not (each.place or each.rules) or _differs(each, status))
             yield Fault(
                 "floating-ip-broken", f"floating IP {each.address}",
                 f"{each.problem}, on {label(node, name)}", _REWRITE if source == NETWORK else _SYNC,

@@ -109,3 +109,11 @@ def test_a_metadata_namespace_that_has_lost_its_address_is_a_fault(site):
     _, device, _, cidr = sh(f"{namespace} -o addr show to 10.41.1.0/24").split()[:4]
     with change(site, *(f"{namespace} addr {verb} {cidr} dev {device}" for verb in ("del", "add"))):
         assert why(site.db.id, 1)[0]["cause"] == "metadata-missing"
+
+
+def test_dhcp_that_is_turned_off_for_one_port_is_no_fault(site):
+    options = [{"opt_name": "dhcp_disabled", "opt_value": "true", "ip_version": 4}]
+    with own_guest(site, "static", extra_dhcp_opts=options) as guest:
+        path = paths.dhcp(guest)
+        assert not path.works() and "dhcp_disabled" in path.trace(api=True)["verdict"]
+        until(lambda: why(guest.id, (0, 1))[1]["DHCP"] == "not applicable")
