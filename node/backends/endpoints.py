@@ -46,7 +46,8 @@ class Endpoint:
     def mac_for(self, ip: str) -> str:
         """A pair can have a MAC of its own, as for VRRP."""
         macs = [mac for prefix, mac in self.pair_macs if contains(prefix, ip)]
-        return self.mac if ip in self.addresses or self.mac in macs or not macs else macs[0]
+        is_own = ip in (*self.addresses, "0.0.0.0") or self.mac in macs  # DHCP sends from 0.0.0.0.
+        return macs[0] if macs and not is_own else self.mac
 
 
 class Subnet(NamedTuple):
