@@ -151,8 +151,8 @@ def without_snat(site):
     yield from changed(site, f"ovn-nbctl lr-nat-del {router} snat", add)
 
 
-@fault("no-route", to_db)
-def router_interface_removed(site):
+@fault("no-default-route", to_db, lambda site: "no default route")
+def interface_and_default_route_removed(site):
     subnet = next(site.api.subnets(network_id=site.back.id, ip_version=4))
     routes = f"neutron-{site.edge.id} 0.0.0.0/0"
     site.api.remove_interface_from_router(site.edge, subnet=subnet.id)
