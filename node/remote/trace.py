@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 from neutop.node.backends.endpoints import VM
 from neutop.node.common.errors import BadInput, Unavailable
-from neutop.node.diagnosis.trace.tracer import DHCP, GATEWAY, METADATA, OUTSIDE, Request
+from neutop.node.diagnosis.trace.tracer import OUTSIDE, Request
 from neutop.node.model.packet import as_address, bare, same_family
 from neutop.node.model.remedy import NO_REMEDY, Remedy
-from neutop.node.model.trace import DELIVERED, DROPPED, LEAVES, UNKNOWN, Trace
+from neutop.node.model.trace import DELIVERED, DROPPED, KEYWORDS, LEAVES, UNKNOWN, Trace
 from neutop.node.remote import facts
 from neutop.node.remote.fleet import Fleet
 from neutop.node.remote.legs import NOT_HERE
@@ -63,8 +63,7 @@ class Journey:
 
     def _ends(self, request: Request) -> list[list[tuple[str, Port]]]:
         """Where the source is, and where the destination is."""
-        keywords = OUTSIDE, GATEWAY, METADATA, DHCP
-        words = [it for it in (request.source, request.destination) if it not in keywords]
+        words = [it for it in (request.source, request.destination) if it not in KEYWORDS]
 
         def ask(name: str) -> Any:
             session = self._fleet.connect(name)

@@ -64,9 +64,10 @@ def check_routable(path: Path, wanted: Endpoint, arrival: Arrival) -> None:
 def check_way_back(path: Path, sender: Endpoint, receiver: Endpoint, back: Arrival) -> None:
     """For a reply to a port of this node that leaves the node."""
     topology, ip = path.topology, back.packet.destination
+    if not sender.has(ip) or topology.is_physical(sender.network):
+        return
     gateway = topology.gateway_here(receiver.network)
-    is_sent_out = gateway and gateway.mac == back.packet.source_mac
-    if gateway and is_sent_out and sender.has(ip) and not topology.is_physical(sender.network):
+    if gateway and gateway.mac == back.packet.source_mac:
         text = f"it has no route back to {ip}, so the reply leaves {back.leaves}"
         advice = "openstack router set --route destination=CIDR,gateway=IP ROUTER"
         raise Stop(gateway.name, "no-route", text, Remedy(advice))
